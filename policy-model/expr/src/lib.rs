@@ -1,0 +1,1 @@
+//! JMESPath, templates and their function libraries.

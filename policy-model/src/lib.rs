@@ -1,0 +1,1 @@
+//! Compiles policies and evaluates them.
