@@ -1,1 +1,29 @@
-//! JMESPath, templates and their function libraries.
+//! The expression languages of policies, and the value formats that they compute with.
+//!
+//! Expressions are compiled once and evaluated over [`Val`], which borrows the documents it reads.
+
+mod budget;
+pub mod duration;
+mod error;
+mod go_json;
+mod go_regex;
+mod go_time;
+pub mod image;
+pub mod jmespath;
+pub mod quantity;
+mod random;
+mod template;
+mod value;
+pub mod version;
+pub mod wildcard;
+mod x509;
+pub mod yaml;
+
+pub use budget::Budget;
+pub use error::{Error, SyntaxError, VariableError};
+pub use jmespath::{JmesPath, Reference};
+pub use template::{JsonTemplate, Template, resolve_references, resolve_references_under};
+pub use value::{Fields, Items, Json, Map, Val};
+
+/// How deeply an expression may nest.
+const MAX_DEPTH: usize = 250;

@@ -1,0 +1,72 @@
+//! Errors of compilation and evaluation. Their texts are Kyverno's, which users match on.
+
+/// Why an evaluation failed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A key is absent, which is not the same as being null.
+    #[error("Unknown key {0:?} in path")]
+    NotFound(String),
+    /// A [`Fields`](crate::Fields) implementation failed. No operator absorbs this.
+    #[error("{0}")]
+    Lookup(String),
+    /// An operator or function refused its operands.
+    #[error("{0}")]
+    Invalid(String),
+    /// The evaluation used up its [`Budget`](crate::Budget). No operator absorbs this.
+    #[error("operation cancelled: actual cost limit exceeded")]
+    CostLimit,
+    /// A `{{ }}` variable failed.
+    #[error(transparent)]
+    Variable(Box<VariableError>),
+}
+
+/// A `{{ }}` variable that failed, and where it stands.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("failed to resolve {variable} at path {path}: JMESPath query failed: {cause}")]
+pub struct VariableError {
+    pub(crate) variable: String,
+    pub(crate) path: String,
+    pub(crate) cause: Error,
+}
+
+impl Error {
+    /// Whether an absent key is the cause.
+    pub fn is_not_found(&self) -> bool {
+        matches!(self.cause(), Self::NotFound(_))
+    }
+
+    /// The error beneath any mention of the variable that met it.
+    pub fn cause(&self) -> &Self {
+        match self {
+            Self::Variable(variable) => variable.cause.cause(),
+            other => other,
+        }
+    }
+
+    pub(crate) fn invalid(message: impl ToString) -> Self {
+        Self::Invalid(message.to_string())
+    }
+}
+
+/// Why an expression does not compile.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("SyntaxError: {message}, at character {} of `{expression}`", position + 1)]
+pub struct SyntaxError {
+    /// What is wrong.
+    pub message: String,
+    /// The text that was being compiled.
+    pub expression: String,
+    /// How many characters of `expression` precede the fault.
+    pub position: usize,
+}
+
+impl SyntaxError {
+    pub(crate) fn new(message: impl Into<String>, expression: &str, byte_offset: usize) -> Self {
+        Self {
+            message: message.into(),
+            expression: expression.to_owned(),
+            position: expression.char_indices().take_while(|(at, _)| *at < byte_offset).count(),
+        }
+    }
+}

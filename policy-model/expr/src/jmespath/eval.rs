@@ -1,0 +1,244 @@
+//! Walks a compiled expression over borrowed values.
+
+use serde_json::Value;
+
+use super::{
+    functions::Arguments,
+    syntax::{Call, Comparator, Filled, Node, Over, Projection, hole_index},
+};
+use crate::{Budget, Error, Map, Val, image};
+
+/// Why a node has no value. Absent keys are common and mostly absorbed, so they allocate nothing.
+enum Stop<'a> {
+    Absent(Val<'a>),
+    Failed(Box<Error>),
+}
+
+impl From<Error> for Stop<'_> {
+    fn from(error: Error) -> Self {
+        Self::Failed(Box::new(error))
+    }
+}
+
+type Outcome<'a, T = Val<'a>> = Result<T, Stop<'a>>;
+
+pub(super) struct Evaluator<'e, 'a> {
+    pub(super) root: &'e Val<'a>,
+    pub(super) fillings: &'e [String],
+    pub(super) budget: &'e Budget,
+}
+
+fn is_truthy(value: &Val<'_>) -> bool {
+    match value {
+        Val::Null => false,
+        Val::Bool(value) => *value,
+        other => other.as_str().map(str::len).or_else(|| other.count()) != Some(0),
+    }
+}
+
+impl<'a> Evaluator<'_, 'a> {
+    pub(super) fn run(&self, node: &'a Node) -> Result<Val<'a>, Error> {
+        self.eval(node, self.root).map_err(|stop| match stop {
+            Stop::Absent(key) => Error::NotFound(key.as_str().unwrap_or_default().to_owned()),
+            Stop::Failed(error) => *error,
+        })
+    }
+
+    fn eval(&self, node: &'a Node, input: &Val<'a>) -> Outcome<'a> {
+        self.budget.charge(1)?;
+        match node {
+            Node::Current => Ok(input.clone()),
+            Node::Field(name) => field(input, Val::Str(name)),
+            Node::Literal(value) => Ok(value.into()),
+            Node::Filled(kind, text) => self.filled(*kind, text, input),
+            Node::Index(index) => Ok(element(input, *index).unwrap_or_default()),
+            Node::Slice(bounds) => slice(input, *bounds),
+            Node::Path(steps) => self.path(steps, input),
+            Node::Pipe(pair) => self.or_null(&pair.1, &self.or_null(&pair.0, input)?),
+            Node::Or(pair) => match self.or_null(&pair.0, input)? {
+                left if is_truthy(&left) => Ok(left),
+                _ => self.or_null(&pair.1, input),
+            },
+            Node::And(pair) => match self.or_null(&pair.0, input)? {
+                left if is_truthy(&left) => self.eval(&pair.1, input),
+                left => Ok(left),
+            },
+            Node::Not(inner) => self.or_null(inner, input).map(|value| (!is_truthy(&value)).into()),
+            Node::Compare(comparator, pair) => self.compare(*comparator, pair, input),
+            Node::Project(projection) => self.project(projection, input),
+            Node::List(_) | Node::Hash(_) if input.is_null() => Ok(Val::Null),
+            Node::List(items) => items.iter().map(|item| self.or_null(item, input)).collect(),
+            Node::Hash(entries) => self.hash(entries, input),
+            Node::Call(call) => self.call(call, input),
+            Node::Deferred(_) => Err(Error::invalid("only a function can take &expression").into()),
+        }
+    }
+
+    #[inline]
+    fn or_null(&self, node: &'a Node, input: &Val<'a>) -> Outcome<'a> {
+        match self.eval(node, input) {
+            Err(Stop::Absent(_)) => Ok(Val::Null),
+            other => other,
+        }
+    }
+
+    fn path(&self, steps: &'a [Node], input: &Val<'a>) -> Outcome<'a> {
+        let mut value = input.clone();
+        for step in steps {
+            value = self.eval(step, &value)?;
+        }
+        Ok(value)
+    }
+
+    fn filled(&self, kind: Filled, text: &str, input: &Val<'a>) -> Outcome<'a> {
+        let mut filled = String::new();
+        for c in text.chars() {
+            match hole_index(c).and_then(|index| self.fillings.get(index)) {
+                Some(filling) => filled.push_str(filling),
+                None => filled.push(c),
+            }
+        }
+        self.budget.charge_text(filled.len())?;
+        match kind {
+            Filled::Field => field(input, filled.into()),
+            Filled::Text => Ok(filled.into()),
+            Filled::Json => match serde_json::from_str::<Value>(&filled) {
+                Ok(value) => Ok(value.into()),
+                // Kyverno meets this while compiling, where no operator can absorb it.
+                Err(error) => Err(Error::Lookup(format!("invalid JSON literal: {error}")).into()),
+            },
+        }
+    }
+
+    fn compare(
+        &self,
+        comparator: Comparator,
+        pair: &'a (Node, Node),
+        input: &Val<'a>,
+    ) -> Outcome<'a> {
+        let (left, right) = (self.or_null(&pair.0, input)?, self.or_null(&pair.1, input)?);
+        Ok(match comparator {
+            Comparator::Equal => left.equals(&right, self.budget)?.into(),
+            Comparator::NotEqual => (!left.equals(&right, self.budget)?).into(),
+            _ => left.compare_numbers(&right).map_or(Val::Null, |o| comparator.accepts(o).into()),
+        })
+    }
+
+    fn hash(&self, entries: &'a [(Node, Node)], input: &Val<'a>) -> Outcome<'a> {
+        let entries = entries
+            .iter()
+            .map(|(key, value)| Ok((self.eval(key, input)?, self.or_null(value, input)?)));
+        entries.collect::<Outcome<'a, Map<'a>>>().map(Val::from)
+    }
+
+    fn project(&self, projection: &'a Projection, input: &Val<'a>) -> Outcome<'a> {
+        let Projection { source, over, each } = projection;
+        let source = match self.or_null(source, input) {
+            // Policies rely on `keys(absent)[?…]` being null.
+            Err(Stop::Failed(error))
+                if matches!(*error, Error::Invalid(_)) && !matches!(over, Over::Items) =>
+            {
+                Val::Null
+            }
+            other => other?,
+        };
+        let mut results = Vec::new();
+        let mut visit = |item: Val<'a>| -> Outcome<'a, ()> {
+            match self.or_null(each, &item)? {
+                Val::Null => {}
+                result => results.push(result),
+            }
+            Ok(())
+        };
+        match (over, source.items()) {
+            (Over::Values, _) if source.is_map() => {
+                source.entries()?.into_iter().try_for_each(|(_, value)| visit(value))?;
+            }
+            (Over::Values, _) | (_, None) => return Ok(Val::Null),
+            (Over::Items, Some(mut items)) => items.try_for_each(visit)?,
+            (Over::Flattened, Some(items)) => {
+                self.budget.charge_items(items.len())?;
+                for item in items {
+                    match item.items() {
+                        Some(mut inner) => inner.try_for_each(&mut visit)?,
+                        None => visit(item.clone())?,
+                    }
+                }
+            }
+            (Over::Filtered(test), Some(items)) => {
+                for item in items {
+                    if is_truthy(&self.or_null(test, &item)?) {
+                        visit(item)?;
+                    }
+                }
+            }
+        }
+        Ok(results.into())
+    }
+
+    fn call(&self, call: &'a Call, input: &Val<'a>) -> Outcome<'a> {
+        let (mut few, mut many) = (<[Val<'a>; 4]>::default(), Vec::new());
+        let values = match few.get_mut(..call.arguments.len()) {
+            Some(values) => values,
+            None => {
+                many.resize(call.arguments.len(), Val::Null);
+                &mut many
+            }
+        };
+        let mut deferred = None;
+        for (index, (value, argument)) in values.iter_mut().zip(&call.arguments).enumerate() {
+            match argument {
+                Node::Deferred(node) if deferred.is_none() => deferred = Some((index, &**node)),
+                _ => *value = self.or_null(argument, input)?,
+            }
+        }
+        let function = call
+            .function
+            .ok_or_else(|| Error::invalid(format!("unknown function: {}", call.name)))?;
+        function.check(values, deferred.map(|(index, _)| index))?;
+        // A function gets an `&expression` as its results for the elements of the list argument.
+        if let Some((index, node)) = deferred {
+            let items = values.iter().find_map(Val::items).into_iter().flatten();
+            let results = items.map(|item| self.or_null(node, &item)).collect::<Outcome<'a>>()?;
+            values.get_mut(index).into_iter().for_each(|value| *value = results.clone());
+        }
+        let default_registry = match self.root {
+            Val::Object(root) => root.default_registry(),
+            _ => image::DEFAULT_REGISTRY,
+        };
+        let regex = call.regex.as_ref();
+        Ok(Arguments { function, values, regex, default_registry, budget: self.budget }.call()?)
+    }
+}
+
+#[inline]
+fn field<'a>(input: &Val<'a>, name: Val<'a>) -> Outcome<'a> {
+    match input.get(name.as_str().unwrap_or_default())? {
+        Some(value) => Ok(value),
+        None if input.is_map() => Err(Stop::Absent(name)),
+        None => Ok(Val::Null),
+    }
+}
+
+fn element<'a>(input: &Val<'a>, index: i64) -> Option<Val<'a>> {
+    let mut items = input.items()?;
+    let index = if index < 0 { index + items.len() as i64 } else { index };
+    items.nth(index.try_into().ok()?)
+}
+
+fn slice<'a>(input: &Val<'a>, [start, stop, step]: [Option<i64>; 3]) -> Outcome<'a> {
+    let Some(items) = input.items() else { return Ok(Val::Null) };
+    let (length, step) = (items.len() as i64, step.unwrap_or(1));
+    let (first, last) = if step < 0 { (length - 1, -1) } else { (0, length) };
+    let bound = |index: i64| {
+        (if index < 0 { index + length } else { index }).clamp(first.min(last), first.max(last))
+    };
+    let (start, stop) = (start.map_or(first, bound), stop.map_or(last, bound));
+    let stride = usize::try_from(step.unsigned_abs()).unwrap_or(usize::MAX);
+    let count = |distance: i64| usize::try_from(distance).unwrap_or(0);
+    Ok(match step {
+        0 => return Err(Error::invalid("Invalid slice, step cannot be 0").into()),
+        1.. => items.take(count(stop)).skip(count(start)).step_by(stride).collect(),
+        _ => items.take(count(start + 1)).skip(count(stop + 1)).rev().step_by(stride).collect(),
+    })
+}

@@ -1,0 +1,192 @@
+//! The function library: signatures, and the checks that every call passes.
+
+mod arithmetic;
+mod data;
+mod standard;
+mod text;
+mod time;
+
+use std::fmt::{self, Display};
+
+use regex::Regex;
+
+use crate::{Budget, Error, Val, go_regex};
+
+type Outcome<'a> = Result<Val<'a>, Error>;
+type Body = for<'a> fn(&Arguments<'_, 'a>) -> Outcome<'a>;
+
+/// A function that expressions can call. It displays as its signature.
+#[derive(Debug)]
+pub struct Function {
+    /// The name that it is called by.
+    pub name: &'static str,
+    /// What it does, in a sentence.
+    pub note: &'static str,
+    parameters: &'static [Type],
+    returns: Type,
+    body: Body,
+}
+
+/// Every function: JMESPath's own, then Kyverno's.
+pub fn functions() -> impl Iterator<Item = &'static Function> {
+    [standard::ALL, arithmetic::ALL, data::ALL, text::ALL, time::ALL].into_iter().flatten()
+}
+
+const fn function(
+    name: &'static str,
+    parameters: &'static [Type],
+    returns: Type,
+    note: &'static str,
+    body: Body,
+) -> Function {
+    Function { name, note, parameters, returns, body }
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Type {
+    Any,
+    Bool,
+    Number,
+    Text,
+    Array,
+    Object,
+    Numbers,
+    Texts,
+    Expression,
+    OneOf(&'static [Type]),
+    /// One or more arguments.
+    Many(&'static Type),
+}
+
+impl Type {
+    fn admits(self, value: &Val<'_>) -> bool {
+        let all =
+            |kind: Self| value.items().is_some_and(|mut all| all.all(|one| kind.admits(&one)));
+        match self {
+            Self::Any => true,
+            Self::Bool => value.as_bool().is_some(),
+            Self::Number => value.as_f64().is_some(),
+            Self::Text => value.as_str().is_some(),
+            Self::Array => value.is_list(),
+            Self::Object => value.is_map(),
+            Self::Numbers => all(Self::Number),
+            Self::Texts => all(Self::Text),
+            Self::Expression => false,
+            Self::OneOf(kinds) => kinds.iter().any(|kind| kind.admits(value)),
+            Self::Many(kind) => kind.admits(value),
+        }
+    }
+
+    fn names(self) -> Vec<&'static str> {
+        vec![match self {
+            Self::Any => "any",
+            Self::Bool => "bool",
+            Self::Number => "number",
+            Self::Text => "string",
+            Self::Array => "array",
+            Self::Object => "object",
+            Self::Numbers => "array[number]",
+            Self::Texts => "array[string]",
+            Self::Expression => "expref",
+            Self::OneOf(kinds) => return kinds.iter().flat_map(|kind| kind.names()).collect(),
+            Self::Many(kind) => return kind.names(),
+        }]
+    }
+}
+
+impl Function {
+    /// Checks the number and types of arguments. `deferred` is the place of an `&expression`.
+    pub(super) fn check(&self, values: &[Val<'_>], deferred: Option<usize>) -> Result<(), Error> {
+        let repeated = self.parameters.last().filter(|last| matches!(last, Type::Many(_)));
+        if repeated.is_some() && values.len() < self.parameters.len() {
+            return Err(Error::invalid("Invalid arity."));
+        } else if repeated.is_none() && values.len() != self.parameters.len() {
+            return Err(Error::invalid("incorrect number of args"));
+        }
+        let kinds = self.parameters.iter().chain(repeated.into_iter().cycle());
+        for (index, (value, kind)) in values.iter().zip(kinds).enumerate() {
+            let is_deferred = deferred == Some(index);
+            if !if is_deferred { matches!(kind, Type::Expression) } else { kind.admits(value) } {
+                let expected: Vec<_> =
+                    kind.names().iter().map(|name| format!("{name:?}")).collect();
+                return Err(Error::invalid(format!(
+                    "Invalid type for: {}, expected: []jmespath.JpType{{{}}}",
+                    describe(value),
+                    expected.join(", ")
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Names a value in an error. Text and collections stay out of it, since they may be a Secret's.
+fn describe(value: &Val<'_>) -> String {
+    match value {
+        Val::Null => "<nil>".to_owned(),
+        _ if value.as_str().is_some() => "a string".to_owned(),
+        _ if value.is_list() => "an array".to_owned(),
+        _ if value.is_map() => "an object".to_owned(),
+        _ => format!("{value:?}"),
+    }
+}
+
+impl Display for Function {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parameters = self.parameters.iter().map(|kind| {
+            kind.names().join("|") + if matches!(kind, Type::Many(_)) { "..." } else { "" }
+        });
+        let parameters = parameters.collect::<Vec<_>>().join(", ");
+        write!(f, "{}({parameters}) {}", self.name, self.returns.names().join("|"))
+    }
+}
+
+/// The checked arguments of one call.
+pub(super) struct Arguments<'c, 'a> {
+    pub(super) function: &'static Function,
+    pub(super) values: &'c [Val<'a>],
+    pub(super) regex: Option<&'c Regex>,
+    pub(super) default_registry: &'c str,
+    pub(super) budget: &'c Budget,
+}
+
+impl<'c, 'a> Arguments<'c, 'a> {
+    pub(super) fn call(&self) -> Outcome<'a> {
+        let charge = |value: &Val<'_>| match value.as_str() {
+            Some(text) => self.budget.charge_text(text.len()),
+            None => self.budget.charge_items(value.count().unwrap_or(0)),
+        };
+        self.values.iter().try_for_each(charge)?;
+        let result = (self.function.body)(self)?;
+        charge(&result)?;
+        Ok(result)
+    }
+
+    fn at(&self, index: usize) -> &'c Val<'a> {
+        self.values.get(index).unwrap_or(&Val::Null)
+    }
+
+    fn text(&self, index: usize) -> &'c str {
+        self.at(index).as_str().unwrap_or_default()
+    }
+
+    fn number(&self, index: usize) -> f64 {
+        self.at(index).as_f64().unwrap_or_default()
+    }
+
+    fn items(&self, index: usize) -> impl Iterator<Item = Val<'a>> + 'c {
+        self.at(index).items().into_iter().flatten()
+    }
+
+    /// Runs `job` with the first argument as a regular expression.
+    fn with_regex(&self, job: impl FnOnce(&Regex) -> Outcome<'a>) -> Outcome<'a> {
+        match self.regex {
+            Some(regex) => job(regex),
+            None => job(&*go_regex::cached(self.text(0), self.budget)?),
+        }
+    }
+
+    fn fail(&self, cause: impl Display) -> Error {
+        Error::invalid(format!("JMESPath function '{}': {cause}", self.function.name))
+    }
+}

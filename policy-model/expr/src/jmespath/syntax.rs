@@ -1,0 +1,127 @@
+//! The compiled form of an expression.
+
+use std::cmp::Ordering;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::Function;
+
+/// Holes are marked with characters of the last private-use plane.
+const FIRST_HOLE: u32 = 0x10_0000;
+
+/// The character that stands for the text of nested variable `index`.
+pub(crate) fn hole(index: usize) -> Option<char> {
+    char::from_u32(FIRST_HOLE.checked_add(index.try_into().ok()?)?)
+}
+
+pub(super) fn hole_index(c: char) -> Option<usize> {
+    u32::from(c).checked_sub(FIRST_HOLE).map(|index| index as usize)
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Node {
+    Current,
+    Field(Box<str>),
+    Literal(Value),
+    /// A name or literal with holes, which nested variables fill with data, never with syntax.
+    Filled(Filled, Box<str>),
+    Index(i64),
+    Slice([Option<i64>; 3]),
+    /// Steps that each read the result of the one before.
+    Path(Vec<Node>),
+    Pipe(Box<(Node, Node)>),
+    Or(Box<(Node, Node)>),
+    And(Box<(Node, Node)>),
+    Not(Box<Node>),
+    Compare(Comparator, Box<(Node, Node)>),
+    Project(Box<Projection>),
+    List(Vec<Node>),
+    Hash(Vec<(Node, Node)>),
+    Call(Box<Call>),
+    /// `&expression`, which only a function can take.
+    Deferred(Box<Node>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Filled {
+    Field,
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Comparator {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+}
+
+impl Comparator {
+    pub(super) fn accepts(self, order: Ordering) -> bool {
+        match self {
+            Self::Equal => order.is_eq(),
+            Self::NotEqual => order.is_ne(),
+            Self::Less => order.is_lt(),
+            Self::LessOrEqual => order.is_le(),
+            Self::Greater => order.is_gt(),
+            Self::GreaterOrEqual => order.is_ge(),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Projection {
+    pub(super) source: Node,
+    pub(super) over: Over,
+    pub(super) each: Node,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Over {
+    Items,
+    Flattened,
+    Values,
+    Filtered(Node),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Call {
+    pub(super) name: Box<str>,
+    /// An unknown function fails only when it is called, as in Kyverno.
+    pub(super) function: Option<&'static Function>,
+    pub(super) arguments: Vec<Node>,
+    /// The function's pattern, where that is a valid literal.
+    pub(super) regex: Option<Regex>,
+}
+
+impl Node {
+    pub(super) fn is_nonempty_text(&self) -> bool {
+        matches!(self, Self::Literal(Value::String(text)) if !text.is_empty())
+    }
+
+    pub(super) fn children(&self) -> Vec<&Node> {
+        match self {
+            Self::Path(nodes) | Self::List(nodes) => nodes.iter().collect(),
+            Self::Pipe(pair) | Self::Or(pair) | Self::And(pair) | Self::Compare(_, pair) => {
+                vec![&pair.0, &pair.1]
+            }
+            Self::Not(node) | Self::Deferred(node) => vec![node],
+            Self::Project(projection) => match &projection.over {
+                Over::Filtered(test) => vec![&projection.source, test, &projection.each],
+                _ => vec![&projection.source, &projection.each],
+            },
+            Self::Hash(entries) => entries.iter().map(|(_, value)| value).collect(),
+            Self::Call(call) => call.arguments.iter().collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub(super) fn any_call(&self, test: &dyn Fn(&Call) -> bool) -> bool {
+        matches!(self, Self::Call(call) if test(call))
+            || self.children().into_iter().any(|child| child.any_call(test))
+    }
+}

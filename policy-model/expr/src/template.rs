@@ -1,0 +1,120 @@
+//! Text with `{{ }}` variables.
+//!
+//! Variables are found once, in the policy's own text. What they yield is never scanned again.
+
+mod json;
+mod scanner;
+mod sibling;
+mod variable;
+
+use std::borrow::Cow;
+
+pub use json::JsonTemplate;
+pub use sibling::{resolve_references, resolve_references_under};
+
+use self::{scanner::Piece, variable::Variable};
+use crate::{Budget, Error, Reference, SyntaxError, Val, go_json};
+
+/// A compiled string with variables.
+#[derive(Clone, Debug)]
+pub struct Template {
+    source: Box<str>,
+    /// Where the string stands in its document, for error texts.
+    path: Box<str>,
+    parts: Vec<Part>,
+}
+
+#[derive(Clone, Debug)]
+enum Part {
+    Text(String),
+    Variable(Variable),
+}
+
+impl Template {
+    /// Compiles a string.
+    pub fn compile(source: &str) -> Result<Self, SyntaxError> {
+        Self::compile_at(source, "")
+    }
+
+    /// Compiles a string whose errors name the JSON pointer `path`.
+    pub fn compile_at(source: &str, path: &str) -> Result<Self, SyntaxError> {
+        let parts = scanner::scan(source)?.into_iter().map(|piece| match piece {
+            Piece::Text(text) => Ok(Part::Text(text)),
+            Piece::Variable(found) => Variable::compile(&found).map(Part::Variable),
+        });
+        Ok(Self {
+            source: source.into(),
+            path: path.into(),
+            parts: parts.collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// The value: of any type if the string is one variable and nothing else.
+    pub fn eval<'a>(&'a self, root: &Val<'a>, budget: &Budget) -> Result<Val<'a>, Error> {
+        match self.parts.as_slice() {
+            [Part::Variable(variable)] => variable.eval(root, &self.path, budget),
+            _ => self.render(root, budget).map(Val::from),
+        }
+    }
+
+    /// The text, in which a variable that is not a string appears as JSON.
+    pub fn render<'a>(&'a self, root: &Val<'a>, budget: &Budget) -> Result<Cow<'a, str>, Error> {
+        if let Some(text) = self.as_literal() {
+            return Ok(text.into());
+        }
+        let mut out = String::new();
+        for part in &self.parts {
+            match part {
+                Part::Text(text) => out.push_str(text),
+                Part::Variable(variable) => match variable.eval(root, &self.path, budget)? {
+                    Val::Str(text) if self.parts.len() == 1 => return Ok(text.into()),
+                    value => append(&value, &mut out, budget)?,
+                },
+            }
+        }
+        Ok(out.into())
+    }
+
+    /// The text with its escapes undone, if it has no variable.
+    pub fn as_literal(&self) -> Option<&str> {
+        match self.parts.as_slice() {
+            [] => Some(""),
+            [Part::Text(text)] => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The text that was compiled.
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// The chains of fields that the variables read.
+    pub fn references(&self) -> Vec<Reference> {
+        self.variables().flat_map(Variable::references).collect()
+    }
+
+    /// Whether two evaluations over the same data can differ.
+    pub fn uses_clock_or_random(&self) -> bool {
+        self.variables().any(|variable| variable.any(crate::JmesPath::uses_clock_or_random))
+    }
+
+    /// Whether evaluation may block on resolving a host name.
+    pub fn resolves_hosts(&self) -> bool {
+        self.variables().any(|variable| variable.any(crate::JmesPath::resolves_hosts))
+    }
+
+    fn variables(&self) -> impl Iterator<Item = &Variable> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Variable(variable) => Some(variable),
+            Part::Text(_) => None,
+        })
+    }
+}
+
+fn append(value: &Val<'_>, out: &mut String, budget: &Budget) -> Result<(), Error> {
+    match value.as_str() {
+        Some(text) => budget.charge_text(text.len()).map(|()| out.push_str(text)),
+        None => go_json::write(value, out, budget),
+    }
+}

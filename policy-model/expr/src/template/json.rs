@@ -1,0 +1,134 @@
+//! JSON documents with variables in their keys and strings.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::Template;
+use crate::{Budget, Error, Map, Reference, SyntaxError, Val};
+
+/// A compiled document. Its parts without variables are borrowed, not rebuilt.
+#[derive(Clone, Debug)]
+pub struct JsonTemplate(Node);
+
+#[derive(Clone, Debug)]
+enum Node {
+    Literal(Value),
+    Text(Template),
+    List(Vec<Node>),
+    Map(Vec<(Template, Node)>),
+}
+
+impl JsonTemplate {
+    /// Compiles a document.
+    pub fn compile(document: &Value) -> Result<Self, SyntaxError> {
+        Self::compile_at(document, "")
+    }
+
+    /// Compiles a document whose errors name paths under the JSON pointer `prefix`.
+    pub fn compile_at(document: &Value, prefix: &str) -> Result<Self, SyntaxError> {
+        Node::compile(document, prefix).map(Self)
+    }
+
+    /// The document with its variables replaced.
+    pub fn eval<'a>(&'a self, root: &Val<'a>, budget: &Budget) -> Result<Val<'a>, Error> {
+        self.0.eval(root, budget)
+    }
+
+    /// The document with its variables replaced, as JSON.
+    pub fn render<'a>(&'a self, root: &Val<'a>, budget: &Budget) -> Result<Cow<'a, Value>, Error> {
+        match self.as_literal() {
+            Some(literal) => Ok(Cow::Borrowed(literal)),
+            None => self.eval(root, budget)?.to_json(),
+        }
+    }
+
+    /// The document with its escapes undone, if it has no variable.
+    pub fn as_literal(&self) -> Option<&Value> {
+        self.0.as_literal()
+    }
+
+    /// The chains of fields that the variables read.
+    pub fn references(&self) -> Vec<Reference> {
+        self.0.templates().into_iter().flat_map(Template::references).collect()
+    }
+
+    /// Whether two evaluations over the same data can differ.
+    pub fn uses_clock_or_random(&self) -> bool {
+        self.0.templates().into_iter().any(Template::uses_clock_or_random)
+    }
+
+    /// Whether evaluation may block on resolving a host name.
+    pub fn resolves_hosts(&self) -> bool {
+        self.0.templates().into_iter().any(Template::resolves_hosts)
+    }
+}
+
+impl Node {
+    fn compile(value: &Value, path: &str) -> Result<Self, SyntaxError> {
+        let node = match value {
+            Value::String(text) => Self::Text(Template::compile_at(text, path)?),
+            Value::Array(items) => {
+                let items = items.iter().enumerate();
+                let items = items.map(|(at, item)| Self::compile(item, &format!("{path}/{at}")));
+                Self::List(items.collect::<Result<_, _>>()?)
+            }
+            Value::Object(map) => {
+                let entries = map.iter().map(|(key, value)| {
+                    let below = format!("{path}/{}", key.replace('/', "\\/"));
+                    Ok((Template::compile_at(key, path)?, Self::compile(value, &below)?))
+                });
+                Self::Map(entries.collect::<Result<_, _>>()?)
+            }
+            scalar => return Ok(Self::Literal(scalar.clone())),
+        };
+        Ok(node.fold().map_or(node, Self::Literal))
+    }
+
+    /// The node as a constant, if all its parts are.
+    fn fold(&self) -> Option<Value> {
+        match self {
+            Self::Literal(value) => Some(value.clone()),
+            Self::Text(template) => template.as_literal().map(Value::from),
+            Self::List(items) => items.iter().map(|item| item.as_literal().cloned()).collect(),
+            Self::Map(entries) => entries
+                .iter()
+                .map(|(key, value)| Some((key.as_literal()?, value.as_literal()?.clone())))
+                .collect(),
+        }
+    }
+
+    fn as_literal(&self) -> Option<&Value> {
+        if let Self::Literal(value) = self { Some(value) } else { None }
+    }
+
+    fn eval<'a>(&'a self, root: &Val<'a>, budget: &Budget) -> Result<Val<'a>, Error> {
+        match self {
+            Self::Literal(value) => Ok(value.into()),
+            Self::Text(template) => template.eval(root, budget),
+            Self::List(items) => items.iter().map(|item| item.eval(root, budget)).collect(),
+            Self::Map(entries) => {
+                let entries = entries.iter().map(|(key, value)| match key.eval(root, budget)? {
+                    name if name.as_str().is_some() => Ok((name, value.eval(root, budget)?)),
+                    _ => Err(Error::invalid(format!(
+                        "expected string after substituting variables in key \"{}\"",
+                        key.source()
+                    ))),
+                });
+                entries.collect::<Result<Map<'a>, _>>().map(Val::from)
+            }
+        }
+    }
+
+    fn templates(&self) -> Vec<&Template> {
+        match self {
+            Self::Literal(_) => Vec::new(),
+            Self::Text(template) => vec![template],
+            Self::List(items) => items.iter().flat_map(Self::templates).collect(),
+            Self::Map(entries) => entries
+                .iter()
+                .flat_map(|(key, value)| value.templates().into_iter().chain([key]))
+                .collect(),
+        }
+    }
+}

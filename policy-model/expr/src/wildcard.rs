@@ -1,0 +1,33 @@
+//! Patterns in which `*` stands for any text and `?` for one character. Nothing escapes them.
+
+/// Whether `pattern` has a `*` or a `?`.
+pub fn contains_wildcard(pattern: &str) -> bool {
+    pattern.bytes().any(|byte| matches!(byte, b'*' | b'?'))
+}
+
+/// Whether `pattern` matches the whole of `text`.
+///
+/// Patterns often come from variables, so this needs no compiled form and does not allocate.
+pub fn matches(pattern: &str, text: &str) -> bool {
+    let (mut pattern, mut text) = (pattern.chars(), text.chars());
+    // Where to try again, giving the latest star one more character.
+    let mut retry = None;
+    loop {
+        match pattern.next() {
+            Some('*') if pattern.as_str().is_empty() => return true,
+            Some('*') => {
+                retry = Some((pattern.clone(), text.clone()));
+                continue;
+            }
+            expected => match (expected, text.next()) {
+                (None, None) => return true,
+                (Some(_), None) => return false,
+                (Some(expected), Some(found)) if expected == '?' || expected == found => continue,
+                _ => {}
+            },
+        }
+        let Some((after_star, rest)) = &mut retry else { return false };
+        rest.next();
+        (pattern, text) = (after_star.clone(), rest.clone());
+    }
+}

@@ -1,0 +1,268 @@
+//! YAML as kubectl reads it: YAML 1.1 scalars, merge keys, and the last of duplicate keys.
+
+use std::{borrow::Cow, collections::HashMap};
+
+use serde_json::{Map, Value};
+use serde_saphyr::granit_parser::{self as syntax, Event, Parser, ScalarStyle, StrInput, Tag};
+
+const MAX_DEPTH: usize = 512;
+/// How much aliases may add to one document, in nodes.
+const MAX_ALIASED: usize = 1_000_000;
+
+/// Why a text is not YAML, and where.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("yaml: line {line}: {message}")]
+pub struct Error {
+    /// The line, counted from 1.
+    pub line: usize,
+    /// The column, counted from 1.
+    pub column: usize,
+    /// What is wrong.
+    pub message: String,
+}
+
+/// The first document of `text`, or null if there is none.
+pub fn from_str(text: &str) -> Result<Value, Error> {
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let mut options = syntax::Options::default();
+    options.set_emit_comments(false);
+    options.block_scalar_eof_without_line_feed = true;
+    options.block_scalar_indent_at_least_one = true;
+    (options.flow_nesting_limit, options.block_nesting_limit) = (MAX_DEPTH, MAX_DEPTH);
+    let mut reader = Reader {
+        events: Parser::new_from_str_with_options(text, options),
+        at: (1, 1),
+        anchors: HashMap::new(),
+        weight: 0,
+        aliased: 0,
+    };
+    let event = reader.next()?;
+    if matches!(event, Event::StreamEnd { .. }) {
+        return Ok(Value::Null);
+    }
+    let document = reader.node(event, 0)?;
+    // Stray text after the document's root shows only when the parser goes on.
+    match reader.events.next() {
+        Some(Err(error)) => Err(scan_error(&error)),
+        _ => Ok(document),
+    }
+}
+
+/// Cuts `text` at its `---` lines. Each part comes with the number of lines that precede it.
+pub fn split_documents(text: &str) -> Vec<(usize, &str)> {
+    let mut documents = Vec::new();
+    let (mut start, mut start_line, mut offset) = (0, 0, 0);
+    let mut has_content = false;
+    for (number, line) in text.split_inclusive('\n').enumerate() {
+        let is_separator = line
+            .strip_prefix("---")
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace));
+        if is_separator && has_content {
+            documents.extend(text.get(start..offset).map(|document| (start_line, document)));
+            (start, start_line) = (offset, number);
+        }
+        // Directives and comments belong with the document that follows them.
+        has_content = has_content || !(line.trim().is_empty() || line.starts_with(['%', '#']));
+        offset += line.len();
+    }
+    documents.extend(text.get(start..).map(|document| (start_line, document)));
+    documents
+}
+
+fn scan_error(error: &syntax::ScanError) -> Error {
+    Error { line: error.marker().line(), column: error.marker().col() + 1, message: error.info() }
+}
+
+struct Reader<'t> {
+    events: Parser<'t, StrInput<'t>>,
+    at: (usize, usize),
+    /// Each anchored value with its weight.
+    anchors: HashMap<usize, (Value, usize)>,
+    weight: usize,
+    aliased: usize,
+}
+
+impl<'t> Reader<'t> {
+    fn error(&self, message: impl Into<String>) -> Error {
+        Error { line: self.at.0, column: self.at.1, message: message.into() }
+    }
+
+    fn next(&mut self) -> Result<Event<'t>, Error> {
+        loop {
+            let next = self.events.next().ok_or_else(|| self.error("unexpected end of text"))?;
+            let (event, span) = next.map_err(|error| scan_error(&error))?;
+            self.at = (span.start.line(), span.start.col() + 1);
+            if event.is_node()
+                || matches!(
+                    event,
+                    Event::SequenceEnd { .. } | Event::MappingEnd { .. } | Event::StreamEnd { .. }
+                )
+            {
+                return Ok(event);
+            }
+        }
+    }
+
+    fn node(&mut self, event: Event<'t>, depth: usize) -> Result<Value, Error> {
+        if depth > MAX_DEPTH {
+            return Err(self.error(format!("nested more than {MAX_DEPTH} levels deep")));
+        }
+        let (anchor, weight_before) = (event.anchor_id(), self.weight);
+        self.weight += 1;
+        let value = match event {
+            Event::Scalar { value, style, tag, .. } => {
+                self.weight += value.len() / 32;
+                scalar(value, style, tag.as_deref()).map_err(|message| self.error(message))?
+            }
+            Event::SequenceStart { .. } => self.sequence(depth)?,
+            Event::MappingStart { .. } => self.mapping(depth)?,
+            Event::Alias { anchor_id, .. } => self.alias(anchor_id, depth)?,
+            _ => return Err(self.error("expected a value")),
+        };
+        if let Some(anchor) = anchor {
+            let weight = self.weight - weight_before;
+            self.count_copy(weight)?;
+            self.anchors.insert(anchor, (value.clone(), weight));
+        }
+        Ok(value)
+    }
+
+    fn count_copy(&mut self, weight: usize) -> Result<(), Error> {
+        self.aliased += weight;
+        if self.aliased > MAX_ALIASED {
+            return Err(self.error("document contains excessive aliasing"));
+        }
+        Ok(())
+    }
+
+    fn alias(&mut self, anchor: usize, depth: usize) -> Result<Value, Error> {
+        let anchored = self.anchors.get(&anchor).cloned();
+        let (value, weight) = anchored.ok_or_else(|| self.error("an anchor contains itself"))?;
+        if depth + height(&value) > MAX_DEPTH {
+            return Err(self.error(format!("nested more than {MAX_DEPTH} levels deep")));
+        }
+        self.weight += weight;
+        self.count_copy(weight)?;
+        Ok(value)
+    }
+
+    fn sequence(&mut self, depth: usize) -> Result<Value, Error> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                Event::SequenceEnd { .. } => return Ok(items.into()),
+                event => items.push(self.node(event, depth + 1)?),
+            }
+        }
+    }
+
+    fn mapping(&mut self, depth: usize) -> Result<Value, Error> {
+        let mut map = Map::new();
+        loop {
+            let event = self.next()?;
+            if matches!(event, Event::MappingEnd { .. }) {
+                return Ok(map.into());
+            }
+            let merges = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
+            let key = match self.node(event, depth + 1)? {
+                Value::String(key) => key,
+                key @ (Value::Bool(_) | Value::Number(_)) => key.to_string(),
+                Value::Null => return Err(self.error("a key is null")),
+                _ => return Err(self.error("a key is a map or a list; quote `{{ }}` variables")),
+            };
+            let event = self.next()?;
+            let value = self.node(event, depth + 1)?;
+            if merges {
+                self.merge(&mut map, value)?;
+            } else {
+                map.insert(key, value);
+            }
+        }
+    }
+
+    fn merge(&self, map: &mut Map<String, Value>, sources: Value) -> Result<(), Error> {
+        let sources = match sources {
+            Value::Array(sources) => sources,
+            source => vec![source],
+        };
+        for source in sources.into_iter().rev() {
+            let Value::Object(source) = source else {
+                return Err(self.error("map merge requires map or sequence of maps as the value"));
+            };
+            map.extend(source);
+        }
+        Ok(())
+    }
+}
+
+fn height(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(height).max().unwrap_or(0),
+        Value::Object(map) => 1 + map.values().map(height).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+fn scalar(text: Cow<'_, str>, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, String> {
+    use base64::Engine;
+
+    let resolved = match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:")) {
+        None if matches!(style, ScalarStyle::Plain { .. }) => resolve(&text)?,
+        Some(Some(tag)) if matches!(&*tag, "int" | "float" | "bool" | "null") => {
+            Some(resolve(&text)?.ok_or_else(|| format!("cannot decode `{text}` as a !!{tag}"))?)
+        }
+        Some(Some(tag)) if tag == "binary" => {
+            let bytes = base64::prelude::BASE64_STANDARD
+                .decode(text.split_whitespace().collect::<String>())
+                .map_err(|_| "!!binary value contains invalid base64 data")?;
+            Some(String::from_utf8_lossy(&bytes).into())
+        }
+        _ => None,
+    };
+    Ok(resolved.unwrap_or_else(|| text.into()))
+}
+
+/// What an unquoted scalar stands for, unless it is a string.
+fn resolve(text: &str) -> Result<Option<Value>, String> {
+    Ok(match text {
+        "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
+        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => {
+            Some(true.into())
+        }
+        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => {
+            Some(false.into())
+        }
+        ".nan" | ".NaN" | ".NAN" | ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF"
+        | "-.inf" | "-.Inf" | "-.INF" => return Err(format!("JSON has no number {text}")),
+        _ if text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) => {
+            let text =
+                if text.contains('_') { text.replace('_', "").into() } else { Cow::from(text) };
+            integer(&text).or_else(|| float(&text))
+        }
+        _ => None,
+    })
+}
+
+fn integer(text: &str) -> Option<Value> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let (radix, digits) = match unsigned.split_at_checked(2) {
+        Some(("0x" | "0X", digits)) => (16, digits),
+        Some(("0o" | "0O", digits)) => (8, digits),
+        Some(("0b" | "0B", digits)) => (2, digits),
+        _ if unsigned.starts_with('0') => (8, unsigned),
+        _ => (10, unsigned),
+    };
+    let magnitude = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?;
+    if text.starts_with('-') {
+        0i64.checked_sub_unsigned(magnitude).map(Value::from)
+    } else {
+        Some(magnitude.into())
+    }
+}
+
+fn float(text: &str) -> Option<Value> {
+    let number = text.parse::<f64>().ok().filter(|number| number.is_finite())?;
+    // kubectl passes through JSON text, where a whole number has no fraction.
+    let whole = number.fract() == 0.0 && number.abs() < 9e18;
+    Some(if whole { (number as i64).into() } else { number.into() })
+}
