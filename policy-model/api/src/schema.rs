@@ -6,6 +6,8 @@ use serde_json::{Map, Value, json};
 
 /// Deeper fields lose their descriptions, so that each CRD fits client-side apply.
 const DESCRIBED_DEPTH: usize = 4;
+/// Longer descriptions come with Kubernetes' own types, and speak of other kinds than ours.
+const DESCRIPTION_LENGTH: usize = 110;
 
 /// The structural schema of a kind.
 pub(crate) fn of<K: JsonSchema>() -> Value {
@@ -36,8 +38,9 @@ fn restructure(schema: &mut Value, depth: usize) {
     node.remove("title");
     if let Some(Value::String(text)) = node.remove("description")
         && depth <= DESCRIBED_DEPTH
+        && text.len() <= DESCRIPTION_LENGTH
     {
-        node.insert("description".into(), text.lines().next().unwrap_or_default().into());
+        node.insert("description".into(), text.into());
     }
     if !node.contains_key("type") {
         node.insert("x-kubernetes-preserve-unknown-fields".into(), true.into());

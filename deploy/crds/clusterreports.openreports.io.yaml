@@ -1,0 +1,272 @@
+# Written by `cargo regenerate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterreports.openreports.io
+spec:
+  group: openreports.io
+  names:
+    kind: ClusterReport
+    listKind: ClusterReportList
+    plural: clusterreports
+    shortNames:
+    - creps
+    singular: clusterreport
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .scope.kind
+      name: Kind
+      type: string
+    - jsonPath: .scope.name
+      name: Name
+      type: string
+    - jsonPath: .summary.pass
+      name: Pass
+      type: integer
+    - jsonPath: .summary.fail
+      name: Fail
+      type: integer
+    - jsonPath: .summary.warn
+      name: Warn
+      type: integer
+    - jsonPath: .summary.error
+      name: Error
+      type: integer
+    - jsonPath: .summary.skip
+      name: Skip
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Policy results for a cluster-scoped resource, in the OpenReports format.
+        properties:
+          apiVersion:
+            description: The group and version in which the object is written.
+            type: string
+          configuration:
+            description: Which results the report holds.
+            properties:
+              limits:
+                description: Limits on the results.
+                properties:
+                  maxResults:
+                    description: The greatest number of results.
+                    format: int64
+                    type: integer
+                  statusFilter:
+                    description: The outcomes that are listed.
+                    items:
+                      description: The outcome of a rule in a report.
+                      enum:
+                      - pass
+                      - fail
+                      - warn
+                      - error
+                      - skip
+                      type: string
+                    type: array
+                type: object
+            required:
+            - limits
+            type: object
+          kind:
+            description: The object's kind.
+            type: string
+          metadata:
+            type: object
+          results:
+            description: One result for each rule.
+            items:
+              description: The outcome of one rule for one resource.
+              properties:
+                category:
+                  description: The policy's category.
+                  type: string
+                message:
+                  description: The outcome in words.
+                  type: string
+                policy:
+                  description: The policy's name.
+                  type: string
+                properties:
+                  additionalProperties:
+                    type: string
+                  description: Further facts.
+                  type: object
+                resourceSelector:
+                  description: The resources by label, where the report has no scope.
+                  properties:
+                    matchExpressions:
+                      description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                      items:
+                        properties:
+                          key:
+                            description: key is the label key that the selector applies to.
+                            type: string
+                          operator:
+                            type: string
+                          values:
+                            items:
+                              type: string
+                            type: array
+                        required:
+                        - key
+                        - operator
+                        type: object
+                      type: array
+                    matchLabels:
+                      additionalProperties:
+                        type: string
+                      type: object
+                  type: object
+                  x-kubernetes-map-type: atomic
+                resources:
+                  description: The resources, where the report has no scope.
+                  items:
+                    description: ObjectReference contains enough information to let you inspect or modify the referred object.
+                    properties:
+                      apiVersion:
+                        description: API version of the referent.
+                        type: string
+                      fieldPath:
+                        type: string
+                      kind:
+                        type: string
+                      name:
+                        type: string
+                      namespace:
+                        type: string
+                      resourceVersion:
+                        type: string
+                      uid:
+                        description: "UID of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#uids"
+                        type: string
+                    type: object
+                  type: array
+                result:
+                  description: The outcome.
+                  enum:
+                  - pass
+                  - fail
+                  - warn
+                  - error
+                  - skip
+                  type: string
+                rule:
+                  description: The rule's name.
+                  type: string
+                scored:
+                  description: Whether a violation counts as a failure.
+                  type: boolean
+                severity:
+                  description: The policy's severity.
+                  enum:
+                  - info
+                  - low
+                  - medium
+                  - high
+                  - critical
+                  type: string
+                source:
+                  description: The engine that found it.
+                  type: string
+                timestamp:
+                  description: When the result last changed.
+                  properties:
+                    nanos:
+                      description: Nanoseconds within the second.
+                      format: int32
+                      type: integer
+                    seconds:
+                      description: Whole seconds.
+                      format: int64
+                      type: integer
+                  required:
+                  - seconds
+                  - nanos
+                  type: object
+              required:
+              - policy
+              type: object
+            type: array
+          scope:
+            description: The resource that the results are about.
+            properties:
+              apiVersion:
+                description: API version of the referent.
+                type: string
+              fieldPath:
+                type: string
+              kind:
+                type: string
+              name:
+                type: string
+              namespace:
+                type: string
+              resourceVersion:
+                type: string
+              uid:
+                description: "UID of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#uids"
+                type: string
+            type: object
+          scopeSelector:
+            description: The resources that the results are about, by label.
+            properties:
+              matchExpressions:
+                description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                items:
+                  properties:
+                    key:
+                      description: key is the label key that the selector applies to.
+                      type: string
+                    operator:
+                      type: string
+                    values:
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - key
+                  - operator
+                  type: object
+                type: array
+              matchLabels:
+                additionalProperties:
+                  type: string
+                type: object
+            type: object
+            x-kubernetes-map-type: atomic
+          source:
+            description: The engine that wrote the report.
+            type: string
+          summary:
+            description: The number of results by outcome.
+            properties:
+              error:
+                description: Rules that could not be evaluated.
+                format: int64
+                type: integer
+              fail:
+                description: Rules that were violated.
+                format: int64
+                type: integer
+              pass:
+                description: Rules that were met.
+                format: int64
+                type: integer
+              skip:
+                description: Rules that did not apply.
+                format: int64
+                type: integer
+              warn:
+                description: Unscored rules that were violated.
+                format: int64
+                type: integer
+            type: object
+        type: object
+    served: true
+    storage: true

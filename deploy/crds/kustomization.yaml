@@ -1,0 +1,17 @@
+# Written by `cargo regenerate`. Do not edit.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- cleanuppolicies.kyverno.io.yaml
+- clustercleanuppolicies.kyverno.io.yaml
+- clusterephemeralreports.reports.kyverno.io.yaml
+- clusterpolicies.kyverno.io.yaml
+- clusterpolicyreports.wgpolicyk8s.io.yaml
+- clusterreports.openreports.io.yaml
+- ephemeralreports.reports.kyverno.io.yaml
+- globalcontextentries.kyverno.io.yaml
+- policies.kyverno.io.yaml
+- policyexceptions.kyverno.io.yaml
+- policyreports.wgpolicyk8s.io.yaml
+- reports.openreports.io.yaml
+- updaterequests.kyverno.io.yaml
