@@ -1,0 +1,108 @@
+{{- define "kanon.celPolicies" -}}
+[deletingpolicies, generatingpolicies, imagevalidatingpolicies, mutatingpolicies, namespaceddeletingpolicies, namespacedgeneratingpolicies, namespacedimagevalidatingpolicies, namespacedmutatingpolicies, namespacedvalidatingpolicies, policyexceptions, validatingpolicies]
+{{- end -}}
+
+{{/* Takes a role; yields what that controller needs across the cluster, whatever its policies. */}}
+{{- define "kanon.clusterRules" -}}
+- apiGroups: [kyverno.io]
+  resources: [clusterpolicies, policies, clustercleanuppolicies, cleanuppolicies, policyexceptions, globalcontextentries]
+  verbs: [get, list, watch]
+- apiGroups: [policies.kyverno.io]
+  resources: {{ include "kanon.celPolicies" . }}
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [namespaces, configmaps]
+  verbs: [get, list, watch]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get, list, watch]
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  verbs: [list, watch]
+- apiGroups: ["", events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+{{- if eq . "admission" }}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations, validatingadmissionpolicies, validatingadmissionpolicybindings]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [rolebindings, clusterrolebindings, roles, clusterroles]
+  verbs: [get, list, watch]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+- apiGroups: [kyverno.io]
+  resources: [clusterpolicies/status, policies/status, globalcontextentries/status]
+  verbs: [get, update, patch]
+- apiGroups: [policies.kyverno.io]
+  resources:
+    {{- range without (include "kanon.celPolicies" . | fromYamlArray) "policyexceptions" }}
+    - {{ . }}/status
+    {{- end }}
+  verbs: [get, update, patch]
+{{- end }}
+{{- if has . (list "admission" "background") }}
+- apiGroups: [reports.kyverno.io]
+  resources: [ephemeralreports, clusterephemeralreports]
+  verbs: [get, create, update, patch]
+{{- end }}
+{{- if eq . "cleanup" }}
+- apiGroups: [kyverno.io]
+  resources: [clustercleanuppolicies/status, cleanuppolicies/status]
+  verbs: [patch]
+- apiGroups: [policies.kyverno.io]
+  resources: [deletingpolicies/status, namespaceddeletingpolicies/status]
+  verbs: [patch]
+{{- end }}
+{{- if eq . "reports" }}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+  verbs: [get, list, watch]
+- apiGroups: [reports.kyverno.io]
+  resources: [ephemeralreports, clusterephemeralreports]
+  verbs: [get, list, watch, delete]
+- apiGroups: [wgpolicyk8s.io]
+  resources: [policyreports, clusterpolicyreports]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [openreports.io]
+  resources: [reports, clusterreports]
+  verbs: [get, list, watch, create, update, patch, delete]
+{{- end }}
+{{- end -}}
+
+{{/* Takes a role; yields what that controller needs in Kanon's namespace. */}}
+{{- define "kanon.namespaceRules" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, list, watch, create, update, patch, delete]
+{{- if eq . "admission" }}
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [kyverno.io]
+  resources: [updaterequests]
+  verbs: [get, list, watch, create, update, patch]
+{{- else if ne . "cleanup" }}
+{{- /* Registry credentials. */}}
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get]
+{{- end }}
+{{- if eq . "background" }}
+{{- /* Ledgers. */}}
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [create, update, patch, delete]
+- apiGroups: [kyverno.io]
+  resources: [updaterequests, updaterequests/status]
+  verbs: [get, list, watch, create, update, patch, delete]
+{{- end }}
+{{- end -}}
+
+{{/* Takes rules from the values; one without verbs may read. */}}
+{{- define "kanon.extraRules" -}}
+{{- range . }}
+{{ list (merge (deepCopy .) (dict "verbs" (list "get" "list" "watch"))) | toYaml }}
+{{- end }}
+{{- end -}}

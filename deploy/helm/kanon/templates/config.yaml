@@ -1,0 +1,88 @@
+{{- $namespace := include "kanon.namespace" . }}
+{{- with .Values.config }}
+{{- if .create }}
+
+{{- $filters := list }}
+{{- if .excludeKyvernoNamespace }}{{ $filters = list (printf "[*/*,%s,*]" $namespace) }}{{ end }}
+{{- range .resourceFilters }}{{ $filters = append $filters (tpl . $) }}{{ end }}
+{{- range $role := list "admission" "background" "cleanup" "reports" }}
+  {{- range list "" ":core" ":additional" }}
+    {{- $filters = append $filters (printf "[ClusterRole,*,kyverno:%s-controller%s]" $role .) }}
+  {{- end }}
+  {{- $filters = append $filters (printf "[ClusterRoleBinding,*,kyverno:%s-controller]" $role) }}
+{{- end }}
+{{- range .resourceFiltersExclude }}{{ $filters = without $filters . }}{{ end }}
+{{- range $excluded := .resourceFiltersExcludeNamespaces }}
+  {{- range $filters }}{{ if contains (printf ",%s," $excluded) . }}{{ $filters = without $filters . }}{{ end }}{{ end }}
+{{- end }}
+{{- $filters = concat $filters .resourceFiltersInclude }}
+{{- range .resourceFiltersIncludeNamespaces }}{{ $filters = append $filters (printf "[*/*,%s,*]" .) }}{{ end }}
+
+{{- /* Older charts took a list of one. */}}
+{{- $webhooks := .webhooks | default dict }}
+{{- if kindIs "slice" $webhooks }}{{ $webhooks = first $webhooks }}{{ end }}
+{{- $webhooks = deepCopy $webhooks }}
+{{- if .excludeKyvernoNamespace }}
+  {{- $selector := $webhooks.namespaceSelector | default dict }}
+  {{- $own := dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" (list $namespace) }}
+  {{- $_ := set $webhooks "namespaceSelector" (set $selector "matchExpressions" (append ($selector.matchExpressions | default list) $own)) }}
+{{- end }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "kanon.metadata" (dict "root" $ "component" "config" "name" "kyverno"
+  "annotations" (merge (.preserve | ternary (dict "helm.sh/resource-policy" "keep") dict) .annotations)) }}
+data:
+  resourceFilters: {{ join " " $filters | quote }}
+  webhooks: {{ toJson $webhooks | quote }}
+  excludeGroups: {{ join "," .excludeGroups | quote }}
+  enableDefaultRegistryMutation: {{ quote .enableDefaultRegistryMutation }}
+  generateSuccessEvents: {{ quote .generateSuccessEvents }}
+  updateRequestThreshold: {{ .updateRequestThreshold | int64 | quote }}
+  {{- range $key, $value := pick . "defaultRegistry" "excludeUsernames" "excludeRoles" "excludeClusterRoles" "successEventActions" }}
+  {{- if $value }}
+  {{ $key }}: {{ join "," $value | quote }}
+  {{- end }}
+  {{- end }}
+  {{- range $key, $value := pick . "webhookAnnotations" "webhookLabels" "matchConditions" "maxContextSize" }}
+  {{- if $value }}
+  {{ $key }}: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}
+  {{- end }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{- with .Values.metricsConfig }}
+{{- if .create }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "kanon.metadata" (dict "root" $ "component" "config" "name" "kyverno-metrics" "annotations" .annotations) }}
+data:
+  namespaces: {{ toJson .namespaces | quote }}
+  bucketBoundaries: {{ join ", " .bucketBoundaries | quote }}
+  metricsExposure: {{ .metricsExposure | default dict | toJson | quote }}
+  {{- with .metricsRefreshInterval }}
+  metricsRefreshInterval: {{ quote . }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{- with .Values.global.caCertificates.data }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "kanon.metadata" (dict "root" $ "component" "config" "name" "kyverno-ca-certificates") }}
+data:
+  ca-certificates.crt: {{ quote . }}
+{{- end }}
+
+{{- range $name, $login := .Values.imagePullSecrets }}
+---
+apiVersion: v1
+kind: Secret
+{{ include "kanon.metadata" (dict "root" $ "component" "config" "name" $name) }}
+type: kubernetes.io/dockerconfigjson
+data:
+  .dockerconfigjson: {{ dict "auths" (dict $login.registry (dict "auth" (print $login.username ":" $login.password | b64enc))) | toJson | b64enc }}
+{{- end }}

@@ -1,0 +1,15 @@
+{{- if .Values.crds.install }}
+{{- range $path, $_ := .Files.Glob "definitions/*.*.yaml" }}
+{{- $crd := $.Files.Get $path | fromYaml }}
+{{- if or (ne $crd.spec.group "openreports.io") $.Values.openreports.installCrds }}
+---
+apiVersion: {{ $crd.apiVersion }}
+kind: {{ $crd.kind }}
+{{- /* Deleting a CRD deletes every object of its kind, so Helm must never do it. */}}
+{{ include "kanon.metadata" (dict "root" $ "component" "crds" "namespace" false "name" $crd.metadata.name
+  "labels" $.Values.crds.customLabels
+  "annotations" (merge (dict "helm.sh/resource-policy" "keep") $.Values.crds.annotations)) }}
+spec: {{ toJson $crd.spec }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,71 @@
+{{- range $c := include "kanon.controllers" . | fromJsonArray }}
+{{- if $c.rbac.create }}
+{{- $component := print $c.role "-controller" }}
+{{- $object := dict "root" $ "component" $component }}
+{{- $subjects := list (dict "kind" "ServiceAccount" "name" $c.account "namespace" (include "kanon.namespace" $)) }}
+---
+apiVersion: v1
+kind: ServiceAccount
+{{ include "kanon.metadata" (merge (dict "name" $c.account "annotations" $c.rbac.serviceAccount.annotations) $object) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "kanon.metadata" (merge (dict "name" $c.rbacName "namespace" false) $object) }}
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels:
+        rbac.kyverno.io/aggregate-to-{{ $component }}: "true"
+    - matchLabels:
+        {{- include "kanon.selector" (list $ $component) | nindent 8 }}
+    {{- if ne $.Release.Name "kyverno" }}
+    {{- /* The labels that published policies put on their roles. */}}
+    - matchLabels:
+        {{- include "kanon.selector" (list (dict "Release" (dict "Name" "kyverno")) $component) | nindent 8 }}
+    {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "kanon.metadata" (merge (dict "name" (print $c.rbacName ":core") "namespace" false) $object) }}
+rules:
+{{ include "kanon.clusterRules" $c.role }}
+{{- include "kanon.extraRules" $c.rbac.coreClusterRole.extraResources }}
+{{- with $c.rbac.clusterRole.extraResources }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "kanon.metadata" (merge (dict "name" (print $c.rbacName ":additional") "namespace" false) $object) }}
+rules:
+{{- include "kanon.extraRules" . }}
+{{- end }}
+{{- $bindings := dict $c.rbacName $c.rbacName }}
+{{- if $c.rbac.createViewRoleBinding }}{{ $_ := set $bindings (print $c.rbacName ":view") $c.rbac.viewRoleName }}{{ end }}
+{{- range $name, $role := $bindings }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+{{ include "kanon.metadata" (merge (dict "name" $name "namespace" false) $object) }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ $role }}
+subjects:
+{{ toYaml $subjects }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "kanon.metadata" (merge (dict "name" $c.rbacName) $object) }}
+rules:
+{{ include "kanon.namespaceRules" $c.role }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "kanon.metadata" (merge (dict "name" $c.rbacName) $object) }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ $c.rbacName }}
+subjects:
+{{ toYaml $subjects }}
+{{- end }}
+{{- end }}

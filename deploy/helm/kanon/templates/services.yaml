@@ -1,0 +1,30 @@
+{{- range $c := include "kanon.controllers" . | fromJsonArray }}
+{{- $component := print $c.role "-controller" }}
+{{- $admission := eq $c.role "admission" }}
+{{- $services := dict }}
+{{- if $admission }}
+{{- $_ := set $services "kyverno-svc" (merge (dict "portName" "https" "target" "https") $c.service) }}
+{{- end }}
+{{- if $c.metricsService.create }}
+{{- $_ := set $services (print ($admission | ternary "kyverno-svc" $c.name) "-metrics")
+  (merge (dict "portName" "metrics-port" "target" ($admission | ternary "metrics-port" "metrics")) $c.metricsService) }}
+{{- end }}
+{{- range $name, $service := $services }}
+---
+apiVersion: v1
+kind: Service
+{{ include "kanon.metadata" (dict "root" $ "component" $component "name" $name "annotations" $service.annotations) }}
+spec:
+  type: {{ $service.type }}
+  selector:
+    {{- include "kanon.selector" (list $ $component) | nindent 4 }}
+  ports:
+    - name: {{ $service.portName }}
+      port: {{ $service.port }}
+      targetPort: {{ $service.target }}
+      protocol: TCP
+      {{- with $service.nodePort }}
+      nodePort: {{ . }}
+      {{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,366 @@
+# The keys are those of Kyverno's chart, so that an existing values file carries over.
+
+# Install somewhere else than the release's namespace.
+namespaceOverride: ""
+# Labels for every object.
+customLabels: {}
+
+global:
+  image:
+    # The registry and path under which the four images lie. Without one, the nodes must hold them.
+    registry: ""
+  # Secrets with which the nodes pull those images.
+  imagePullSecrets: []
+  # For each controller that has none of its own.
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  # Added to each controller's own.
+  extraEnvVars: []
+  # PEM roots that replace the image's, for private registries and services: as text, or as a volume
+  # source that holds a file.
+  caCertificates:
+    data: ""
+    volume: {}
+
+crds:
+  # The CRDs upgrade with the release and stay when it is removed.
+  install: true
+  annotations: {}
+  customLabels: {}
+
+openreports:
+  # Write openreports.io reports instead of wgpolicyk8s.io ones.
+  enabled: false
+  installCrds: true
+
+# Secrets in Kanon's namespace with which policies read registries: existing ones by name, and new
+# ones as `name: {registry, username, password}`.
+existingImagePullSecrets: []
+imagePullSecrets: {}
+
+# The `kyverno` ConfigMap. Controllers reload it as it changes.
+config:
+  create: true
+  # Keep it when the release is removed.
+  preserve: true
+  annotations: {}
+  defaultRegistry: docker.io
+  enableDefaultRegistryMutation: true
+  # Requesters to whom no policy applies. A leading `!` includes one again.
+  excludeGroups: [system:nodes]
+  excludeUsernames: []
+  excludeRoles: []
+  excludeClusterRoles: []
+  generateSuccessEvents: false
+  successEventActions: ""
+  # Keep Kanon's namespace out of the webhooks, so that Kanon can always be started.
+  excludeKyvernoNamespace: true
+  # [kind,namespace,name] triples to which no policy applies. Kanon's own roles are added.
+  resourceFilters:
+    - "[Event,*,*]"
+    - "[*/*,kube-system,*]"
+    - "[*/*,kube-public,*]"
+    - "[*/*,kube-node-lease,*]"
+    - "[Node,*,*]"
+    - "[Node/*,*,*]"
+    - "[APIService,*,*]"
+    - "[APIService/*,*,*]"
+    - "[TokenReview,*,*]"
+    - "[SubjectAccessReview,*,*]"
+    - "[SelfSubjectAccessReview,*,*]"
+    - "[Binding,*,*]"
+    - "[Pod/binding,*,*]"
+    - "[ReplicaSet,*,*]"
+    - "[ReplicaSet/*,*,*]"
+    - "[EphemeralReport,*,*]"
+    - "[ClusterEphemeralReport,*,*]"
+  # Add to that list, or take from it: whole triples, or every triple of a namespace.
+  resourceFiltersInclude: []
+  resourceFiltersExclude: []
+  resourceFiltersIncludeNamespaces: []
+  resourceFiltersExcludeNamespaces: []
+  # namespaceSelector and objectSelector of the resource webhooks.
+  webhooks:
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [kube-system]
+  webhookAnnotations:
+    admissions.enforcer/disabled: "true"
+  webhookLabels: {}
+  matchConditions: []
+  updateRequestThreshold: 1000
+  # Bytes that a rule's context may hold; 2 MiB when empty.
+  maxContextSize: ""
+
+# The `kyverno-metrics` ConfigMap.
+metricsConfig:
+  create: true
+  annotations: {}
+  namespaces:
+    include: []
+    exclude: []
+  metricsRefreshInterval: ""
+  bucketBoundaries: [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 15, 20, 25, 30]
+  # By metric: enabled, disabledLabelDimensions, bucketBoundaries.
+  metricsExposure:
+    kyverno_admission_requests_total: &withoutNamespace
+      disabledLabelDimensions: [resource_namespace]
+    kyverno_admission_review_duration_seconds: *withoutNamespace
+    kyverno_policy_results_total: &withoutNamespaces
+      disabledLabelDimensions: [resource_namespace, policy_namespace]
+    kyverno_policy_rule_info_total: *withoutNamespaces
+    kyverno_cleanup_controller_deletedobjects_total: *withoutNamespaces
+    kyverno_policy_execution_duration_seconds:
+      disabledLabelDimensions: [resource_namespace, resource_request_operation]
+
+# Each becomes a flag of the controllers that it concerns. A controller's `featuresOverride` takes
+# the same keys.
+features:
+  admissionReports:
+    enabled: true
+  aggregateReports:
+    enabled: true
+  policyReports:
+    enabled: true
+  validatingAdmissionPolicyReports:
+    enabled: true
+  mutatingAdmissionPolicyReports:
+    enabled: false
+  reporting:
+    validate: true
+    mutate: true
+    mutateExisting: true
+    imageVerify: true
+    generate: true
+    # The outcomes to report, such as `fail: true`; all when empty.
+    allowedResults: {}
+  autoUpdateWebhooks:
+    enabled: true
+  backgroundScan:
+    enabled: true
+    backgroundScanWorkers: 2
+    backgroundScanInterval: 1h
+    skipResourceFilters: true
+  dumpPayload:
+    enabled: false
+  forceFailurePolicyIgnore:
+    enabled: false
+  generateValidatingAdmissionPolicy:
+    enabled: true
+  generateMutatingAdmissionPolicy:
+    enabled: false
+  globalContext:
+    maxApiCallResponseLength: 2000000
+    apiCallTimeout: 30s
+  logging:
+    format: text
+    verbosity: 2
+  omitEvents:
+    eventTypes: [PolicyApplied, PolicySkipped]
+  policyExceptions:
+    enabled: false
+    # The one namespace whose exceptions count, or "*".
+    namespace: ""
+  protectManagedResources:
+    enabled: false
+  registryClient:
+    allowInsecure: false
+    credentialHelpers: []
+
+# Roles that let a cluster's `admin` and `view` users manage and read policies and reports.
+rbac:
+  roles:
+    aggregate:
+      admin: true
+      view: true
+
+grafana:
+  # A dashboard, in a ConfigMap for Grafana's sidecar.
+  enabled: false
+  configMapName: kyverno-grafana
+  namespace: ""
+  annotations: {}
+  labels:
+    grafana_dashboard: "1"
+
+prometheusRule:
+  # Alerts, for the Prometheus operator.
+  enabled: false
+  namespace: ""
+  additionalLabels: {}
+
+backgroundController: &controller
+  enabled: false
+  # One when unset, and then left to whoever scales the Deployment.
+  replicas: null
+  image: &image
+    # global.image.registry, the binary's name and the chart's appVersion when empty.
+    registry: ""
+    repository: ""
+    tag: ""
+    pullPolicy: IfNotPresent
+  imagePullSecrets: []
+  # Flags by name, without dashes. They win over those that `features` sets.
+  extraArgs: {}
+  extraEnvVars: []
+  featuresOverride: {}
+  resources:
+    requests: {cpu: 50m, memory: 32Mi}
+    limits: {memory: 128Mi}
+  rbac:
+    create: true
+    # Bind the built-in `view` role, so that policies can look up most kinds.
+    createViewRoleBinding: true
+    viewRoleName: view
+    serviceAccount: &serviceAccount
+      name: ""
+      annotations: {}
+    coreClusterRole:
+      # What generate and mutate-existing rules may write without further grants.
+      extraResources:
+        - apiGroups: [networking.k8s.io]
+          resources: [ingresses, ingressclasses, networkpolicies]
+          verbs: &write [get, list, watch, create, update, patch, delete]
+        - apiGroups: [rbac.authorization.k8s.io]
+          resources: [roles, rolebindings]
+          verbs: *write
+        - apiGroups: [""]
+          resources: [configmaps, resourcequotas, limitranges]
+          verbs: *write
+        - apiGroups: [resource.k8s.io]
+          resources: [resourceclaims, resourceclaimtemplates]
+          verbs: *write
+    clusterRole: &noRules
+      # Further rules. One without verbs grants get, list and watch.
+      extraResources: []
+  annotations: {}
+  podAnnotations: {}
+  podLabels: {}
+  revisionHistoryLimit: 10
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 40%}
+  priorityClassName: ""
+  hostNetwork: false
+  dnsPolicy: ClusterFirst
+  dnsConfig: {}
+  nodeSelector: {}
+  tolerations: []
+  topologySpreadConstraints: []
+  # Prefer a node for each replica, unless podAntiAffinity says otherwise.
+  antiAffinity:
+    enabled: true
+  podAntiAffinity: {}
+  podAffinity: {}
+  nodeAffinity: {}
+  podSecurityContext: {}
+  securityContext: &securityContext
+    runAsUser: 65534
+    runAsGroup: 65534
+    runAsNonRoot: true
+    allowPrivilegeEscalation: false
+    readOnlyRootFilesystem: true
+    capabilities:
+      drop: [ALL]
+    seccompProfile:
+      type: RuntimeDefault
+  # The chart fills in each probe's httpGet.
+  startupProbe: {periodSeconds: 2, failureThreshold: 60}
+  livenessProbe: {periodSeconds: 30, timeoutSeconds: 5, failureThreshold: 2}
+  readinessProbe: {periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 6}
+  extraVolumes: []
+  extraVolumeMounts: []
+  extraContainers: []
+  extraInitContainers: []
+  # Made without asking when there are several replicas.
+  podDisruptionBudget:
+    enabled: false
+    minAvailable: 1
+    maxUnavailable: null
+  networkPolicy:
+    enabled: false
+    # Peers that may connect; anyone when empty.
+    ingressFrom: []
+  metering:
+    disabled: false
+    # prometheus, or grpc for an OpenTelemetry collector.
+    config: prometheus
+    port: 8000
+    collector: ""
+    creds: ""
+  tracing:
+    enabled: false
+    address: ""
+    port: 4317
+    creds: ""
+  metricsService:
+    create: true
+    port: 8000
+    type: ClusterIP
+    nodePort: null
+    annotations: {}
+  serviceMonitor:
+    enabled: false
+    namespace: ""
+    additionalLabels: {}
+    interval: 30s
+    scrapeTimeout: 25s
+    relabelings: []
+    metricRelabelings: []
+
+reportsController:
+  <<: *controller
+  enabled: false
+  rbac: &readerRbac
+    create: true
+    createViewRoleBinding: true
+    viewRoleName: view
+    serviceAccount: *serviceAccount
+    coreClusterRole: *noRules
+    clusterRole: *noRules
+
+cleanupController:
+  <<: *controller
+  enabled: false
+  # It may delete nothing until clusterRole.extraResources, or an aggregated role, allows it.
+  rbac:
+    <<: *readerRbac
+    createViewRoleBinding: false
+
+admissionController:
+  <<: *controller
+  enabled: true
+  rbac: *readerRbac
+  # As in Kyverno's chart, the container's settings lie one level down.
+  image: {}
+  resources: {}
+  securityContext: {}
+  container:
+    image: *image
+    extraArgs: {}
+    extraEnvVars: []
+    resources:
+      requests: {cpu: 100m, memory: 64Mi}
+      limits: {memory: 384Mi}
+    securityContext: *securityContext
+  webhookServer:
+    port: 9443
+  service:
+    port: 443
+    type: ClusterIP
+    nodePort: null
+    annotations: {}
+  # RSA, ECDSA or Ed25519.
+  tlsKeyAlgorithm: RSA
+  # Have cert-manager issue the webhook's certificate. Otherwise the webhook issues its own.
+  certManager:
+    enabled: false
+    # Without one, the chart makes a self-signed issuer.
+    issuerRef: {}
+    algorithm: RSA
+    size: 2048
+    ca: {duration: 87600h, renewBefore: 720h}
+    tls: {duration: 8760h, renewBefore: 720h}
