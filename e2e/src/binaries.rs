@@ -1,0 +1,54 @@
+//! Builds Kanon's own binaries.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use crate::{output, project};
+
+/// One of Kanon's binaries, freshly built.
+pub fn binary(name: &str) -> Result<PathBuf> {
+    let path = binary_dir()?.join(name);
+    ensure!(path.is_file(), "there is no {}", path.display());
+    Ok(path)
+}
+
+/// The folder of Kanon's binaries: `KANON_BIN_DIR`, or else cargo's after a build.
+pub fn binary_dir() -> Result<PathBuf> {
+    static BUILT: OnceLock<Result<PathBuf, String>> = OnceLock::new();
+    if let Some(dir) = env::var_os("KANON_BIN_DIR") {
+        return Ok(std::path::absolute(dir)?);
+    }
+    BUILT
+        .get_or_init(|| build().map_err(|error| format!("{error:#}")))
+        .clone()
+        .map_err(|error| anyhow!(error))
+}
+
+fn build() -> Result<PathBuf> {
+    let mut dir =
+        env::current_exe()?.parent().context("the running program has no folder")?.to_owned();
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.args(["build", "--workspace", "--bins"]).current_dir(project(""));
+    if dir.ends_with("deps") {
+        dir.pop();
+        // Asking for examples turns on the features of dev-dependencies, as the test build did.
+        cargo.arg("--examples");
+    }
+    if dir.ends_with("release") {
+        cargo.arg("--release");
+    }
+    // Build scripts watch what cargo sets for the running package, and would all run again.
+    for (name, _) in env::vars_os() {
+        if name.to_str().is_some_and(|name| {
+            name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
+        }) {
+            cargo.env_remove(name);
+        }
+    }
+    output(&mut cargo, "")?;
+    Ok(dir)
+}

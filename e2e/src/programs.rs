@@ -1,0 +1,127 @@
+//! Finds or installs the outside programs that tests run.
+
+use std::env;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+
+const CHAINSAW: &str = "github.com/kyverno/chainsaw@v0.2.12";
+
+/// The conda-forge package that holds a program.
+fn package(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "etcd" => "etcd",
+        "kube-apiserver" | "kube-controller-manager" => "kubernetes-server=1.34.3",
+        "kubectl" => "kubernetes-client=1.34.3",
+        "helm" => "kubernetes-helm",
+        "crane" => "crane",
+        "cosign" => "cosign",
+        "go" => "go-nocgo",
+        _ => return None,
+    })
+}
+
+/// A program from `KUBEBUILDER_ASSETS`, Kanon's cache or `PATH`; failing those, installs it into the cache.
+pub fn program(name: &str) -> Result<PathBuf> {
+    let cache = cache()?;
+    let prefix = cache.join(package(name).unwrap_or(name).replace('=', "-"));
+    let cached = prefix.join("bin").join(name);
+    let marker = prefix.join("complete");
+    let asset = env::var_os("KUBEBUILDER_ASSETS")
+        .map(|dir| Path::new(&dir).join(name))
+        .filter(|path| path.is_file());
+    if let Some(found) =
+        asset.or_else(|| marker.exists().then(|| cached.clone())).or_else(|| on_path(name))
+    {
+        return Ok(found);
+    }
+
+    fs::create_dir_all(&cache)?;
+    let lock = File::create(cache.join(format!("{}.lock", package(name).unwrap_or(name))))?;
+    lock.lock()?;
+    if !marker.exists() {
+        let _ = fs::remove_dir_all(&prefix);
+        match package(name) {
+            Some(package) => install_from_conda(name, package, &prefix)?,
+            None if name == "chainsaw" => build_chainsaw(&cached)?,
+            None => bail!("{name} is not on PATH: install it with your package manager"),
+        }
+        File::create(marker)?;
+    }
+    Ok(cached)
+}
+
+/// Runs a command with the given input and returns what it printed, or its complaint as the error.
+pub fn output(command: &mut Command, input: &str) -> Result<String> {
+    let name =
+        Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
+    let mut child =
+        (command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn())
+            .with_context(|| format!("starting {name}"))?;
+    let stdin = child.stdin.take();
+    let done = std::thread::scope(|scope| {
+        scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
+        child.wait_with_output()
+    })?;
+    let (stdout, stderr) =
+        (String::from_utf8_lossy(&done.stdout), String::from_utf8_lossy(&done.stderr));
+    let arguments: Vec<_> = command.get_args().map(|argument| argument.to_string_lossy()).collect();
+    ensure!(done.status.success(), "`{name} {}` failed: {stderr}{stdout}", arguments.join(" "));
+    Ok(stdout.into_owned())
+}
+
+fn cache() -> Result<PathBuf> {
+    let base = env::var_os("XDG_CACHE_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".cache")));
+    Ok(base.context("neither XDG_CACHE_HOME nor HOME is set")?.join("kanon"))
+}
+
+fn on_path(name: &str) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(name)).find(|path| path.is_file())
+}
+
+fn install_from_conda(name: &str, package: &str, prefix: &Path) -> Result<()> {
+    let Some(conda) = ["micromamba", "mamba", "conda"].into_iter().find_map(on_path) else {
+        bail!(
+            "{name} is missing: put it on PATH or in KUBEBUILDER_ASSETS, or install micromamba and it is fetched"
+        )
+    };
+    eprintln!("Installing {package} into {}", prefix.display());
+    let arguments =
+        ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", package];
+    output(Command::new(conda).args(arguments).arg("--prefix").arg(prefix), "").map(drop)
+}
+
+fn build_chainsaw(target: &Path) -> Result<()> {
+    eprintln!("Building {CHAINSAW}, which takes a few minutes");
+    let go = program("go")?;
+    let work = tempfile::tempdir()?;
+    let module = output(
+        Command::new(&go).args(["mod", "download", "-json", CHAINSAW]).current_dir(&work),
+        "",
+    )?;
+    let module: serde_json::Value = serde_json::from_str(&module)?;
+    let original = module
+        .get("Dir")
+        .and_then(|dir| dir.as_str())
+        .context("go did not say where chainsaw is")?;
+    let source = work.path().join("chainsaw");
+    output(Command::new("cp").args(["-R", "--no-preserve=mode", original]).arg(&source), "")?;
+    // Chainsaw implements an internal interface of Go's testing package, to which Go 1.26 added a method.
+    let method = "package internal\n\nfunc (*TestDeps) ModulePath() string { return \"\" }\n";
+    fs::write(source.join("pkg/runner/internal/module_path.go"), method)?;
+    output(
+        Command::new(go)
+            .arg("build")
+            .arg("-o")
+            .arg(target)
+            .env("CGO_ENABLED", "0")
+            .current_dir(source),
+        "",
+    )
+    .map(drop)
+}

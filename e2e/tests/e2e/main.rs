@@ -1,0 +1,5 @@
+//! End-to-end tests against a real API server, one file per behaviour.
+#![cfg(test)]
+
+mod crds;
+mod harness;
