@@ -17,6 +17,8 @@ pub struct Write {
     pub verb: String,
     /// The API group.
     pub group: String,
+    /// The API version within the group.
+    pub version: String,
     /// The plural name, followed by `/subresource` if there is one.
     pub resource: String,
     /// The namespace, or empty.
@@ -66,6 +68,7 @@ fn parse(event: &Value) -> Option<Write> {
         user: text("/user/username"),
         verb: text("/verb"),
         group: text("/objectRef/apiGroup"),
+        version: text("/objectRef/apiVersion"),
         resource: resource.trim_end_matches('/').into(),
         namespace: text("/objectRef/namespace"),
         name: text("/objectRef/name"),

@@ -2,6 +2,7 @@
 
 use std::net::{SocketAddr, TcpListener};
 use std::ops::Deref;
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -34,7 +35,9 @@ impl Kanon {
     /// The same, but runs no controller yet.
     pub fn install(values: &str) -> Result<Self> {
         binary_dir()?;
-        Ok(Self::on(Cluster::start_with(|cluster| cluster.install_chart(&[values]))?))
+        Ok(Self::on(Cluster::start_with(|cluster| {
+            cluster.install_chart(&project("deploy/helm/kanon"), &[values])
+        })?))
     }
 
     /// Takes charge of whatever Deployments the cluster has or will have.
@@ -240,13 +243,13 @@ impl Drop for Kanon {
 
 impl Cluster {
     /// Applies what the chart renders under these values, each given as YAML; later ones win.
-    pub fn install_chart(&self, values: &[&str]) -> Result<()> {
+    pub fn install_chart(&self, chart: &Path, values: &[impl AsRef<str>]) -> Result<()> {
         let mut helm = self.command(program("helm")?);
-        helm.args(["template", "kyverno", "--namespace", NAMESPACE])
-            .arg(project("deploy/helm/kanon"));
+        helm.args(["template", "kyverno", "--namespace", NAMESPACE]).arg(chart);
         helm.arg(format!("--set=admissionController.service.port={}", self.service_port()));
         for (index, values) in values.iter().enumerate() {
-            helm.arg("--values").arg(self.sandbox.write(&format!("values-{index}.yaml"), values)?);
+            helm.arg("--values")
+                .arg(self.sandbox.write(&format!("values-{index}.yaml"), values.as_ref())?);
         }
         let manifests = output(&mut helm, "")?;
         self.apply_object(

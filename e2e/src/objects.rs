@@ -39,7 +39,8 @@ pub fn documents(text: &str) -> Result<Vec<Value>> {
     Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
 }
 
-fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
+/// The string at a JSON pointer, or an empty one.
+pub fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
     object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
 }
 

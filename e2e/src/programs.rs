@@ -20,6 +20,7 @@ fn package(name: &str) -> Option<&'static str> {
         "crane" => "crane",
         "cosign" => "cosign",
         "go" => "go-nocgo",
+        "shellcheck" => "shellcheck",
         _ => return None,
     })
 }

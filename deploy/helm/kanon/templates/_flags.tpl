@@ -47,7 +47,7 @@ tlsKeyAlgorithm: {{ $c.tlsKeyAlgorithm }}
 {{- end }}
 servicePort: {{ $c.service.port }}
 webhookServerPort: {{ $c.webhookServer.port }}
-{{- range $role := list "background" "reports" }}
+{{- range $role := list "background" "cleanup" "reports" }}
 {{- $other := index $values (print $role "Controller") }}
 {{- if $other.enabled }}
 {{ $role }}ServiceAccountName: system:serviceaccount:{{ include "kanon.namespace" $root }}:{{ $other.rbac.serviceAccount.name | default (printf "kyverno-%s-controller" $role) }}

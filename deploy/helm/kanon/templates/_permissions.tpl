@@ -22,6 +22,10 @@
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, patch]
+{{- /* For CEL's authorizer, and the check of a policy's permissions. */}}
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
 {{- if eq . "admission" }}
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations, validatingadmissionpolicies, validatingadmissionpolicybindings]
@@ -29,9 +33,6 @@
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [rolebindings, clusterrolebindings, roles, clusterroles]
   verbs: [get, list, watch]
-- apiGroups: [authorization.k8s.io]
-  resources: [subjectaccessreviews]
-  verbs: [create]
 - apiGroups: [kyverno.io]
   resources: [clusterpolicies/status, policies/status, globalcontextentries/status]
   verbs: [get, update, patch]

@@ -1,5 +1,6 @@
 //! The project's own tools, behind the aliases in `.cargo/config.toml`.
 
+mod conformance;
 mod regenerate;
 
 use std::process::ExitCode;
@@ -9,12 +10,21 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo")]
 enum Tool {
+    /// Runs the public test suites that DIR/index.tsv lists.
+    Conformance(conformance::Options),
+    #[command(hide = true)]
+    ConformanceWorker(conformance::worker::Options),
+    /// Prints the path of an outside program, after installing it if need be.
+    Program { name: String },
     /// Writes the files under deploy/ that derive from the types and the chart.
     Regenerate(regenerate::Options),
 }
 
 fn main() -> ExitCode {
     let result = match Tool::parse() {
+        Tool::Conformance(options) => conformance::run(&options),
+        Tool::ConformanceWorker(options) => conformance::worker::run(&options),
+        Tool::Program { name } => e2e::program(&name).map(|path| println!("{}", path.display())),
         Tool::Regenerate(options) => regenerate::run(&options),
     };
     match result {

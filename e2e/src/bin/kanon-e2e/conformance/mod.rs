@@ -1,0 +1,82 @@
+//! `cargo conformance`: the public suites as judge.
+
+mod index;
+mod offline;
+mod pool;
+mod reset;
+mod results;
+mod setup;
+pub mod worker;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use e2e::{Component, ProcessGroup, Result, binary_dir, output, project};
+use index::{Runner, Selection};
+use results::Results;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The folder that holds index.tsv.
+    dir: PathBuf,
+    #[command(flatten)]
+    selection: Selection,
+    /// How many control planes run side by side; each takes about 1 GB.
+    #[arg(long, short, default_value_t = 4, value_parser = clap::value_parser!(u8).range(1..))]
+    jobs: u8,
+    /// Wait as long as the suites allow for an assertion to come true, instead of 20 seconds.
+    #[arg(long)]
+    patient: bool,
+    /// Write an object from test name to "pass" or "fail".
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Where the log of each failing test is kept [default: target/conformance].
+    #[arg(long, value_name = "DIR")]
+    logs: Option<PathBuf>,
+    /// The list of tests that are expected to fail [default: e2e/known-failures.txt].
+    #[arg(long, value_name = "FILE")]
+    known_failures: Option<PathBuf>,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let tests = options.selection.read(&options.dir)?;
+    let logs = options.logs.clone().unwrap_or_else(|| project("target/conformance"));
+    let known = options.known_failures.clone().unwrap_or_else(|| project("e2e/known-failures.txt"));
+    let results = Results::new(&tests, &known, logs, options.json.clone())?;
+
+    let ran = (|| {
+        // Copies, so that neither a rebuild nor an edit disturbs the run.
+        let group = ProcessGroup::new()?;
+        copy_binaries(&group.dir().join("bin"))?;
+        let (offline, cluster): (Vec<_>, Vec<_>) =
+            tests.iter().partition(|test| test.runner == Runner::Offline);
+        offline::run(&group, &options.dir, offline, &results)?;
+        if !cluster.is_empty() {
+            // Tests also write beside their own files.
+            copy(&options.dir, &group.dir().join("suites"))?;
+            copy(&project("deploy/helm/kanon"), &group.dir().join("chart"))?;
+            pool::run(&group, cluster, options, &results)?;
+        }
+        Ok(())
+    })();
+    let verdict = results.conclude();
+    ran.and(verdict)
+}
+
+fn copy_binaries(target: &Path) -> Result<()> {
+    let source = binary_dir()?;
+    fs::create_dir(target)?;
+    fs::copy("/proc/self/exe", target.join("kanon-e2e"))?;
+    for name in Component::ALL.map(Component::binary).into_iter().chain(["kanon"]) {
+        if source.join(name).exists() {
+            fs::copy(source.join(name), target.join(name))?;
+        }
+    }
+    Ok(())
+}
+
+fn copy(source: &Path, target: &Path) -> Result<()> {
+    output(Command::new("cp").arg("-RL").args([source, target]), "")?;
+    output(Command::new("chmod").args(["-R", "u+w"]).arg(target), "").map(drop)
+}
