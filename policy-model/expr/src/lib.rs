@@ -12,6 +12,7 @@ pub mod image;
 pub mod jmespath;
 pub mod quantity;
 mod random;
+pub mod schedule;
 mod template;
 mod value;
 pub mod version;
