@@ -1,1 +1,55 @@
 //! Compiles policies and evaluates them.
+//!
+//! ```text
+//! document ──compile──▶ Policy { Rule… } ──▶ PolicySet ──select──▶ Candidate…
+//!                                                                      │
+//!                       Request + Lookups ──▶ Evaluation ◀─────────────┘
+//!                                                 └──▶ Outcome, Mutation, Generation
+//! ```
+//!
+//! Evaluation is synchronous and reads outside data only through [`Lookups`].
+
+mod anchor;
+mod compile;
+mod conditions;
+mod context;
+pub mod document;
+mod each;
+mod evaluation;
+mod exception;
+mod generate;
+mod images;
+mod kinds;
+mod lookups;
+mod matching;
+mod mutate;
+mod outcome;
+mod pattern;
+mod pod_security;
+mod policy;
+mod prepared;
+mod request;
+mod review;
+mod rule;
+mod schedule;
+mod scope;
+mod selector;
+mod set;
+mod stored;
+mod tenancy;
+mod validate;
+
+pub use api;
+pub use document::ObjectRef;
+pub use evaluation::{Config, Evaluation};
+pub use exception::Exception;
+pub use expr;
+pub use kinds::{Gvk, Gvr, KindSelector, Served};
+pub use lookups::{ApiCall, Given, LookupError, Lookups, NoLookups, Roles, ServiceCall};
+pub use outcome::{Generated, Generation, Mutation, Outcome, Target, TargetMutation, Verdict};
+pub use policy::{Invalid, Policy, PolicyKind, Settings};
+pub use request::{LazyJson, Operation, Request, UserInfo};
+pub use review::{Reviewed, review};
+pub use rule::{Access, Action, Deletion, Interest, Lifecycle, Needs, Rule};
+pub use schedule::Schedule;
+pub use set::{Candidate, PolicySet};

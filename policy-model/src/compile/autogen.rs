@@ -1,0 +1,211 @@
+//! Derives rules for Pod controllers from rules for Pods.
+
+use serde_json::{Value, json};
+
+use crate::{KindSelector, images::pod_template};
+
+/// Names the controllers to derive rules for, or `none`.
+pub(super) const ANNOTATION: &str = "pod-policies.kyverno.io/autogen-controllers";
+
+const CONTROLLERS: [&str; 6] = [
+    "apps/v1/DaemonSet",
+    "apps/v1/Deployment",
+    "batch/v1/Job",
+    "apps/v1/ReplicaSet",
+    "v1/ReplicationController",
+    "apps/v1/StatefulSet",
+];
+
+/// Controllers that keep their Pod template in the same place.
+struct Family {
+    prefix: &'static str,
+    kinds: Vec<&'static str>,
+    template: &'static [&'static str],
+}
+
+/// The derived rules, as JSON.
+pub(super) fn rules(rules: &[api::Rule], annotation: Option<&str>) -> Vec<Value> {
+    let sources = || rules.iter().filter(|rule| !rule.name.starts_with("autogen-"));
+    let named: Vec<&str> = annotation.unwrap_or("all").split(',').map(str::trim).collect();
+    if named.contains(&"none") || !sources().all(is_portable) {
+        return Vec::new();
+    }
+    let wanted = |kind: &&str| {
+        named.iter().any(|name| *name == "all" || kind.rsplit('/').next() == Some(name))
+    };
+    let family = |prefix, kinds: &[&'static str], example| Family {
+        prefix,
+        kinds: kinds.iter().copied().filter(wanted).collect(),
+        template: pod_template(example).unwrap_or_default(),
+    };
+    let families = [
+        family("autogen-", &CONTROLLERS, "Job"),
+        family("autogen-cronjob-", &["batch/v1/CronJob"], "CronJob"),
+    ];
+    sources()
+        .filter(|rule| is_for_pods(rule))
+        .flat_map(|rule| {
+            families
+                .iter()
+                .filter(|family| !family.kinds.is_empty())
+                .map(|family| family.derive(rule))
+        })
+        .collect()
+}
+
+/// Names, labels and annotations of Pods say nothing about their controllers, and a JSON patch
+/// cannot be moved. One such rule turns autogen off for the whole policy.
+fn is_portable(rule: &api::Rule) -> bool {
+    let patches = |patch: &Option<String>| patch.as_ref().is_some_and(|patch| !patch.is_empty());
+    let plain = |it: &api::ResourceDescription| {
+        it.name.as_deref().is_none_or(str::is_empty)
+            && it.names.is_empty()
+            && it.selector.is_none()
+            && it.annotations.is_empty()
+            && (it.kinds.len() < 2 || !it.kinds.iter().any(|kind| is_pod(kind)))
+    };
+    rule.generate.is_none()
+        && rule.mutate.as_ref().is_none_or(|it| {
+            !patches(&it.patches_json6902)
+                && !it.foreach.iter().any(|each| patches(&each.patches_json6902))
+        })
+        && descriptions(&rule.r#match).chain(rule.exclude.iter().flat_map(descriptions)).all(plain)
+}
+
+fn is_for_pods(rule: &api::Rule) -> bool {
+    let kinds = |clause| descriptions(clause).flat_map(|it| &it.kinds);
+    let mut excluded = rule.exclude.iter().flat_map(kinds).peekable();
+    kinds(&rule.r#match).any(|kind| is_pod(kind))
+        && (excluded.peek().is_none() || excluded.any(|kind| is_pod(kind)))
+        && rule.mutate.as_ref().is_none_or(|mutate| mutate.targets.is_empty())
+        && rule.validate.as_ref().is_none_or(|validate| validate.manifests.is_none())
+}
+
+fn descriptions(clause: &api::MatchResources) -> impl Iterator<Item = &api::ResourceDescription> {
+    clause
+        .any
+        .iter()
+        .chain(&clause.all)
+        .map(|filter| &filter.resources)
+        .chain([&clause.resources])
+        .flatten()
+}
+
+fn is_pod(kind: &str) -> bool {
+    KindSelector::parse(kind).is_some_and(|it| {
+        it.kind == "Pod" && it.subresource.is_empty() && matches!(&*it.group, "" | "*")
+    })
+}
+
+impl Family {
+    fn derive(&self, source: &api::Rule) -> Value {
+        let name = format!("{}{}", self.prefix, source.name).chars().take(63).collect();
+        let mut rule = json!(api::Rule { name, ..source.clone() });
+        for (field, value) in rule.as_object_mut().into_iter().flatten() {
+            match field.as_str() {
+                "match" | "exclude" => self.replace_kinds(value),
+                "validate" | "mutate" => self.move_shapes(value, true),
+                _ => {}
+            }
+        }
+        self.move_variables(&mut rule);
+        rule
+    }
+
+    fn replace_kinds(&self, clause: &mut Value) {
+        match clause {
+            Value::Array(filters) => {
+                filters.iter_mut().for_each(|filter| self.replace_kinds(filter))
+            }
+            Value::Object(fields) => fields.iter_mut().for_each(|(field, value)| match value {
+                Value::Array(kinds) if field == "kinds" => {
+                    if kinds.iter().filter_map(Value::as_str).any(is_pod) {
+                        *value = json!(self.kinds);
+                    }
+                }
+                _ => self.replace_kinds(value),
+            }),
+            _ => {}
+        }
+    }
+
+    /// Moves what describes a whole Pod down to the template. In a `foreach`, a pattern describes
+    /// an element instead, unless `elementScope` says otherwise.
+    fn move_shapes(&self, action: &mut Value, patterns_too: bool) {
+        let wrap = |shape: &mut Value| {
+            *shape =
+                self.template.iter().rev().fold(shape.take(), |inner, key| json!({ *key: inner }))
+        };
+        for (field, value) in action.as_object_mut().into_iter().flatten() {
+            match (field.as_str(), value) {
+                ("patchStrategicMerge", shape) => wrap(shape),
+                ("pattern", shape) if patterns_too => wrap(shape),
+                ("assert", Value::Object(trees)) => {
+                    trees
+                        .iter_mut()
+                        .filter(|(key, _)| matches!(key.as_str(), "object" | "oldObject"))
+                        .for_each(|(_, tree)| wrap(tree));
+                }
+                ("anyPattern", Value::Array(shapes)) if patterns_too => {
+                    shapes.iter_mut().for_each(wrap)
+                }
+                ("foreach", Value::Array(entries)) => entries.iter_mut().for_each(|entry| {
+                    let whole =
+                        patterns_too && entry.get("elementScope") == Some(&Value::Bool(false));
+                    self.move_shapes(entry, whole);
+                }),
+                _ => {}
+            }
+        }
+    }
+
+    fn move_variables(&self, value: &mut Value) {
+        let moved = |text: &str| {
+            move_to_template(text, &["request.object", "request.oldObject"], self.template)
+        };
+        match value {
+            Value::String(text) => *text = moved(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.move_variables(item)),
+            Value::Object(map) => {
+                map.values_mut().for_each(|value| self.move_variables(value));
+                *map = std::mem::take(map)
+                    .into_iter()
+                    .map(|(key, value)| (moved(&key), value))
+                    .collect();
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Makes each `spec` and `metadata` of the `objects` that of their Pod template. The namespace
+/// stays the controller's, since a template has none.
+pub(super) fn move_to_template(text: &str, objects: &[&str], template: &[&str]) -> String {
+    let is_name = |c: char| c.is_alphanumeric() || c == '_';
+    let starts = |rest: &str, field: &str| {
+        rest.strip_prefix(field).is_some_and(|after| !after.starts_with(is_name))
+    };
+    objects.iter().fold(text.to_owned(), |text, object| {
+        let (mut moved, mut copied) = (String::new(), 0);
+        for (start, _) in text.match_indices(object) {
+            let (before, rest) = (
+                text.get(..start).unwrap_or_default(),
+                text.get(start + object.len()..).unwrap_or_default(),
+            );
+            let whole_name = !before.ends_with(|c| is_name(c) || c == '.');
+            if whole_name
+                && (starts(rest, ".spec")
+                    || (starts(rest, ".metadata") && !starts(rest, ".metadata.namespace")))
+            {
+                moved.extend([
+                    text.get(copied..start).unwrap_or_default(),
+                    object,
+                    ".",
+                    &template.join("."),
+                ]);
+                copied = start + object.len();
+            }
+        }
+        moved + text.get(copied..).unwrap_or_default()
+    })
+}

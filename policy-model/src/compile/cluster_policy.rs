@@ -1,0 +1,165 @@
+//! The front end for ClusterPolicy and Policy.
+
+use std::{collections::BTreeSet, mem};
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{Compiler, autogen};
+use crate::{
+    Invalid, Needs, Operation, Policy, Rule, Settings,
+    conditions::Conditions,
+    context::Binding,
+    document::text_at,
+    generate::Generate,
+    images,
+    matching::Matcher,
+    mutate::{Mutate, MutateExisting},
+    rule::Body,
+    validate::Validate,
+};
+
+pub(super) fn compile(c: &mut Compiler, spec: &Value, policy: &mut Policy) -> Result<(), Invalid> {
+    let spec: api::PolicySpec = c.decode(spec)?;
+    policy.settings = settings(c, &spec)?;
+    let mut names = BTreeSet::new();
+    policy.rules = c.each("rules", &spec.rules, |c, source| {
+        if !names.insert(source.name.clone()) {
+            return c.at("name", |c| {
+                Err(c.invalid(format_args!("Duplicate rule name: '{}'", source.name)))
+            });
+        }
+        rule(c, &spec, source)
+    })?;
+    let derived = autogen::rules(&spec.rules, policy.annotation(autogen::ANNOTATION));
+    // What there is to say of a derived rule has been said of its source.
+    let mut quiet = Compiler::default();
+    let derived = quiet.each("status.autogen.rules", &derived, |c, source| {
+        let source = c.decode(source)?;
+        Ok(Rule { autogen: true, ..rule(c, &spec, &source)? })
+    })?;
+    // Old versions of Kyverno wrote derived rules into the spec; fresh ones take their place.
+    policy.rules.retain(|stored| {
+        !stored.name.starts_with("autogen-") || derived.iter().all(|rule| rule.name != stored.name)
+    });
+    policy.rules.extend(derived);
+    Ok(())
+}
+
+pub(super) fn derived_status(document: &Value) -> Map<String, Value> {
+    let spec = document
+        .get("spec")
+        .and_then(|spec| api::PolicySpec::deserialize(spec).ok())
+        .unwrap_or_default();
+    let annotation = Some(text_at(document, &["metadata", "annotations", autogen::ANNOTATION]));
+    let derived = autogen::rules(&spec.rules, annotation.filter(|text| !text.is_empty()));
+    let count = |has: fn(&api::Rule) -> bool| spec.rules.iter().filter(|rule| has(rule)).count();
+    let counts = json!({
+        "validate": count(|rule| rule.validate.is_some()),
+        "mutate": count(|rule| rule.mutate.is_some()),
+        "generate": count(|rule| rule.generate.is_some()),
+        "verifyimages": count(|rule| !rule.verify_images.is_empty()),
+    });
+    let autogen = if derived.is_empty() { json!({}) } else { json!({ "rules": derived }) };
+    Map::from_iter([("autogen".into(), autogen), ("rulecount".into(), counts)])
+}
+
+fn settings(c: &mut Compiler, spec: &api::PolicySpec) -> Result<Settings, Invalid> {
+    let webhook = spec.webhook_configuration.clone().unwrap_or_default();
+    let timeouts = [
+        ("webhookConfiguration.timeoutSeconds", webhook.timeout_seconds),
+        ("webhookTimeoutSeconds", spec.webhook_timeout_seconds),
+    ];
+    for (field, seconds) in timeouts {
+        if seconds.is_some_and(|seconds| !(1..=30).contains(&seconds)) {
+            return c.at(field, |c| {
+                Err(c.invalid("the timeout value must be between 1 and 30 seconds"))
+            });
+        }
+    }
+    Ok(Settings {
+        admission: spec.admission.unwrap_or(true),
+        background: spec.background.unwrap_or(true),
+        fail_closed: webhook.failure_policy.or(spec.failure_policy)
+            != Some(api::FailurePolicy::Ignore),
+        timeout_seconds: webhook.timeout_seconds.or(spec.webhook_timeout_seconds),
+        match_conditions: webhook
+            .match_conditions
+            .into_iter()
+            .map(|it| (it.name, it.expression))
+            .collect(),
+        emit_warning: spec.emit_warning.unwrap_or_default(),
+        first_rule_only: spec.apply_rules == Some(api::ApplyRules::One),
+    })
+}
+
+fn rule(c: &mut Compiler, spec: &api::PolicySpec, source: &api::Rule) -> Result<Rule, Invalid> {
+    if source.name.is_empty() {
+        return c.at("name", |c| Err(c.invalid("Required value")));
+    }
+    c.needs = Needs::default();
+    c.absent_is_false = source.generate.is_some();
+    let matcher = Matcher::compile(c, &source.r#match, source.exclude.as_ref())?;
+    c.scoped(|c| {
+        let bindings = Binding::compile_all(c, &source.context)?;
+        let preconditions = Conditions::compile(c, "preconditions", source.preconditions.as_ref())?;
+        let body = body(c, spec, source)?;
+        let default_operations: &[_] = match &body {
+            Body::Validate(_) => &Operation::ALL,
+            // A rule that asks for the operation picks its own.
+            Body::Generate(_) | Body::MutateExisting(_) if c.needs.operation => &Operation::ALL,
+            _ => &[Operation::Create, Operation::Update],
+        };
+        let properties = source.report_properties.iter().map(|(key, value)| {
+            Ok((key.clone(), c.text(&format!("reportProperties.{key}"), Some(value))?))
+        });
+        Ok(Rule {
+            bindings,
+            preconditions,
+            properties: properties.collect::<Result<_, Invalid>>()?,
+            image_extractors: images::compile(c, &source.image_extractors)?,
+            interests: matcher.required_interests(c, default_operations)?,
+            needs: c.needs,
+            accesses: mem::take(&mut c.accesses),
+            skips_background_requests: source.skip_background_requests.unwrap_or(true),
+            ..Rule::new(&source.name, matcher, body)
+        })
+    })
+}
+
+fn body(c: &mut Compiler, spec: &api::PolicySpec, source: &api::Rule) -> Result<Body, Invalid> {
+    fn stated<T: Default + PartialEq>(action: &Option<T>) -> Option<&T> {
+        action.as_ref().filter(|action| **action != T::default())
+    }
+    if !source.cel_preconditions.is_empty()
+        && source.validate.as_ref().is_none_or(|it| it.cel.is_none())
+    {
+        return c.at("celPreconditions", |c| {
+            Err(c.invalid("celPrecondition can only be used with validate.cel"))
+        });
+    }
+    match (
+        stated(&source.validate),
+        stated(&source.mutate),
+        stated(&source.generate),
+        source.verify_images.is_empty(),
+    ) {
+        (Some(validate), None, None, true) => c.at("validate", |c| {
+            Validate::compile(c, spec, &source.name, validate).map(Body::Validate)
+        }),
+        (None, Some(mutate), None, true) if mutate.targets.is_empty() => {
+            c.at("mutate", |c| Mutate::compile(c, mutate).map(Body::Mutate))
+        }
+        (None, Some(mutate), None, true) => {
+            c.at("mutate", |c| MutateExisting::compile(c, spec, mutate).map(Body::MutateExisting))
+        }
+        (None, None, Some(generate), true) => {
+            c.at("generate", |c| Generate::compile(c, spec, generate).map(Body::Generate))
+        }
+        (None, None, None, false) => Err(c.unsupported("verifyImages")),
+        _ => {
+            Err(c
+                .invalid("a rule needs exactly one of validate, mutate, generate and verifyImages"))
+        }
+    }
+}

@@ -1,0 +1,296 @@
+//! What is carried through a compilation: the field at hand, the names in scope, and what the
+//! expressions so far read.
+
+use std::fmt::Display;
+
+use expr::{JmesPath, JsonTemplate, Reference, Template};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{
+    Access, Invalid, KindSelector, Needs,
+    context::Query,
+    prepared::{Prepare, Prepared},
+    selector::Selector,
+};
+
+const BUILT_IN: [&str; 4] = ["request", "images", "serviceAccountName", "serviceAccountNamespace"];
+const MAX_NESTING: usize = 32;
+
+#[derive(Default)]
+pub(crate) struct Compiler {
+    path: String,
+    names: Vec<String>,
+    element_depth: usize,
+    /// Of the rule at hand.
+    pub needs: Needs,
+    /// Of the rule at hand.
+    pub accesses: Vec<Access>,
+    /// Whether conditions compiled now treat an absent key as false.
+    pub absent_is_false: bool,
+    pub uses: Vec<Use>,
+    pub warnings: Vec<String>,
+}
+
+/// A variable that a policy reads.
+pub(crate) struct Use {
+    /// The policy's field that reads it.
+    pub field: String,
+    pub reference: Reference,
+    pub defined: bool,
+    /// Whether it stands inside `{{ }}`.
+    pub templated: bool,
+}
+
+impl Compiler {
+    pub fn invalid(&self, cause: impl Display) -> Invalid {
+        Invalid::new(&self.path, cause)
+    }
+
+    /// Refuses a field that Kanon cannot honour.
+    pub fn unsupported(&mut self, field: &str) -> Invalid {
+        self.at(field, |c| c.invalid("Kanon does not support this field yet"))
+    }
+
+    pub fn warn(&mut self, text: impl Display) {
+        let warning = format!("{}: {text}", self.path);
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    /// Steps into a field, or into `[index]`.
+    pub fn at<T>(&mut self, field: &str, inside: impl FnOnce(&mut Self) -> T) -> T {
+        let length = self.path.len();
+        if length > 0 && !field.is_empty() && !field.starts_with('[') {
+            self.path.push('.');
+        }
+        self.path.push_str(field);
+        let result = inside(self);
+        self.path.truncate(length);
+        result
+    }
+
+    pub fn optional<S, T>(
+        &mut self,
+        field: &str,
+        source: Option<S>,
+        compile: impl FnOnce(&mut Self, S) -> Result<T, Invalid>,
+    ) -> Result<Option<T>, Invalid> {
+        source.map(|source| self.at(field, |c| compile(c, source))).transpose()
+    }
+
+    pub fn each<S, T>(
+        &mut self,
+        field: &str,
+        items: &[S],
+        mut compile: impl FnMut(&mut Self, &S) -> Result<T, Invalid>,
+    ) -> Result<Vec<T>, Invalid> {
+        let items = items.iter().enumerate();
+        items
+            .map(|(index, item)| self.at(&format!("{field}[{index}]"), |c| compile(c, item)))
+            .collect()
+    }
+
+    pub fn declare(&mut self, name: &str) {
+        self.names.push(name.into());
+    }
+
+    /// Names declared inside go out of scope afterwards.
+    pub fn scoped<T>(&mut self, inside: impl FnOnce(&mut Self) -> T) -> T {
+        let count = self.names.len();
+        let result = inside(self);
+        self.names.truncate(count);
+        result
+    }
+
+    /// Any name that is read inside counts as defined.
+    pub fn leniently<T>(&mut self, inside: impl FnOnce(&mut Self) -> T) -> T {
+        let count = self.uses.len();
+        let result = inside(self);
+        self.uses.iter_mut().skip(count).for_each(|it| it.defined = true);
+        result
+    }
+
+    /// The scope of one element of a `foreach`; `inside` also gets its depth.
+    pub fn for_element<T>(
+        &mut self,
+        inside: impl FnOnce(&mut Self, usize) -> Result<T, Invalid>,
+    ) -> Result<T, Invalid> {
+        let depth = self.element_depth;
+        if depth == MAX_NESTING {
+            return Err(
+                self.invalid(format_args!("foreach nests deeper than {MAX_NESTING} levels"))
+            );
+        }
+        self.element_depth += 1;
+        let result = self.scoped(|c| {
+            for name in ["element", "elementIndex"] {
+                c.names.extend([name.into(), format!("{name}{depth}")]);
+            }
+            inside(c, depth)
+        });
+        self.element_depth = depth;
+        result
+    }
+
+    /// Reads a typed part. An unknown field draws a warning, since an API server would drop it.
+    pub fn decode<T: DeserializeOwned>(&mut self, source: &Value) -> Result<T, Invalid> {
+        let mut unknown = Vec::new();
+        let mut note = |path: serde_ignored::Path<'_>| unknown.push(field_path(&path));
+        let decoded =
+            serde_path_to_error::deserialize(serde_ignored::Deserializer::new(source, &mut note));
+        for field in unknown {
+            self.at(&field, |c| c.warn("unknown field, which has no effect"));
+        }
+        decoded.map_err(|error| {
+            let field = error.path().to_string();
+            self.at(field.trim_start_matches('.'), |c| c.invalid(error.inner()))
+        })
+    }
+
+    pub fn kinds(&self, text: &str) -> Result<KindSelector, Invalid> {
+        KindSelector::parse(text).ok_or_else(|| {
+            self.invalid(format_args!(
+                "{text:?} is not of the form [group/][version/]Kind[/subresource]"
+            ))
+        })
+    }
+
+    pub fn selector(
+        &mut self,
+        field: &str,
+        source: Option<&api::LabelSelector>,
+    ) -> Result<Option<Selector>, Invalid> {
+        self.optional(field, source, |c, source| {
+            Selector::new(source).map_err(|cause| c.invalid(cause))
+        })
+    }
+
+    /// A string with variables; an absent one is empty.
+    pub fn text(&mut self, field: &str, source: Option<&str>) -> Result<Template, Invalid> {
+        self.at(field, |c| {
+            let template =
+                Template::compile(source.unwrap_or_default()).map_err(|error| c.invalid(error))?;
+            c.read(template.references(), true);
+            c.needs.clock |= template.uses_clock_or_random();
+            c.needs.outside |= template.resolves_hosts();
+            Ok(template)
+        })
+    }
+
+    pub fn optional_text(
+        &mut self,
+        field: &str,
+        source: Option<&str>,
+    ) -> Result<Option<Template>, Invalid> {
+        source.filter(|text| !text.is_empty()).map(|text| self.text(field, Some(text))).transpose()
+    }
+
+    pub fn required_text(
+        &mut self,
+        field: &str,
+        source: Option<&str>,
+    ) -> Result<Template, Invalid> {
+        self.optional_text(field, source)?
+            .ok_or_else(|| self.at(field, |c| c.invalid("Required value")))
+    }
+
+    /// JSON with variables.
+    pub fn json(&mut self, source: &Value) -> Result<JsonTemplate, Invalid> {
+        let template = JsonTemplate::compile(source).map_err(|error| self.invalid(error))?;
+        self.read(template.references(), true);
+        self.needs.clock |= template.uses_clock_or_random();
+        self.needs.outside |= template.resolves_hosts();
+        Ok(template)
+    }
+
+    /// A pattern or patch, which may also refer to its own parts.
+    pub fn prepared<T: Prepare>(&mut self, source: &Value) -> Result<Prepared<T>, Invalid> {
+        let object = if self.names.iter().any(|name| name == "target") {
+            "target"
+        } else {
+            "request.object"
+        };
+        let source =
+            expr::resolve_references_under(source, object).map_err(|error| self.invalid(error))?;
+        Prepared::new(self.json(&source)?).map_err(|cause| self.invalid(cause))
+    }
+
+    /// A bare JMESPath expression, over the variables if `over_scope` and else over other data.
+    pub fn query(
+        &mut self,
+        field: &str,
+        source: Option<&str>,
+        over_scope: bool,
+    ) -> Result<Option<Query>, Invalid> {
+        let Some(template) = self.optional_text(field, source)? else { return Ok(None) };
+        let Some(text) = template.as_literal() else {
+            if over_scope {
+                self.read_unparsed(template.source());
+            }
+            return Ok(Some(Query::Templated(template)));
+        };
+        self.at(field, |c| {
+            let path = JmesPath::compile(text).map_err(|error| c.invalid(error))?;
+            if over_scope {
+                c.read(path.references(), false);
+            }
+            c.needs.clock |= path.uses_clock_or_random();
+            c.needs.outside |= path.resolves_hosts();
+            Ok(Some(Query::Ready(path)))
+        })
+    }
+
+    fn read(&mut self, references: Vec<Reference>, templated: bool) {
+        for reference in references {
+            let path: Vec<&str> = reference.path.iter().take(2).map(String::as_str).collect();
+            self.needs = self.needs | needs_of(&path);
+            let defined = path.first().is_none_or(|root| {
+                BUILT_IN.contains(root) || self.names.iter().any(|name| name == root)
+            });
+            self.uses.push(Use { field: self.path.clone(), reference, defined, templated });
+        }
+    }
+
+    /// An expression that is complete only at evaluation is searched as text.
+    fn read_unparsed(&mut self, source: &str) {
+        for chain in source
+            .split(|c: char| !c.is_alphanumeric() && c != '.')
+            .filter(|chain| !chain.is_empty())
+        {
+            self.needs = self.needs | needs_of(&chain.split('.').take(2).collect::<Vec<_>>());
+        }
+    }
+}
+
+fn needs_of(path: &[&str]) -> Needs {
+    let none = Needs::default();
+    match path {
+        [] | ["request"] => {
+            Needs { user: true, roles: true, operation: true, old_object: true, ..none }
+        }
+        ["request", "object" | "name" | "namespace" | "kind"] => none,
+        ["request", "oldObject"] => Needs { old_object: true, ..none },
+        ["request", "roles" | "clusterRoles"] => Needs { user: true, roles: true, ..none },
+        ["request", "userInfo"] | ["serviceAccountName" | "serviceAccountNamespace", ..] => {
+            Needs { user: true, ..none }
+        }
+        ["request", _] => Needs { operation: true, ..none },
+        _ => none,
+    }
+}
+
+fn field_path(path: &serde_ignored::Path<'_>) -> String {
+    use serde_ignored::Path;
+    match path {
+        Path::Root => String::new(),
+        Path::Seq { parent, index } => format!("{}[{index}]", field_path(parent)),
+        Path::Map { parent, key } => {
+            format!("{}.{key}", field_path(parent)).trim_start_matches('.').into()
+        }
+        Path::Some { parent }
+        | Path::NewtypeStruct { parent }
+        | Path::NewtypeVariant { parent } => field_path(parent),
+    }
+}

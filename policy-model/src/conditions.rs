@@ -1,0 +1,183 @@
+//! Preconditions and deny conditions.
+
+mod operator;
+
+use std::borrow::Cow;
+
+use expr::{Error, JsonTemplate, Template};
+use serde_json::Value;
+
+use self::operator::Operator;
+use crate::{Invalid, Operation, compile::Compiler, outcome::Finding, scope::Scope};
+
+/// One of `any`, if it has entries, and all of `all`.
+#[derive(Debug, Default)]
+pub(crate) struct Conditions {
+    any: Vec<Condition>,
+    all: Vec<Condition>,
+    /// A condition on a key that is absent is false, not an error.
+    absent_is_false: bool,
+}
+
+#[derive(Debug)]
+struct Condition {
+    key: JsonTemplate,
+    operator: Operator,
+    value: JsonTemplate,
+    message: Option<Template>,
+}
+
+/// Whether the conditions hold, with the messages of those that decided it.
+pub(crate) struct Judgement<'a> {
+    pub holds: bool,
+    pub messages: Vec<&'a Template>,
+}
+
+impl Judgement<'_> {
+    /// The conditions' own messages. One whose variables fail is shown as it is written.
+    pub fn texts<'s>(&'s self, scope: &'s Scope<'s>) -> impl Iterator<Item = Cow<'s, str>> {
+        self.messages.iter().map(|message| scope.text(message).unwrap_or(message.source().into()))
+    }
+
+    /// The skip of a rule whose preconditions these were.
+    pub fn unmet(&self, scope: &Scope<'_>) -> Finding<'static> {
+        Finding::skip(
+            self.texts(scope).fold(Cow::from("preconditions not met"), |all, text| {
+                format!("{all}; {text}").into()
+            }),
+        )
+    }
+}
+
+impl Conditions {
+    pub fn compile(c: &mut Compiler, field: &str, source: Option<&Value>) -> Result<Self, Invalid> {
+        let mut conditions = Self { absent_is_false: c.absent_is_false, ..Self::default() };
+        c.at(field, |c| match source {
+            None | Some(Value::Null) => Ok(()),
+            Some(Value::Array(list)) => {
+                c.each("", list, Condition::compile).map(|all| conditions.all = all)
+            }
+            Some(Value::Object(groups)) => groups.iter().try_for_each(|(name, list)| {
+                let group = match name.as_str() {
+                    "any" => &mut conditions.any,
+                    "all" => &mut conditions.all,
+                    _ => {
+                        return Err(c.invalid(format_args!(
+                            "unknown field {name:?}: only any and all are allowed"
+                        )));
+                    }
+                };
+                match list {
+                    Value::Null => Ok(()),
+                    Value::Array(list) => {
+                        c.each(name, list, Condition::compile).map(|list| *group = list)
+                    }
+                    _ => c.at(name, |c| Err(c.invalid("must be a list of conditions"))),
+                }
+            }),
+            Some(_) => Err(c.invalid("must be a list of conditions, or hold any or all")),
+        })?;
+        Ok(conditions)
+    }
+
+    pub fn judge(&self, scope: &Scope<'_>) -> Result<Judgement<'_>, String> {
+        let mut said = [Vec::new(), Vec::new()];
+        let mut test = |condition| {
+            let holds = Condition::holds(condition, scope, self.absent_is_false)?;
+            let [when_false, when_true] = &mut said;
+            if holds { when_true } else { when_false }.extend(&condition.message);
+            Ok::<_, String>(holds)
+        };
+        let mut any = self.any.is_empty();
+        for condition in &self.any {
+            any = any || test(condition)?;
+        }
+        let mut all = true;
+        for condition in &self.all {
+            all = all && test(condition)?;
+        }
+        let [when_false, when_true] = said;
+        Ok(Judgement {
+            holds: any && all,
+            messages: if any && all { when_true } else { when_false },
+        })
+    }
+}
+
+impl Condition {
+    fn compile(c: &mut Compiler, source: &Value) -> Result<Self, Invalid> {
+        let source: api::Comparison = c.decode(source)?;
+        let name = source.operator.as_deref().unwrap_or_default();
+        let Some(operator) = Operator::parse(name) else {
+            return c.at("operator", |c| Err(c.invalid(format_args!("unknown operator {name:?}"))));
+        };
+        if let Some(successors) = operator.successors() {
+            c.warn(format_args!("the operator {name} is deprecated: use {successors}"));
+        }
+        let (key, value) = (source.key.unwrap_or_default(), source.value.unwrap_or_default());
+        c.at("value", |c| check_operations(c, &key, &value))?;
+        let condition = Self {
+            key: c.at("key", |c| c.json(&key))?,
+            operator,
+            value: c.at("value", |c| c.json(&value))?,
+            message: c.optional_text("message", source.message.as_deref())?,
+        };
+        if !c.absent_is_false {
+            c.at("key", |c| condition.warn_of_absence(c, &value));
+        }
+        Ok(condition)
+    }
+
+    /// There may be no schema to ask which fields are optional. Labels and annotations always
+    /// are, and a comparison with the empty string shows that the author expects it.
+    fn warn_of_absence(&self, c: &mut Compiler, value: &Value) {
+        for reference in self.key.references().iter().filter(|reference| !reference.guarded) {
+            let path: Vec<&str> = reference.path.iter().map(String::as_str).collect();
+            let optional = match path.as_slice() {
+                ["request", "object", "metadata", "labels" | "annotations", ..] => true,
+                ["request", "object", _, ..] => value == "",
+                _ => false,
+            };
+            if optional {
+                c.warn(format_args!(
+                    "{} makes the rule fail with an error where that field is absent: give it a default, as in `|| ''`",
+                    path.join(".")
+                ));
+            }
+        }
+    }
+
+    fn holds(&self, scope: &Scope<'_>, absent_is_false: bool) -> Result<bool, String> {
+        let operands = scope.value(&self.key).map_err(|error| ("key", error)).and_then(|key| {
+            Ok((key, scope.value(&self.value).map_err(|error: Error| ("value", error))?))
+        });
+        match operands {
+            Ok((key, value)) => {
+                self.operator.holds(&key, &value, scope.budget()).map_err(|error| error.to_string())
+            }
+            Err((_, error)) if absent_is_false && error.is_not_found() => Ok(false),
+            Err((part, error)) => {
+                Err(format!("failed to substitute variables in condition {part}: {error}"))
+            }
+        }
+    }
+}
+
+/// A misspelt operation would make the condition false for ever.
+fn check_operations(c: &Compiler, key: &Value, value: &Value) -> Result<(), Invalid> {
+    if key.as_str().is_none_or(|key| key.replace(' ', "") != "{{request.operation}}") {
+        return Ok(());
+    }
+    let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    match values
+        .iter()
+        .filter_map(Value::as_str)
+        .find(|text| !text.contains("{{") && Operation::parse(text).is_none())
+    {
+        Some(text) => {
+            Err(c
+                .invalid(format_args!("{text:?} is not one of CREATE, UPDATE, DELETE and CONNECT")))
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,202 @@
+//! The operators of a condition. Operands of types that an operator cannot compare make it false.
+
+use std::{borrow::Cow, cmp::Ordering};
+
+use expr::{Budget, Error, Val, duration, quantity::Quantity, version, wildcard};
+
+use crate::{document::GoText, pattern::Range};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Operator {
+    Equals {
+        negated: bool,
+    },
+    /// Whether any or every key is, or is not, among the values.
+    Among {
+        every: bool,
+        negated: bool,
+    },
+    /// `In` and `NotIn`, which compare a list of keys without wildcards.
+    Subset {
+        negated: bool,
+    },
+    Order {
+        accepts: fn(Ordering) -> bool,
+        durations_only: bool,
+    },
+}
+
+impl Operator {
+    pub fn parse(name: &str) -> Option<Self> {
+        let name = name.to_ascii_lowercase();
+        let (durations_only, order) =
+            name.strip_prefix("duration").map_or((false, &*name), |rest| (true, rest));
+        let accepts = match order {
+            "greaterthan" => Some(Ordering::is_gt as fn(_) -> _),
+            "greaterthanorequals" => Some(Ordering::is_ge as _),
+            "lessthan" => Some(Ordering::is_lt as _),
+            "lessthanorequals" => Some(Ordering::is_le as _),
+            _ => None,
+        };
+        Some(match name.as_str() {
+            "equal" | "equals" => Self::Equals { negated: false },
+            "notequal" | "notequals" => Self::Equals { negated: true },
+            "in" => Self::Subset { negated: false },
+            "notin" => Self::Subset { negated: true },
+            "anyin" => Self::Among { every: false, negated: false },
+            "allin" => Self::Among { every: true, negated: false },
+            "anynotin" => Self::Among { every: false, negated: true },
+            "allnotin" => Self::Among { every: true, negated: true },
+            _ => Self::Order { accepts: accepts?, durations_only },
+        })
+    }
+
+    /// What replaces a deprecated operator.
+    pub fn successors(self) -> Option<&'static str> {
+        match self {
+            Self::Subset { negated: false } => Some("AllIn or AnyIn"),
+            Self::Subset { negated: true } => Some("AllNotIn or AnyNotIn"),
+            _ => None,
+        }
+    }
+
+    pub fn holds(self, key: &Val<'_>, value: &Val<'_>, budget: &Budget) -> Result<bool, Error> {
+        Ok(match self {
+            Self::Equals { negated } => equal(key, value)?.is_some_and(|equal| equal != negated),
+            Self::Order { accepts, durations_only: false } => {
+                order(key, value).is_some_and(accepts)
+            }
+            Self::Order { accepts, durations_only: true } => seconds(key)
+                .zip(seconds(value))
+                .and_then(|(a, b)| a.partial_cmp(&b))
+                .is_some_and(accepts),
+            Self::Among { every, negated } => {
+                let (Some(keys), Some(set)) = (texts(key)?, Set::new(value, true)?) else {
+                    return Ok(false);
+                };
+                budget.charge(set.cost(&keys))?;
+                let mut wanted = keys.iter().map(|text| set.has(text, true) != negated);
+                if every { wanted.all(|is| is) } else { wanted.any(|is| is) }
+            }
+            Self::Subset { negated } => {
+                let Some(keys) = texts(key)? else { return Ok(false) };
+                if let ([only], Some(text)) = (keys.as_slice(), value.as_str())
+                    && (only == text || (!key.is_list() && wildcard::matches(text, only)))
+                {
+                    return Ok(!negated);
+                }
+                let Some(set) = Set::new(value, false)? else { return Ok(false) };
+                budget.charge(set.cost(&keys))?;
+                keys.iter().all(|text| set.has(text, !key.is_list())) != negated
+            }
+        })
+    }
+}
+
+/// `None` where neither Equals nor NotEquals holds.
+fn equal(key: &Val<'_>, value: &Val<'_>) -> Result<Option<bool>, Error> {
+    if let Some(text) = key.as_str() {
+        if value.as_str() == Some(text) {
+            return Ok(Some(true));
+        }
+        if let Some(ordering) = order_durations(key, value) {
+            return Ok(Some(ordering.is_eq()));
+        }
+        let Some(pattern) = value.as_str() else { return Ok(Some(false)) };
+        return Ok(Some(match order_quantities(text, pattern) {
+            Some(ordering) => ordering.is_eq(),
+            None => wildcard::matches(pattern, text),
+        }));
+    }
+    Ok(if key.is_null() {
+        None
+    } else if let Some(key) = key.as_f64() {
+        Some(number(value) == Some(key))
+    } else if let Some(key) = key.as_bool() {
+        Some(value.as_bool() == Some(key))
+    } else {
+        Some(key.to_json()? == value.to_json()?)
+    })
+}
+
+fn order(key: &Val<'_>, value: &Val<'_>) -> Option<Ordering> {
+    let texts = key.as_str().zip(value.as_str());
+    order_durations(key, value)
+        .or_else(|| texts.and_then(|(key, value)| order_quantities(key, value)))
+        .or_else(|| number(key)?.partial_cmp(&number(value)?))
+        .or_else(|| {
+            texts.and_then(|(key, value)| Some(version::parse(key)?.cmp(&version::parse(value)?)))
+        })
+}
+
+/// One side must be written as a duration; the other may be a number of seconds.
+fn order_durations(key: &Val<'_>, value: &Val<'_>) -> Option<Ordering> {
+    let written = |side: &Val<'_>| {
+        side.as_str().is_some_and(|text| text != "0" && duration::parse(text).is_some())
+    };
+    (written(key) || written(value)).then(|| seconds(key)?.partial_cmp(&seconds(value)?))?
+}
+
+fn order_quantities(key: &str, value: &str) -> Option<Ordering> {
+    Some(Quantity::parse(key)?.cmp(&Quantity::parse(value)?))
+}
+
+fn seconds(value: &Val<'_>) -> Option<f64> {
+    value.as_f64().or_else(|| Some(duration::parse(value.as_str()?)? as f64 / 1e9))
+}
+
+fn number(value: &Val<'_>) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.parse().ok())
+}
+
+/// A scalar or the items of a list, as text.
+fn texts<'a>(value: &Val<'a>) -> Result<Option<Vec<Cow<'a, str>>>, Error> {
+    let text = |item: &Val<'a>| {
+        Ok(match item.to_json()? {
+            Cow::Borrowed(serde_json::Value::String(text)) => Cow::Borrowed(text.as_str()),
+            other => Cow::Owned(GoText(&other).to_string()),
+        })
+    };
+    match value.items() {
+        Some(items) => items.map(|item| text(&item)).collect::<Result<_, _>>().map(Some),
+        None if value.is_null() || value.is_map() => Ok(None),
+        None => Ok(Some(vec![text(value)?])),
+    }
+}
+
+enum Set<'a> {
+    Items(Vec<Cow<'a, str>>),
+    Range(Range),
+}
+
+impl<'a> Set<'a> {
+    /// A list, or a string that holds a JSON list of strings; if `loose`, also a range or one item.
+    fn new(value: &Val<'a>, loose: bool) -> Result<Option<Self>, Error> {
+        let Some(text) = value.as_str() else {
+            return Ok(if value.is_list() { texts(value)?.map(Self::Items) } else { None });
+        };
+        if let Ok(items) = serde_json::from_str::<Vec<String>>(text) {
+            return Ok(Some(Self::Items(items.into_iter().map(Cow::Owned).collect())));
+        }
+        Ok(match Range::parse(text) {
+            _ if !loose => None,
+            Some(range) => Some(Self::Range(range)),
+            None => texts(value)?.map(Self::Items),
+        })
+    }
+
+    fn has(&self, key: &str, wildcards: bool) -> bool {
+        match self {
+            Self::Range(range) => range.has(&key.into()),
+            Self::Items(items) => items.iter().any(|item| {
+                item == key
+                    || (wildcards && (wildcard::matches(item, key) || wildcard::matches(key, item)))
+            }),
+        }
+    }
+
+    fn cost(&self, keys: &[Cow<'_, str>]) -> u64 {
+        let size = if let Self::Items(items) = self { items.len() } else { 1 };
+        (size as u64).saturating_mul(keys.len() as u64) / 4
+    }
+}

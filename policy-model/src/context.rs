@@ -1,0 +1,344 @@
+//! Context entries: named values that are loaded when first read.
+
+use std::{fmt::Display, sync::Arc};
+
+use expr::{JmesPath, JsonTemplate, Template, Val};
+use serde_json::{Map, Value};
+
+use crate::{
+    ApiCall, Invalid, LookupError, ServiceCall, compile::Compiler, document::GoText, scope::Scope,
+    tenancy,
+};
+
+const RESERVED: [&str; 6] = [
+    "request",
+    "images",
+    "serviceAccountName",
+    "serviceAccountNamespace",
+    "element",
+    "elementIndex",
+];
+
+#[derive(Debug)]
+pub(crate) struct Binding {
+    pub name: String,
+    source: Source,
+    /// Applied to what the source gives.
+    query: Option<Query>,
+    default: Option<JsonTemplate>,
+}
+
+#[derive(Debug)]
+enum Source {
+    /// The variables in scope.
+    Scope,
+    Value(JsonTemplate),
+    ConfigMap {
+        namespace: Template,
+        name: Template,
+    },
+    Api {
+        path: Template,
+        body: Option<JsonTemplate>,
+    },
+    Service {
+        url: Template,
+        body: Option<JsonTemplate>,
+        headers: Vec<(Template, Template)>,
+        ca_bundle: Template,
+    },
+    Global(Template),
+}
+
+/// A JMESPath expression, whose text variables may decide.
+#[derive(Debug)]
+pub(crate) enum Query {
+    Ready(JmesPath),
+    Templated(Template),
+}
+
+impl Query {
+    pub fn source(&self) -> &str {
+        match self {
+            Self::Ready(path) => path.source(),
+            Self::Templated(template) => template.source(),
+        }
+    }
+
+    /// Runs `then` on the compiled expression. `name` is for the error's text.
+    pub fn with<R>(
+        &self,
+        scope: &Scope<'_>,
+        name: &str,
+        then: impl FnOnce(&JmesPath) -> R,
+    ) -> Result<R, String> {
+        let template = match self {
+            Self::Ready(path) => return Ok(then(path)),
+            Self::Templated(template) => template,
+        };
+        let source = template.source();
+        let text = (template
+            .eval(&Val::Object(scope), scope.budget())
+            .and_then(|text| text.to_json()))
+        .map_err(|error| {
+            format!("failed to substitute variables in context entry {name} {source}: {error}")
+        })?;
+        let text = text
+            .as_str()
+            .ok_or_else(|| format!("jmespath value must be a string {name} {source}: <nil>"))?;
+        Ok(then(
+            &JmesPath::compile(text).map_err(|error| format!("incorrect query {text}: {error}"))?,
+        ))
+    }
+}
+
+impl Binding {
+    /// Compiles the entries and brings their names into the compiler's scope.
+    pub fn compile_all(
+        c: &mut Compiler,
+        entries: &[api::ContextEntry],
+    ) -> Result<Vec<Self>, Invalid> {
+        c.each("context", entries, |c, entry| {
+            if entry.name.is_empty() || RESERVED.contains(&entry.name.as_str()) {
+                return Err(c.invalid(format_args!(
+                    "{:?} cannot be the name of a context entry",
+                    entry.name
+                )));
+            }
+            let binding = Self::compile(c, entry)?;
+            c.declare(&entry.name);
+            Ok(binding)
+        })
+    }
+
+    fn compile(c: &mut Compiler, entry: &api::ContextEntry) -> Result<Self, Invalid> {
+        let bind =
+            |source, query, default| Self { name: entry.name.clone(), source, query, default };
+        c.needs.outside |= entry.variable.is_none();
+        match (&entry.variable, &entry.config_map, &entry.api_call, &entry.global_reference, &entry.image_registry) {
+            (Some(variable), None, None, None, None) => c.at("variable", |c| {
+                let value = c.optional("value", variable.value.as_ref(), Compiler::json)?;
+                let query = c.query("jmesPath", variable.jmes_path.as_deref(), value.is_none())?;
+                if value.is_none() && query.is_none() {
+                    return Err(c.invalid("a variable needs a value or a jmesPath"));
+                }
+                let default = c.optional("default", variable.default.as_ref(), Compiler::json)?;
+                Ok(bind(value.map_or(Source::Scope, Source::Value), query, default))
+            }),
+            (None, Some(map), None, None, None) => c.at("configMap", |c| {
+                let name = c.required_text("name", Some(&map.name))?;
+                let namespace = c.text("namespace", map.namespace.as_deref())?;
+                Ok(bind(Source::ConfigMap { namespace, name }, None, None))
+            }),
+            (None, None, Some(call), None, None) => c.at("apiCall", |c| {
+                let source = Source::call(c, call)?;
+                let query = c.query("jmesPath", call.jmes_path.as_deref(), false)?;
+                Ok(bind(source, query, c.optional("default", call.default.as_ref(), Compiler::json)?))
+            }),
+            (None, None, None, Some(global), None) => c.at("globalReference", |c| {
+                let name = c.required_text("name", Some(&global.name))?;
+                Ok(bind(Source::Global(name), c.query("jmesPath", global.jmes_path.as_deref(), false)?, None))
+            }),
+            (None, None, None, None, Some(_)) => Err(c.unsupported("imageRegistry")),
+            _ => Err(c.invalid("exactly one of variable, configMap, apiCall, globalReference and imageRegistry is required")),
+        }
+    }
+
+    /// `None` if the source is unavailable here.
+    pub fn load(&self, scope: &Scope<'_>) -> Result<Option<Arc<Value>>, String> {
+        let impaired = |cause| {
+            scope.view.meter.lookup_failed.set(true);
+            cause
+        };
+        let value = match &self.source {
+            Source::Scope => Arc::new(self.variable(scope, None)?),
+            Source::Value(value) => {
+                let value = scope.json(value).map_err(|error| self.unsubstituted(error))?;
+                Arc::new(self.variable(scope, Some(&value))?)
+            }
+            outside => match (outside.fetch(scope, &self.name), &self.default) {
+                (Ok(reply), _) => self.narrow(scope, reply)?,
+                (Err(LookupError::Unavailable(_)), _) => return Ok(None),
+                (Err(_), Some(default)) => {
+                    let default = scope.json(default).map_err(|error| self.unsubstituted(error))?;
+                    self.narrow(scope, Arc::new(default.into_owned()))?
+                }
+                (Err(error), None) => return Err(impaired(error.to_string())),
+            },
+        };
+        let (used, limit) =
+            (&scope.view.meter.context_bytes, scope.view.evaluation.config.max_context_size);
+        used.set(used.get().saturating_add(size(&value)));
+        if limit > 0 && used.get() > limit {
+            return Err(impaired(format!(
+                "context size limit exceeded: {} bytes exceeds limit of {limit} bytes",
+                used.get()
+            )));
+        }
+        Ok(Some(value))
+    }
+
+    fn variable(&self, scope: &Scope<'_>, value: Option<&Value>) -> Result<Value, String> {
+        let bare = scope.bare();
+        let found = match &self.query {
+            None => Ok(value.cloned().unwrap_or_default()),
+            Some(query) => query.with(scope, &self.name, |path| {
+                let root = value.map_or(Val::Object(&bare), Val::from);
+                let found = path
+                    .eval(&root, scope.budget())
+                    .and_then(|found| Ok(found.to_json()?.into_owned()));
+                found.map_err(|error| (path.source().to_owned(), error))
+            })?,
+        };
+        let found = match (found, &self.default) {
+            // A default stands in for absent data, not for a look-up that failed.
+            (Err((_, error)), _) if scope.view.meter.is_impaired() => return Err(error.to_string()),
+            (Ok(Value::Null) | Err(_), Some(default)) => {
+                scope.json(default).map_err(|error| self.unsubstituted(error))?.into_owned()
+            }
+            (Err((path, error)), None) => {
+                let value = GoText(value.unwrap_or(&Value::Null));
+                return Err(format!(
+                    "failed to apply jmespath {path} to variable {value}: JMESPath query failed: {error}"
+                ));
+            }
+            (Ok(found), _) => found,
+        };
+        match found {
+            Value::Null => Err(format!(
+                "failed to add context entry for variable {} since it evaluated to nil",
+                self.name
+            )),
+            found => Ok(found),
+        }
+    }
+
+    fn narrow(&self, scope: &Scope<'_>, reply: Arc<Value>) -> Result<Arc<Value>, String> {
+        let Some(query) = &self.query else { return Ok(reply) };
+        query.with(scope, &self.name, |path| {
+            let found =
+                path.eval(&reply.as_ref().into(), scope.budget()).and_then(|found| found.to_json());
+            found.map(|found| Arc::new(found.into_owned())).map_err(|error| {
+                format!(
+                    "failed to apply JMESPath {} for context entry {}: {error}",
+                    path.source(),
+                    self.name
+                )
+            })
+        })?
+    }
+
+    fn unsubstituted(&self, error: impl Display) -> String {
+        format!("failed to substitute variables in context entry {}: {error}", self.name)
+    }
+}
+
+impl Source {
+    fn call(c: &mut Compiler, call: &api::ApiCall) -> Result<Self, Invalid> {
+        let fields: Map<_, _> =
+            call.data.iter().map(|field| (field.key.clone(), field.value.clone())).collect();
+        let body = (call.method == Some(api::Method::Post)).then_some(Value::Object(fields));
+        let body = c.optional("data", body.as_ref(), Compiler::json)?;
+        match (call.url_path.as_deref().filter(|path| !path.is_empty()), &call.service) {
+            (Some(path), None) => Ok(Self::Api { path: c.text("urlPath", Some(path))?, body }),
+            (None, Some(service)) => c.at("service", |c| {
+                Ok(Self::Service {
+                    url: c.required_text("url", Some(&service.url))?,
+                    body,
+                    headers: c.each("headers", &service.headers, |c, header| {
+                        Ok((
+                            c.text("key", Some(&header.key))?,
+                            c.text("value", Some(&header.value))?,
+                        ))
+                    })?,
+                    ca_bundle: c.text("caBundle", service.ca_bundle.as_deref())?,
+                })
+            }),
+            _ => Err(c.invalid("exactly one of urlPath and service is required")),
+        }
+    }
+
+    fn fetch(&self, scope: &Scope<'_>, entry: &str) -> Result<Arc<Value>, LookupError> {
+        let (lookups, policy) = (scope.view.evaluation.lookups, scope.view.candidate.policy);
+        let unsubstituted = |error| {
+            LookupError::Failed(format!(
+                "failed to substitute variables in context entry {entry}: {error}"
+            ))
+        };
+        let text = |template| scope.text(template).map_err(unsubstituted);
+        let json = |template| scope.json(template).map_err(unsubstituted);
+        let failed = |step: String| {
+            move |error| match error {
+                LookupError::Failed(cause) => LookupError::Failed(format!("{step}: {cause}")),
+                unavailable => unavailable,
+            }
+        };
+        let call_failed = failed("failed to fetch data for APICall".into());
+        match self {
+            Self::Scope | Self::Value(_) => Err(LookupError::Unavailable("a variable")),
+            Self::ConfigMap { namespace, name } => {
+                let (namespace, name) = (text(namespace)?, text(name)?);
+                let namespace = if namespace.is_empty() {
+                    policy.namespace().unwrap_or("default")
+                } else {
+                    &namespace
+                };
+                tenancy::check_namespace(policy, namespace)
+                    .and_then(|()| {
+                        [namespace, &name].into_iter().try_for_each(tenancy::check_segment)
+                    })
+                    .map_err(LookupError::Failed)
+                    .and_then(|()| lookups.config_map(namespace, &name))
+                    .map_err(failed(format!(
+                        "failed to retrieve config map for context entry {entry}"
+                    )))
+            }
+            Self::Api { path, body } => {
+                let (path, body) = (text(path)?, body.as_ref().map(json).transpose()?);
+                tenancy::check_path(policy, &path)
+                    .map_err(LookupError::Failed)
+                    .and_then(|()| {
+                        lookups.api_call(&ApiCall { path: &path, body: body.as_deref() })
+                    })
+                    .map(Arc::new)
+                    .map_err(call_failed)
+            }
+            Self::Service { url, body, headers, ca_bundle } => {
+                let (url, ca_bundle, body) =
+                    (text(url)?, text(ca_bundle)?, body.as_ref().map(json).transpose()?);
+                let headers = headers
+                    .iter()
+                    .map(|(key, value)| Ok((text(key)?.into_owned(), text(value)?.into_owned())));
+                let headers = headers.collect::<Result<_, LookupError>>()?;
+                let call = ServiceCall {
+                    url: &url,
+                    body: body.as_deref(),
+                    headers,
+                    ca_bundle: &ca_bundle,
+                };
+                lookups.service_call(&call).map(Arc::new).map_err(call_failed)
+            }
+            Self::Global(name) => {
+                let name = text(name)?;
+                tenancy::check_namespace(policy, "")
+                    .map_err(LookupError::Failed)
+                    .and_then(|()| lookups.global_context(&name))
+                    .map_err(failed(format!(
+                        "failed to marshal APICall data for context entry {entry}"
+                    )))
+            }
+        }
+    }
+}
+
+/// About the length of a value as JSON.
+fn size(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len() + 2,
+        Value::Array(items) => items.iter().map(|item| size(item) + 1).sum::<usize>() + 1,
+        Value::Object(map) => {
+            map.iter().map(|(key, value)| key.len() + 4 + size(value)).sum::<usize>() + 1
+        }
+        _ => 4,
+    }
+}

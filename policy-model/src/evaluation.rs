@@ -1,0 +1,254 @@
+//! The entry points: every controller and the CLI evaluate through these.
+
+use std::{cell::OnceCell, ptr, sync::Arc};
+
+use serde_json::Value;
+
+use crate::{
+    Candidate, Exception, Generation, LookupError, Lookups, Mutation, Outcome, Policy, Request,
+    Roles, TargetMutation, Verdict,
+    outcome::Finding,
+    rule::Body,
+    scope::{Local, Meter, Scope, View},
+};
+
+/// The installation's settings that bear on evaluation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Config {
+    /// The registry of an image that names none.
+    pub default_registry: String,
+    /// Whether `images` shows that registry.
+    pub default_registry_mutation: bool,
+    /// The bytes that one rule's context entries may hold; 0 for no limit.
+    pub max_context_size: usize,
+    /// Whether CEL in a namespaced policy may call services.
+    pub http_in_namespaced_policies: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            default_registry: expr::image::DEFAULT_REGISTRY.into(),
+            default_registry_mutation: true,
+            max_context_size: 2 << 20,
+            http_in_namespaced_policies: false,
+        }
+    }
+}
+
+impl Config {
+    pub(crate) fn shown_registry(&self) -> &str {
+        if self.default_registry_mutation { &self.default_registry } else { "" }
+    }
+}
+
+/// One request, with the look-ups that its rules share.
+pub struct Evaluation<'r> {
+    pub(crate) request: &'r Request,
+    pub(crate) lookups: &'r dyn Lookups,
+    pub(crate) config: &'r Config,
+    namespace: OnceCell<Result<Option<Arc<Value>>, LookupError>>,
+    roles: OnceCell<Result<Roles, LookupError>>,
+}
+
+/// A rule that has passed its gates.
+pub(crate) struct Admitted<'a> {
+    pub scope: Scope<'a>,
+    /// Exceptions that apply, but only to some of what the rule checks.
+    pub partial: Vec<Arc<Exception>>,
+}
+
+impl<'r> Evaluation<'r> {
+    /// Prepares to evaluate rules against one request.
+    pub fn new(request: &'r Request, lookups: &'r dyn Lookups, config: &'r Config) -> Self {
+        Self { request, lookups, config, namespace: OnceCell::new(), roles: OnceCell::new() }
+    }
+
+    /// Runs the validate rules among the candidates.
+    pub fn validate<'a>(&self, candidates: &[Candidate<'a>]) -> Vec<Outcome<'a>> {
+        in_turn(candidates, |candidate| {
+            let Body::Validate(validate) = &candidate.rule.body else { return None };
+            let mut outcome =
+                self.run(candidate, &self.request.object, |admitted| validate.run(admitted))?;
+            match validate.failure_action.enforces(self) {
+                Ok(enforced) => outcome.enforced = enforced,
+                Err(_) if matches!(outcome.verdict, Verdict::Pass | Verdict::Skip) => {}
+                Err(error) => {
+                    outcome = candidate
+                        .outcome(Finding::error("failed to find the failure action", error));
+                }
+            }
+            Some(outcome)
+        })
+    }
+
+    /// Runs the mutate rules among the candidates, each on the result of those before.
+    pub fn mutate<'a>(&self, candidates: &[Candidate<'a>]) -> Mutation<'a> {
+        let mut object = None;
+        let outcomes = in_turn(candidates, |candidate| {
+            let Body::Mutate(mutate) = &candidate.rule.body else { return None };
+            let current =
+                Some(object.as_ref().unwrap_or(&self.request.object)).filter(|it| !it.is_null())?;
+            let mut mutated = None;
+            let outcome = self.run(candidate, current, |admitted| {
+                let finding;
+                (finding, mutated) = mutate.run(&admitted.scope, current);
+                Some(finding)
+            });
+            object = mutated.or(object.take());
+            outcome
+        });
+        Mutation { outcomes, object }
+    }
+
+    /// Whether a rule's action is due: a pass if it matches and its gates let it through. This is
+    /// all there is to evaluate of a delete rule.
+    pub fn triggers<'a>(&self, candidate: &Candidate<'a>) -> Option<Outcome<'a>> {
+        self.run(candidate, &self.request.object, |_| Some(Finding::pass("")))
+    }
+
+    /// What a generate rule wants to exist for this trigger.
+    pub fn generate<'a>(&self, candidate: &Candidate<'a>) -> Option<Generation<'a>> {
+        let Body::Generate(generate) = &candidate.rule.body else { return None };
+        let mut wanted = Default::default();
+        let outcome = self.run(candidate, &self.request.object, |admitted| {
+            Some(generate.run(&admitted.scope, &mut wanted))
+        })?;
+        Some(wanted.with(outcome))
+    }
+
+    /// What a mutate-existing rule would do to each of its targets.
+    pub fn mutate_existing<'a>(&self, candidate: &Candidate<'a>) -> Vec<TargetMutation<'a>> {
+        let Body::MutateExisting(mutate) = &candidate.rule.body else { return Vec::new() };
+        let mut mutations = Vec::new();
+        let stopped = self.run(candidate, &self.request.object, |admitted| {
+            mutate.run(&admitted.scope, &mut |finding, target| {
+                mutations.push(TargetMutation {
+                    outcome: self.report(candidate, &admitted.scope, finding),
+                    target,
+                });
+            });
+            None
+        });
+        mutations.extend(stopped.map(|outcome| TargetMutation { outcome, target: None }));
+        mutations
+    }
+
+    /// Matches a rule and passes its gates, then lets `act` finish.
+    fn run<'a>(
+        &self,
+        candidate: &Candidate<'a>,
+        object: &Value,
+        act: impl FnOnce(&Admitted<'_>) -> Option<Finding<'a>>,
+    ) -> Option<Outcome<'a>> {
+        let (rule, meter) = (candidate.rule, Meter::default());
+        let view = View::new(self, candidate, object, &meter);
+        match rule.matcher.matches(&view) {
+            Ok(true) => {}
+            Ok(false) => return None,
+            Err(error) => {
+                return Some(candidate.outcome(Finding::error("failed to match the rule", error)));
+            }
+        }
+        let local = if rule.deletion().is_some() { Local::Target(object) } else { Local::Nothing };
+        let outer = view.scope().enter(local, &[]);
+        let frame = outer.scope().enter(Local::Nothing, &rule.bindings);
+        let scope = frame.scope();
+        let finding = match rule.preconditions.judge(&scope) {
+            Err(cause) => Finding::error("failed to evaluate preconditions", cause),
+            Ok(judgement) if !judgement.holds => judgement.unmet(&scope),
+            Ok(_) => {
+                let applicable =
+                    candidate.exceptions.iter().filter(|exception| exception.applies(&scope));
+                let (partial, whole): (Vec<_>, Vec<_>) = applicable
+                    .cloned()
+                    .partition(|it| !it.pod_security.is_empty() && rule.checks_pod_security());
+                if whole.is_empty() {
+                    act(&Admitted { scope, partial })?
+                } else {
+                    Finding::excepted(whole)
+                }
+            }
+        };
+        Some(self.report(candidate, &scope, finding))
+    }
+
+    fn report<'a>(
+        &self,
+        candidate: &Candidate<'a>,
+        scope: &Scope<'_>,
+        finding: Finding<'a>,
+    ) -> Outcome<'a> {
+        let mut outcome = candidate.outcome(finding);
+        // A property that cannot be filled in is left out rather than change the verdict.
+        let properties = candidate.rule.properties.iter();
+        outcome.properties.extend(
+            properties.filter_map(|(key, value)| {
+                Some((key.clone(), scope.text(value).ok()?.into_owned()))
+            }),
+        );
+        outcome
+    }
+
+    /// The Namespace that holds the object; `None` if none does.
+    pub(crate) fn namespace(&self) -> Result<Option<&Value>, LookupError> {
+        let found = self.namespace.get_or_init(|| match self.request.home_namespace() {
+            "" => Ok(None),
+            name => or_nothing(self.lookups.namespace(name).map(Some)),
+        });
+        found.as_ref().map(Option::as_deref).map_err(Clone::clone)
+    }
+
+    pub(crate) fn roles(&self) -> Result<&Roles, LookupError> {
+        let found = self.roles.get_or_init(|| match &self.request.user_info {
+            Some(user) => or_nothing(self.lookups.roles(user)),
+            None => Ok(Roles::default()),
+        });
+        found.as_ref().map_err(Clone::clone)
+    }
+}
+
+fn or_nothing<T: Default>(found: Result<T, LookupError>) -> Result<T, LookupError> {
+    match found {
+        Err(LookupError::Unavailable(_)) => Ok(T::default()),
+        found => found,
+    }
+}
+
+/// Evaluates each candidate, honouring `applyRules: One`.
+fn in_turn<'a>(
+    candidates: &[Candidate<'a>],
+    mut evaluate: impl FnMut(&Candidate<'a>) -> Option<Outcome<'a>>,
+) -> Vec<Outcome<'a>> {
+    let mut outcomes = Vec::with_capacity(candidates.len());
+    let mut finished: Option<&Policy> = None;
+    for candidate in candidates {
+        if finished.is_some_and(|policy| ptr::eq(policy, candidate.policy)) {
+            continue;
+        }
+        let Some(outcome) = evaluate(candidate) else { continue };
+        if candidate.policy.settings.first_rule_only
+            && matches!(outcome.verdict, Verdict::Pass | Verdict::Fail)
+        {
+            finished = Some(candidate.policy);
+        }
+        outcomes.push(outcome);
+    }
+    outcomes
+}
+
+impl<'a> Candidate<'a> {
+    fn outcome(&self, finding: Finding<'a>) -> Outcome<'a> {
+        let Finding { verdict, message, exceptions, properties } = finding;
+        let enforced = self.rule.may_enforce();
+        Outcome {
+            policy: self.policy,
+            rule: self.rule,
+            verdict,
+            message,
+            enforced,
+            exceptions,
+            properties,
+        }
+    }
+}

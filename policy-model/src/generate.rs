@@ -1,0 +1,376 @@
+//! The generate action: which objects a trigger calls for.
+
+use std::ops::ControlFlow;
+
+use expr::{JsonTemplate, Template};
+use serde_json::{Value, json};
+
+use crate::{
+    Access, Generated, Generation, Gvk, Invalid, KindSelector, Lifecycle, ObjectRef, Outcome,
+    Served,
+    compile::Compiler,
+    document::{map_mut, metadata},
+    each::Each,
+    outcome::Finding,
+    prepared::Prepared,
+    scope::Scope,
+    selector::Selector,
+    stored, tenancy,
+};
+
+#[derive(Debug)]
+pub(crate) struct Generate {
+    pub lifecycle: Lifecycle,
+    direct: Option<Recipe>,
+    foreach: Vec<Each<Recipe>>,
+}
+
+/// How to make one object, or the clones of several.
+#[derive(Debug)]
+pub(crate) struct Recipe {
+    pub namespace: Template,
+    pub content: Content,
+}
+
+#[derive(Debug)]
+pub(crate) enum Content {
+    Data { target: Named, data: Option<JsonTemplate> },
+    Clone { target: Named, namespace: Template, name: Template },
+    CloneList { kinds: Vec<Template>, namespace: Template, selector: Option<Prepared<Selector>> },
+}
+
+#[derive(Debug)]
+pub(crate) struct Named {
+    pub api_version: Template,
+    pub kind: Template,
+    pub name: Template,
+}
+
+/// A [`Generation`] in the making.
+#[derive(Default)]
+pub(crate) struct Wanted {
+    objects: Vec<Generated>,
+    missing_sources: Vec<ObjectRef>,
+    source_kinds: Vec<Served>,
+}
+
+impl Wanted {
+    pub fn with(self, outcome: Outcome<'_>) -> Generation<'_> {
+        let Self { objects, missing_sources, source_kinds } = self;
+        Generation { outcome, objects, missing_sources, source_kinds }
+    }
+}
+
+impl Generate {
+    pub fn compile(
+        c: &mut Compiler,
+        spec: &api::PolicySpec,
+        source: &api::Generation,
+    ) -> Result<Self, Invalid> {
+        let lifecycle = Lifecycle {
+            synchronize: source.synchronize.unwrap_or_default(),
+            generate_existing: source
+                .generate_existing
+                .or(spec.generate_existing)
+                .unwrap_or_default(),
+            orphan_on_policy_delete: source.orphan_downstream_on_policy_delete.unwrap_or_default(),
+            server_side_apply: spec.use_server_side_apply.unwrap_or_default(),
+        };
+        let api::Generation { api_version, kind, namespace, name, data, clone, clone_list, .. } =
+            source.clone();
+        let direct = api::ForEachGeneration {
+            api_version,
+            kind,
+            namespace,
+            name,
+            data,
+            clone,
+            clone_list,
+            ..Default::default()
+        };
+        let has_direct =
+            [&direct.kind, &direct.name].into_iter().flatten().any(|it| !it.is_empty())
+                || direct.data.is_some();
+        if has_direct && !source.foreach.is_empty() {
+            return Err(c.invalid("foreach cannot be used beside a target of the rule's own"));
+        }
+        Ok(Self {
+            lifecycle,
+            direct: source
+                .foreach
+                .is_empty()
+                .then(|| Recipe::compile(c, &direct, lifecycle))
+                .transpose()?,
+            foreach: c.each("foreach", &source.foreach, |c, entry| {
+                let recipe = |c: &mut Compiler| Recipe::compile(c, entry, lifecycle);
+                Each::compile(
+                    c,
+                    entry.list.as_deref(),
+                    &entry.context,
+                    entry.preconditions.as_ref(),
+                    recipe,
+                )
+            })?,
+        })
+    }
+
+    pub fn recipes(&self) -> impl Iterator<Item = &Recipe> {
+        self.direct.iter().chain(self.foreach.iter().map(|entry| &entry.body))
+    }
+
+    pub fn run(&self, scope: &Scope<'_>, wanted: &mut Wanted) -> Finding<'static> {
+        let failed = |cause| Finding::error("failed to generate", cause);
+        if let Some(Err(cause)) = self.direct.as_ref().map(|recipe| recipe.follow(scope, wanted)) {
+            return failed(cause);
+        }
+        for entry in &self.foreach {
+            let ran = entry.run(scope, |turn| {
+                let followed = turn.wanted.and_then(|due| {
+                    if due { entry.body.follow(&turn.scope, wanted) } else { Ok(()) }
+                });
+                followed.map_or_else(ControlFlow::Break, ControlFlow::Continue)
+            });
+            match ran {
+                Ok(ControlFlow::Continue(())) => {}
+                Ok(ControlFlow::Break(cause)) => return failed(cause),
+                Err(no_list) => return no_list.finding,
+            }
+        }
+        Finding::pass("")
+    }
+}
+
+impl Recipe {
+    fn compile(
+        c: &mut Compiler,
+        source: &api::ForEachGeneration,
+        lifecycle: Lifecycle,
+    ) -> Result<Self, Invalid> {
+        let namespace = c.text("namespace", source.namespace.as_deref())?;
+        let named = |c: &mut Compiler| {
+            Ok::<_, Invalid>(Named {
+                api_version: c.text("apiVersion", source.api_version.as_deref())?,
+                kind: c.required_text("kind", source.kind.as_deref())?,
+                name: c.required_text("name", source.name.as_deref())?,
+            })
+        };
+        // Kyverno stores `clone: {}` and `cloneList: {}` in rules that have neither.
+        let clone = source.clone.as_ref().filter(|it| **it != Default::default());
+        let list = source.clone_list.as_ref().filter(|it| **it != Default::default());
+        let content = match (&source.data, clone, list) {
+            (data, None, None) => Content::Data {
+                target: named(c)?,
+                data: c.optional("data", data.as_ref(), Compiler::json)?,
+            },
+            (None, Some(clone), None) => Content::Clone {
+                target: named(c)?,
+                namespace: c.text("clone.namespace", clone.namespace.as_deref())?,
+                name: c.required_text("clone.name", clone.name.as_deref())?,
+            },
+            (None, None, Some(_))
+                if [&source.kind, &source.name].into_iter().flatten().any(|it| !it.is_empty()) =>
+            {
+                return Err(
+                    c.invalid("with cloneList, the kinds and names are those of the sources")
+                );
+            }
+            (None, None, Some(list)) if !list.kinds.is_empty() => c.at("cloneList", |c| {
+                let selector = list.selector.as_ref().map(|selector| json!(selector));
+                Ok(Content::CloneList {
+                    kinds: c.each("kinds", &list.kinds, |c, kind| {
+                        c.kinds(kind).and_then(|_| c.text("", Some(kind)))
+                    })?,
+                    namespace: c.text("namespace", list.namespace.as_deref())?,
+                    selector: c.optional("selector", selector.as_ref(), Compiler::prepared)?,
+                })
+            })?,
+            (None, None, Some(_)) => {
+                return c.at("cloneList.kinds", |c| Err(c.invalid("Required value")));
+            }
+            _ => return Err(c.invalid("only one of data, clone and cloneList can be used")),
+        };
+        let recipe = Self { namespace, content };
+        c.needs.outside |= recipe.source_namespace().is_some();
+        let namespace = recipe.namespace.as_literal().filter(|it| !it.is_empty()).map(String::from);
+        let verbs: &[_] = if lifecycle.synchronize {
+            &["get", "create", "update", "delete"]
+        } else {
+            &["get", "create"]
+        };
+        c.accesses.extend(recipe.kinds().into_iter().map(|kinds| Access {
+            kinds,
+            namespace: namespace.clone(),
+            verbs,
+        }));
+        Ok(recipe)
+    }
+
+    /// The kinds that it makes, as far as variables do not decide them.
+    pub fn kinds(&self) -> Vec<KindSelector> {
+        match &self.content {
+            Content::Data { target, .. } | Content::Clone { target, .. } => {
+                let literal = target.api_version.as_literal().zip(target.kind.as_literal());
+                literal
+                    .map(|(api_version, kind)| KindSelector::of(api_version, kind))
+                    .into_iter()
+                    .collect()
+            }
+            Content::CloneList { kinds, .. } => {
+                kinds.iter().filter_map(|kind| KindSelector::parse(kind.as_literal()?)).collect()
+            }
+        }
+    }
+
+    /// Where its sources are, if it clones.
+    pub fn source_namespace(&self) -> Option<&Template> {
+        match &self.content {
+            Content::Data { .. } => None,
+            Content::Clone { namespace, .. } | Content::CloneList { namespace, .. } => {
+                Some(namespace)
+            }
+        }
+    }
+
+    fn follow(&self, scope: &Scope<'_>, wanted: &mut Wanted) -> Result<(), String> {
+        let (view, text) =
+            (scope.view, |template| scope.text(template).map_err(|error| error.to_string()));
+        let namespace = text(&self.namespace)?;
+        let kinds =
+            |selector: &KindSelector| stored::resolve(view, selector, !namespace.is_empty());
+        let one_kind = |target: &'_ Named| {
+            let parts = [&target.api_version, &target.kind]
+                .map(|it| scope.text(it).map_err(|error| error.to_string()));
+            let [api_version, kind] = parts;
+            kinds(&KindSelector::of(&api_version?, &kind?))?
+                .into_iter()
+                .next()
+                .ok_or_else(|| "no kind to generate".to_owned())
+        };
+        let mut add = |kind: &Served, name: &str, content: Value, source: Option<ObjectRef>| {
+            tenancy::check_objects(view.candidate.policy, kind, &namespace, name)?;
+            let object = identified(content, kind, &namespace, name)?;
+            let is_its_source = |it: &ObjectRef| {
+                (&*it.namespace, &*it.name) == (metadata(&object, "namespace"), name)
+            };
+            if !source.as_ref().is_some_and(is_its_source) {
+                wanted.objects.push(Generated { object, source });
+            }
+            Ok::<_, String>(())
+        };
+        match &self.content {
+            Content::Data { target, data } => {
+                let data = data
+                    .as_ref()
+                    .map(|data| scope.json(data))
+                    .transpose()
+                    .map_err(|error| error.to_string())?;
+                add(
+                    &one_kind(target)?,
+                    &text(&target.name)?,
+                    data.map_or_else(|| json!({}), |it| it.into_owned()),
+                    None,
+                )
+            }
+            Content::Clone { target, namespace: from, name } => {
+                let (kind, from, name) = (one_kind(target)?, text(from)?, text(name)?);
+                wanted.source_kinds.push(kind.clone());
+                let Some(source) = stored::get(view, &kind, &from, &name)? else {
+                    let (api_version, kind) = (kind.gvk.api_version(), kind.gvk.kind);
+                    let source = ObjectRef {
+                        api_version,
+                        kind,
+                        namespace: from.into(),
+                        name: name.into(),
+                        uid: String::new(),
+                    };
+                    wanted.missing_sources.push(source);
+                    return Ok(());
+                };
+                let origin = ObjectRef::of(&source);
+                add(&kind, &text(&target.name)?, copy(source, &namespace), Some(origin))
+            }
+            Content::CloneList { kinds: listed, namespace: from, selector } => {
+                let from = text(from)?;
+                for listed in listed {
+                    let listed = text(listed)?;
+                    for kind in kinds(
+                        &KindSelector::parse(&listed)
+                            .ok_or_else(|| format!("{listed:?} is not a kind"))?,
+                    )? {
+                        wanted.source_kinds.push(kind.clone());
+                        let search = |selector: Option<&Selector>| {
+                            stored::search(view, &kind, &from, "", selector)
+                        };
+                        let sources = selector.as_ref().map_or_else(
+                            || search(None),
+                            |it| it.with(scope, |it| search(Some(it)))?,
+                        )?;
+                        for source in sources {
+                            let origin = ObjectRef::of(&source);
+                            add(
+                                &kind,
+                                &origin.name.clone(),
+                                copy(source, &namespace),
+                                Some(origin),
+                            )?;
+                        }
+                    }
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+/// What of a source belongs in its clone.
+fn copy(mut source: Value, to_namespace: &str) -> Value {
+    // An owner reference cannot cross namespaces.
+    let keeps_owners = metadata(&source, "namespace") == to_namespace;
+    if let Some(Value::Object(metadata)) = source.get_mut("metadata") {
+        metadata.retain(|key, _| {
+            matches!(key.as_str(), "labels" | "annotations")
+                || (keeps_owners && key == "ownerReferences")
+        });
+        for entries in metadata.values_mut().filter_map(Value::as_object_mut) {
+            entries.retain(|key, _| !key.starts_with("generate.kyverno.io/"));
+        }
+    }
+    source
+}
+
+/// Gives the content its kind, namespace and name, whatever it said of them.
+fn identified(
+    mut object: Value,
+    kind: &Served,
+    namespace: &str,
+    name: &str,
+) -> Result<Value, String> {
+    if name.is_empty() || (kind.namespaced && namespace.is_empty()) {
+        return Err(format!(
+            "a {} needs a name{}",
+            kind.gvk.kind,
+            if kind.namespaced { " and a namespace" } else { "" }
+        ));
+    }
+    // Without discovery, a rule may leave the version open.
+    let gvk = if kind.gvk.api_version().contains('*') {
+        Gvk { kind: kind.gvk.kind.clone(), ..Gvk::of(&object) }
+    } else {
+        kind.gvk.clone()
+    };
+    let Some(Value::Object(metadata)) = map_mut(&mut object, "metadata") else {
+        return Err("data must be a map".into());
+    };
+    metadata.insert("name".into(), name.into());
+    match kind.namespaced {
+        true => metadata.insert("namespace".into(), namespace.into()),
+        false => metadata.remove("namespace"),
+    };
+    if let Some(fields) = object.as_object_mut() {
+        fields.extend([
+            ("apiVersion".into(), gvk.api_version().into()),
+            ("kind".into(), gvk.kind.into()),
+        ]);
+    }
+    Ok(object)
+}

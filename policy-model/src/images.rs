@@ -1,0 +1,175 @@
+//! Finds the images that an object refers to, for the `images` variable.
+
+use std::collections::BTreeMap;
+
+use expr::{JmesPath, image::Reference};
+use serde_json::{Map, Value, json};
+
+use crate::{Invalid, compile::Compiler, scope::View};
+
+/// Where one group of images lies in an object.
+#[derive(Debug)]
+pub(crate) struct Extractor {
+    group: String,
+    /// To the maps that hold an image; `*` stands for every element or value.
+    path: Vec<String>,
+    /// The field that names an image; without one, its JSON pointer does.
+    key: Option<String>,
+    value: String,
+    transform: Option<JmesPath>,
+}
+
+/// Extractors by kind.
+pub(crate) type Extractors = BTreeMap<String, Vec<Extractor>>;
+
+pub(crate) fn compile(
+    c: &mut Compiler,
+    source: &BTreeMap<String, Vec<api::ImageExtractor>>,
+) -> Result<Extractors, Invalid> {
+    let stated = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
+    let extractor = |c: &mut Compiler, source: &api::ImageExtractor| {
+        let mut path: Vec<String> = source
+            .path
+            .split('/')
+            .map(str::trim)
+            .filter(|step| !step.is_empty())
+            .map(Into::into)
+            .collect();
+        let value = stated(&source.value)
+            .or_else(|| path.pop())
+            .ok_or_else(|| c.invalid("path is empty"))?;
+        let transform = stated(&source.jmes_path).map(|text| JmesPath::compile(&text)).transpose();
+        Ok(Extractor {
+            group: stated(&source.name).unwrap_or_else(|| "custom".into()),
+            path,
+            key: stated(&source.key),
+            value,
+            transform: transform.map_err(|error| c.invalid(error))?,
+        })
+    };
+    c.at("imageExtractors", |c| {
+        source
+            .iter()
+            .map(|(kind, list)| Ok((kind.clone(), c.each(kind, list, extractor)?)))
+            .collect()
+    })
+}
+
+/// The path from an object of this kind to its Pod's `metadata` and `spec`.
+pub(crate) fn pod_template(kind: &str) -> Option<&'static [&'static str]> {
+    match kind {
+        "Pod" => Some(&[]),
+        "CronJob" => Some(&["spec", "jobTemplate", "spec", "template"]),
+        "DaemonSet"
+        | "Deployment"
+        | "Job"
+        | "ReplicaSet"
+        | "ReplicationController"
+        | "StatefulSet" => Some(&["spec", "template"]),
+        _ => None,
+    }
+}
+
+fn standard(kind: &str) -> Vec<Extractor> {
+    let Some(template) = pod_template(kind) else { return Vec::new() };
+    let extractor = |group: &str| Extractor {
+        group: group.into(),
+        path: template.iter().chain(&["spec", group, "*"]).map(|step| (*step).into()).collect(),
+        key: Some("name".into()),
+        value: "image".into(),
+        transform: None,
+    };
+    ["containers", "initContainers", "ephemeralContainers"].map(extractor).into()
+}
+
+/// The images of the view's object by group and name; null if it has none.
+pub(crate) fn variable(view: &View<'_>) -> Result<Value, String> {
+    let kind = &view.request().kind.kind;
+    let standard = standard(kind);
+    let mut groups = Map::new();
+    for extractor in view.candidate.rule.image_extractors.get(kind).unwrap_or(&standard) {
+        let mut found = Map::new();
+        extractor.walk(view, view.subject(), &extractor.path, "", &mut found)?;
+        if !found.is_empty()
+            && let Value::Object(group) =
+                groups.entry(&extractor.group).or_insert_with(|| json!({}))
+        {
+            group.extend(found);
+        }
+    }
+    Ok(if groups.is_empty() { Value::Null } else { groups.into() })
+}
+
+impl Extractor {
+    fn walk(
+        &self,
+        view: &View<'_>,
+        value: &Value,
+        path: &[String],
+        pointer: &str,
+        found: &mut Map<String, Value>,
+    ) -> Result<(), String> {
+        let Some((step, rest)) = path.split_first() else {
+            return self.take(view, value, pointer, found);
+        };
+        let mut descend = |step: &str, value| {
+            self.walk(
+                view,
+                value,
+                rest,
+                &format!("{pointer}/{}", jsonptr::Token::new(step).encoded()),
+                found,
+            )
+        };
+        match value {
+            Value::Array(items) if step == "*" => items
+                .iter()
+                .enumerate()
+                .try_for_each(|(index, item)| descend(&index.to_string(), item)),
+            Value::Object(map) if step == "*" => {
+                map.iter().try_for_each(|(key, item)| descend(key, item))
+            }
+            _ => value.get(step).map_or(Ok(()), |item| descend(step, item)),
+        }
+    }
+
+    fn take(
+        &self,
+        view: &View<'_>,
+        holder: &Value,
+        pointer: &str,
+        found: &mut Map<String, Value>,
+    ) -> Result<(), String> {
+        let Some(text) =
+            holder.get(&self.value).and_then(Value::as_str).filter(|text| !text.trim().is_empty())
+        else {
+            return Ok(());
+        };
+        let pointer = format!("{pointer}/{}", jsonptr::Token::new(&self.value).encoded());
+        let transformed = self
+            .transform
+            .as_ref()
+            .map(|path| path.eval(&text.into(), &view.meter.budget))
+            .transpose();
+        let transformed = transformed
+            .map_err(|error| format!("failed to extract the image at {pointer}: {error}"))?;
+        let text = match &transformed {
+            Some(value) => value
+                .as_str()
+                .ok_or_else(|| format!("jmesPath must give a string for {pointer}"))?,
+            None => text,
+        };
+        let name = self.key.as_ref().and_then(|key| holder.get(key)?.as_str()).unwrap_or(&pointer);
+        found.insert(name.into(), describe(view, text, &pointer)?);
+        Ok(())
+    }
+}
+
+fn describe(view: &View<'_>, text: &str, pointer: &str) -> Result<Value, String> {
+    let registry = view.evaluation.config.shown_registry();
+    let image = Reference::parse(text, registry)
+        .map_err(|error| format!("invalid image '{text}' ({error})"))?;
+    let mut fields = image.to_json();
+    fields.insert("jsonPointer".into(), pointer.into());
+    Ok(fields.into())
+}

@@ -1,0 +1,124 @@
+//! The one door through which a rule reads anything but its request.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde_json::Value;
+
+use crate::{KindSelector, Policy, Rule, Served, UserInfo};
+
+/// Why a look-up gave no answer.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LookupError {
+    /// There is no such source here, as with API calls offline. [`Given`] values stand in.
+    #[error("{0} cannot be looked up here")]
+    Unavailable(&'static str),
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// The roles that are bound to a user.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Roles {
+    /// As `namespace:name`.
+    pub roles: Vec<String>,
+    pub cluster_roles: Vec<String>,
+}
+
+/// A request to the API server. Tenancy has been checked.
+#[derive(Clone, Debug)]
+pub struct ApiCall<'a> {
+    /// With its query, if any.
+    pub path: &'a str,
+    /// A POST has a body and a GET has none.
+    pub body: Option<&'a Value>,
+}
+
+/// A request to any other service.
+#[derive(Clone, Debug)]
+pub struct ServiceCall<'a> {
+    pub url: &'a str,
+    /// A POST has a body and a GET has none.
+    pub body: Option<&'a Value>,
+    pub headers: Vec<(String, String)>,
+    /// PEM; empty for the system's roots.
+    pub ca_bundle: &'a str,
+}
+
+/// Variables supplied from outside, as by a test's Values file.
+#[derive(Clone, Debug, Default)]
+pub struct Given {
+    /// A map that is merged over the built-in variables and stands in for unavailable look-ups.
+    pub variables: Value,
+    /// The same for each element of a `foreach`, by index.
+    pub by_element: BTreeMap<usize, Value>,
+}
+
+/// Outside data. Calls block, so a rule whose [`Needs`](crate::Needs) name any runs off the
+/// async threads. A source that is not implemented is [`LookupError::Unavailable`].
+pub trait Lookups {
+    /// A Namespace. One that does not exist is an error.
+    fn namespace(&self, _name: &str) -> Result<Arc<Value>, LookupError> {
+        Err(LookupError::Unavailable("a namespace"))
+    }
+
+    /// The roles bound to a user.
+    fn roles(&self, _user: &UserInfo) -> Result<Roles, LookupError> {
+        Err(LookupError::Unavailable("a user's roles"))
+    }
+
+    /// What is served of these kinds, each group's preferred version first.
+    fn served(&self, _kinds: &KindSelector) -> Result<Vec<Served>, LookupError> {
+        Err(LookupError::Unavailable("the served kinds"))
+    }
+
+    /// One object or subresource, uncached. `None` only on proof that it does not exist.
+    fn get(
+        &self,
+        _kind: &Served,
+        _namespace: &str,
+        _name: &str,
+    ) -> Result<Option<Value>, LookupError> {
+        Err(LookupError::Unavailable("an object"))
+    }
+
+    /// Objects with their `apiVersion` and `kind`, uncached; an empty namespace stands for all.
+    /// `labels` is a selector in the API's syntax. It is only a hint: the engine filters again.
+    fn list(
+        &self,
+        _kind: &Served,
+        _namespace: &str,
+        _labels: &str,
+    ) -> Result<Vec<Value>, LookupError> {
+        Err(LookupError::Unavailable("a list of objects"))
+    }
+
+    /// A ConfigMap. One that does not exist is an error.
+    fn config_map(&self, _namespace: &str, _name: &str) -> Result<Arc<Value>, LookupError> {
+        Err(LookupError::Unavailable("a ConfigMap"))
+    }
+
+    /// The API server's reply.
+    fn api_call(&self, _call: &ApiCall<'_>) -> Result<Value, LookupError> {
+        Err(LookupError::Unavailable("an API call"))
+    }
+
+    /// A service's reply.
+    fn service_call(&self, _call: &ServiceCall<'_>) -> Result<Value, LookupError> {
+        Err(LookupError::Unavailable("a service call"))
+    }
+
+    /// A GlobalContextEntry's data, by `entry` or `entry.projection`.
+    fn global_context(&self, _name: &str) -> Result<Arc<Value>, LookupError> {
+        Err(LookupError::Unavailable("a GlobalContextEntry"))
+    }
+
+    /// Variables supplied for this rule.
+    fn given(&self, _policy: &Policy, _rule: &Rule) -> Option<&Given> {
+        None
+    }
+}
+
+/// No outside data at all.
+pub struct NoLookups;
+
+impl Lookups for NoLookups {}

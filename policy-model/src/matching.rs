@@ -1,0 +1,279 @@
+//! `match` and `exclude`.
+
+use expr::wildcard;
+
+use crate::{
+    Interest, Invalid, KindSelector, LookupError, Operation, Request, UserInfo,
+    compile::Compiler,
+    document::{self, metadata},
+    scope::View,
+    selector::{Selector, has_entry},
+};
+
+#[derive(Debug)]
+pub(crate) struct Matcher {
+    include: Clause,
+    exclude: Option<Clause>,
+}
+
+#[derive(Debug)]
+struct Clause {
+    every: bool,
+    filters: Vec<Filter>,
+}
+
+/// All that it states must hold; within a list, one entry is enough.
+#[derive(Debug, Default)]
+struct Filter {
+    kinds: Vec<KindSelector>,
+    operations: Vec<Operation>,
+    names: Vec<String>,
+    namespaces: Vec<String>,
+    annotations: api::StringMap,
+    selector: Option<Selector>,
+    namespace_selector: Option<Selector>,
+    users: Vec<String>,
+    groups: Vec<String>,
+    roles: Vec<String>,
+    cluster_roles: Vec<String>,
+}
+
+/// A rule for Pods also sees containers that are added later, or it could be slipped past.
+pub(crate) fn selects_request(kinds: &KindSelector, request: &Request) -> bool {
+    let parent = request.resource_kind();
+    kinds.selects_parts(parent, &request.sub_resource, Some(&request.kind))
+        || (request.sub_resource == "ephemeralcontainers" && kinds.selects_parts(parent, "", None))
+}
+
+impl Matcher {
+    pub fn compile(
+        c: &mut Compiler,
+        include: &api::MatchResources,
+        exclude: Option<&api::MatchResources>,
+    ) -> Result<Self, Invalid> {
+        let include = c.at("match", |c| Clause::compile(c, include))?;
+        if include.filters.is_empty() {
+            return c.at("match", |c| Err(c.invalid("it must state what to match")));
+        }
+        let exclude = c.optional("exclude", exclude, Clause::compile)?;
+        Ok(Self { include, exclude: exclude.filter(|clause| !clause.filters.is_empty()) })
+    }
+
+    pub fn matches(&self, view: &View<'_>) -> Result<bool, LookupError> {
+        // Where nobody asked, no user can be ruled out, nor be excluded.
+        Ok(self.include.holds(view, !view.replayed)?
+            && !self.exclude.as_ref().map_or(Ok(false), |clause| clause.holds(view, false))?)
+    }
+
+    /// Like [`Self::matches`], but a filter on users holds only for a user that is known.
+    pub fn matches_known_user(&self, view: &View<'_>) -> Result<bool, LookupError> {
+        self.include.holds(view, false)
+    }
+
+    pub fn names_users(&self) -> bool {
+        self.include
+            .filters
+            .iter()
+            .chain(self.exclude.iter().flat_map(|it| &it.filters))
+            .any(Filter::names_users)
+    }
+
+    pub fn names_namespaces(&self) -> bool {
+        self.include.filters.iter().any(|filter| !filter.namespaces.is_empty())
+    }
+
+    /// The requests that may match. Without kinds there would be no webhook to send them.
+    pub fn required_interests(
+        &self,
+        c: &mut Compiler,
+        default_operations: &[Operation],
+    ) -> Result<Vec<Interest>, Invalid> {
+        if self.include.filters.iter().all(|filter| filter.kinds.is_empty()) {
+            return c.at("match", |c| {
+                Err(c.invalid("at least one element must be specified in a kind block"))
+            });
+        }
+        Ok(self.interests(default_operations))
+    }
+
+    fn interests(&self, default_operations: &[Operation]) -> Vec<Interest> {
+        let Clause { every, filters } = &self.include;
+        let mut interests = Vec::new();
+        for filter in filters {
+            let constraints =
+                if *every { filters.as_slice() } else { std::slice::from_ref(filter) };
+            let listed = constraints.iter().any(|filter| !filter.operations.is_empty());
+            let candidates = if listed { &Operation::ALL } else { default_operations };
+            let operations: Vec<_> = (candidates.iter().copied())
+                .filter(|operation| constraints.iter().all(|filter| filter.allows(*operation)))
+                .collect();
+            for kinds in &filter.kinds {
+                let interest = Interest { kinds: kinds.clone(), operations: operations.clone() };
+                if !operations.is_empty() && !interests.contains(&interest) {
+                    interests.push(interest);
+                }
+            }
+        }
+        interests
+    }
+}
+
+impl Clause {
+    fn compile(c: &mut Compiler, source: &api::MatchResources) -> Result<Self, Invalid> {
+        let direct = api::ResourceFilter {
+            resources: source.resources.clone(),
+            roles: source.roles.clone(),
+            cluster_roles: source.cluster_roles.clone(),
+            subjects: source.subjects.clone(),
+        };
+        let filters = match (source.any.is_empty(), source.all.is_empty()) {
+            (false, false) => return Err(c.invalid("any and all cannot be used together")),
+            (true, true) => vec![Filter::compile(c, &direct)?],
+            _ if Filter::compile(c, &direct)?.is_some() => {
+                return Err(
+                    c.invalid("beside any or all, resources and users go inside their entries")
+                );
+            }
+            (false, true) => c.each("any", &source.any, Filter::compile)?,
+            (true, false) => c.each("all", &source.all, Filter::compile)?,
+        };
+        let every = !source.all.is_empty();
+        // An empty filter matches nothing.
+        let hopeless = every && filters.iter().any(Option::is_none);
+        Ok(Self { every, filters: filters.into_iter().flatten().filter(|_| !hopeless).collect() })
+    }
+
+    fn holds(&self, view: &View<'_>, without_user: bool) -> Result<bool, LookupError> {
+        for filter in &self.filters {
+            if filter.holds(view, without_user)? != self.every {
+                return Ok(!self.every);
+            }
+        }
+        Ok(self.every)
+    }
+}
+
+impl Filter {
+    /// `None` for a filter that states nothing.
+    fn compile(c: &mut Compiler, source: &api::ResourceFilter) -> Result<Option<Self>, Invalid> {
+        let resources =
+            source.resources.as_ref().filter(|resources| **resources != Default::default());
+        let mut filter =
+            c.optional("resources", resources, Self::for_resources)?.unwrap_or_default();
+        c.each("subjects", &source.subjects, |c, subject| {
+            match (subject.kind.as_str(), subject.namespace.as_deref().unwrap_or_default()) {
+                ("User", _) => filter.users.push(subject.name.clone()),
+                ("Group", _) => filter.groups.push(subject.name.clone()),
+                ("ServiceAccount", "") => {
+                    return Err(c.invalid("a ServiceAccount needs its namespace"));
+                }
+                ("ServiceAccount", namespace) => {
+                    filter
+                        .users
+                        .push(format!("system:serviceaccount:{namespace}:{}", subject.name));
+                }
+                _ => return Err(c.invalid("kind must be User, Group or ServiceAccount")),
+            }
+            Ok(())
+        })?;
+        filter.roles = c.each("roles", &source.roles, |c, role| match role.contains(':') {
+            true => Ok(role.clone()),
+            false => Err(c.invalid("a role is written as namespace:name")),
+        })?;
+        filter.cluster_roles.clone_from(&source.cluster_roles);
+        c.needs.roles |= !filter.roles.is_empty() || !filter.cluster_roles.is_empty();
+        c.needs.user |= filter.names_users();
+        Ok((resources.is_some() || filter.names_users()).then_some(filter))
+    }
+
+    fn for_resources(c: &mut Compiler, source: &api::ResourceDescription) -> Result<Self, Invalid> {
+        c.needs.namespace |= source.namespace_selector.is_some();
+        Ok(Self {
+            kinds: c.each("kinds", &source.kinds, |c, kind| c.kinds(kind))?,
+            operations: source
+                .operations
+                .iter()
+                .filter_map(|o| Operation::parse(o.as_str()))
+                .collect(),
+            names: source
+                .name
+                .iter()
+                .filter(|name| !name.is_empty())
+                .chain(&source.names)
+                .cloned()
+                .collect(),
+            namespaces: source.namespaces.clone(),
+            annotations: source.annotations.clone(),
+            selector: c.selector("selector", source.selector.as_ref())?,
+            namespace_selector: c
+                .selector("namespaceSelector", source.namespace_selector.as_ref())?,
+            ..Self::default()
+        })
+    }
+
+    fn allows(&self, operation: Operation) -> bool {
+        self.operations.is_empty() || self.operations.contains(&operation)
+    }
+
+    fn names_users(&self) -> bool {
+        [&self.users, &self.groups, &self.roles, &self.cluster_roles]
+            .iter()
+            .any(|list| !list.is_empty())
+    }
+
+    fn holds(&self, view: &View<'_>, without_user: bool) -> Result<bool, LookupError> {
+        if !self.allows(view.operation()) || !self.fits_object(view) {
+            return Ok(false);
+        }
+        if let Some(selector) = &self.namespace_selector {
+            if view.request().resource_kind().is_core("Namespace") {
+                return Ok(false);
+            }
+            if !selector.matches(view.evaluation.namespace()?.and_then(document::labels)) {
+                return Ok(false);
+            }
+        }
+        match view.user() {
+            _ if !self.names_users() => Ok(true),
+            Some(user) => self.fits_user(user, view),
+            None => Ok(without_user),
+        }
+    }
+
+    fn fits_object(&self, view: &View<'_>) -> bool {
+        let (request, object) = (view.request(), view.subject());
+        let name = || {
+            let names = [metadata(object, "name"), &request.name, metadata(object, "generateName")];
+            names.into_iter().find(|name| !name.is_empty()).unwrap_or_default()
+        };
+        let namespace = || {
+            if request.resource_kind().is_core("Namespace") { name() } else { &request.namespace }
+        };
+        (self.kinds.is_empty() || self.kinds.iter().any(|kinds| selects_request(kinds, request)))
+            && (self.names.is_empty() || any_matches(&self.names, name()))
+            && (self.namespaces.is_empty() || any_matches(&self.namespaces, namespace()))
+            && self.annotations.iter().all(|(k, v)| has_entry(document::annotations(object), k, v))
+            && self
+                .selector
+                .as_ref()
+                .is_none_or(|selector| selector.matches(document::labels(object)))
+    }
+
+    fn fits_user(&self, user: &UserInfo, view: &View<'_>) -> Result<bool, LookupError> {
+        let subject = (self.users.is_empty() && self.groups.is_empty())
+            || any_matches(&self.users, &user.username)
+            || user.groups.iter().any(|group| any_matches(&self.groups, group));
+        if !subject || (self.roles.is_empty() && self.cluster_roles.is_empty()) {
+            return Ok(subject);
+        }
+        let bound = view.evaluation.roles()?;
+        let shared = |wanted: &[String], bound: &[String]| {
+            wanted.is_empty() || wanted.iter().any(|role| bound.contains(role))
+        };
+        Ok(shared(&self.roles, &bound.roles) && shared(&self.cluster_roles, &bound.cluster_roles))
+    }
+}
+
+pub(crate) fn any_matches(patterns: &[String], text: &str) -> bool {
+    patterns.iter().any(|pattern| wildcard::matches(pattern, text))
+}

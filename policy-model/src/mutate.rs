@@ -1,0 +1,145 @@
+//! The mutate action.
+
+mod existing;
+mod merge;
+mod operations;
+mod overlay;
+
+use std::ops::ControlFlow;
+
+use serde_json::Value;
+
+pub(crate) use self::existing::MutateExisting;
+use self::{operations::Operations, overlay::Overlay};
+use crate::{
+    Action, Invalid,
+    compile::Compiler,
+    document::{metadata, text_at},
+    each::Each,
+    outcome::Finding,
+    prepared::Prepared,
+    scope::Scope,
+};
+
+#[derive(Debug)]
+pub(crate) enum Mutate {
+    Overlay(Prepared<Overlay>),
+    Operations(Prepared<Operations>),
+    ForEach(Vec<Each<Mutate>>),
+}
+
+/// The error that ended a mutation, of which nothing is then kept.
+type Stopped = Finding<'static>;
+
+impl Mutate {
+    pub fn compile(c: &mut Compiler, source: &api::Mutation) -> Result<Self, Invalid> {
+        Self::one_of(
+            c,
+            source.patch_strategic_merge.as_ref(),
+            source.patches_json6902.as_deref(),
+            &source.foreach,
+        )
+    }
+
+    fn one_of(
+        c: &mut Compiler,
+        overlay: Option<&Value>,
+        operations: Option<&str>,
+        foreach: &[api::ForEachMutation],
+    ) -> Result<Self, Invalid> {
+        match (overlay, operations.filter(|text| !text.is_empty()), foreach) {
+            (Some(overlay), None, []) => {
+                c.at("patchStrategicMerge", |c| c.prepared(overlay)).map(Self::Overlay)
+            }
+            (None, Some(text), []) => c.at("patchesJson6902", |c| {
+                Prepared::new(c.json(&text.into())?)
+                    .map(Self::Operations)
+                    .map_err(|cause| c.invalid(cause))
+            }),
+            (None, None, [_, ..]) => c.each("foreach", foreach, Self::entry).map(Self::ForEach),
+            _ => Err(c.invalid(
+                "exactly one of patchStrategicMerge, patchesJson6902 and foreach is required",
+            )),
+        }
+    }
+
+    fn entry(c: &mut Compiler, source: &api::ForEachMutation) -> Result<Each<Self>, Invalid> {
+        let mut each = Each::compile(
+            c,
+            source.list.as_deref(),
+            &source.context,
+            source.preconditions.as_ref(),
+            |c| {
+                let nested: Option<Vec<_>> =
+                    c.optional("foreach", source.foreach.as_ref(), Compiler::decode)?;
+                let (overlay, operations) =
+                    (source.patch_strategic_merge.as_ref(), source.patches_json6902.as_deref());
+                Self::one_of(c, overlay, operations, nested.as_deref().unwrap_or_default())
+            },
+        )?;
+        // A merge moves each patched element to the front, so going backwards keeps their order.
+        each.descending = source.order.map_or(matches!(each.body, Self::Overlay(_)), |it| {
+            it == api::ForEachOrder::Descending
+        });
+        Ok(each)
+    }
+
+    /// The finding, and the object if it changed.
+    pub fn run(&self, scope: &Scope<'_>, object: &Value) -> (Finding<'static>, Option<Value>) {
+        let mut mutated = object.clone();
+        match self.apply(scope, &mut mutated) {
+            Err(stopped) => (stopped, None),
+            Ok(()) if mutated == *object => (Finding::skip("no patches applied"), None),
+            Ok(()) => {
+                let what = format!(
+                    "mutated {}/{}",
+                    text_at(&mutated, &["kind"]),
+                    metadata(&mutated, "name")
+                );
+                let message = match metadata(&mutated, "namespace") {
+                    "" => what,
+                    namespace => format!("{what} in namespace {namespace}"),
+                };
+                (Finding::pass(message), Some(mutated))
+            }
+        }
+    }
+
+    fn apply(&self, scope: &Scope<'_>, object: &mut Value) -> Result<(), Stopped> {
+        let applied = match self {
+            Self::Overlay(overlay) => overlay.with(scope, |overlay| overlay.apply(object)),
+            Self::Operations(operations) => {
+                operations.with(scope, |operations| operations.apply(object))
+            }
+            Self::ForEach(entries) => return Self::apply_entries(entries, scope, object),
+        };
+        (applied.map_err(|cause| Finding::error("variable substitution failed", cause))?)
+            .map_err(|cause| Finding::error("failed to patch resource", cause))
+    }
+
+    /// In `request.object`, each entry sees what the entries before it did.
+    fn apply_entries(
+        entries: &[Each<Self>],
+        scope: &Scope<'_>,
+        object: &mut Value,
+    ) -> Result<(), Stopped> {
+        let patches_request = scope.view.candidate.rule.action() == Action::Mutate;
+        for (position, entry) in entries.iter().enumerate() {
+            let so_far = (patches_request && position > 0).then(|| object.clone());
+            let view = so_far.as_ref().map(|so_far| scope.view.of(so_far));
+            let scope = view.as_ref().map_or(*scope, |view| scope.over(view));
+            let ran = entry.run(&scope, |turn| {
+                let applied = match turn.wanted {
+                    Ok(true) => entry.body.apply(&turn.scope, object),
+                    Ok(false) => Ok(()),
+                    Err(cause) => {
+                        Err(Finding::error("failed to evaluate foreach preconditions", cause))
+                    }
+                };
+                applied.map_or_else(ControlFlow::Break, ControlFlow::Continue)
+            });
+            ran.map_err(|no_list| no_list.finding)?.break_value().map_or(Ok(()), Err)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,147 @@
+//! Mutation of stored objects other than the trigger.
+
+use expr::{Template, wildcard};
+use serde_json::{Value, json};
+
+use super::Mutate;
+use crate::{
+    Access, Invalid, KindSelector, Served, Target,
+    compile::Compiler,
+    conditions::Conditions,
+    context::Binding,
+    outcome::Finding,
+    prepared::Prepared,
+    scope::{Local, Scope},
+    selector::Selector,
+    stored,
+};
+
+#[derive(Debug)]
+pub(crate) struct MutateExisting {
+    targets: Vec<Targets>,
+    patch: Mutate,
+    pub on_policy_update: bool,
+}
+
+#[derive(Debug)]
+struct Targets {
+    api_version: Template,
+    kind: Template,
+    namespace: Template,
+    name: Template,
+    uid: Template,
+    selector: Option<Prepared<Selector>>,
+    bindings: Vec<Binding>,
+    preconditions: Conditions,
+}
+
+impl MutateExisting {
+    pub fn compile(
+        c: &mut Compiler,
+        spec: &api::PolicySpec,
+        source: &api::Mutation,
+    ) -> Result<Self, Invalid> {
+        c.needs.outside = true;
+        let targets = c.each("targets", &source.targets, |c, target| {
+            c.scoped(|c| Targets::compile(c, target))
+        })?;
+        let patch = c.scoped(|c| {
+            c.declare("target");
+            targets.iter().flat_map(|it| &it.bindings).for_each(|binding| c.declare(&binding.name));
+            Mutate::compile(c, source)
+        })?;
+        let on_policy_update =
+            source.mutate_existing_on_policy_update.or(spec.mutate_existing_on_policy_update);
+        Ok(Self { targets, patch, on_policy_update: on_policy_update.unwrap_or_default() })
+    }
+
+    pub fn run(&self, scope: &Scope<'_>, report: &mut dyn FnMut(Finding<'static>, Option<Target>)) {
+        for targets in &self.targets {
+            let found = targets.find(scope).unwrap_or_else(|cause| {
+                report(Finding::error("failed to load targets", cause), None);
+                Vec::new()
+            });
+            for (kind, object) in found {
+                // Each target gets limits of its own, or their number would decide the result.
+                let meter = Default::default();
+                let view = scope.view.metered(&meter);
+                let frame = scope.over(&view).enter(Local::Target(&object), &targets.bindings);
+                let scope = frame.scope();
+                let (finding, mutated) = match targets.preconditions.judge(&scope) {
+                    Ok(judgement) if judgement.holds => self.patch.run(&scope, &object),
+                    Ok(judgement) => (judgement.unmet(&scope), None),
+                    Err(cause) => (Finding::error("failed to evaluate preconditions", cause), None),
+                };
+                report(finding, Some(Target { kind, object, mutated }));
+            }
+        }
+    }
+}
+
+impl Targets {
+    fn compile(c: &mut Compiler, source: &api::MutationTarget) -> Result<Self, Invalid> {
+        let selector = source.selector.as_ref().map(|selector| json!(selector));
+        let targets = Self {
+            api_version: c.text("apiVersion", source.api_version.as_deref())?,
+            kind: c.required_text("kind", source.kind.as_deref())?,
+            namespace: c.text("namespace", source.namespace.as_deref())?,
+            name: c.text("name", source.name.as_deref())?,
+            uid: c.text("uid", source.uid.as_deref())?,
+            selector: c.optional("selector", selector.as_ref(), Compiler::prepared)?,
+            bindings: {
+                c.declare("target");
+                Binding::compile_all(c, &source.context)?
+            },
+            preconditions: Conditions::compile(c, "preconditions", source.preconditions.as_ref())?,
+        };
+        if let Some((api_version, kind)) =
+            targets.api_version.as_literal().zip(targets.kind.as_literal())
+        {
+            let namespace = targets
+                .namespace
+                .as_literal()
+                .filter(|it| !it.is_empty() && !wildcard::contains_wildcard(it));
+            let kinds = KindSelector::of(api_version, kind);
+            c.accesses.push(Access {
+                kinds,
+                namespace: namespace.map(Into::into),
+                verbs: &["get", "update"],
+            });
+        }
+        Ok(targets)
+    }
+
+    fn find(&self, scope: &Scope<'_>) -> Result<Vec<(Served, Value)>, String> {
+        let (view, text) =
+            (scope.view, |template| scope.text(template).map_err(|error| error.to_string()));
+        let (namespace, name, uid) = (text(&self.namespace)?, text(&self.name)?, text(&self.uid)?);
+        let namespace = view
+            .candidate
+            .policy
+            .namespace()
+            .filter(|_| matches!(&*namespace, "" | "*"))
+            .unwrap_or(&namespace);
+        let exact = |pattern: &str| !pattern.is_empty() && !wildcard::contains_wildcard(pattern);
+        let mut found = Vec::new();
+        for kind in stored::resolve(
+            view,
+            &KindSelector::of(&text(&self.api_version)?, &text(&self.kind)?),
+            true,
+        )? {
+            let objects = match &self.selector {
+                Some(selector) => selector
+                    .with(scope, |it| stored::search(view, &kind, namespace, &name, Some(it)))??,
+                None if exact(&name) && (exact(namespace) || !kind.namespaced) => {
+                    let missing = || format!("{} {name:?} not found", kind.gvk.kind);
+                    vec![stored::get(view, &kind, namespace, &name)?.ok_or_else(missing)?]
+                }
+                None => stored::search(view, &kind, namespace, &name, None)?,
+            };
+            let objects = objects
+                .into_iter()
+                .filter(|it| uid.is_empty() || crate::document::metadata(it, "uid") == uid);
+            found.extend(objects.map(|object| (kind.clone(), object)));
+        }
+        Ok(found)
+    }
+}

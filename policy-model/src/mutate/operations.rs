@@ -1,0 +1,93 @@
+//! `patchesJson6902`, with Kyverno's allowances: `add` makes missing parents, `remove` of what is
+//! absent does nothing, and a negative index counts from the end.
+
+use std::slice;
+
+use json_patch::PatchOperation;
+use jsonptr::{Pointer, PointerBuf, Token};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::prepared::Prepare;
+
+#[derive(Debug)]
+pub(crate) struct Operations(Vec<PatchOperation>);
+
+impl Prepare for Operations {
+    /// From YAML text, or from the list itself where one variable gave it.
+    fn prepare(value: &Value) -> Result<Self, String> {
+        let list = match value {
+            Value::String(text) => &expr::yaml::from_str(text)
+                .map_err(|error| format!("failed to decode patches: {error}"))?,
+            list => list,
+        };
+        let operations = Option::<Vec<_>>::deserialize(list)
+            .map_err(|error| format!("failed to decode patches: {error}"))?;
+        Ok(Self(operations.unwrap_or_default()))
+    }
+}
+
+impl Operations {
+    pub fn apply(&self, object: &mut Value) -> Result<(), String> {
+        self.0.iter().try_for_each(|operation| apply(operation.clone(), object))
+    }
+}
+
+fn apply(mut operation: PatchOperation, object: &mut Value) -> Result<(), String> {
+    let (name, path) = match &mut operation {
+        PatchOperation::Add(it) => ("add", &mut it.path),
+        PatchOperation::Remove(it) => ("remove", &mut it.path),
+        PatchOperation::Replace(it) => ("replace", &mut it.path),
+        PatchOperation::Move(it) => ("move", &mut it.path),
+        PatchOperation::Copy(it) => ("copy", &mut it.path),
+        PatchOperation::Test(it) => ("test", &mut it.path),
+    };
+    *path = from_the_start(path, object, name == "add");
+    let path = path.clone();
+    match &operation {
+        PatchOperation::Add(_) => make_parents(&path, object),
+        PatchOperation::Remove(_) if path.resolve(object).is_err() => return Ok(()),
+        PatchOperation::Test(test) if test.value.is_null() && path.resolve(object).is_err() => {
+            return Ok(());
+        }
+        _ => {}
+    }
+    json_patch::patch_unsafe(object, slice::from_ref(&operation))
+        .map_err(|error| format!("{name} operation does not apply at {path}: {}", error.kind))
+}
+
+/// Rewrites negative indices. Adding at `-1` appends.
+fn from_the_start(path: &Pointer, object: &Value, adding: bool) -> PointerBuf {
+    let mut rewritten = PointerBuf::new();
+    for (position, token) in path.tokens().enumerate() {
+        let from_end =
+            token.encoded().strip_prefix('-').and_then(|digits| digits.parse::<usize>().ok());
+        let index = from_end.and_then(|back| {
+            let length = rewritten.resolve(object).ok()?.as_array()?.len();
+            (length + usize::from(adding && position + 1 == path.count())).checked_sub(back)
+        });
+        rewritten.push_back(index.map_or(token.into_owned(), Token::from));
+    }
+    rewritten
+}
+
+fn make_parents(path: &Pointer, object: &mut Value) {
+    let mut current = object;
+    for (token, next) in path.tokens().zip(path.tokens().skip(1)) {
+        let child = match current {
+            Value::Object(map) => Some(map.entry(token.decoded()).or_insert(Value::Null)),
+            Value::Array(items) => {
+                match token.to_index().ok().and_then(|index| index.for_len_incl(items.len()).ok()) {
+                    Some(index) if index == items.len() => Some(items.push_mut(Value::Null)),
+                    index => index.and_then(|index| items.get_mut(index)),
+                }
+            }
+            _ => None,
+        };
+        let Some(child) = child else { return };
+        if child.is_null() {
+            *child = if matches!(next.encoded(), "-" | "0") { json!([]) } else { json!({}) };
+        }
+        current = child;
+    }
+}

@@ -1,0 +1,246 @@
+//! `patchStrategicMerge`: its anchors are resolved against the object, which leaves a plain patch.
+
+use expr::wildcard;
+use serde_json::{Map, Value, json};
+
+use super::merge::{DIRECTIVE, ListKind, Schema};
+use crate::{anchor::Anchor, pattern::Pattern, prepared::Prepare};
+
+#[derive(Debug)]
+pub(crate) struct Overlay(Node);
+
+#[derive(Debug)]
+enum Node {
+    Plain(Value),
+    Map {
+        conditions: Vec<Condition>,
+        fields: Vec<Field>,
+    },
+    /// The anchored elements stand for each existing element that meets their conditions.
+    List {
+        plain: Vec<Value>,
+        anchored: Vec<Element>,
+    },
+}
+
+#[derive(Debug)]
+struct Condition {
+    key: String,
+    global: bool,
+    /// `None` asks only that the key exists.
+    pattern: Option<Pattern>,
+}
+
+#[derive(Debug)]
+struct Field {
+    key: String,
+    only_if_absent: bool,
+    node: Node,
+}
+
+#[derive(Debug)]
+struct Element {
+    node: Node,
+    /// A name that the element states without an anchor still picks whom it is for.
+    name: Option<String>,
+    /// It holds a global anchor, and so is a test and no patch.
+    global: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Unmet {
+    Condition,
+    Global,
+}
+
+impl Prepare for Overlay {
+    fn prepare(value: &Value) -> Result<Self, String> {
+        match value.is_object() {
+            true => Ok(Self(Node::new(value))),
+            false => Err("a strategic merge patch must be a map".into()),
+        }
+    }
+}
+
+impl Overlay {
+    pub fn apply(&self, object: &mut Value) -> Result<(), String> {
+        let schema = Schema::of(object);
+        let resolved;
+        let patch = match &self.0 {
+            Node::Plain(patch) => patch,
+            node => {
+                let Ok(Some(patch)) = node.resolve(Some(object), schema, "", "") else {
+                    return Ok(());
+                };
+                resolved = patch;
+                &resolved
+            }
+        };
+        schema.merge(object, patch, "", "")
+    }
+}
+
+fn is_anchored(value: &Value) -> bool {
+    Anchor::occurs_in(value, |anchor| {
+        matches!(anchor, Anchor::Condition | Anchor::Global | Anchor::Add)
+    })
+}
+
+impl Node {
+    fn new(source: &Value) -> Self {
+        match source {
+            Value::Object(map) if is_anchored(source) => Self::map(map),
+            Value::Array(items) if is_anchored(source) => Self::List {
+                plain: items.iter().filter(|item| !is_anchored(item)).cloned().collect(),
+                anchored: (items.iter().filter(|item| is_anchored(item)))
+                    .map(|item| Element {
+                        node: Self::new(item),
+                        name: item.get("name").and_then(Value::as_str).map(Into::into),
+                        global: Anchor::occurs_in(item, |anchor| anchor == Anchor::Global),
+                    })
+                    .collect(),
+            },
+            _ => Self::Plain(source.clone()),
+        }
+    }
+
+    fn map(map: &Map<String, Value>) -> Self {
+        let (mut conditions, mut fields) = (Vec::new(), Vec::new());
+        for (written, value) in map {
+            let (anchor, key) = Anchor::split(written);
+            let mut field = |key: &str, only_if_absent| {
+                fields.push(Field { key: key.into(), only_if_absent, node: Self::new(value) })
+            };
+            match anchor {
+                Some(Anchor::Condition | Anchor::Global) => {
+                    // A condition that holds additions adds them wherever its key exists.
+                    let adds = Anchor::occurs_in(value, |anchor| anchor == Anchor::Add);
+                    let pattern = (!adds).then(|| Pattern::new(value));
+                    conditions.push(Condition {
+                        key: key.into(),
+                        global: anchor == Some(Anchor::Global),
+                        pattern,
+                    });
+                    if adds {
+                        field(key, false);
+                    }
+                }
+                Some(Anchor::Add) => field(key, true),
+                _ => field(written, false),
+            }
+        }
+        conditions.sort_by_key(|condition| !condition.global);
+        Self::Map { conditions, fields }
+    }
+
+    /// The patch for `current`, which lies under `field` of `parent`; `None` if it has nothing to say.
+    fn resolve(
+        &self,
+        current: Option<&Value>,
+        schema: Schema,
+        parent: &str,
+        field: &str,
+    ) -> Result<Option<Value>, Unmet> {
+        match self {
+            Self::Plain(patch) => Ok(Some(patch.clone())),
+            Self::Map { conditions, fields } => {
+                let under = |key: &str| current.and_then(|current| current.get(key));
+                for Condition { key, global, pattern } in conditions {
+                    if !under(key).is_some_and(|value| {
+                        pattern.as_ref().is_none_or(|it| it.fit(value).is_ok())
+                    }) {
+                        return Err(if *global { Unmet::Global } else { Unmet::Condition });
+                    }
+                }
+                let mut patch = Map::new();
+                for Field { key, node, .. } in
+                    fields.iter().filter(|it| !it.only_if_absent || under(&it.key).is_none())
+                {
+                    patch.extend(
+                        node.resolve(under(key), schema, field, key)?
+                            .map(|value| (key.clone(), value)),
+                    );
+                }
+                Ok((!patch.is_empty()).then(|| patch.into()))
+            }
+            Self::List { plain, anchored } => {
+                let existing = current.and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+                let mut edits = Vec::new();
+                for element in anchored {
+                    element.resolve(current, schema, (parent, field), &mut edits)?;
+                }
+                Ok(list_patch(existing, plain, edits, schema, (parent, field)))
+            }
+        }
+    }
+}
+
+impl Element {
+    /// Adds a patch, with its index, for each existing element that this one is for.
+    fn resolve(
+        &self,
+        list: Option<&Value>,
+        schema: Schema,
+        (parent, field): (&str, &str),
+        edits: &mut Vec<(usize, Value)>,
+    ) -> Result<(), Unmet> {
+        let resolve = |item| self.node.resolve(item, schema, parent, field);
+        let items = list.and_then(Value::as_array).into_iter().flatten();
+        if self.global {
+            let results: Vec<_> =
+                items.map(Some).chain(list.is_none().then_some(None)).map(resolve).collect();
+            let unmet = results.iter().all(Result::is_err) && results.contains(&Err(Unmet::Global));
+            return if unmet { Err(Unmet::Global) } else { Ok(()) };
+        }
+        for (index, item) in items.enumerate() {
+            let Some(name) = item.get("name").and_then(Value::as_str) else { continue };
+            if self.name.as_ref().is_none_or(|wanted| wildcard::matches(wanted, name))
+                && let Ok(Some(Value::Object(mut patch))) = resolve(Some(item))
+            {
+                patch.remove("name");
+                if !patch.is_empty() {
+                    patch.insert("name".into(), name.into());
+                    edits.push((index, patch.into()));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn list_patch(
+    existing: &[Value],
+    plain: &[Value],
+    edits: Vec<(usize, Value)>,
+    schema: Schema,
+    (parent, field): (&str, &str),
+) -> Option<Value> {
+    let mut patch = plain.to_vec();
+    match schema.list(parent, field) {
+        ListKind::Keyed(key) | ListKind::KeyedInPlace(key) => {
+            for (index, mut edit) in edits {
+                if let (Some(edit), Some(value)) =
+                    (edit.as_object_mut(), existing.get(index).and_then(|it| it.get(key)))
+                {
+                    edit.entry(key).or_insert_with(|| value.clone());
+                }
+                patch.push(edit);
+            }
+        }
+        // The list is replaced, so what is not edited has to be carried over.
+        ListKind::Replaced | ListKind::Set if !edits.is_empty() => {
+            let mut items = existing.to_vec();
+            for (index, edit) in edits {
+                let item = items.get_mut(index)?;
+                match edit.get(DIRECTIVE) == Some(&json!("delete")) {
+                    true => *item = Value::Null,
+                    false => schema.merge(item, &edit, parent, field).ok()?,
+                }
+            }
+            patch.extend(items.into_iter().filter(|item| !item.is_null() && !plain.contains(item)));
+            return Some(patch.into());
+        }
+        ListKind::Replaced | ListKind::Set => {}
+    }
+    (!patch.is_empty()).then(|| patch.into())
+}

@@ -1,0 +1,154 @@
+//! What a rule said.
+
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
+
+use serde_json::Value;
+
+use crate::{Action, Exception, ObjectRef, Policy, Rule, Served};
+
+/// A rule's result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Verdict {
+    Pass,
+    Fail,
+    Error,
+    Skip,
+}
+
+impl Verdict {
+    /// As reports spell it: `pass`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Fail => "fail",
+            Self::Error => "error",
+            Self::Skip => "skip",
+        }
+    }
+}
+
+/// The result of one rule on one object. A rule that does not match has none.
+#[derive(Clone, Debug)]
+pub struct Outcome<'a> {
+    pub policy: &'a Policy,
+    pub rule: &'a Rule,
+    pub verdict: Verdict,
+    pub message: Cow<'a, str>,
+    /// Whether the rule's failure action here is Enforce.
+    pub enforced: bool,
+    /// The exceptions that made this a skip.
+    pub exceptions: Vec<Arc<Exception>>,
+    /// For reports: the rule's `reportProperties`, and what Pod Security and exceptions add.
+    pub properties: BTreeMap<String, String>,
+}
+
+impl Outcome<'_> {
+    /// Whether this denies the request. `fail_closed` is the failure policy in force.
+    pub fn blocks(&self, fail_closed: bool) -> bool {
+        match self.verdict {
+            Verdict::Fail => self.enforced,
+            Verdict::Error => {
+                fail_closed && (self.enforced || self.rule.action() == Action::Mutate)
+            }
+            Verdict::Pass | Verdict::Skip => false,
+        }
+    }
+}
+
+/// The result of all mutate rules, in order.
+#[derive(Debug)]
+pub struct Mutation<'a> {
+    pub outcomes: Vec<Outcome<'a>>,
+    /// `None` if no rule changed the object.
+    pub object: Option<Value>,
+}
+
+impl Mutation<'_> {
+    /// The JSON patch from `original` to the mutated object.
+    pub fn patch(&self, original: &Value) -> json_patch::Patch {
+        self.object.as_ref().map(|object| json_patch::diff(original, object)).unwrap_or_default()
+    }
+}
+
+/// What a generate rule wants to exist for one trigger.
+#[derive(Debug)]
+pub struct Generation<'a> {
+    /// `objects` is complete only if this is a pass.
+    pub outcome: Outcome<'a>,
+    pub objects: Vec<Generated>,
+    /// Named clone sources that do not exist.
+    pub missing_sources: Vec<ObjectRef>,
+    /// Where the rule looked for sources, so that a controller can watch there.
+    pub source_kinds: Vec<Served>,
+}
+
+/// One object of a [`Generation`], without ownership labels.
+#[derive(Clone, Debug)]
+pub struct Generated {
+    pub object: Value,
+    /// What it is a clone of.
+    pub source: Option<ObjectRef>,
+}
+
+/// The result of a mutate-existing rule on one target, or on none if it got no further.
+#[derive(Debug)]
+pub struct TargetMutation<'a> {
+    pub outcome: Outcome<'a>,
+    pub target: Option<Target>,
+}
+
+/// A stored object that a mutate-existing rule looked at.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub kind: Served,
+    pub object: Value,
+    /// `None` if the rule changed nothing.
+    pub mutated: Option<Value>,
+}
+
+/// An [`Outcome`] before it is tied to a rule.
+#[derive(Debug)]
+pub(crate) struct Finding<'a> {
+    pub verdict: Verdict,
+    pub message: Cow<'a, str>,
+    pub exceptions: Vec<Arc<Exception>>,
+    pub properties: BTreeMap<String, String>,
+}
+
+impl<'a> Finding<'a> {
+    pub fn new(verdict: Verdict, message: impl Into<Cow<'a, str>>) -> Self {
+        Self {
+            verdict,
+            message: message.into(),
+            exceptions: Vec::new(),
+            properties: BTreeMap::new(),
+        }
+    }
+
+    pub fn pass(message: impl Into<Cow<'a, str>>) -> Self {
+        Self::new(Verdict::Pass, message)
+    }
+
+    pub fn fail(message: impl Into<Cow<'a, str>>) -> Self {
+        Self::new(Verdict::Fail, message)
+    }
+
+    pub fn skip(message: impl Into<Cow<'a, str>>) -> Self {
+        Self::new(Verdict::Skip, message)
+    }
+
+    pub fn error(step: &str, cause: impl std::fmt::Display) -> Self {
+        Self::new(Verdict::Error, format!("{step}: {cause}"))
+    }
+
+    pub fn excepted(exceptions: Vec<Arc<Exception>>) -> Self {
+        let keys: Vec<_> = exceptions.iter().map(|exception| exception.key()).collect();
+        let names: Vec<_> =
+            exceptions.iter().map(|exception| exception.reference().name.as_str()).collect();
+        Self {
+            properties: [("exceptions".into(), names.join(","))].into(),
+            exceptions,
+            ..Self::skip(format!("rule is skipped due to policy exceptions: {}", keys.join(", ")))
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Where and why a value does not fit a pattern. Nothing is formatted until it is read.
+
+use std::fmt::Write;
+
+use serde_json::Value;
+
+use crate::document::GoText;
+
+#[derive(Debug)]
+pub(crate) struct Mismatch<'a> {
+    /// Innermost step first, since it is built while returning.
+    path: Vec<Step<'a>>,
+    pub(super) cause: Cause<'a>,
+}
+
+#[derive(Debug)]
+pub(super) enum Step<'a> {
+    Key(&'a str),
+    Index(usize),
+}
+
+#[derive(Debug)]
+pub(super) enum Cause<'a> {
+    Differs {
+        actual: &'a Value,
+        expected: &'a Value,
+    },
+    NotAMap(&'a Value),
+    NotAList,
+    TooShort,
+    Missing(&'a str),
+    Forbidden,
+    NoElementFits,
+    /// A condition does not hold: because of this, or because its key is absent.
+    Unmet {
+        global: bool,
+        because: Option<Box<Mismatch<'a>>>,
+    },
+    /// No part was checked, since the conditions of each do not hold.
+    AllUnmet(Vec<Mismatch<'a>>),
+}
+
+impl<'a> From<Cause<'a>> for Mismatch<'a> {
+    fn from(cause: Cause<'a>) -> Self {
+        Self { path: Vec::new(), cause }
+    }
+}
+
+impl<'a> Mismatch<'a> {
+    pub(super) fn under(mut self, step: Step<'a>) -> Self {
+        self.path.push(step);
+        self
+    }
+
+    /// Whether the pattern does not apply, as opposed to being violated.
+    pub fn is_skip(&self) -> bool {
+        matches!(self.cause, Cause::Unmet { .. } | Cause::AllUnmet(_))
+    }
+
+    /// As `/spec/containers/0/`.
+    pub fn path(&self) -> String {
+        self.path_from("/")
+    }
+
+    pub fn describe(&self) -> String {
+        self.describe_from("/")
+    }
+
+    fn path_from(&self, start: &str) -> String {
+        self.path.iter().rev().fold(start.to_owned(), |mut path, step| {
+            let _ = match step {
+                Step::Key(key) => write!(path, "{key}/"),
+                Step::Index(index) => write!(path, "{index}/"),
+            };
+            path
+        })
+    }
+
+    fn describe_from(&self, start: &str) -> String {
+        let path = self.path_from(start);
+        match &self.cause {
+            Cause::Differs { actual, expected } => {
+                format!(
+                    "resource value '{}' does not match '{}' at path {path}",
+                    GoText(actual),
+                    GoText(expected)
+                )
+            }
+            Cause::NotAMap(found) => format!(
+                "pattern and resource have different structures. Path: {path}. Expected map[string]interface {{}}, found {}",
+                go_type(found)
+            ),
+            Cause::NotAList => {
+                format!(
+                    "validation rule failed at path {path}, resource does not satisfy the expected overlay pattern"
+                )
+            }
+            Cause::TooShort => format!("the list at path {path} is shorter than its pattern"),
+            Cause::Missing(key) => format!("{path}/{key} not found"),
+            Cause::Forbidden => {
+                format!("negation anchor matched in resource: {path} is not allowed")
+            }
+            Cause::NoElementFits => format!("existence anchor validation failed at path {path}"),
+            Cause::Unmet { global, because } => {
+                let anchor = if *global { "global" } else { "conditional" };
+                let absent = || "conditional anchor key doesn't exist in the resource".into();
+                format!(
+                    "{anchor} anchor mismatch: {}",
+                    because.as_ref().map_or_else(absent, |m| m.describe_from(&path))
+                )
+            }
+            Cause::AllUnmet(parts) => {
+                parts.iter().map(|part| part.describe_from(&path)).collect::<Vec<_>>().join("; ")
+            }
+        }
+    }
+}
+
+fn go_type(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "<nil>",
+        Value::Bool(_) => "bool",
+        Value::Number(_) => "float64",
+        Value::String(_) => "string",
+        Value::Array(_) => "[]interface {}",
+        Value::Object(_) => "map[string]interface {}",
+    }
+}

@@ -1,0 +1,36 @@
+//! Structures that are built at compile time unless variables decide their content.
+
+use expr::JsonTemplate;
+use serde_json::Value;
+
+use crate::scope::Scope;
+
+/// Built from JSON that holds no more variables.
+pub(crate) trait Prepare: Sized {
+    fn prepare(value: &Value) -> Result<Self, String>;
+}
+
+#[derive(Debug)]
+pub(crate) enum Prepared<T> {
+    Ready(T),
+    Templated(JsonTemplate),
+}
+
+impl<T: Prepare> Prepared<T> {
+    pub fn new(template: JsonTemplate) -> Result<Self, String> {
+        match template.as_literal() {
+            Some(value) => T::prepare(value).map(Self::Ready),
+            None => Ok(Self::Templated(template)),
+        }
+    }
+
+    pub fn with<R>(&self, scope: &Scope<'_>, then: impl FnOnce(&T) -> R) -> Result<R, String> {
+        match self {
+            Self::Ready(ready) => Ok(then(ready)),
+            Self::Templated(template) => {
+                let value = scope.json(template).map_err(|error| error.to_string())?;
+                Ok(then(&T::prepare(&value)?))
+            }
+        }
+    }
+}

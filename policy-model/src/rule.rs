@@ -1,0 +1,230 @@
+//! The one form that every kind of policy compiles to.
+
+use std::{collections::BTreeMap, ops::BitOr};
+
+use expr::Template;
+
+use crate::{
+    KindSelector, Operation, Request, Schedule,
+    conditions::Conditions,
+    context::Binding,
+    generate::Generate,
+    images::Extractors,
+    matching::{Matcher, selects_request},
+    mutate::{Mutate, MutateExisting},
+    validate::Validate,
+};
+
+/// A matcher, lazy bindings, gates and an action.
+#[derive(Debug)]
+pub struct Rule {
+    pub(crate) name: String,
+    pub(crate) autogen: bool,
+    pub(crate) matcher: Matcher,
+    pub(crate) bindings: Vec<Binding>,
+    pub(crate) preconditions: Conditions,
+    pub(crate) body: Body,
+    pub(crate) properties: BTreeMap<String, Template>,
+    pub(crate) image_extractors: Extractors,
+    pub(crate) needs: Needs,
+    pub(crate) interests: Vec<Interest>,
+    pub(crate) accesses: Vec<Access>,
+    pub(crate) skips_background_requests: bool,
+}
+
+#[derive(Debug)]
+pub(crate) enum Body {
+    Validate(Validate),
+    Mutate(Mutate),
+    MutateExisting(MutateExisting),
+    Generate(Generate),
+    Delete(Deletion),
+}
+
+/// What a rule does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Action {
+    Validate,
+    Mutate,
+    MutateExisting,
+    Generate,
+    Delete,
+}
+
+/// What a rule reads besides the object.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Needs {
+    /// Who sent the request.
+    pub user: bool,
+    /// [`Lookups::roles`](crate::Lookups::roles).
+    pub roles: bool,
+    /// The operation, or another field that only an admission request has, in an expression.
+    pub operation: bool,
+    pub old_object: bool,
+    /// [`Lookups::namespace`](crate::Lookups::namespace).
+    pub namespace: bool,
+    /// Any other look-up.
+    pub outside: bool,
+    /// The time, or randomness.
+    pub clock: bool,
+}
+
+impl Needs {
+    /// Whether a stored object is not enough to evaluate the rule as admission did.
+    pub fn request(self) -> bool {
+        self.user || self.roles || self.operation || self.old_object
+    }
+}
+
+impl BitOr for Needs {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self {
+            user: self.user || other.user,
+            roles: self.roles || other.roles,
+            operation: self.operation || other.operation,
+            old_object: self.old_object || other.old_object,
+            namespace: self.namespace || other.namespace,
+            outside: self.outside || other.outside,
+            clock: self.clock || other.clock,
+        }
+    }
+}
+
+/// Requests that a rule may match: what a webhook must be sent, and what a controller watches.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Interest {
+    pub kinds: KindSelector,
+    /// Never empty: where the policy lists none, these are the action's defaults.
+    pub operations: Vec<Operation>,
+}
+
+impl Interest {
+    pub(crate) fn covers(&self, request: &Request) -> bool {
+        self.operations.contains(&request.operation) && selects_request(&self.kinds, request)
+    }
+}
+
+/// A permission that the controller which carries out a rule's action must hold.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Access {
+    pub kinds: KindSelector,
+    /// `None` if it is not fixed, which takes the permission in every namespace.
+    pub namespace: Option<String>,
+    pub verbs: &'static [&'static str],
+}
+
+/// The life of the objects that a generate rule makes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Lifecycle {
+    pub synchronize: bool,
+    /// Whether triggers from before the rule count.
+    pub generate_existing: bool,
+    /// Whether `data` objects stay when the rule or policy goes.
+    pub orphan_on_policy_delete: bool,
+    pub server_side_apply: bool,
+}
+
+/// When and how a delete rule deletes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Deletion {
+    pub schedule: Schedule,
+    /// `Foreground`, `Background` or `Orphan`.
+    pub propagation: Option<String>,
+}
+
+impl Rule {
+    pub(crate) fn new(name: &str, matcher: Matcher, body: Body) -> Self {
+        Self {
+            name: name.into(),
+            autogen: false,
+            matcher,
+            bindings: Vec::new(),
+            preconditions: Conditions::default(),
+            body,
+            properties: BTreeMap::new(),
+            image_extractors: Extractors::new(),
+            needs: Needs::default(),
+            interests: Vec::new(),
+            accesses: Vec::new(),
+            skips_background_requests: true,
+        }
+    }
+
+    /// Unique within its policy; empty for a policy kind that has no named rules.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether it was derived from a Pod rule, for Pod controllers.
+    pub fn is_autogen(&self) -> bool {
+        self.autogen
+    }
+
+    /// What it does.
+    pub fn action(&self) -> Action {
+        match self.body {
+            Body::Validate(_) => Action::Validate,
+            Body::Mutate(_) => Action::Mutate,
+            Body::MutateExisting(_) => Action::MutateExisting,
+            Body::Generate(_) => Action::Generate,
+            Body::Delete(_) => Action::Delete,
+        }
+    }
+
+    /// What it reads besides the object.
+    pub fn needs(&self) -> Needs {
+        self.needs
+    }
+
+    /// The requests that it may match. `Pod` includes `Pod/ephemeralcontainers`.
+    pub fn interests(&self) -> &[Interest] {
+        &self.interests
+    }
+
+    /// The permissions that its action takes, as far as they are known without a trigger.
+    pub fn accesses(&self) -> &[Access] {
+        &self.accesses
+    }
+
+    /// Whether it leaves alone what the background controller writes.
+    pub fn skips_background_requests(&self) -> bool {
+        self.skips_background_requests
+    }
+
+    /// Whether a failure denies the request, namespace overrides aside.
+    pub fn enforces(&self) -> bool {
+        matches!(&self.body, Body::Validate(validate) if validate.failure_action.enforce)
+    }
+
+    /// Whether a failure denies the request in any namespace.
+    pub fn may_enforce(&self) -> bool {
+        matches!(&self.body, Body::Validate(validate) if validate.failure_action.may_enforce())
+    }
+
+    pub(crate) fn checks_pod_security(&self) -> bool {
+        matches!(&self.body, Body::Validate(validate) if validate.checks_pod_security())
+    }
+
+    /// For a generate rule.
+    pub fn lifecycle(&self) -> Option<Lifecycle> {
+        match &self.body {
+            Body::Generate(generate) => Some(generate.lifecycle),
+            _ => None,
+        }
+    }
+
+    /// Whether a mutate-existing rule also runs for stored triggers when its policy changes.
+    pub fn runs_on_policy_update(&self) -> bool {
+        matches!(&self.body, Body::MutateExisting(mutate) if mutate.on_policy_update)
+    }
+
+    /// For a delete rule.
+    pub fn deletion(&self) -> Option<&Deletion> {
+        match &self.body {
+            Body::Delete(deletion) => Some(deletion),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,347 @@
+//! The variables that an expression sees: lexical frames over a view of the request.
+
+use std::{
+    borrow::Cow,
+    cell::{Cell, OnceCell},
+    sync::Arc,
+};
+
+use expr::{Budget, Error, Fields, JmesPath, JsonTemplate, Template, Val};
+use serde_json::{Value, json};
+
+use crate::{
+    Action, Candidate, Evaluation, Given, Operation, Request, UserInfo, context::Binding, document,
+    images,
+};
+
+/// One rule's look at one state of the request's object.
+pub(crate) struct View<'a> {
+    pub evaluation: &'a Evaluation<'a>,
+    pub candidate: &'a Candidate<'a>,
+    /// Null on DELETE.
+    pub object: &'a Value,
+    /// The old object is being judged as if somebody else were creating it.
+    pub replayed: bool,
+    pub meter: &'a Meter,
+    given: Option<&'a Given>,
+    images: OnceCell<Result<Value, String>>,
+    envelope: OnceCell<Value>,
+    with_given: OnceCell<Value>,
+}
+
+/// What one rule has used of its limits.
+#[derive(Default)]
+pub(crate) struct Meter {
+    pub budget: Budget,
+    pub context_bytes: Cell<usize>,
+    pub lookup_failed: Cell<bool>,
+}
+
+impl Meter {
+    /// Whether something other than the object's content has got in the rule's way.
+    pub fn is_impaired(&self) -> bool {
+        self.lookup_failed.get() || self.budget.charge(1).is_err()
+    }
+}
+
+impl<'a> View<'a> {
+    pub fn new(
+        evaluation: &'a Evaluation<'a>,
+        candidate: &'a Candidate<'a>,
+        object: &'a Value,
+        meter: &'a Meter,
+    ) -> Self {
+        Self {
+            evaluation,
+            candidate,
+            object,
+            replayed: false,
+            meter,
+            given: evaluation.lookups.given(candidate.policy, candidate.rule),
+            images: OnceCell::new(),
+            envelope: OnceCell::new(),
+            with_given: OnceCell::new(),
+        }
+    }
+
+    /// The same rule's look at another state of the object.
+    pub fn of<'b>(&'b self, object: &'b Value) -> View<'b> {
+        View::new(self.evaluation, self.candidate, object, self.meter)
+    }
+
+    /// The same look, against other limits.
+    pub fn metered<'b>(&'b self, meter: &'b Meter) -> View<'b> {
+        View::new(self.evaluation, self.candidate, self.object, meter)
+    }
+
+    pub fn replay(&self) -> View<'_> {
+        View { replayed: true, ..self.of(self.request().old_object.get()) }
+    }
+
+    pub fn request(&self) -> &'a Request {
+        self.evaluation.request
+    }
+
+    pub fn operation(&self) -> Operation {
+        if self.replayed { Operation::Create } else { self.request().operation }
+    }
+
+    pub fn user(&self) -> Option<&'a UserInfo> {
+        self.request().user_info.as_ref().filter(|_| !self.replayed)
+    }
+
+    /// The object, or on DELETE the one that is going.
+    pub fn subject(&self) -> &'a Value {
+        if self.object.is_null() { self.request().old_object.get() } else { self.object }
+    }
+
+    pub fn scope(&self) -> Scope<'_> {
+        Scope {
+            view: self,
+            request: RequestVariable { view: self, old_on_delete: true },
+            frame: None,
+            visible: 0,
+        }
+    }
+
+    /// The fields of `request` that are seldom read.
+    fn envelope(&self) -> &Value {
+        self.envelope.get_or_init(|| {
+            let request = self.request();
+            let mut fields = json!({
+                "uid": request.uid,
+                "kind": request.kind,
+                "resource": request.resource,
+                "requestKind": request.request_kind,
+                "requestResource": request.request_resource,
+                "subResource": Some(&request.sub_resource).filter(|name| !name.is_empty()),
+                "requestSubResource": Some(&request.request_sub_resource).filter(|name| !name.is_empty()),
+                "userInfo": request.user_info,
+                "dryRun": request.dry_run,
+                "options": request.options,
+            });
+            if let Some(fields) = fields.as_object_mut() {
+                fields.retain(|_, value| !value.is_null());
+            }
+            fields
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct RequestVariable<'a> {
+    view: &'a View<'a>,
+    /// On DELETE, `request.object` is the old object in `{{ }}` but null in a bare query, which
+    /// keeps a `foreach` over it from blocking the deletion.
+    old_on_delete: bool,
+}
+
+impl Fields for RequestVariable<'_> {
+    fn field(&self, name: &str) -> Result<Option<Val<'_>>, Error> {
+        let (view, request) = (self.view, self.view.request());
+        let roles = || view.evaluation.roles().map_err(|error| Error::Lookup(error.to_string()));
+        Ok(match name {
+            "object" if self.old_on_delete => Some(view.subject().into()),
+            "object" => Some(view.object.into()),
+            "oldObject" if view.replayed => Some(Val::Null),
+            "oldObject" => Some(request.old_object.get().into()),
+            "operation" => Some(view.operation().as_str().into()),
+            "namespace" => Some(request.namespace.as_str().into()),
+            "name" => Some(request.name.as_str().into()),
+            "roles" => Some(list(&roles()?.roles)),
+            "clusterRoles" => Some(list(&roles()?.cluster_roles)),
+            _ => view.envelope().get(name).map(Val::from),
+        })
+    }
+
+    fn names(&self) -> Vec<&str> {
+        let mut names =
+            vec!["clusterRoles", "name", "namespace", "object", "oldObject", "operation", "roles"];
+        names.extend(
+            self.view.envelope().as_object().into_iter().flatten().map(|(name, _)| name.as_str()),
+        );
+        names.sort_unstable();
+        names
+    }
+}
+
+fn list(items: &[String]) -> Val<'_> {
+    items.iter().map(|item| Val::from(item.as_str())).collect::<Vec<_>>().into()
+}
+
+/// A position in the chain of frames.
+#[derive(Clone, Copy)]
+pub(crate) struct Scope<'a> {
+    pub view: &'a View<'a>,
+    request: RequestVariable<'a>,
+    frame: Option<&'a Frame<'a>>,
+    /// How many of the frame's bindings are in sight: each sees only those before it.
+    visible: usize,
+}
+
+pub(crate) struct Frame<'a> {
+    outer: Scope<'a>,
+    local: Local<'a>,
+    bindings: &'a [Binding],
+    loaded: Vec<Loaded>,
+}
+
+/// A binding's value once it was read; `None` if its source is unavailable.
+type Loaded = OnceCell<Result<Option<Arc<Value>>, String>>;
+
+/// What a frame defines besides its bindings.
+pub(crate) enum Local<'a> {
+    Nothing,
+    Element { value: &'a Value, index: usize, depth: usize },
+    Target(&'a Value),
+}
+
+impl Frame<'_> {
+    pub fn scope(&self) -> Scope<'_> {
+        Scope { frame: Some(self), visible: self.bindings.len(), ..self.outer }
+    }
+
+    fn find(&self, name: &str, visible: usize) -> Result<Option<Val<'_>>, Error> {
+        let in_sight = self.bindings.iter().zip(&self.loaded).enumerate().take(visible).rev();
+        for (position, (binding, loaded)) in
+            in_sight.filter(|(_, (binding, _))| binding.name == name)
+        {
+            match loaded.get_or_init(|| binding.load(&Scope { visible: position, ..self.scope() }))
+            {
+                Ok(Some(value)) => return Ok(Some(value.as_ref().into())),
+                Ok(None) => {}
+                Err(cause) => return Err(Error::Lookup(cause.clone())),
+            }
+        }
+        match self.local.find(name, self.outer.view.given) {
+            Some(value) => Ok(Some(value)),
+            None => self.outer.in_frames(name),
+        }
+    }
+}
+
+impl<'a> Local<'a> {
+    fn find(&self, name: &str, given: Option<&'a Given>) -> Option<Val<'a>> {
+        match *self {
+            Self::Target(target) if name == "target" => Some(target.into()),
+            Self::Element { value, index, depth } => {
+                let here = |suffix: &str| suffix.is_empty() || suffix.parse() == Ok(depth);
+                if name.strip_prefix("element").is_some_and(here) {
+                    Some(value.into())
+                } else if name.strip_prefix("elementIndex").is_some_and(here) {
+                    i64::try_from(index).ok().map(Val::from)
+                } else {
+                    given?.by_element.get(&index)?.get(name).map(Val::from)
+                }
+            }
+            _ => None,
+        }
+    }
+}
+
+impl<'a> Scope<'a> {
+    pub fn enter(self, local: Local<'a>, bindings: &'a [Binding]) -> Frame<'a> {
+        Frame { outer: self, local, bindings, loaded: vec![OnceCell::new(); bindings.len()] }
+    }
+
+    /// The same frames over another view.
+    pub fn over(self, view: &'a View<'a>) -> Self {
+        Self { view, request: RequestVariable { view, ..self.request }, ..self }
+    }
+
+    /// The scope of an expression that is not inside `{{ }}`.
+    pub fn bare(mut self) -> Self {
+        let action = self.view.candidate.rule.action();
+        self.request.old_on_delete = matches!(action, Action::Generate | Action::MutateExisting);
+        self
+    }
+
+    pub fn budget(&self) -> &'a Budget {
+        &self.view.meter.budget
+    }
+
+    pub fn value<'s>(&'s self, template: &'s JsonTemplate) -> Result<Val<'s>, Error> {
+        template.eval(&Val::Object(self), self.budget())
+    }
+
+    pub fn json<'s>(&'s self, template: &'s JsonTemplate) -> Result<Cow<'s, Value>, Error> {
+        template.render(&Val::Object(self), self.budget())
+    }
+
+    pub fn text<'s>(&'s self, template: &'s Template) -> Result<Cow<'s, str>, Error> {
+        template.render(&Val::Object(self), self.budget())
+    }
+
+    pub fn query<'s>(&'s self, path: &'s JmesPath) -> Result<Val<'s>, Error> {
+        path.eval(&Val::Object(self), self.budget())
+    }
+
+    fn in_frames(&self, name: &str) -> Result<Option<Val<'a>>, Error> {
+        self.frame.map_or(Ok(None), |frame| frame.find(name, self.visible))
+    }
+
+    fn built_in(&self, name: &str) -> Result<Option<Val<'_>>, Error> {
+        let view = self.view;
+        let account = || {
+            view.request().user_info.as_ref().map(|user| user.service_account().unwrap_or_default())
+        };
+        Ok(match name {
+            "request" => Some(Val::Object(&self.request)),
+            "serviceAccountNamespace" => account().map(|(namespace, _)| namespace.into()),
+            "serviceAccountName" => account().map(|(_, name)| name.into()),
+            "images" => match view.images.get_or_init(|| images::variable(view)) {
+                Ok(Value::Null) => None,
+                Ok(images) => Some(images.into()),
+                Err(cause) => return Err(Error::Lookup(cause.clone())),
+            },
+            _ => None,
+        })
+    }
+
+    fn with_given(&self, name: &str, given: &'a Value) -> Result<Option<Val<'_>>, Error> {
+        if name != "request" {
+            return Ok(Some(given.into()));
+        }
+        if let Some(request) = self.view.with_given.get() {
+            return Ok(Some(request.into()));
+        }
+        let mut request = Val::Object(&self.request).to_json()?.into_owned();
+        document::overlay(&mut request, given);
+        Ok(Some(self.view.with_given.get_or_init(|| request).into()))
+    }
+}
+
+impl Fields for Scope<'_> {
+    fn field(&self, name: &str) -> Result<Option<Val<'_>>, Error> {
+        if let Some(value) = self.in_frames(name)? {
+            return Ok(Some(value));
+        }
+        match self.view.given.and_then(|given| given.variables.get(name)) {
+            Some(given) => self.with_given(name, given),
+            None => self.built_in(name),
+        }
+    }
+
+    fn default_registry(&self) -> &str {
+        self.view.evaluation.config.shown_registry()
+    }
+
+    fn names(&self) -> Vec<&str> {
+        let mut names = vec!["request", "images", "serviceAccountName", "serviceAccountNamespace"];
+        let mut scope = self;
+        while let Some(frame) = scope.frame {
+            names.extend(
+                frame.bindings.iter().take(scope.visible).map(|binding| binding.name.as_str()),
+            );
+            names.extend_from_slice(match frame.local {
+                Local::Nothing => &[],
+                Local::Element { .. } => &["element", "elementIndex"],
+                Local::Target(_) => &["target"],
+            });
+            scope = &frame.outer;
+        }
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+}

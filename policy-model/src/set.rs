@@ -1,0 +1,114 @@
+//! An immutable set of policies, indexed so that a request meets only the rules for its kind.
+
+use std::{collections::HashMap, sync::Arc};
+
+use crate::{Action, Exception, Needs, Policy, Request, Rule};
+
+/// Policies and exceptions, ready to evaluate. Cluster-wide policies run before namespaced ones,
+/// and otherwise in the order given.
+#[derive(Debug, Default)]
+pub struct PolicySet {
+    policies: Vec<Arc<Policy>>,
+    entries: Vec<Entry>,
+    by_kind: HashMap<String, Vec<usize>>,
+    any_kind: Vec<usize>,
+}
+
+#[derive(Debug)]
+struct Entry {
+    policy: Arc<Policy>,
+    rule: usize,
+    exceptions: Vec<Arc<Exception>>,
+    needs: Needs,
+}
+
+/// A rule of a set, with the exceptions that name it.
+#[derive(Clone, Copy, Debug)]
+pub struct Candidate<'a> {
+    pub policy: &'a Policy,
+    pub rule: &'a Rule,
+    /// Those of the rule and of its exceptions.
+    pub needs: Needs,
+    pub(crate) exceptions: &'a [Arc<Exception>],
+}
+
+impl PolicySet {
+    /// Indexes the policies and binds each exception to the rules that it names.
+    pub fn new(mut policies: Vec<Arc<Policy>>, exceptions: &[Arc<Exception>]) -> Self {
+        policies.sort_by_key(|policy| policy.namespace().is_some());
+        let mut set = Self::default();
+        for policy in &policies {
+            for (position, rule) in policy.rules().iter().enumerate() {
+                let exceptions: Vec<_> =
+                    exceptions.iter().filter(|e| e.names(policy, rule)).cloned().collect();
+                let needs = exceptions.iter().fold(rule.needs(), |needs, e| needs | e.needs);
+                set.index(rule);
+                set.entries.push(Entry {
+                    policy: policy.clone(),
+                    rule: position,
+                    exceptions,
+                    needs,
+                });
+            }
+        }
+        set.policies = policies;
+        set
+    }
+
+    fn index(&mut self, rule: &Rule) {
+        let entry = self.entries.len();
+        if rule.interests().iter().any(|interest| interest.kinds.is_wildcard()) {
+            return self.any_kind.push(entry);
+        }
+        for interest in rule.interests() {
+            let entries = self.by_kind.entry(interest.kinds.kind.clone()).or_default();
+            if entries.last() != Some(&entry) {
+                entries.push(entry);
+            }
+        }
+    }
+
+    /// Every policy, in the order of evaluation.
+    pub fn policies(&self) -> &[Arc<Policy>] {
+        &self.policies
+    }
+
+    /// Every rule, in the order of evaluation.
+    pub fn rules(&self) -> impl Iterator<Item = Candidate<'_>> {
+        self.entries.iter().filter_map(Entry::candidate)
+    }
+
+    /// The rules with this action for the request's kind, operation and namespace, in order.
+    /// The caller narrows them further, by route or by `Settings::admission` and `background`.
+    pub fn select(&self, action: Action, request: &Request) -> Vec<Candidate<'_>> {
+        let named = |kind: &str| self.by_kind.get(kind).map_or(&[][..], Vec::as_slice);
+        let parent = request.parent_kind.as_ref().map_or(&[][..], |parent| named(&parent.kind));
+        let mut positions = [named(&request.kind.kind), parent, &self.any_kind].concat();
+        positions.sort_unstable();
+        positions.dedup();
+        positions
+            .into_iter()
+            .filter_map(|position| self.entries.get(position)?.candidate())
+            .filter(|candidate| {
+                candidate.rule.action() == action
+                    && candidate
+                        .policy
+                        .namespace()
+                        .is_none_or(|own| own == request.home_namespace())
+                    && candidate.rule.interests().iter().any(|interest| interest.covers(request))
+            })
+            .collect()
+    }
+}
+
+impl Entry {
+    fn candidate(&self) -> Option<Candidate<'_>> {
+        let rule = self.policy.rules().get(self.rule)?;
+        Some(Candidate {
+            policy: &self.policy,
+            rule,
+            needs: self.needs,
+            exceptions: &self.exceptions,
+        })
+    }
+}

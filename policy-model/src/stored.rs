@@ -1,0 +1,85 @@
+//! Finds the stored objects that a rule clones or mutates.
+
+use expr::wildcard;
+use serde_json::Value;
+
+use crate::{
+    Gvk, KindSelector, LookupError, Served,
+    document::{self, metadata},
+    scope::View,
+    selector::Selector,
+    tenancy,
+};
+
+/// What is served of these kinds, in one version each. Without discovery, what the rule says.
+pub(crate) fn resolve(
+    view: &View<'_>,
+    kinds: &KindSelector,
+    namespaced: bool,
+) -> Result<Vec<Served>, String> {
+    match view.evaluation.lookups.served(kinds) {
+        Ok(served) if served.is_empty() => Err(format!("the kind {kinds} is not served")),
+        Ok(served) => Ok(served.into_iter().fold(Vec::new(), |mut distinct: Vec<Served>, it| {
+            let same = |other: &Served| {
+                (&other.gvk.group, &other.gvk.kind, &other.subresource)
+                    == (&it.gvk.group, &it.gvk.kind, &it.subresource)
+            };
+            if !distinct.iter().any(same) {
+                distinct.push(it);
+            }
+            distinct
+        })),
+        Err(LookupError::Unavailable(_)) => {
+            let KindSelector { group, version, kind, subresource } = kinds.clone();
+            Ok(vec![Served {
+                gvk: Gvk { group, version, kind },
+                namespaced,
+                subresource,
+                ..Served::default()
+            }])
+        }
+        Err(error) => Err(error.to_string()),
+    }
+}
+
+/// One object; `None` if it does not exist.
+pub(crate) fn get(
+    view: &View<'_>,
+    kind: &Served,
+    namespace: &str,
+    name: &str,
+) -> Result<Option<Value>, String> {
+    tenancy::check_objects(view.candidate.policy, kind, namespace, name)?;
+    let namespace = if kind.namespaced { namespace } else { "" };
+    view.evaluation.lookups.get(kind, namespace, name).map_err(|error| error.to_string())
+}
+
+/// The objects whose namespace and name fit these patterns, of which an empty one fits all.
+pub(crate) fn search(
+    view: &View<'_>,
+    kind: &Served,
+    namespace: &str,
+    name: &str,
+    selector: Option<&Selector>,
+) -> Result<Vec<Value>, String> {
+    let namespace = if kind.namespaced { namespace } else { "" };
+    let within = if wildcard::contains_wildcard(namespace) { "" } else { namespace };
+    tenancy::check_objects(view.candidate.policy, kind, within, "")?;
+    let parent = Served { subresource: String::new(), subresource_kind: None, ..kind.clone() };
+    let hint = selector.map(Selector::hint).unwrap_or_default();
+    let mut found =
+        view.evaluation.lookups.list(&parent, within, &hint).map_err(|error| error.to_string())?;
+    let fits = |pattern: &str, text: &str| pattern.is_empty() || wildcard::matches(pattern, text);
+    found.retain(|object| {
+        fits(namespace, metadata(object, "namespace"))
+            && fits(name, metadata(object, "name"))
+            && selector.is_none_or(|selector| selector.matches(document::labels(object)))
+    });
+    if kind.subresource.is_empty() {
+        return Ok(found);
+    }
+    let subresource = |object: &Value| {
+        get(view, kind, metadata(object, "namespace"), metadata(object, "name")).transpose()
+    };
+    found.iter().filter_map(subresource).collect()
+}

@@ -1,0 +1,81 @@
+//! A namespaced policy reads and writes only its own namespace. Every look-up and target passes
+//! through here after its variables are filled in.
+
+use crate::{Policy, Served};
+
+/// Checks the namespace of an object to read or write; the empty string is the whole cluster.
+pub(crate) fn check_namespace(policy: &Policy, namespace: &str) -> Result<(), String> {
+    match policy.namespace() {
+        Some(own) if own != namespace => Err(match namespace {
+            "" => format!("a policy in namespace {own} cannot reach cluster-wide resources"),
+            other => format!("a policy in namespace {own} cannot reach namespace {other}"),
+        }),
+        _ => Ok(()),
+    }
+}
+
+/// Checks objects of a kind, for which a namespace means nothing if it is cluster-scoped.
+pub(crate) fn check_objects(
+    policy: &Policy,
+    kind: &Served,
+    namespace: &str,
+    name: &str,
+) -> Result<(), String> {
+    check_namespace(policy, if kind.namespaced { namespace } else { "" })?;
+    [namespace, name].into_iter().try_for_each(check_segment)
+}
+
+/// A name goes into a URL's path, where it must stay one segment.
+pub(crate) fn check_segment(name: &str) -> Result<(), String> {
+    match matches!(name, "." | "..") || name.contains(['/', '%', '#']) {
+        true => Err(format!("{name:?} cannot be the name of an object")),
+        false => Ok(()),
+    }
+}
+
+/// Checks the path of a call to the API server.
+pub(crate) fn check_path(policy: &Policy, path_and_query: &str) -> Result<(), String> {
+    if policy.namespace().is_none() {
+        return Ok(());
+    }
+    check_namespace(policy, namespace_of(path_and_query).unwrap_or_default())
+}
+
+/// The namespace that a path is certain to stay in, however a server decodes and cleans it.
+fn namespace_of(path_and_query: &str) -> Option<&str> {
+    let path = path_and_query.split('?').next()?;
+    let segments: Vec<&str> = path.strip_prefix('/').unwrap_or(path).split('/').collect();
+    if segments.iter().any(|segment| check_segment(segment).is_err() || segment.contains('\\')) {
+        return None;
+    }
+    match *segments.as_slice() {
+        ["api", version, "namespaces", namespace, ..] if !version.is_empty() => Some(namespace),
+        ["apis", group, version, "namespaces", namespace, ..]
+            if !group.is_empty() && !version.is_empty() =>
+        {
+            Some(namespace)
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::namespace_of;
+
+    #[test]
+    fn only_a_plain_path_counts_as_staying_in_its_namespace() {
+        assert_eq!(namespace_of("/api/v1/namespaces/a/pods?limit=1"), Some("a"));
+        assert_eq!(namespace_of("/apis/apps/v1/namespaces/a/deployments/web"), Some("a"));
+        for path in [
+            "/api/v1/pods",
+            "/api/v1/secrets?x=/namespaces/a/",
+            "/api/v1/namespaces/a/../b/secrets",
+            "/api/v1/namespaces/a/%2e%2e/b/secrets",
+            "/api/v1/nodes/n/proxy/namespaces/a/x",
+            "/apis//v1/namespaces/a/x",
+        ] {
+            assert_eq!(namespace_of(path), None, "{path}");
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! The validate action.
+
+mod assertion;
+mod check;
+mod failure_action;
+
+use expr::Val;
+
+use self::{
+    assertion::Assertion,
+    check::{Check, Source, Wording},
+    failure_action::FailureAction,
+};
+use crate::{
+    Invalid, Operation, Verdict,
+    compile::Compiler,
+    evaluation::Admitted,
+    outcome::Finding,
+    pod_security::PodSecurity,
+    scope::{Local, Scope},
+};
+
+#[derive(Debug)]
+pub(crate) struct Validate {
+    method: Method,
+    words: Wording,
+    pub failure_action: FailureAction,
+    /// Whether an update passes if the object was in violation before it.
+    allows_existing: bool,
+}
+
+#[derive(Debug)]
+enum Method {
+    Check(Check),
+    Assert(Assertion),
+    PodSecurity(PodSecurity),
+}
+
+impl Validate {
+    pub fn compile(
+        c: &mut Compiler,
+        spec: &api::PolicySpec,
+        rule: &str,
+        source: &api::Validation,
+    ) -> Result<Self, Invalid> {
+        let check = Source {
+            pattern: source.pattern.as_ref(),
+            any_pattern: source.any_pattern.as_ref(),
+            deny: source.deny.as_ref(),
+            foreach: &source.foreach,
+        };
+        let has_check = check.pattern.or(check.any_pattern).is_some()
+            || check.deny.is_some()
+            || !check.foreach.is_empty();
+        // Kyverno stores an empty tree in rules that have none.
+        let tree = source
+            .assert
+            .as_ref()
+            .filter(|tree| tree.as_object().is_none_or(|tree| !tree.is_empty()));
+        let method = match (has_check, tree, &source.pod_security, &source.cel, &source.manifests) {
+            (true, None, None, None, None) => Method::Check(Check::compile(c, &check)?),
+            (false, Some(tree), None, None, None) => {
+                Method::Assert(c.at("assert", |c| Assertion::new(tree).map_err(|cause| c.invalid(cause)))?)
+            }
+            (false, None, Some(standard), None, None) => {
+                Method::PodSecurity(PodSecurity::compile(standard).map_err(|fault| {
+                    // Kyverno's path for these leaves out `validate`.
+                    let (field, cause) = fault.split_once(": ").unwrap_or(("", &fault));
+                    Invalid::new(format!("{}.podSecurity.{field}", c.invalid("").path.trim_end_matches(".validate")), cause)
+                })?)
+            }
+            (false, None, None, Some(_), None) => return Err(c.unsupported("cel")),
+            (false, None, None, None, Some(_)) => return Err(c.unsupported("manifests")),
+            _ => return Err(c.invalid("exactly one of pattern, anyPattern, deny, foreach, podSecurity, cel, assert and manifests is required")),
+        };
+        // A message may name the element that failed, and that element's context.
+        let message = c.leniently(|c| c.optional_text("message", source.message.as_deref()))?;
+        Ok(Self {
+            method,
+            words: Wording {
+                rule: rule.into(),
+                passed: format!("validation rule '{rule}' passed."),
+                message,
+            },
+            failure_action: FailureAction::compile(c, spec, source)?,
+            allows_existing: source.allow_existing_violations.unwrap_or(true),
+        })
+    }
+
+    pub fn checks_pod_security(&self) -> bool {
+        matches!(self.method, Method::PodSecurity(_))
+    }
+
+    pub fn run(&self, admitted: &Admitted<'_>) -> Option<Finding<'_>> {
+        let finding = self.judge(admitted)?;
+        let view = admitted.scope.view;
+        let excused = finding.verdict == Verdict::Fail
+            && self.allows_existing
+            && view.operation() == Operation::Update
+            && self.failure_action.enforces(view.evaluation) == Ok(true)
+            && self.failed_before(admitted, &finding);
+        Some(if excused {
+            Finding::skip("skipping the rule evaluation as pre-existing violations are allowed")
+        } else {
+            finding
+        })
+    }
+
+    /// Whether creating the old object would have failed as well.
+    fn failed_before(&self, admitted: &Admitted<'_>, now: &Finding<'_>) -> bool {
+        let (view, rule) = (admitted.scope.view.replay(), admitted.scope.view.candidate.rule);
+        let request = view.request();
+        // A subresource of another kind, such as a Scale, is never created.
+        if view.object.is_null()
+            || request.resource_kind() != &request.kind
+            || rule.matcher.matches(&view) != Ok(true)
+        {
+            return false;
+        }
+        let frame = view.scope().enter(Local::Nothing, &rule.bindings);
+        let before = Admitted { scope: frame.scope(), partial: admitted.partial.clone() };
+        rule.preconditions.judge(&before.scope).is_ok_and(|judgement| judgement.holds)
+            && self.judge(&before).is_some_and(|before| {
+                // One broken control does not excuse breaking another.
+                before.verdict == Verdict::Fail
+                    && now.failed_controls().all(|it| before.failed_controls().any(|old| old == it))
+            })
+    }
+
+    fn judge(&self, admitted: &Admitted<'_>) -> Option<Finding<'_>> {
+        let scope = &admitted.scope;
+        let object = Some(scope.view.object).filter(|object| !object.is_null());
+        match &self.method {
+            Method::Check(check) => check.run(scope, object, &self.words),
+            Method::Assert(assertion) => Some(self.assert(assertion, scope)),
+            Method::PodSecurity(standard) => Some(self.pod_security(standard, admitted, object?)),
+        }
+    }
+
+    fn assert(&self, assertion: &Assertion, scope: &Scope<'_>) -> Finding<'_> {
+        let (bare, mut faults) = (scope.bare(), Vec::new());
+        let checked = Val::Object(&bare).get("request").and_then(|request| {
+            assertion.check(&request.unwrap_or(Val::Null), "", scope.budget(), &mut faults)
+        });
+        match checked {
+            Err(error) => Finding::error("failed to apply assertion", error),
+            Ok(()) if faults.is_empty() => {
+                Finding::pass(format!("Validation rule '{}' passed.", self.words.rule))
+            }
+            Ok(()) => Finding::fail(faults.join(", ")),
+        }
+    }
+
+    fn pod_security(
+        &self,
+        standard: &PodSecurity,
+        admitted: &Admitted<'_>,
+        object: &serde_json::Value,
+    ) -> Finding<'_> {
+        let violations = standard.check(object, &[]);
+        if violations.is_empty() {
+            return Finding::pass(format!("Validation rule '{}' passed.", self.words.rule));
+        }
+        let excused: Vec<_> =
+            admitted.partial.iter().flat_map(|exception| &exception.pod_security).collect();
+        let violations =
+            if excused.is_empty() { violations } else { standard.check(object, &excused) };
+        if violations.is_empty() {
+            return Finding::excepted(admitted.partial.clone());
+        }
+        let properties =
+            standard.properties(&violations).into_iter().map(|(key, value)| (key.into(), value));
+        Finding {
+            properties: properties.collect(),
+            ..Finding::fail(standard.describe(&self.words.rule, &violations))
+        }
+    }
+}
+
+impl Finding<'_> {
+    fn failed_controls(&self) -> impl Iterator<Item = &str> {
+        self.properties.get("controls").into_iter().flat_map(|controls| controls.split(','))
+    }
+}

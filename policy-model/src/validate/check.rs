@@ -1,0 +1,261 @@
+//! The checks that may stand in a rule or in one of its `foreach` entries.
+
+use std::{borrow::Cow, ops::ControlFlow};
+
+use expr::Template;
+use serde_json::Value;
+
+use crate::{
+    Invalid, Verdict,
+    compile::Compiler,
+    conditions::Conditions,
+    each::{Each, Turn},
+    outcome::Finding,
+    pattern::Pattern,
+    prepared::Prepared,
+    scope::Scope,
+};
+
+#[derive(Debug)]
+pub(super) enum Check {
+    Pattern(Prepared<Pattern>),
+    AnyPattern(Vec<Prepared<Pattern>>),
+    Deny(Conditions),
+    ForEach(Vec<Each<Element>>),
+}
+
+#[derive(Debug)]
+pub(super) struct Element {
+    /// Whether patterns describe the element. By default they do if it is a map.
+    scoped: Option<bool>,
+    check: Check,
+}
+
+/// The fields that state a check.
+pub(super) struct Source<'a> {
+    pub pattern: Option<&'a Value>,
+    pub any_pattern: Option<&'a Value>,
+    pub deny: Option<&'a api::Deny>,
+    pub foreach: &'a [api::ForEachValidation],
+}
+
+/// What the findings of one rule say.
+#[derive(Debug)]
+pub(super) struct Wording {
+    pub rule: String,
+    pub passed: String,
+    pub message: Option<Template>,
+}
+
+impl Check {
+    pub fn compile(c: &mut Compiler, source: &Source<'_>) -> Result<Self, Invalid> {
+        match (source.pattern, source.any_pattern, source.deny, source.foreach) {
+            (Some(source), None, None, []) => {
+                c.at("pattern", |c| pattern(c, source)).map(Self::Pattern)
+            }
+            (None, Some(Value::Array(list)), None, []) => {
+                c.each("anyPattern", list, pattern).map(Self::AnyPattern)
+            }
+            (None, Some(_), None, []) => {
+                c.at("anyPattern", |c| Err(c.invalid("must be a list of patterns")))
+            }
+            (None, None, Some(deny), []) => {
+                Conditions::compile(c, "deny.conditions", deny.conditions.as_ref()).map(Self::Deny)
+            }
+            (None, None, None, entries @ [_, ..]) => {
+                c.each("foreach", entries, Element::compile).map(Self::ForEach)
+            }
+            _ => Err(c.invalid("exactly one of pattern, anyPattern, deny and foreach is required")),
+        }
+    }
+
+    /// `subject` is what patterns describe; there is none on DELETE. `None` if nothing was checked.
+    pub fn run<'a>(
+        &self,
+        scope: &Scope<'_>,
+        subject: Option<&Value>,
+        words: &'a Wording,
+    ) -> Option<Finding<'a>> {
+        let unsubstituted = |cause| Finding::error("variable substitution failed", cause);
+        match self {
+            Self::Pattern(pattern) => {
+                let subject = subject?;
+                let finding = pattern.with(scope, |pattern| match pattern.fit(subject) {
+                    Ok(()) => Finding::pass(&*words.passed),
+                    Err(mismatch) if mismatch.is_skip() => Finding::skip(mismatch.describe()),
+                    Err(mismatch) => {
+                        let place =
+                            format!("rule {} failed at path {}", words.rule, mismatch.path());
+                        words.failure(scope, &place, || mismatch.describe())
+                    }
+                });
+                Some(finding.unwrap_or_else(unsubstituted))
+            }
+            Self::AnyPattern(patterns) => {
+                Some(any_pattern(patterns, scope, subject?, words).unwrap_or_else(unsubstituted))
+            }
+            Self::Deny(conditions) => Some(match conditions.judge(scope) {
+                Err(cause) => Finding::error("failed to check deny conditions", cause),
+                Ok(judgement) if !judgement.holds => Finding::pass(&*words.passed),
+                Ok(judgement) => {
+                    let own = words
+                        .message
+                        .iter()
+                        .map(|message| scope.text(message).unwrap_or(message.source().into()));
+                    let parts: Vec<Cow<'_, str>> = own.chain(judgement.texts(scope)).collect();
+                    match parts.is_empty() {
+                        true => {
+                            Finding::fail(format!("validation error: rule {} failed", words.rule))
+                        }
+                        false => Finding::fail(parts.join("; ")),
+                    }
+                }
+            }),
+            Self::ForEach(entries) => for_each(entries, scope, subject, words),
+        }
+    }
+}
+
+fn pattern(c: &mut Compiler, source: &Value) -> Result<Prepared<Pattern>, Invalid> {
+    Pattern::check(source, &mut |text| c.warn(text)).map_err(|cause| c.invalid(cause))?;
+    c.prepared(source)
+}
+
+fn any_pattern<'a>(
+    patterns: &[Prepared<Pattern>],
+    scope: &Scope<'_>,
+    subject: &Value,
+    words: &'a Wording,
+) -> Result<Finding<'a>, String> {
+    let rule = &words.rule;
+    for (index, pattern) in patterns.iter().enumerate() {
+        if pattern.with(scope, |pattern| pattern.fit(subject).is_ok())? {
+            return Ok(Finding::pass(format!(
+                "validation rule '{rule}' anyPattern[{index}] passed."
+            )));
+        }
+    }
+    // Only now is it worth putting the mismatches into words.
+    let (mut failed, mut skipped) = (Vec::new(), Vec::new());
+    for (index, pattern) in patterns.iter().enumerate() {
+        pattern.with(scope, |pattern| match pattern.fit(subject) {
+            Err(it) if it.is_skip() => {
+                skipped.push(format!("rule {rule}[{index}] skipped: {}", it.describe()))
+            }
+            Err(it) => failed.push(format!("rule {rule}[{index}] failed at path {}", it.path())),
+            Ok(()) => {}
+        })?;
+    }
+    let places = failed.join(" ");
+    Ok(match (failed.is_empty(), skipped.is_empty()) {
+        (false, _) => words.failure(scope, &places, || places.clone()),
+        (true, false) => Finding::skip(skipped.join(" ")),
+        (true, true) => Finding::pass(&*words.passed),
+    })
+}
+
+fn for_each<'a>(
+    entries: &[Each<Element>],
+    scope: &Scope<'_>,
+    subject: Option<&Value>,
+    words: &'a Wording,
+) -> Option<Finding<'a>> {
+    let mut checked = false;
+    for entry in entries {
+        let ran = entry.run(scope, |turn| {
+            let Some(finding) = entry.body.run(&turn, subject, words) else {
+                return ControlFlow::Continue(());
+            };
+            match finding.verdict {
+                Verdict::Pass => checked = true,
+                Verdict::Skip => {}
+                // Existing policies rely on Kyverno passing over an element that lacks a field,
+                // unless it is the last. A failed look-up or a spent budget is never passed over.
+                Verdict::Error if !turn.is_last && !scope.view.meter.is_impaired() => {}
+                verdict => {
+                    return ControlFlow::Break(Finding::new(
+                        verdict,
+                        format!("validation failure: {}", finding.message),
+                    ));
+                }
+            }
+            ControlFlow::Continue(())
+        });
+        match ran {
+            Ok(ControlFlow::Break(finding)) => return Some(finding),
+            Err(no_list) if !no_list.absent => return Some(no_list.finding),
+            _ => {}
+        }
+    }
+    checked.then(|| Finding::pass("rule passed"))
+}
+
+impl Element {
+    fn compile(c: &mut Compiler, source: &api::ForEachValidation) -> Result<Each<Self>, Invalid> {
+        Each::compile(
+            c,
+            source.list.as_deref(),
+            &source.context,
+            source.preconditions.as_ref(),
+            |c| {
+                let nested: Option<Vec<_>> =
+                    c.optional("foreach", source.foreach.as_ref(), Compiler::decode)?;
+                let check = Source {
+                    pattern: source.pattern.as_ref(),
+                    any_pattern: source.any_pattern.as_ref(),
+                    deny: source.deny.as_ref(),
+                    foreach: nested.as_deref().unwrap_or_default(),
+                };
+                Ok(Self { scoped: source.element_scope, check: Check::compile(c, &check)? })
+            },
+        )
+    }
+
+    fn run<'a>(
+        &self,
+        turn: &Turn<'_>,
+        subject: Option<&Value>,
+        words: &'a Wording,
+    ) -> Option<Finding<'a>> {
+        let subject = match (self.scoped, turn.element.is_object()) {
+            (Some(true), false) => {
+                return Some(Finding::error(
+                    "failed to process foreach",
+                    "elementScope: true needs elements that are maps",
+                ));
+            }
+            (Some(true) | None, true) => Some(turn.element),
+            _ => subject,
+        };
+        match &turn.wanted {
+            Ok(true) => self.check.run(&turn.scope, subject, words),
+            Ok(false) => None,
+            Err(cause) => Some(Finding::error("failed to evaluate preconditions", cause)),
+        }
+    }
+}
+
+impl Wording {
+    /// `detail` stands in for a message whose variables fail.
+    fn failure(
+        &self,
+        scope: &Scope<'_>,
+        place: &str,
+        detail: impl FnOnce() -> String,
+    ) -> Finding<'static> {
+        Finding::fail(match self.message.as_ref().map(|message| scope.text(message)) {
+            None => format!("validation error: {place}"),
+            Some(Ok(text)) => format!(
+                "validation error: {text}{} {place}",
+                if text.ends_with('.') { "" } else { "." }
+            ),
+            Some(Err(_)) => {
+                format!(
+                    "validation error: variables substitution error in rule {} execution error: {}",
+                    self.rule,
+                    detail()
+                )
+            }
+        })
+    }
+}
