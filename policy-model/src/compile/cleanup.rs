@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::Compiler;
 use crate::{
-    Access, Deletion, Invalid, Operation, Policy, Rule, Settings, conditions::Conditions,
-    context::Binding, matching::Matcher, rule::Body, schedule::Schedule,
+    Access, Deletion, Invalid, Operation, Policy, Rule, Schedule, Settings, conditions::Conditions,
+    context::Binding, matching::Matcher, rule::Body,
 };
 
 pub(super) fn compile(c: &mut Compiler, spec: &Value, policy: &mut Policy) -> Result<(), Invalid> {
