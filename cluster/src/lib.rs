@@ -1,1 +1,32 @@
-//! What every controller needs.
+//! What every controller needs. A binary's `main` is one call of [`run`], which hands it a [`Context`].
+//!
+//! The modules are independent of each other but for the [`Client`]. Objects are plain JSON throughout.
+
+mod access;
+mod client;
+mod discovery;
+mod events;
+pub mod flags;
+mod leader;
+mod lookups;
+pub mod object;
+pub mod outcomes;
+mod policies;
+mod process;
+pub mod reports;
+mod resource;
+mod settings;
+pub mod telemetry;
+pub mod watch;
+
+pub use access::Access;
+pub use client::{Client, Error};
+pub use discovery::{Catalog, Discovery};
+pub use events::{Event, Events};
+pub use leader::micro_time;
+pub use lookups::{GlobalContext, Session, Sources};
+pub use policies::{Policies, Snapshot, Stored};
+pub use process::{Component, Context, Readiness, env, run};
+pub use resource::Resource;
+pub use settings::{Settings, WebhookSettings};
+pub use telemetry::{metrics, server::listen};

@@ -1,0 +1,333 @@
+//! Which resources the API server serves, kept current as CRDs and aggregated APIs come and go.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::{FutureExt, StreamExt, stream::BoxStream};
+use http::Method;
+use policy_model::{Gvk, KindSelector, Served};
+use serde_json::Value;
+use tokio::{
+    sync::{Mutex, watch},
+    time::{Instant, sleep, timeout},
+};
+
+use crate::{
+    Client, Error, Resource,
+    object::{items, text},
+    watch::{Backoff, Change},
+};
+
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
+
+/// Everything that the API server serves, at one moment.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Catalog {
+    /// Every version of every resource and subresource.
+    pub resources: Vec<Resource>,
+    /// API versions that are registered but did not answer. What they last served is still listed.
+    pub unreachable: Vec<String>,
+    /// `resources` again, as the engine names them.
+    served: Vec<Served>,
+}
+
+impl Catalog {
+    /// What a policy's kind stands for, in every version, each group's best first.
+    pub fn select<'a>(&'a self, kinds: &KindSelector) -> impl Iterator<Item = &'a Resource> {
+        self.resources
+            .iter()
+            .zip(&self.served)
+            .filter(|(_, served)| kinds.selects(served))
+            .map(|(resource, _)| resource)
+    }
+
+    /// The resource of a kind; in its preferred version if `api_version` is empty.
+    pub fn by_kind(&self, api_version: &str, kind: &str) -> Option<&Resource> {
+        let mut named = self.resources.iter().filter(|r| r.kind == kind && !r.plural.contains('/'));
+        named.find(|r| {
+            if api_version.is_empty() { r.preferred } else { r.api_version() == api_version }
+        })
+    }
+
+    /// The preferred version of a resource.
+    pub fn by_plural(&self, group: &str, plural: &str) -> Option<&Resource> {
+        self.resources.iter().find(|r| r.preferred && r.group == group && r.plural == plural)
+    }
+
+    /// Asks the API server. A group that does not answer keeps what it had in `previous`.
+    pub async fn fetch(client: &Client, previous: &Self) -> Result<Self, Error> {
+        let mut catalog = Self::default();
+        for root in ["/api", "/apis"] {
+            let body = client.fetch(Method::GET, root, AGGREGATED, None, 64 << 20).await?;
+            let document: Value = serde_json::from_slice(&body).map_err(Error::transport)?;
+            let versions = if document.get("items").is_some() {
+                aggregated(&document)
+            } else {
+                group_by_group(client, root, &document).await
+            };
+            for (api_version, resources) in versions {
+                catalog.add(api_version, resources, previous);
+            }
+        }
+        Ok(catalog)
+    }
+
+    /// A catalog of these resources, each group's best version first.
+    pub fn of(resources: impl IntoIterator<Item = Resource>) -> Self {
+        let mut catalog = Self::default();
+        for resource in resources {
+            catalog.add(String::new(), Some(vec![resource]), &Self::default());
+        }
+        catalog
+    }
+
+    /// Adds one API version. Those of a group must come best first.
+    fn add(&mut self, api_version: String, resources: Option<Vec<Resource>>, previous: &Self) {
+        let mut resources = resources.unwrap_or_else(|| {
+            let kept = previous
+                .resources
+                .iter()
+                .filter(|r| r.api_version() == api_version)
+                .cloned()
+                .collect();
+            self.unreachable.push(api_version);
+            kept
+        });
+        resources.sort();
+        for resource in resources {
+            let preferred = self.by_plural(&resource.group, &resource.plural).is_none();
+            self.served.push((&resource).into());
+            self.resources.push(Resource { preferred, ..resource });
+        }
+    }
+}
+
+/// An API version with its resources, or with `None` if it did not answer.
+type Version = (String, Option<Vec<Resource>>);
+
+fn resource(
+    api_version: &str,
+    kind: &str,
+    plural: &str,
+    namespaced: bool,
+    entry: &Value,
+) -> Resource {
+    let verbs = items(entry, "/verbs").iter().filter_map(Value::as_str).map(String::from).collect();
+    let resource = Resource::new(api_version, kind, plural, namespaced);
+    let own = entry.get("responseKind").unwrap_or(entry);
+    let subresource_kind = plural.contains('/').then(|| match text(own, "/version") {
+        "" => Gvk::new(api_version, text(own, "/kind")),
+        version => Gvk {
+            group: text(own, "/group").into(),
+            version: version.into(),
+            kind: text(own, "/kind").into(),
+        },
+    });
+    Resource { verbs, subresource_kind, ..resource }
+}
+
+fn aggregated(document: &Value) -> Vec<Version> {
+    let mut versions = Vec::new();
+    for group in items(document, "/items") {
+        for version in items(group, "/versions") {
+            let api_version =
+                format!("{}/{}", text(group, "/metadata/name"), text(version, "/version"));
+            let api_version = api_version.trim_start_matches('/');
+            let mut resources = Vec::new();
+            for entry in items(version, "/resources") {
+                let (kind, plural) = (text(entry, "/responseKind/kind"), text(entry, "/resource"));
+                let namespaced = text(entry, "/scope") == "Namespaced";
+                resources.push(resource(api_version, kind, plural, namespaced, entry));
+                resources.extend(items(entry, "/subresources").iter().map(|sub| {
+                    resource(
+                        api_version,
+                        kind,
+                        &format!("{plural}/{}", text(sub, "/subresource")),
+                        namespaced,
+                        sub,
+                    )
+                }));
+            }
+            versions.push((
+                api_version.to_owned(),
+                (text(version, "/freshness") != "Stale").then_some(resources),
+            ));
+        }
+    }
+    versions
+}
+
+/// Discovery as servers before Kubernetes 1.27 have it: one request for each API version.
+async fn group_by_group(client: &Client, root: &str, document: &Value) -> Vec<Version> {
+    let core = items(document, "/versions").iter().filter_map(Value::as_str);
+    let named = items(document, "/groups")
+        .iter()
+        .flat_map(|g| items(g, "/versions"))
+        .map(|v| text(v, "/groupVersion"));
+    let api_versions: Vec<String> = core.chain(named).map(String::from).collect();
+    let one = async |api_version: String| {
+        let list =
+            timeout(Duration::from_secs(5), client.get(&format!("{root}/{api_version}"))).await;
+        let resources = list
+            .ok()
+            .and_then(Result::ok)
+            .map(|list| listed(&api_version, items(&list, "/resources")));
+        (api_version, resources)
+    };
+    futures::future::join_all(api_versions.into_iter().map(one)).await
+}
+
+fn listed(api_version: &str, entries: &[Value]) -> Vec<Resource> {
+    let one = |entry: &Value| {
+        let plural = text(entry, "/name");
+        let parent =
+            entries.iter().find(|other| Some(text(other, "/name")) == plural.split('/').next());
+        let namespaced = entry.get("namespaced") == Some(&Value::Bool(true));
+        resource(api_version, text(parent.unwrap_or(entry), "/kind"), plural, namespaced, entry)
+    };
+    entries.iter().map(one).collect()
+}
+
+/// The current [`Catalog`].
+#[derive(Clone)]
+pub struct Discovery {
+    client: Client,
+    catalog: watch::Sender<Arc<Catalog>>,
+    /// When the latest fetch began.
+    fetched: Arc<Mutex<Instant>>,
+}
+
+impl Discovery {
+    /// Fetches the catalog once. It changes again only on [`Self::refresh`].
+    pub async fn once(client: &Client) -> Result<Self, Error> {
+        let catalog =
+            watch::Sender::new(Arc::new(Catalog::fetch(client, &Catalog::default()).await?));
+        Ok(Self { client: client.clone(), catalog, fetched: Arc::new(Mutex::new(Instant::now())) })
+    }
+
+    /// Waits for the first catalog, then keeps it current.
+    pub(crate) async fn start(client: &Client) -> Self {
+        let mut backoff = Backoff::default();
+        loop {
+            match Self::once(client).await {
+                Ok(discovery) => {
+                    tokio::spawn(discovery.clone().follow());
+                    return discovery;
+                }
+                Err(error) => tracing::warn!(%error, "cannot reach the API server; retrying"),
+            }
+            backoff.wait().await;
+        }
+    }
+
+    /// The catalog as last seen.
+    pub fn current(&self) -> Arc<Catalog> {
+        self.catalog.borrow().clone()
+    }
+
+    /// Tells of each change.
+    pub fn subscribe(&self) -> watch::Receiver<Arc<Catalog>> {
+        self.catalog.subscribe()
+    }
+
+    /// Like [`Query::watch`](crate::watch::Query::watch), for a kind whose CRD may be absent: it then has no objects.
+    pub fn watch_if_served(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+    ) -> BoxStream<'static, Change> {
+        let query = self.client.query(resource).namespace(namespace).page_size(50);
+        let (mut catalog, resource) = (self.subscribe(), resource.clone());
+        let served = move |catalog: &Arc<Catalog>| {
+            catalog.by_kind(&resource.api_version(), &resource.kind).is_some()
+        };
+        Box::pin(async_stream::stream! {
+            if !served(&catalog.borrow()) {
+                yield Change::Listed(String::new());
+                drop(catalog.wait_for(served).await);
+            }
+            for await change in query.watch() {
+                yield change;
+            }
+        })
+    }
+
+    /// A catalog fetched after this call began. Callers that wait together share one fetch.
+    pub async fn refresh(&self) -> Result<Arc<Catalog>, Error> {
+        let asked = Instant::now();
+        let mut fetched = self.fetched.lock().await;
+        if *fetched <= asked {
+            let (began, previous) = (Instant::now(), self.current());
+            let catalog = Catalog::fetch(&self.client, &previous).await?;
+            *fetched = began;
+            if catalog != *previous {
+                self.catalog.send_replace(Arc::new(catalog));
+            }
+        }
+        Ok(self.current())
+    }
+
+    async fn follow(self) {
+        const IDLE: Duration = Duration::from_secs(30);
+        const SOON: Duration = Duration::from_millis(250);
+        let crds = Resource::new(
+            "apiextensions.k8s.io/v1",
+            "CustomResourceDefinition",
+            "customresourcedefinitions",
+            false,
+        );
+        let changes = self.client.query(&crds).metadata_only().page_size(20).watch();
+        let mut changes = changes
+            .filter(|c| std::future::ready(!matches!(c, Change::Failed(_))))
+            .ready_chunks(1000);
+        // Discovery trails a CRD's change by a moment, so each change is followed by a few ever later looks.
+        // Aggregated APIs come and go rarely enough to be left to the idle look.
+        let mut wait = IDLE;
+        loop {
+            wait =
+                if timeout(wait, changes.next()).await.is_ok() { SOON } else { IDLE.min(wait * 4) };
+            sleep(Duration::from_millis(50)).await;
+            while changes.next().now_or_never().flatten().is_some() {}
+            if let Err(error) = self.refresh().await {
+                tracing::debug!(%error, "discovery failed; keeping what is known");
+                wait = Duration::from_secs(2);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_dead_aggregated_api_keeps_what_it_served() {
+        let read = |version: Value, previous: &Catalog| {
+            let mut catalog = Catalog::default();
+            for (name, resources) in aggregated(
+                &json!({"items": [{"metadata": {"name": "m.io"}, "versions": [version]}]}),
+            ) {
+                catalog.add(name, resources, previous);
+            }
+            catalog
+        };
+        let gauges = json!({"version": "v1", "resources": [{"resource": "gauges", "responseKind": {"kind": "Gauge"}}]});
+        let dead = read(
+            json!({"version": "v1", "freshness": "Stale"}),
+            &read(gauges, &Catalog::default()),
+        );
+        assert_eq!(dead.unreachable, ["m.io/v1"]);
+        assert_eq!(dead.by_kind("", "Gauge").unwrap().plural, "gauges");
+    }
+
+    #[test]
+    fn a_subresource_of_an_old_server_has_its_parents_kind() {
+        let entries = [
+            json!({"name": "pods", "kind": "Pod"}),
+            json!({"name": "pods/exec", "kind": "PodExecOptions"}),
+        ];
+        assert_eq!(listed("v1", &entries)[1].kind, "Pod");
+    }
+}

@@ -1,0 +1,74 @@
+//! A copy of some objects, which starts to follow them when it is first read.
+
+use std::{collections::HashMap, sync::Once};
+
+use futures::StreamExt;
+use serde_json::Value;
+use tokio::sync::watch;
+
+use crate::{
+    Error, object,
+    watch::{Change, Query},
+};
+
+pub(super) struct Cache<T> {
+    query: Query,
+    reduce: fn(Value) -> T,
+    started: Once,
+    objects: watch::Sender<HashMap<String, T>>,
+    /// How the first list went. Once it has succeeded, the copy is served even while the watch is down.
+    listed: watch::Sender<Option<Result<(), Error>>>,
+}
+
+impl<T: Send + Sync + 'static> Cache<T> {
+    /// `reduce` picks what is kept of each object.
+    pub fn new(query: Query, reduce: fn(Value) -> T) -> Self {
+        Self {
+            query,
+            reduce,
+            started: Once::new(),
+            objects: Default::default(),
+            listed: Default::default(),
+        }
+    }
+
+    /// What is known so far, by `namespace/name`.
+    pub fn read(&self) -> watch::Ref<'_, HashMap<String, T>> {
+        self.start();
+        self.objects.borrow()
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        matches!(*self.listed.borrow(), Some(Ok(())))
+    }
+
+    /// Waits until every object has been listed.
+    pub async fn load(&self) -> Result<(), Error> {
+        self.start();
+        let mut listed = self.listed.subscribe();
+        let first = listed.wait_for(Option::is_some).await.map_err(Error::transport)?;
+        first.clone().unwrap_or(Ok(()))
+    }
+
+    fn start(&self) {
+        self.started.call_once(|| {
+            let (objects, listed, reduce) =
+                (self.objects.clone(), self.listed.clone(), self.reduce);
+            let apply = move |change| match change {
+                Change::Applied(new) => {
+                    objects.send_modify(|all| _ = all.insert(object::key(&new), reduce(new)))
+                }
+                Change::Deleted(old) => {
+                    objects.send_modify(|all| _ = all.remove(&object::key(&old)))
+                }
+                Change::Listed(_) => _ = listed.send_replace(Some(Ok(()))),
+                Change::Failed(error) => listed.send_modify(|first| {
+                    if !matches!(first, Some(Ok(()))) {
+                        *first = Some(Err(error));
+                    }
+                }),
+            };
+            tokio::spawn(self.query.clone().watch().map(apply).collect::<()>());
+        });
+    }
+}

@@ -1,0 +1,252 @@
+//! The engine's look-ups, answered from the cluster.
+
+mod cache;
+mod filter;
+mod global;
+mod roles;
+mod service;
+
+use std::{sync::Arc, time::Duration};
+
+use futures::TryStreamExt;
+use http::Method;
+use policy_model::{
+    ApiCall, KindSelector, LookupError, Lookups, Roles, Served, ServiceCall, UserInfo,
+};
+use serde_json::Value;
+use tokio::{runtime::Handle, time::Instant};
+
+pub use self::global::GlobalContext;
+use self::{cache::Cache, roles::Bindings, service::Services};
+use crate::{Client, Discovery, Error, Resource, client::JSON, flags, object};
+
+/// Where outside data comes from. Each cache starts on its first use, so an unused one costs nothing.
+#[derive(Clone)]
+pub struct Sources(Arc<Shared>);
+
+struct Shared {
+    runtime: Handle,
+    discovery: Discovery,
+    calls: Arc<Calls>,
+    namespaces: Cache<Arc<Value>>,
+    config_maps: Cache<Arc<Value>>,
+    bindings: Bindings,
+    global: global::Entries,
+}
+
+impl Sources {
+    /// Call this inside a multi-threaded runtime. It fails on a bad entry in the block or allow list.
+    pub fn new(
+        client: &Client,
+        discovery: &Discovery,
+        flags: &flags::Lookups,
+    ) -> anyhow::Result<Self> {
+        let limit = Some(flags.max_api_call_response_length)
+            .filter(|&limit| limit > 0)
+            .unwrap_or(usize::MAX);
+        let filter = filter::Filter::new(&flags.http_blocklist, &flags.http_allowlist)?;
+        let timeout = Some(flags.api_call_timeout)
+            .filter(|timeout| !timeout.is_zero())
+            .unwrap_or(Duration::MAX);
+        let calls = Arc::new(Calls {
+            client: client.clone(),
+            services: Services::new(filter),
+            limit,
+            timeout,
+        });
+        let cached_maps = client.query(&Resource::config_maps()).labels("cache.kyverno.io/enabled");
+        Ok(Self(Arc::new(Shared {
+            runtime: Handle::current(),
+            discovery: discovery.clone(),
+            namespaces: Cache::new(client.query(&Resource::namespaces()), lean),
+            config_maps: Cache::new(cached_maps, lean),
+            bindings: Bindings::new(client),
+            global: global::Entries::new(
+                calls.clone(),
+                discovery.clone(),
+                flags.max_global_context_entries,
+            ),
+            calls,
+        })))
+    }
+
+    /// Look-ups that together may take this long.
+    pub fn within(&self, time: Duration) -> Session {
+        Session { sources: self.0.clone(), deadline: Instant::now() + time }
+    }
+
+    /// Loads every GlobalContextEntry ahead of its use, and returns their states once any has changed.
+    pub async fn global_context_changes(&self) -> Vec<GlobalContext> {
+        self.0.global.changes().await
+    }
+}
+
+fn lean(mut object: Value) -> Arc<Value> {
+    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+        metadata.remove("managedFields");
+    }
+    Arc::new(object)
+}
+
+/// The look-ups of one evaluation. One that misses the caches blocks, but first frees the thread from the runtime.
+#[derive(Clone)]
+pub struct Session {
+    sources: Arc<Shared>,
+    deadline: Instant,
+}
+
+impl Session {
+    fn wait<T, E: ToString>(
+        &self,
+        answer: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, LookupError> {
+        let timed = async { tokio::time::timeout_at(self.deadline, answer).await };
+        match tokio::task::block_in_place(|| self.sources.runtime.block_on(timed)) {
+            Ok(answer) => answer.map_err(|error| LookupError::Failed(error.to_string())),
+            Err(_) => Err(LookupError::Failed("no answer came before the deadline".into())),
+        }
+    }
+
+    /// An object that was made a moment ago is not in the cache yet, so a miss proves nothing.
+    fn cached(
+        &self,
+        cache: &Cache<Arc<Value>>,
+        key: &str,
+        path: impl Fn() -> String,
+    ) -> Result<Arc<Value>, LookupError> {
+        let _runtime = self.sources.runtime.enter();
+        let hit = cache.read().get(key).cloned();
+        hit.map_or_else(|| self.wait(self.sources.calls.client.get(&path())).map(lean), Ok)
+    }
+}
+
+fn named(name: &str) -> Result<&str, LookupError> {
+    // Without a name, the path would be that of the whole collection.
+    if name.is_empty() {
+        Err(LookupError::Failed("resource name may not be empty".into()))
+    } else {
+        Ok(name)
+    }
+}
+
+impl Lookups for Session {
+    fn namespace(&self, name: &str) -> Result<Arc<Value>, LookupError> {
+        self.cached(&self.sources.namespaces, named(name)?, || {
+            Resource::namespaces().path("", name)
+        })
+    }
+
+    fn roles(&self, user: &UserInfo) -> Result<Roles, LookupError> {
+        let bindings = &self.sources.bindings;
+        if !bindings.is_loaded() {
+            self.wait(bindings.load())?;
+        }
+        Ok(bindings.of(user))
+    }
+
+    fn served(&self, kinds: &KindSelector) -> Result<Vec<Served>, LookupError> {
+        let mut catalog = self.sources.discovery.current();
+        if catalog.select(kinds).next().is_none() {
+            catalog = self.wait(self.sources.discovery.refresh())?;
+        }
+        Ok(catalog.select(kinds).map(Served::from).collect())
+    }
+
+    fn get(
+        &self,
+        kind: &Served,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Value>, LookupError> {
+        self.wait(
+            self.sources.calls.client.find(&Resource::from(kind).path(namespace, named(name)?)),
+        )
+    }
+
+    fn list(
+        &self,
+        kind: &Served,
+        namespace: &str,
+        labels: &str,
+    ) -> Result<Vec<Value>, LookupError> {
+        self.wait(
+            self.sources
+                .calls
+                .client
+                .query(&kind.into())
+                .namespace(namespace)
+                .labels(labels)
+                .list()
+                .try_collect(),
+        )
+    }
+
+    fn config_map(&self, namespace: &str, name: &str) -> Result<Arc<Value>, LookupError> {
+        let key = format!("{namespace}/{}", named(name)?);
+        self.cached(&self.sources.config_maps, &key, || {
+            Resource::config_maps().path(namespace, name)
+        })
+    }
+
+    fn api_call(&self, call: &ApiCall<'_>) -> Result<Value, LookupError> {
+        self.wait(self.sources.calls.api(call))
+    }
+
+    fn service_call(&self, call: &ServiceCall<'_>) -> Result<Value, LookupError> {
+        self.wait(self.sources.calls.service(call))
+    }
+
+    fn global_context(&self, name: &str) -> Result<Arc<Value>, LookupError> {
+        self.wait(self.sources.global.read(name))
+    }
+}
+
+/// API and service calls, within the limits on their time and size.
+struct Calls {
+    client: Client,
+    services: Services,
+    limit: usize,
+    timeout: Duration,
+}
+
+impl Calls {
+    async fn api(&self, call: &ApiCall<'_>) -> Result<Value, String> {
+        let method = if call.body.is_some() { Method::POST } else { Method::GET };
+        const UNSAFE: &percent_encoding::AsciiSet =
+            &percent_encoding::CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`').add(b'#');
+        let path = format!(
+            "/{}",
+            percent_encoding::utf8_percent_encode(call.path.trim_start_matches('/'), UNSAFE)
+        );
+        let reply =
+            self.timed(self.client.fetch(method.clone(), &path, JSON, call.body, self.limit)).await;
+        reply.map_err(|error| {
+            let cause = match error.code() {
+                // Whoever sent the request reads this, so our own account's permissions go only to the log.
+                401 | 403 => {
+                    tracing::warn!(%error, "an API call of a policy was refused");
+                    "permission denied: unknown".to_owned()
+                }
+                _ => error.to_string(),
+            };
+            format!("failed to {method} resource with raw url: {}: {cause}", call.path)
+        })
+    }
+
+    async fn service(&self, call: &ServiceCall<'_>) -> Result<Value, String> {
+        self.timed(self.services.call(call, self.limit))
+            .await
+            .map_err(|error| format!("failed to execute HTTP request: {error}"))
+    }
+
+    async fn timed(
+        &self,
+        reply: impl Future<Output = Result<bytes::Bytes, Error>>,
+    ) -> Result<Value, Error> {
+        let reply = tokio::time::timeout(self.timeout, reply).await;
+        let reply = reply
+            .map_err(|_| Error::Transport(format!("no answer within {:?}", self.timeout)))??;
+        object::parse(&reply)
+            .map_err(|error| Error::Transport(format!("the reply is not JSON: {error}")))
+    }
+}

@@ -1,0 +1,97 @@
+//! The roles that are bound to a user.
+
+use policy_model::{Roles, UserInfo};
+use serde_json::Value;
+
+use super::cache::Cache;
+use crate::{
+    Client, Error, Resource,
+    object::{self, items, text},
+};
+
+pub(super) struct Bindings([Cache<Binding>; 2]);
+
+struct Binding {
+    /// A ClusterRole's name, or a Role's `namespace:name`.
+    role: String,
+    cluster_role: bool,
+    users: Vec<String>,
+    groups: Vec<String>,
+}
+
+impl Binding {
+    fn read(binding: Value) -> Self {
+        let (home, role) = (object::namespace(&binding), text(&binding, "/roleRef/name"));
+        let cluster_role = text(&binding, "/roleRef/kind") == "ClusterRole";
+        let (mut users, mut groups) = (Vec::new(), Vec::new());
+        for subject in items(&binding, "/subjects") {
+            let name = text(subject, "/name");
+            match (text(subject, "/kind"), text(subject, "/namespace")) {
+                ("Group", _) => groups.push(name.to_owned()),
+                ("ServiceAccount", "") => {
+                    users.push(format!("system:serviceaccount:{home}:{name}"))
+                }
+                ("ServiceAccount", namespace) => {
+                    users.push(format!("system:serviceaccount:{namespace}:{name}"))
+                }
+                _ => users.push(name.to_owned()),
+            }
+        }
+        Self {
+            role: if cluster_role { role.to_owned() } else { format!("{home}:{role}") },
+            cluster_role,
+            users,
+            groups,
+        }
+    }
+
+    fn binds(&self, user: &UserInfo) -> bool {
+        self.users.contains(&user.username)
+            || self.groups.iter().any(|group| user.groups.contains(group))
+    }
+}
+
+impl Bindings {
+    pub fn new(client: &Client) -> Self {
+        Self(
+            [
+                ("RoleBinding", "rolebindings", true),
+                ("ClusterRoleBinding", "clusterrolebindings", false),
+            ]
+            .map(|(kind, plural, namespaced)| {
+                Cache::new(
+                    client.query(&Resource::new(
+                        "rbac.authorization.k8s.io/v1",
+                        kind,
+                        plural,
+                        namespaced,
+                    )),
+                    Binding::read,
+                )
+            }),
+        )
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.0.iter().all(Cache::is_loaded)
+    }
+
+    pub async fn load(&self) -> Result<(), Error> {
+        futures::future::try_join_all(self.0.iter().map(Cache::load)).await.map(drop)
+    }
+
+    pub fn of(&self, user: &UserInfo) -> Roles {
+        let mut found = Roles::default();
+        for cache in &self.0 {
+            for binding in cache.read().values().filter(|binding| binding.binds(user)) {
+                if binding.cluster_role { &mut found.cluster_roles } else { &mut found.roles }
+                    .push(binding.role.clone());
+            }
+        }
+        for names in [&mut found.roles, &mut found.cluster_roles] {
+            names.sort();
+            names.dedup();
+        }
+        found
+    }
+}

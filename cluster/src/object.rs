@@ -1,0 +1,116 @@
+//! Reading Kubernetes objects that are held as plain JSON. An absent field reads as the empty string.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+/// The deepest nesting that is read, so that recursion over a document cannot exhaust the stack.
+pub const MAX_DEPTH: usize = 512;
+
+/// The string at a JSON pointer.
+pub fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
+    object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+}
+
+/// The items of the list at a JSON pointer.
+pub fn items<'a>(object: &'a Value, pointer: &str) -> &'a [Value] {
+    object.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+fn metadata<'a>(object: &'a Value, field: &str) -> &'a Value {
+    object.get("metadata").and_then(|metadata| metadata.get(field)).unwrap_or(&Value::Null)
+}
+
+/// `metadata.name`.
+pub fn name(object: &Value) -> &str {
+    metadata(object, "name").as_str().unwrap_or_default()
+}
+
+/// `metadata.namespace`.
+pub fn namespace(object: &Value) -> &str {
+    metadata(object, "namespace").as_str().unwrap_or_default()
+}
+
+/// `metadata.uid`.
+pub fn uid(object: &Value) -> &str {
+    metadata(object, "uid").as_str().unwrap_or_default()
+}
+
+/// `metadata.resourceVersion`.
+pub fn version(object: &Value) -> &str {
+    metadata(object, "resourceVersion").as_str().unwrap_or_default()
+}
+
+/// `metadata.generation`, or 0.
+pub fn generation(object: &Value) -> i64 {
+    metadata(object, "generation").as_i64().unwrap_or_default()
+}
+
+/// One label.
+pub fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    metadata(object, "labels").get(key)?.as_str()
+}
+
+/// One annotation.
+pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    metadata(object, "annotations").get(key)?.as_str()
+}
+
+/// `namespace/name`, or the name alone.
+pub fn key(object: &Value) -> String {
+    match namespace(object) {
+        "" => name(object).to_owned(),
+        namespace => format!("{namespace}/{}", name(object)),
+    }
+}
+
+/// Parses JSON of up to [`MAX_DEPTH`] levels.
+pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, serde_json::Error> {
+    // Nearly every document is within serde_json's own limit of 128, and needs no second pass.
+    serde_json::from_slice(json).or_else(|_| {
+        if too_deep(json) {
+            return Err(serde::de::Error::custom(format!("nested deeper than {MAX_DEPTH} levels")));
+        }
+        let mut reader = serde_json::Deserializer::from_slice(json);
+        reader.disable_recursion_limit();
+        let value = T::deserialize(&mut reader)?;
+        reader.end().map(|()| value)
+    })
+}
+
+/// Whether JSON text is nested deeper than [`MAX_DEPTH`].
+pub fn too_deep(json: &[u8]) -> bool {
+    if json.iter().filter(|&&byte| byte | 0x20 == b'{').count() <= MAX_DEPTH {
+        return false;
+    }
+    let (mut depth, mut quoted, mut bytes) = (0usize, false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => quoted = !quoted,
+            b'\\' => _ = bytes.next(),
+            b'{' | b'[' if !quoted && depth == MAX_DEPTH => return true,
+            b'{' | b'[' if !quoted => depth += 1,
+            b'}' | b']' if !quoted => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    false
+}
+
+/// A 64-bit hash that is the same in every process and release.
+pub fn digest(bytes: impl AsRef<[u8]>) -> u64 {
+    let hash = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes.as_ref());
+    hash.as_ref().first_chunk().copied().map_or(0, u64::from_be_bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn depth_is_limited_and_brackets_in_strings_do_not_count() {
+        let nested = |levels| format!("{}{}", "[".repeat(levels), "]".repeat(levels));
+        assert!(parse::<Value>(nested(MAX_DEPTH).as_bytes()).is_ok());
+        assert!(parse::<Value>(nested(MAX_DEPTH + 1).as_bytes()).is_err());
+        assert!(!too_deep(format!(r#"["\"{}"]"#, "{".repeat(2000)).as_bytes()));
+    }
+}

@@ -1,0 +1,186 @@
+//! Tells operators what rules said, in Events and metrics, the same way for admission and for scans.
+
+use std::time::Duration;
+
+use policy_model::{Action, ObjectRef, Operation, Outcome, Policy, Request, Rule, Verdict};
+
+use crate::{
+    Event, Events, Settings,
+    metrics::{Counter, Histogram},
+};
+
+static RESULTS: Counter = Counter::new("kyverno_policy_results", "Results of rules");
+static DURATION: Histogram =
+    Histogram::new("kyverno_policy_execution_duration_seconds", "Time taken by rules");
+
+/// An operation as metrics spell it.
+pub fn operation_label(operation: Operation) -> &'static str {
+    match operation {
+        Operation::Create => "create",
+        Operation::Update => "update",
+        Operation::Delete => "delete",
+        Operation::Connect => "connect",
+    }
+}
+
+/// A boolean as a label's value.
+pub fn flag_label(flag: bool) -> &'static str {
+    if flag { "true" } else { "false" }
+}
+
+/// What a rule does, as metrics spell it.
+pub fn rule_label(rule: &Rule) -> &'static str {
+    match rule.action() {
+        Action::Validate => "validate",
+        Action::Mutate | Action::MutateExisting => "mutate",
+        Action::Generate => "generate",
+        Action::Delete => "delete",
+    }
+}
+
+/// The labels that name a policy in metrics.
+pub fn policy_labels(policy: &Policy, enforced: bool) -> [(&'static str, &str); 5] {
+    [
+        ("policy_validation_mode", if enforced { "enforce" } else { "audit" }),
+        ("policy_type", if policy.namespace().is_some() { "namespaced" } else { "cluster" }),
+        ("policy_background_mode", flag_label(policy.settings().background)),
+        ("policy_namespace", policy.namespace().unwrap_or("-")),
+        ("policy_name", policy.name()),
+    ]
+}
+
+/// Counts the results of one evaluation, which share its time evenly.
+pub fn count(outcomes: &[Outcome], request: &Request, took: Duration) {
+    let each = took.checked_div(outcomes.len().try_into().unwrap_or(u32::MAX)).unwrap_or_default();
+    for outcome in outcomes {
+        let [mode, scope, background, namespace, name] =
+            policy_labels(outcome.policy, outcome.enforced);
+        let labels = [
+            mode,
+            scope,
+            background,
+            namespace,
+            name,
+            ("resource_kind", request.kind.kind.as_str()),
+            ("resource_namespace", request.home_namespace()),
+            ("resource_request_operation", operation_label(request.operation)),
+            ("rule_name", outcome.rule.name()),
+            ("rule_result", outcome.verdict.as_str()),
+            ("rule_type", rule_label(outcome.rule)),
+            (
+                "rule_execution_cause",
+                if request.scan { "background_scan" } else { "admission_request" },
+            ),
+            ("dry_run", flag_label(request.dry_run)),
+        ];
+        RESULTS.add(&labels);
+        DURATION.record(each, &labels);
+    }
+}
+
+/// The object that a request is about.
+pub fn subject(request: &Request) -> ObjectRef {
+    let kind = request.resource_kind();
+    let own = ObjectRef::of(request.subject());
+    ObjectRef {
+        api_version: kind.api_version(),
+        kind: kind.kind.clone(),
+        namespace: request.home_namespace().into(),
+        name: if own.name.is_empty() { request.name.clone() } else { own.name },
+        uid: own.uid,
+    }
+}
+
+/// Emits the Events for these results. `blocked` says that the request was denied.
+pub fn announce(
+    events: &Events,
+    settings: &Settings,
+    outcomes: &[Outcome],
+    request: &Request,
+    blocked: bool,
+) {
+    if !request.dry_run {
+        describe(
+            outcomes,
+            request,
+            blocked,
+            |action| settings.announces(action),
+            |event| events.emit(event),
+        );
+    }
+}
+
+fn describe(
+    outcomes: &[Outcome],
+    request: &Request,
+    blocked: bool,
+    wants_success: impl Fn(&str) -> bool,
+    mut emit: impl FnMut(Event),
+) {
+    let resource = std::cell::LazyCell::new(|| subject(request));
+    for outcomes in outcomes.chunk_by(|a, b| std::ptr::eq(a.policy, b.policy)) {
+        let Some(&Outcome { policy, rule: first, .. }) = outcomes.first() else { continue };
+        let mut note =
+            |regarding: &ObjectRef, related: Option<&ObjectRef>, reason, action, message| {
+                // An object under `generateName` has no name yet while it is mutated.
+                if !regarding.name.is_empty() {
+                    let warning = reason == "PolicyViolation";
+                    emit(Event {
+                        regarding: regarding.clone(),
+                        related: related.cloned(),
+                        warning,
+                        reason,
+                        action,
+                        message,
+                    });
+                }
+            };
+        let mut faultless = true;
+        for Outcome { rule, verdict, message, exceptions, .. } in outcomes {
+            let (rule, status) = (rule.name(), verdict.as_str());
+            if matches!(verdict, Verdict::Fail | Verdict::Error) {
+                faultless = false;
+                let (mark, action) = if blocked {
+                    (" (blocked)", "Resource Blocked")
+                } else {
+                    ("", "Resource Passed")
+                };
+                let text = format!("{}: [{rule}] {status}{mark}; {message}", *resource);
+                note(policy.reference(), Some(&resource), "PolicyViolation", action, text);
+                if !blocked {
+                    let text = format!("policy {}/{rule} {status}: {message}", policy.name());
+                    note(&resource, None, "PolicyViolation", action, text);
+                }
+            }
+            for exception in exceptions.iter().map(|exception| exception.reference()) {
+                let key = [&resource.kind, &resource.namespace, &resource.name]
+                    .map(String::as_str)
+                    .join("/");
+                let text =
+                    format!("resource {key} was skipped from policy rule {}/{rule}", policy.key());
+                note(exception, Some(&resource), "PolicySkipped", "Resource Passed", text);
+                let name = format!("{}/{}", exception.namespace, exception.name);
+                let text = format!(
+                    "resource {key} was skipped from rule {rule} due to policy exceptions {name}"
+                );
+                note(policy.reference(), Some(&resource), "PolicySkipped", "Resource Passed", text);
+            }
+        }
+        let (action, text) = match first.action() {
+            Action::Mutate => ("Resource Mutated", " is successfully mutated"),
+            _ => ("Resource Passed", ": pass"),
+        };
+        if faultless
+            && wants_success(action)
+            && outcomes.iter().any(|outcome| outcome.verdict == Verdict::Pass)
+        {
+            note(
+                policy.reference(),
+                Some(&resource),
+                "PolicyApplied",
+                action,
+                format!("{}{text}", *resource),
+            );
+        }
+    }
+}

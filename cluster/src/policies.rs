@@ -1,0 +1,221 @@
+//! The stored policies and exceptions, compiled as they change.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use futures::{StreamExt, stream};
+use policy_model::{Exception, Invalid, ObjectRef, Policy, PolicyKind, PolicySet};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use crate::{Context, Resource, object, watch::Change};
+
+/// The current [`Snapshot`]. It wakes its readers when a policy or exception changes, but not for a status.
+pub type Policies = watch::Receiver<Arc<Snapshot>>;
+
+/// Every policy and exception at one moment.
+#[derive(Debug, Default)]
+pub struct Snapshot {
+    /// Those that compile, by kind and then by name.
+    pub set: Arc<PolicySet>,
+    /// Every policy, whether it compiles or not.
+    pub stored: Vec<Arc<Stored>>,
+    /// The same in any process that holds the same policies and exceptions.
+    pub digest: u64,
+    /// The exceptions' part of `digest`.
+    pub exceptions_digest: u64,
+}
+
+/// One stored policy.
+#[derive(Debug)]
+pub struct Stored {
+    /// Its kind.
+    pub kind: &'static PolicyKind,
+    /// Its name and UID.
+    pub reference: ObjectRef,
+    /// Its `metadata.generation`.
+    pub generation: i64,
+    /// Changes with whatever the compiler reads: UID, generation, labels and annotations.
+    pub digest: u64,
+    /// The policy, or why it does not compile.
+    pub compiled: Result<Arc<Policy>, Invalid>,
+    /// As text, which takes a tenth of the memory.
+    document: Box<str>,
+}
+
+impl Stored {
+    /// The object as last seen, with its status.
+    pub fn document(&self) -> Value {
+        object::parse(self.document.as_bytes()).unwrap_or_default()
+    }
+
+    /// Its URL path.
+    pub fn path(&self) -> String {
+        Resource::from(self.kind).path(&self.reference.namespace, &self.reference.name)
+    }
+}
+
+impl Context {
+    /// Follows the policies of the wanted kinds, and the exceptions if they are turned on.
+    ///
+    /// Returns once every kind has been listed in full, or with `None` on shutdown.
+    pub async fn policies(&self, wanted: impl Fn(&PolicyKind) -> bool) -> Option<Policies> {
+        let policies = PolicyKind::ALL.iter().filter(|kind| wanted(kind)).map(|kind| (kind, ""));
+        let exceptions = self.exception_namespace().into_iter().flat_map(|namespace| {
+            PolicyKind::EXCEPTIONS
+                .iter()
+                .map(move |kind| (kind, if namespace == "*" { "" } else { namespace }))
+        });
+        let kinds: Vec<_> = policies.chain(exceptions).collect();
+        let mut store =
+            Store { unlisted: kinds.iter().map(|(kind, _)| *kind).collect(), ..Store::default() };
+        let watches = kinds.into_iter().map(|(kind, namespace)| {
+            self.discovery
+                .watch_if_served(&kind.into(), namespace)
+                .map(move |change| (kind, change))
+        });
+        let mut changes = stream::select_all(watches).ready_chunks(64);
+        let (sender, mut receiver) = watch::channel(Arc::new(Snapshot::default()));
+        tokio::spawn(async move {
+            let mut first = true;
+            while let Some(batch) = changes.next().await {
+                batch.into_iter().for_each(|(kind, change)| store.apply(kind, change));
+                if store.unlisted.is_empty() {
+                    let snapshot = Arc::new(store.snapshot(&sender.borrow().clone()));
+                    let digest = snapshot.digest;
+                    sender.send_if_modified(|old| {
+                        (std::mem::replace(old, snapshot).digest != digest)
+                            | std::mem::take(&mut first)
+                    });
+                }
+            }
+        });
+        self.shutdown.run_until_cancelled(receiver.changed()).await?.ok()?;
+        Some(receiver)
+    }
+
+    /// The namespace whose exceptions count, which is `*` for all; `None` if none do.
+    pub fn exception_namespace(&self) -> Option<&str> {
+        Some(self.flags.exception_namespace.as_str())
+            .filter(|name| self.flags.enable_policy_exception && !name.is_empty())
+    }
+}
+
+type Key = (&'static PolicyKind, String);
+
+#[derive(Default)]
+struct Store {
+    unlisted: BTreeSet<&'static PolicyKind>,
+    policies: BTreeMap<Key, Arc<Stored>>,
+    exceptions: BTreeMap<Key, (u64, Arc<Exception>)>,
+}
+
+impl Store {
+    fn apply(&mut self, kind: &'static PolicyKind, change: Change) {
+        match change {
+            Change::Applied(document) if PolicyKind::EXCEPTIONS.contains(kind) => {
+                let key = (kind, object::key(&document));
+                match Exception::compile(&document) {
+                    Ok(exception) => {
+                        _ = self.exceptions.insert(key, (digest(&document), Arc::new(exception)))
+                    }
+                    Err(error) => {
+                        tracing::error!(exception = key.1, %error, "an exception does not compile and has no effect");
+                        self.exceptions.remove(&key);
+                    }
+                }
+            }
+            Change::Applied(document) => self.store(kind, document),
+            Change::Deleted(document) => {
+                let key = (kind, object::key(&document));
+                self.policies.remove(&key);
+                self.exceptions.remove(&key);
+            }
+            Change::Listed(_) => _ = self.unlisted.remove(kind),
+            Change::Failed(_) => {}
+        }
+    }
+
+    fn store(&mut self, kind: &'static PolicyKind, mut document: Value) {
+        if let Some(metadata) = document.get_mut("metadata").and_then(Value::as_object_mut) {
+            metadata.remove("managedFields");
+        }
+        let (key, digest) = ((kind, object::key(&document)), digest(&document));
+        let compiled = match self.policies.get(&key).filter(|old| old.digest == digest) {
+            Some(old) => old.compiled.clone(),
+            None => Policy::compile(&document).map(Arc::new).inspect_err(|error| {
+                tracing::error!(kind = kind.kind, policy = key.1, %error, "a policy does not compile and has no effect");
+            }),
+        };
+        let (reference, generation) = (ObjectRef::of(&document), object::generation(&document));
+        let stored = Stored {
+            kind,
+            reference,
+            generation,
+            digest,
+            compiled,
+            document: document.to_string().into(),
+        };
+        self.policies.insert(key, Arc::new(stored));
+    }
+
+    fn snapshot(&self, previous: &Snapshot) -> Snapshot {
+        let exceptions_digest =
+            self.exceptions.values().map(|(digest, _)| *digest).fold(0, u64::wrapping_add);
+        let digest = self
+            .policies
+            .values()
+            .map(|policy| policy.digest)
+            .fold(exceptions_digest, u64::wrapping_add);
+        let set = if digest == previous.digest {
+            previous.set.clone()
+        } else {
+            let policies =
+                self.policies.values().filter_map(|stored| stored.compiled.clone().ok()).collect();
+            let exceptions: Vec<_> =
+                self.exceptions.values().map(|(_, exception)| exception.clone()).collect();
+            Arc::new(PolicySet::new(policies, &exceptions))
+        };
+        Snapshot {
+            set,
+            stored: self.policies.values().cloned().collect(),
+            digest,
+            exceptions_digest,
+        }
+    }
+}
+
+fn digest(document: &Value) -> u64 {
+    let field = |name| document.get("metadata").and_then(|metadata| metadata.get(name));
+    object::digest(json!(["uid", "generation", "labels", "annotations"].map(field)).to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn policy(name: &str, rules: Value, status: &str) -> Change {
+        Change::Applied(json!({
+            "apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"name": name, "uid": name},
+            "spec": {"rules": rules}, "status": {"message": status},
+        }))
+    }
+
+    #[test]
+    fn a_broken_policy_harms_no_other_and_a_status_compiles_nothing() {
+        let kind = &PolicyKind::ALL[0];
+        let rules = json!([{"name": "r", "match": {"resources": {"kinds": ["Secret"]}}, "validate": {"deny": {}}}]);
+        let mut store = Store::default();
+        store.apply(kind, policy("broken", json!(7), ""));
+        store.apply(kind, policy("sound", rules.clone(), ""));
+        let before = store.snapshot(&Snapshot::default());
+        assert_eq!((before.stored.len(), before.set.policies().len()), (2, 1));
+
+        store.apply(kind, policy("sound", rules, "Ready"));
+        let after = store.snapshot(&before);
+        assert!(Arc::ptr_eq(&before.set, &after.set));
+        assert_eq!(after.stored[1].document()["status"]["message"], "Ready");
+    }
+}
