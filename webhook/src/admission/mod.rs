@@ -1,0 +1,213 @@
+//! From the bytes of an AdmissionReview to those of its answer.
+
+mod answer;
+mod denial;
+mod diagnostics;
+mod policies;
+mod resources;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use cluster::{
+    Context, Policies,
+    metrics::{Counter, Histogram},
+    outcomes::{flag_label, operation_label},
+    reports::Reporter,
+};
+use http::HeaderMap;
+use policy_model::Request;
+use serde::Deserialize;
+use tokio::{sync::Semaphore, time::Instant};
+
+use self::answer::Answer;
+use crate::{
+    flags::Flags,
+    route::{Phase, Route},
+    server::LARGE,
+};
+
+static REQUESTS: Counter = Counter::new("kyverno_admission_requests", "Admission requests");
+static DURATION: Histogram =
+    Histogram::new("kyverno_admission_review_duration_seconds", "Time taken by admission requests");
+
+/// Evaluations that may wait on look-ups at once, each on a thread.
+const BLOCKING: usize = 128;
+
+/// What a path is for.
+#[derive(Clone, Debug)]
+pub enum Endpoint {
+    Resources(Route),
+    Policies,
+    Exceptions,
+    GlobalContext,
+    /// A path that a configuration left by Kyverno may still call, and that has nothing to decide.
+    Idle,
+}
+
+impl Endpoint {
+    pub fn parse(path: &str) -> Option<Self> {
+        Some(match path {
+            "/policyvalidate" => Self::Policies,
+            "/exceptionvalidate" | "/celexception/validate" => Self::Exceptions,
+            "/globalcontextvalidate" => Self::GlobalContext,
+            "/policymutate" | "/verifymutate" => Self::Idle,
+            _ => Self::Resources(Route::parse(path)?),
+        })
+    }
+
+    /// The path, without the parts that are unbounded.
+    pub fn label(&self) -> &'static str {
+        match self {
+            Self::Resources(Route { phase, fail_closed, .. }) => match (phase, fail_closed) {
+                (Phase::Mutate, Some(false)) => "/mutate/ignore",
+                (Phase::Mutate, _) => "/mutate/fail",
+                (Phase::Validate, Some(false)) => "/validate/ignore",
+                (Phase::Validate, _) => "/validate/fail",
+            },
+            Self::Policies => "/policyvalidate",
+            Self::Exceptions => "/exceptionvalidate",
+            Self::GlobalContext => "/globalcontextvalidate",
+            Self::Idle => "/policymutate",
+        }
+    }
+}
+
+/// A request as it came in.
+pub struct Posted {
+    pub body: Bytes,
+    pub headers: HeaderMap,
+    /// When the answer must leave.
+    pub deadline: Instant,
+}
+
+/// Answers AdmissionReviews.
+pub struct Admission {
+    context: Context,
+    flags: Arc<Flags>,
+    policies: Policies,
+    reporter: Option<Reporter>,
+    blocking: Semaphore,
+    audit_queue: Arc<Semaphore>,
+    audit_workers: Semaphore,
+}
+
+impl Admission {
+    pub fn new(context: &Context, flags: Arc<Flags>, policies: Policies) -> Self {
+        Self {
+            context: context.clone(),
+            policies,
+            reporter: flags
+                .admission_reports
+                .then(|| Reporter::start(context, flags.max_admission_reports)),
+            blocking: Semaphore::new(BLOCKING),
+            audit_queue: Arc::new(Semaphore::new(flags.max_audit_capacity as usize)),
+            audit_workers: Semaphore::new(flags.max_audit_workers.into()),
+            flags,
+        }
+    }
+
+    /// The answer, or why the body is no AdmissionReview.
+    pub async fn review(
+        self: &Arc<Self>,
+        endpoint: Endpoint,
+        posted: Posted,
+    ) -> Result<Vec<u8>, String> {
+        let Posted { body, headers, deadline } = posted;
+        let (start, large) = (Instant::now(), body.len() > LARGE);
+        let mut request =
+            if large { tokio::task::block_in_place(|| read(&body)) } else { read(&body) }?;
+        drop(body);
+        if !request.sub_resource.is_empty() {
+            let catalog = self.context.discovery.current();
+            let parent = catalog
+                .by_plural(&request.resource.group, &request.resource.resource)
+                .map(|parent| parent.kind.clone());
+            let (group, version) =
+                (request.resource.group.clone(), request.resource.version.clone());
+            request.parent_kind = parent.map(|kind| policy_model::Gvk { group, version, kind });
+        }
+        let request = Arc::new(request);
+        let span = self
+            .flags
+            .shared
+            .telemetry
+            .enable_tracing
+            .then(|| diagnostics::span(&endpoint, &headers, &request));
+        let answer = match &endpoint {
+            Endpoint::Resources(route) => self.resource(route, &request, deadline, large).await,
+            Endpoint::Policies => self.policy(&request, deadline).await,
+            Endpoint::Exceptions => self.exception(&request),
+            Endpoint::GlobalContext => policies::global_context(&request),
+            Endpoint::Idle => Answer::default(),
+        };
+        let mutating = matches!(
+            endpoint,
+            Endpoint::Resources(Route { phase: Phase::Mutate, .. }) | Endpoint::Idle
+        );
+        let labels = [
+            ("resource_kind", request.kind.kind.as_str()),
+            ("resource_namespace", request.home_namespace()),
+            ("resource_request_operation", operation_label(request.operation)),
+            ("request_allowed", flag_label(answer.denial.is_none())),
+            (
+                "request_webhook",
+                if mutating {
+                    "MutatingWebhookConfiguration"
+                } else {
+                    "ValidatingWebhookConfiguration"
+                },
+            ),
+        ];
+        REQUESTS.add(&labels);
+        DURATION.record(start.elapsed(), &labels);
+        diagnostics::record(&self.flags, span, &request, &answer);
+        Ok(answer.encode(&request.uid))
+    }
+
+    /// Runs work that may block or take long, so that the runtime's threads stay free for other requests.
+    async fn aside<T>(&self, deadline: Instant, work: impl FnOnce() -> T) -> T {
+        // Past the deadline every look-up fails at once, so the work is short and needs no place.
+        let _place = tokio::time::timeout_at(deadline, self.blocking.acquire()).await;
+        tokio::task::block_in_place(work)
+    }
+}
+
+fn read(body: &[u8]) -> Result<Request, String> {
+    #[derive(Deserialize)]
+    struct Review {
+        request: Request,
+    }
+    // The old object is parsed only later, and without a limit of its own.
+    if cluster::object::too_deep(body) {
+        return Err(format!(
+            "an AdmissionReview may be nested at most {} levels deep",
+            cluster::object::MAX_DEPTH
+        ));
+    }
+    let Review { request } =
+        cluster::object::parse(body).map_err(|error| format!("not an AdmissionReview: {error}"))?;
+    if request.uid.is_empty() || request.kind.kind.is_empty() {
+        return Err("not an AdmissionReview: the request needs a uid and a kind".into());
+    }
+    Ok(request)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_review_of_bounded_depth_is_read() {
+        let review = |old: &str| {
+            format!(
+                r#"{{"request": {{"uid": "1", "kind": {{"kind": "Pod"}}, "oldObject": {old}}}}}"#
+            )
+        };
+        assert_eq!(read(review("null").as_bytes()).unwrap().uid, "1");
+        let deep = review(&format!("{}{}", "[".repeat(600), "]".repeat(600)));
+        for body in ["", "{}", "[]", r#"{"request": {}}"#, r#"{"request": null}"#, &deep] {
+            assert!(read(body.as_bytes()).is_err(), "{body}");
+        }
+    }
+}

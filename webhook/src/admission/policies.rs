@@ -1,0 +1,105 @@
+//! Admits policies, exceptions and GlobalContextEntries.
+
+use std::collections::BTreeSet;
+
+use cluster::{Access, GlobalContext, object, reports};
+use policy_model::{Exception, Policy, Request, Reviewed};
+use tokio::time::{Instant, timeout_at};
+
+use super::{Admission, Answer};
+use crate::{permissions, registration};
+
+/// A change that must go through even if the object is no longer valid, such as the removal of a finalizer.
+fn is_leaving(request: &Request) -> bool {
+    request.object.is_null() || request.object.pointer("/metadata/deletionTimestamp").is_some()
+}
+
+impl Admission {
+    pub(super) async fn policy(&self, request: &Request, deadline: Instant) -> Answer {
+        if is_leaving(request) {
+            return Answer::default();
+        }
+        let lookups =
+            self.context.sources.within(deadline.saturating_duration_since(Instant::now()));
+        let previous = Some(request.old_object.get()).filter(|previous| !previous.is_null());
+        let Reviewed { policy, mut warnings } = match self
+            .aside(deadline, || policy_model::review(&request.object, previous, &lookups))
+            .await
+        {
+            Ok(reviewed) => reviewed,
+            Err(invalid) => return Answer::deny(invalid),
+        };
+        let checks = async {
+            registration::check_conditions(&self.context, &self.flags, &policy).await?;
+            let mut checker = permissions::Checker::new(&self.context, &self.flags);
+            let lacking = checker
+                .lacking(&policy, true)
+                .await
+                .map_err(|error| format!("cannot check permissions: {error}"))?;
+            lacking.into_iter().next().map_or(Ok(()), Err)
+        };
+        match timeout_at(deadline, checks).await {
+            Ok(Ok(())) => {}
+            Ok(Err(fault)) => return Answer::deny(fault),
+            Err(_) => {
+                return Answer::deny(
+                    "the API server did not answer in time whether the policy can be carried out",
+                );
+            }
+        }
+        warnings.extend(
+            timeout_at(deadline, self.unreadable_for_reports(&policy)).await.ok().flatten(),
+        );
+        Answer { warnings, ..Answer::default() }
+    }
+
+    /// A warning, if the reports controller may not list something that the policy would have it scan.
+    async fn unreadable_for_reports(&self, policy: &Policy) -> Option<String> {
+        let user = Some(self.flags.reports_service_account_name.as_str())
+            .filter(|user| !user.is_empty())?;
+        let catalog = self.context.discovery.current();
+        let rules =
+            policy.rules().iter().filter(|rule| rule.action() == policy_model::Action::Validate);
+        let rules = rules.filter(|rule| reports::is_reported(&self.context.flags, policy, rule));
+        let kinds = rules
+            .flat_map(|rule| rule.interests())
+            .map(|interest| &interest.kinds)
+            .filter(|kinds| !kinds.is_wildcard());
+        let resources: BTreeSet<_> = kinds
+            .flat_map(|kinds| catalog.select(kinds))
+            .filter(|r| r.preferred && r.supports("list"))
+            .collect();
+        let refused = resources.into_iter().map(async |resource| {
+            let access = Access { verb: "list", resource, namespace: "", name: "" };
+            (!self.context.client.allows(Some(user), access).await.unwrap_or(true))
+                .then(|| resource.to_string())
+        });
+        let refused: Vec<_> =
+            futures::future::join_all(refused).await.into_iter().flatten().collect();
+        (!refused.is_empty()).then(|| {
+            format!("{user} may not list {}, so they will have no reports", refused.join(", "))
+        })
+    }
+
+    pub(super) fn exception(&self, request: &Request) -> Answer {
+        if is_leaving(request) {
+            return Answer::default();
+        }
+        if let Err(invalid) = Exception::compile(&request.object) {
+            return Answer::deny(invalid);
+        }
+        let warning = match self.context.exception_namespace() {
+            None => Some("PolicyException resources would not be processed until it is enabled."),
+            Some(only) if only != "*" && only != object::namespace(&request.object) => {
+                Some("PolicyException resource namespace must match the defined namespace.")
+            }
+            Some(_) => None,
+        };
+        Answer { warnings: warning.map(String::from).into_iter().collect(), ..Answer::default() }
+    }
+}
+
+pub(super) fn global_context(request: &Request) -> Answer {
+    let fault = GlobalContext::check(&request.object).err().filter(|_| !is_leaving(request));
+    fault.map(Answer::deny).unwrap_or_default()
+}

@@ -1,0 +1,67 @@
+//! The admission webhook.
+//!
+//! Every replica loads the policies and answers requests. The elected one also writes the certificates, the webhook
+//! configurations and the status of policies; no answer depends on it.
+
+mod admission;
+mod certificates;
+mod flags;
+mod inventory;
+mod permissions;
+mod registration;
+mod route;
+mod server;
+mod status;
+
+use std::{process::ExitCode, sync::Arc};
+
+use cluster::{Component, Context};
+use tokio::sync::watch;
+
+use crate::{
+    admission::Admission, certificates::Certificates, flags::Flags, status::replicas::Presence,
+};
+
+fn main() -> ExitCode {
+    cluster::run(
+        Component { name: "kanon-webhook", event_source: "kyverno-admission" },
+        |flags: &Flags| &flags.shared,
+        run,
+    )
+}
+
+async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
+    let flags = Arc::new(flags);
+    let certificates = Certificates::follow(&context, &flags)?;
+    let listener = cluster::listen(&flags.webhook_server_host, flags.webhook_server_port).await?;
+    // Before the policies are listed, so that the leader cannot call one Ready that this replica then misses.
+    let presence = Presence::announce(&context).await;
+    let Some(policies) = context.policies(|_| true).await else {
+        presence.withdraw().await;
+        return Ok(());
+    };
+    inventory::expose(policies.clone());
+    let admission = Admission::new(&context, flags.clone(), policies.clone());
+    let serving = async {
+        tokio::select! {
+            () = server::serve(listener, certificates.acceptor()?, admission, &context, flags.shutdown_delay()) => {}
+            () = presence.renew(policies.clone()) => {}
+        }
+        presence.withdraw().await;
+        anyhow::Ok(())
+    };
+    let readiness = context.shutdown.run_until_cancelled(certificates.govern(&context.readiness));
+    let leading = context.lead("kyverno", |term| {
+        let (flags, policies, certificates) = (&flags, &policies, &certificates);
+        async move {
+            let (registered, progress) = watch::channel(None);
+            tokio::join!(
+                certificates.maintain(&term, flags, progress.clone()),
+                registration::maintain(&term, flags, policies.clone(), certificates, registered),
+                status::maintain(&term, flags, policies.clone(), certificates, progress),
+                status::global_context::maintain(&term),
+            );
+        }
+    });
+    tokio::join!(serving, readiness, leading).0
+}

@@ -1,0 +1,159 @@
+//! Writes webhook configurations: at once when the policies change, and ever more slowly when someone else edits them.
+
+use std::{collections::HashMap, time::Duration};
+
+use cluster::{Context, Error, Resource, object, watch::Change};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::desired::{self, Configuration};
+
+const MAX_PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Writer<'a> {
+    context: &'a Context,
+    written: HashMap<&'static str, Written>,
+    /// Whether the ClusterRole that owns the configurations has been seen.
+    owned: bool,
+}
+
+struct Written {
+    wanted: Configuration,
+    /// What the API server made of it.
+    stored: Value,
+    /// Whether it has been changed since.
+    doubtful: bool,
+    repaired: Instant,
+    /// The least time between two repairs.
+    patience: Duration,
+}
+
+/// How one round of writes went.
+#[derive(Default)]
+pub struct Pass {
+    pub wrote: bool,
+    pub fault: Option<String>,
+    /// When another round is due even if nothing changes.
+    pub again: Option<Duration>,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(context: &'a Context) -> Self {
+        Self { context, written: HashMap::new(), owned: false }
+    }
+
+    pub fn observe(&mut self, change: Change) {
+        let (seen, deleted) = match change {
+            Change::Applied(seen) => (seen, false),
+            Change::Deleted(seen) => (seen, true),
+            Change::Listed(_) | Change::Failed(_) => return,
+        };
+        if let Some(written) = self.written.get_mut(object::name(&seen)) {
+            written.doubtful |=
+                deleted || object::version(&seen) != object::version(&written.stored);
+        }
+    }
+
+    pub async fn write(&mut self, configurations: Vec<Configuration>) -> Pass {
+        let mut pass = Pass::default();
+        for wanted in configurations {
+            let name = wanted.name;
+            let due = match self.written.get(name).filter(|written| written.wanted == wanted) {
+                Some(written) if !written.doubtful => continue,
+                Some(written) => written.patience.saturating_sub(written.repaired.elapsed()),
+                None => Duration::ZERO,
+            };
+            let outcome = if due.is_zero() {
+                self.reconcile(wanted).await.map_err(|error| error.to_string())
+            } else {
+                Err("another controller keeps changing it".into())
+            };
+            match outcome {
+                Ok(wrote) => pass.wrote |= wrote,
+                Err(cause) => {
+                    tracing::warn!(name, cause, "a webhook configuration is out of date");
+                    pass.fault =
+                        Some(format!("the webhook configuration {name} is out of date: {cause}"));
+                    pass.again = Some(
+                        pass.again.unwrap_or(MAX_PATIENCE).min(due.max(Duration::from_secs(1))),
+                    );
+                }
+            }
+        }
+        pass
+    }
+
+    /// Returns whether it wrote.
+    async fn reconcile(&mut self, wanted: Configuration) -> Result<bool, Error> {
+        let (client, resource) = (&self.context.client, desired::resource(wanted.phase));
+        let path = resource.path("", wanted.name);
+        let (found, owners) = tokio::try_join!(client.find(&path), self.owners())?;
+        if self.owned && owners.is_empty() {
+            return Err(Error::Transport(
+                "the release's ClusterRole is gone, so it is being uninstalled".into(),
+            ));
+        }
+        self.owned = !owners.is_empty();
+        let metadata = json!({
+            "name": wanted.name, "labels": wanted.labels, "annotations": wanted.annotations, "ownerReferences": owners,
+            "resourceVersion": found.as_ref().map(object::version),
+        });
+        let whole = json!({ "metadata": metadata, "webhooks": wanted.webhooks });
+        let earlier = self.written.get(wanted.name).filter(|written| written.wanted == wanted);
+        // Labels and annotations that others add may stay, until we have a reason to write.
+        let right = |found: &Value| match earlier {
+            Some(written) => same(found, &written.stored, "/webhooks") && holds(found, &wanted),
+            None => [
+                "/webhooks",
+                "/metadata/labels",
+                "/metadata/annotations",
+                "/metadata/ownerReferences",
+            ]
+            .iter()
+            .all(|at| same(found, &whole, at)),
+        };
+        let (stored, wrote) = match found {
+            Some(found) if right(&found) => (found, false),
+            Some(_) => (client.replace(&path, &whole).await?, true),
+            None => (client.create(&resource.path("", ""), &whole).await?, true),
+        };
+        let (repaired, patience) = match earlier {
+            Some(written) if !wrote => (written.repaired, written.patience),
+            Some(written) if written.repaired.elapsed() < MAX_PATIENCE * 2 => {
+                (Instant::now(), (written.patience * 2).clamp(Duration::from_secs(1), MAX_PATIENCE))
+            }
+            _ => (Instant::now(), Duration::ZERO),
+        };
+        self.written
+            .insert(wanted.name, Written { wanted, stored, doubtful: false, repaired, patience });
+        Ok(wrote)
+    }
+
+    /// The release's ClusterRole, so that the configurations go with the release even when no Pod runs.
+    async fn owners(&self) -> Result<Vec<Value>, Error> {
+        let roles =
+            Resource::new("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles", false);
+        let name = cluster::env("KYVERNO_ROLE_NAME")
+            .unwrap_or_else(|| "kyverno:admission-controller".into());
+        let role = match self.context.client.find(&roles.path("", &name)).await {
+            Err(error) if error.code() == 403 => None,
+            other => other?,
+        };
+        let owner = |role: Value| json!({ "apiVersion": roles.api_version(), "kind": roles.kind, "name": name, "uid": object::uid(&role) });
+        Ok(role.map(owner).into_iter().collect())
+    }
+}
+
+/// The API server leaves out what is empty.
+fn same(a: &Value, b: &Value, pointer: &str) -> bool {
+    let filled = |value: &&Value| **value != json!([]) && **value != json!({});
+    a.pointer(pointer).filter(filled) == b.pointer(pointer).filter(filled)
+}
+
+fn holds(found: &Value, wanted: &Configuration) -> bool {
+    wanted.labels.iter().all(|(key, value)| object::label(found, key) == Some(value))
+        && wanted
+            .annotations
+            .iter()
+            .all(|(key, value)| object::annotation(found, key) == Some(value))
+}

@@ -1,0 +1,224 @@
+//! Writes the status of policies. `Ready` promises that the next matching request meets this generation.
+
+pub mod global_context;
+pub mod replicas;
+mod state;
+
+use std::{collections::HashMap, time::Duration};
+
+use cluster::{Context, Error, Policies, Resource, Stored, object, watch::Change};
+use futures::{FutureExt, StreamExt, stream};
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep, sleep_until};
+
+pub use self::state::{is_ready, ready_condition};
+use self::{replicas::Replicas, state::State};
+use crate::{
+    certificates::Certificates, flags::Flags, permissions::Checker, registration::Progress,
+};
+
+/// A policy that converges within this time is never written as `pending`, which spares a write.
+const BRIEF: Duration = Duration::from_secs(1);
+/// How often everything is looked at again, in case a status was edited.
+const REVIEW: Duration = Duration::from_secs(30);
+/// The time from a change of RBAC to the next check of permissions, in which further changes gather.
+const RBAC_DELAY: Duration = Duration::from_secs(1);
+
+/// The leader's part.
+pub async fn maintain(
+    context: &Context,
+    flags: &Flags,
+    mut policies: Policies,
+    certificates: &Certificates,
+    mut progress: Progress,
+) {
+    drop(progress.wait_for(Option::is_some).await);
+    let mut secrets = certificates.subscribe().await;
+    let mut leases = Replicas::watch(context);
+    let mut rbac = rbac_changes(context);
+    let mut keeper = Keeper {
+        context,
+        certificates,
+        progress: progress.clone(),
+        replicas: Replicas::new(&context.identity),
+        checker: Checker::new(context, flags),
+        notes: HashMap::new(),
+    };
+    let (mut recheck, mut review) = (None, Instant::now() + REVIEW);
+    loop {
+        let snapshot = policies.borrow_and_update().clone();
+        progress.mark_unchanged();
+        if recheck.take_if(|due| *due <= Instant::now()).is_some() {
+            keeper.checker.forget();
+        }
+        if review <= Instant::now() {
+            review = Instant::now() + REVIEW;
+            keeper.notes.values_mut().for_each(|note| note.written = None);
+        }
+        keeper.replicas.advance(&snapshot);
+        keeper.replicas.bury(context).await;
+        let ours: Vec<_> = snapshot.stored.iter().filter(|stored| !stored.kind.scheduled).collect();
+        let settled = keeper.pass(ours.iter().map(|stored| stored.as_ref())).await;
+        let acts = ours
+            .iter()
+            .flat_map(|stored| &stored.compiled)
+            .flat_map(|p| p.rules())
+            .any(|rule| !rule.accesses().is_empty());
+        let next = if settled { review } else { Instant::now() + BRIEF };
+        loop {
+            tokio::select! {
+                Ok(()) = policies.changed() => break,
+                Ok(()) = progress.changed() => break,
+                Ok(()) = secrets.changed() => break,
+                Some(change) = leases.next() => if keeper.replicas.observe(change) { break },
+                // The stream makes no request until it is first polled.
+                Some(()) = rbac.next(), if acts => { recheck.get_or_insert(Instant::now() + RBAC_DELAY); }
+                () = sleep_until(recheck.unwrap_or(next).min(next)) => break,
+            }
+        }
+        sleep(Duration::from_millis(5)).await;
+        while let Some(change) = leases.next().now_or_never().flatten() {
+            keeper.replicas.observe(change);
+        }
+    }
+}
+
+fn rbac_changes(context: &Context) -> stream::BoxStream<'static, ()> {
+    let watches = [
+        ("Role", true),
+        ("RoleBinding", true),
+        ("ClusterRole", false),
+        ("ClusterRoleBinding", false),
+    ]
+    .map(|(kind, namespaced)| {
+        let resource = Resource::new(
+            "rbac.authorization.k8s.io/v1",
+            kind,
+            &format!("{}s", kind.to_lowercase()),
+            namespaced,
+        );
+        context.client.query(&resource).metadata_only().watch()
+    });
+    stream::select_all(watches)
+        .filter_map(async |change| (!matches!(change, Change::Failed(_))).then_some(()))
+        .boxed()
+}
+
+struct Keeper<'a> {
+    context: &'a Context,
+    certificates: &'a Certificates,
+    progress: Progress,
+    replicas: Replicas,
+    checker: Checker<'a>,
+    /// By the policy's digest.
+    notes: HashMap<u64, Note>,
+}
+
+struct Note {
+    first_seen: Instant,
+    /// The state that its status is known to say.
+    written: Option<State>,
+    /// Whether every replica has been seen to hold it. One that starts later lists it before it serves.
+    loaded: bool,
+}
+
+impl Keeper<'_> {
+    /// Brings every status up to date. Returns whether nothing is left to wait for.
+    async fn pass(&mut self, policies: impl Iterator<Item = &Stored>) -> bool {
+        let (mut earlier, mut settled) = (std::mem::take(&mut self.notes), true);
+        for stored in policies {
+            let mut note = earlier.remove(&stored.digest).unwrap_or_else(|| Note {
+                first_seen: Instant::now(),
+                written: None,
+                loaded: is_ready(&stored.document()),
+            });
+            match self.update(stored, &mut note).await {
+                Ok(done) => settled &= done,
+                Err(error) => {
+                    settled = false;
+                    if error.code() != 409 && !error.is_gone() {
+                        tracing::warn!(policy = %stored.reference, %error, "cannot update a status");
+                    }
+                }
+            }
+            self.notes.insert(stored.digest, note);
+        }
+        settled
+    }
+
+    async fn update(&mut self, stored: &Stored, note: &mut Note) -> Result<bool, Error> {
+        let state = self.state(stored, note).await?;
+        let done = state.waiting.is_none();
+        if note.written.as_ref() == Some(&state)
+            || !done && note.written.is_none() && note.first_seen.elapsed() < BRIEF
+        {
+            return Ok(done);
+        }
+        let document = stored.document();
+        let status = state.render(&document);
+        // Right after a write of ours, the copy that we hold may not show it yet.
+        let stale = note.written.is_some();
+        if stale
+            || status.iter().any(|(field, value)| {
+                document.get("status").and_then(|old| old.get(field)) != Some(value)
+            })
+        {
+            self.write(stored, &document, status).await?;
+        }
+        note.written = Some(state);
+        Ok(done)
+    }
+
+    async fn state(&mut self, stored: &Stored, note: &mut Note) -> Result<State, Error> {
+        let policy = match &stored.compiled {
+            Ok(policy) => policy,
+            Err(invalid) => {
+                return Ok(State {
+                    lacking: vec![format!("it does not compile: {invalid}")],
+                    ..State::default()
+                });
+            }
+        };
+        let mut state =
+            State { lacking: self.checker.lacking(policy, false).await?, ..State::default() };
+        let progress = self.progress.borrow();
+        match progress.as_ref().filter(|registered| registered.policies.contains(&stored.digest)) {
+            Some(registered) => {
+                state.lacking.extend(registered.refused.get(&stored.digest).cloned());
+                state.unserved = state::unserved(policy, &registered.catalog);
+            }
+            None => {
+                let fault = progress.as_ref().and_then(|registered| registered.fault.clone());
+                state.waiting =
+                    Some(fault.unwrap_or_else(|| "waiting for the webhook configurations".into()));
+            }
+        }
+        if !note.loaded {
+            let lagging = self.replicas.lagging(stored.digest);
+            note.loaded = lagging.is_none();
+            state.waiting = state.waiting.or(lagging);
+        }
+        if !self.certificates.is_usable() {
+            state.waiting = Some("waiting for a serving certificate".into());
+        }
+        Ok(state)
+    }
+
+    /// Replaces our fields, and only on the very object and generation that they were worked out for.
+    async fn write(
+        &self,
+        stored: &Stored,
+        document: &Value,
+        status: serde_json::Map<String, Value>,
+    ) -> Result<(), Error> {
+        let mut whole =
+            document.get("status").and_then(Value::as_object).cloned().unwrap_or_default();
+        whole.extend(status);
+        let operations = json!([
+            { "op": "test", "path": "/metadata/uid", "value": object::uid(document) },
+            { "op": "test", "path": "/metadata/generation", "value": stored.generation },
+            { "op": "add", "path": "/status", "value": whole },
+        ]);
+        self.context.client.patch(&format!("{}/status", stored.path()), &operations).await.map(drop)
+    }
+}

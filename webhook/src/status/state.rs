@@ -1,0 +1,118 @@
+//! A policy's state, and the `status` that says it.
+
+use std::collections::BTreeSet;
+
+use cluster::{Catalog, object};
+use policy_model::Policy;
+use serde_json::{Map, Value, json};
+
+/// What stands between a policy and being wholly in force.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct State {
+    /// What it refers to and cannot work without, each with the mend.
+    pub lacking: Vec<String>,
+    /// Kinds that it matches but that are not served. Nothing of them can slip past, so it is Ready all the same.
+    pub unserved: Vec<String>,
+    /// What is still converging.
+    pub waiting: Option<String>,
+}
+
+/// The kinds that a policy's own rules match and the API server does not serve.
+pub fn unserved(policy: &Policy, catalog: &Catalog) -> Vec<String> {
+    let interests =
+        policy.rules().iter().filter(|rule| !rule.is_autogen()).flat_map(|rule| rule.interests());
+    let absent = interests
+        .map(|interest| &interest.kinds)
+        .filter(|kinds| !kinds.is_wildcard() && catalog.select(kinds).next().is_none());
+    absent.map(ToString::to_string).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+impl State {
+    /// The fields of `status` that we own.
+    pub fn render(&self, document: &Value) -> Map<String, Value> {
+        let mut missing = self.lacking.clone();
+        if !self.unserved.is_empty() {
+            missing.push(format!(
+                "the API server does not serve {}; install the CRDs or correct the kinds",
+                self.unserved.join(", ")
+            ));
+        }
+        let (word, message) = match &self.waiting {
+            _ if !missing.is_empty() => ("unschedulable", missing.join("; ")),
+            Some(waiting) => ("pending", waiting.clone()),
+            None => ("active", "Ready".to_owned()),
+        };
+        let mut status = Policy::derived_status(document);
+        status.extend([
+            (
+                "conditions".into(),
+                json!([ready_condition(
+                    document,
+                    self.lacking.is_empty() && self.waiting.is_none(),
+                    &message
+                )]),
+            ),
+            ("policyStatus".into(), word.into()),
+            ("message".into(), message.into()),
+            ("observedGeneration".into(), object::generation(document).into()),
+        ]);
+        status
+    }
+}
+
+fn current_condition(document: &Value) -> Option<&Value> {
+    object::items(document, "/status/conditions")
+        .iter()
+        .find(|condition| object::text(condition, "/type") == "Ready")
+}
+
+/// Whether an object's status calls this generation of it Ready.
+pub fn is_ready(document: &Value) -> bool {
+    current_condition(document).is_some_and(|condition| {
+        object::text(condition, "/status") == "True"
+            && condition.get("observedGeneration") == document.pointer("/metadata/generation")
+    })
+}
+
+/// The Ready condition, with the time of the stored one if that says the same.
+pub fn ready_condition(document: &Value, ready: bool, message: &str) -> Value {
+    let (status, reason) = if ready { ("True", "Succeeded") } else { ("False", "Failed") };
+    let since = current_condition(document).filter(|old| object::text(old, "/status") == status);
+    let since = since
+        .and_then(|old| old.get("lastTransitionTime").cloned())
+        .unwrap_or_else(|| format!("{:.0}", jiff::Timestamp::now()).into());
+    json!({
+        "type": "Ready", "status": status, "reason": reason, "lastTransitionTime": since,
+        "message": message.split_at(message.floor_char_boundary(32_000)).0, "observedGeneration": object::generation(document),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_unserved_kind_is_unschedulable_and_ready_at_once() {
+        let document = json!({"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"generation": 2}, "spec": {}});
+        let says = |state: State| {
+            let status = state.render(&document);
+            (
+                status["policyStatus"].as_str().unwrap().to_owned(),
+                is_ready(&json!({"metadata": {"generation": 2}, "status": status})),
+            )
+        };
+        assert_eq!(says(State::default()), ("active".into(), true));
+        assert_eq!(
+            says(State { waiting: Some("x".into()), ..State::default() }),
+            ("pending".into(), false)
+        );
+        assert_eq!(
+            says(State { unserved: vec!["Kite".into()], ..State::default() }),
+            ("unschedulable".into(), true)
+        );
+        assert_eq!(
+            says(State { lacking: vec!["x".into()], ..State::default() }),
+            ("unschedulable".into(), false)
+        );
+    }
+}
