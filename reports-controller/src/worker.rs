@@ -1,0 +1,324 @@
+//! Brings one resource's report up to date.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use cluster::{Context, Error, metrics::Counter, object, outcomes, reports};
+use policy_model::{Action, Evaluation, Gvr, ObjectRef, Request};
+use serde_json::Value;
+use tokio::sync::{mpsc, watch};
+
+use crate::{
+    Flags, handover,
+    index::Index,
+    plan::{self, Origin, Plan},
+    report::{self, Format, Print, RuleKey},
+};
+
+static RECONCILED: Counter = Counter::new("kyverno_controller_reconcile", "Jobs done");
+static REQUEUED: Counter = Counter::new("kyverno_controller_requeue", "Jobs put off");
+static DROPPED: Counter = Counter::new("kyverno_controller_drop", "Jobs left to the next scan");
+const CONTROLLER: [(&str, &str); 1] = [("controller_name", "background-scan-controller")];
+
+const LOOKUP_TIME: Duration = Duration::from_secs(30);
+const AFTER_ERROR: Duration = Duration::from_secs(5);
+
+pub struct Job {
+    pub resource: ObjectRef,
+    pub task: Task,
+}
+
+pub enum Task {
+    /// Evaluate the resource as given.
+    Scan(Value),
+    /// Read the resource first.
+    Refresh,
+    /// Take in the EphemeralReport at this path.
+    Merge(String),
+}
+
+pub struct Worker {
+    pub context: Context,
+    pub flags: Arc<Flags>,
+    pub format: Format,
+    pub index: Index,
+    pub plan: watch::Receiver<Arc<Plan>>,
+    /// Jobs to be done again after a time.
+    pub later: mpsc::Sender<(Duration, Job)>,
+}
+
+/// What evaluating a resource showed.
+#[derive(Default)]
+struct Findings {
+    /// Whether `results` has those of every scanned rule that matches.
+    scanned: bool,
+    results: Vec<Value>,
+    /// Rules with a result from admission that no longer match.
+    unmatched: Vec<RuleKey>,
+}
+
+impl Findings {
+    /// Whether a stored result of this rule stays, where there is no new one.
+    fn keeps(&self, plan: &Plan, rule: RuleKey) -> bool {
+        match plan.origin(rule) {
+            Some(Origin::Scan) => !self.scanned,
+            Some(Origin::Admission) => !self.unmatched.contains(&rule),
+            None => false,
+        }
+    }
+}
+
+impl Worker {
+    pub async fn work(self: Arc<Self>, mut jobs: mpsc::Receiver<Job>) {
+        while let Some(Job { resource, task }) = jobs.recv().await {
+            RECONCILED.add(&CONTROLLER);
+            let plan = self.plan.borrow().clone();
+            let (again, task) = match task {
+                Task::Scan(object) => {
+                    (self.scan(&plan, &resource, object).await.map(|()| None), Task::Refresh)
+                }
+                Task::Refresh => {
+                    (self.refresh(&plan, &resource).await.map(|()| None), Task::Refresh)
+                }
+                Task::Merge(path) => (self.merge(&plan, &path).await, Task::Merge(path)),
+            };
+            let again = again.unwrap_or_else(|error| {
+                // A report that is too large or invalid will be so next time too.
+                let hopeless = matches!(error.code(), 400 | 413 | 422);
+                if error.code() != 409 {
+                    tracing::warn!(%resource, %error, "cannot update a report");
+                }
+                (!hopeless).then_some(if error.code() == 409 {
+                    Duration::from_millis(200)
+                } else {
+                    AFTER_ERROR
+                })
+            });
+            if let Some(wait) = again {
+                if self.later.try_send((wait, Job { resource, task })).is_ok() {
+                    &REQUEUED
+                } else {
+                    &DROPPED
+                }
+                .add(&CONTROLLER);
+            }
+        }
+    }
+
+    async fn scan(&self, plan: &Plan, resource: &ObjectRef, object: Value) -> Result<(), Error> {
+        // Its report would only be collected again.
+        if object.pointer("/metadata/deletionTimestamp").is_some()
+            && self.index.prints(&resource.uid).is_none()
+        {
+            return Ok(());
+        }
+        self.update(plan, resource, self.evaluate(plan, resource, object)).await
+    }
+
+    async fn refresh(&self, plan: &Plan, resource: &ObjectRef) -> Result<(), Error> {
+        let Some(watched) = plan.watched(resource.gvk()) else {
+            return self
+                .update(plan, resource, Findings { scanned: true, ..Findings::default() })
+                .await;
+        };
+        if !self.flags.background_scan {
+            return self.update(plan, resource, Findings::default()).await;
+        }
+        match self
+            .context
+            .client
+            .find(&watched.resource.path(&resource.namespace, &resource.name))
+            .await?
+        {
+            Some(object) if object::uid(&object) == resource.uid => {
+                self.scan(plan, &ObjectRef::of(&object), object).await
+            }
+            // The garbage collector takes its report.
+            _ => Ok(()),
+        }
+    }
+
+    /// Returns when to look again, if some results must wait for their request or their policy to show.
+    async fn merge(&self, plan: &Plan, path: &str) -> Result<Option<Duration>, Error> {
+        let client = &self.context.client;
+        let Some(ephemeral) = client.find(path).await? else { return Ok(None) };
+        let about = handover::resource(&ephemeral);
+        let results = object::items(&ephemeral, "/spec/results").iter();
+        let results: Vec<_> = results
+            .filter(|result| plan.origin(RuleKey::of(result)) != Some(Origin::Scan))
+            .collect();
+        let mut unconfirmed = results.clone();
+        if let Some(stored) =
+            self.read(plan, &about).await?.filter(|_| self.flags.admission_reports)
+        {
+            let (resource, mut confirmed) = (ObjectRef::of(&stored), Vec::new());
+            unconfirmed.retain(|result| {
+                let result = plan
+                    .origin(RuleKey::of(result))
+                    .and_then(|_| handover::confirm(result, &about, &stored));
+                result.map(|result| confirmed.push(result)).is_none()
+            });
+            let whole = plan.watched(resource.gvk()).is_some()
+                && stored.pointer("/metadata/resourceVersion").is_some();
+            let mut findings =
+                if whole { self.evaluate(plan, &resource, stored) } else { Findings::default() };
+            confirmed.retain(|result| !findings.unmatched.contains(&RuleKey::of(result)));
+            findings.results.extend(confirmed);
+            self.update(plan, &resource, findings).await?;
+        }
+        let age = unconfirmed
+            .into_iter()
+            .map(|result| jiff::Timestamp::now().as_second() - handover::time(result))
+            .min();
+        match age.filter(|age| age.abs() < handover::GRACE && self.flags.admission_reports) {
+            Some(age) => Ok(Some(Duration::from_secs(age.unsigned_abs() / 2 + 1))),
+            None => client.delete(path, &ephemeral, None).await.map(|()| None),
+        }
+    }
+
+    /// The stored object of this name. Of one that we may not read, it is only the identity that admission saw.
+    async fn read(&self, plan: &Plan, about: &ObjectRef) -> Result<Option<Value>, Error> {
+        let catalog = self.context.discovery.current();
+        let kind = plan
+            .watched(about.gvk())
+            .map(|watched| &watched.resource)
+            .or_else(|| catalog.by_kind(&about.api_version, &about.kind));
+        let Some(kind) = kind.filter(|kind| plan::can_have_report(kind) && !about.name.is_empty())
+        else {
+            return Ok(None);
+        };
+        match self.context.client.find(&kind.path(&about.namespace, &about.name)).await {
+            Err(error) if error.code() == 403 => Ok((!about.uid.is_empty()).then(|| {
+                let metadata = serde_json::json!({ "namespace": about.namespace, "name": about.name, "uid": about.uid });
+                serde_json::json!({ "apiVersion": about.api_version, "kind": about.kind, "metadata": metadata })
+            })),
+            other => other,
+        }
+    }
+
+    fn evaluate(&self, plan: &Plan, resource: &ObjectRef, object: Value) -> Findings {
+        let (flags, settings) = (&self.context.flags, self.context.settings.borrow().clone());
+        let mut request = Request { scan: true, ..Request::create(object) };
+        if let Some(watched) = plan.watched(resource.gvk()) {
+            let cluster::Resource { group, version, plural, .. } = watched.resource.clone();
+            request.resource = Gvr { group, version, resource: plural };
+        }
+        let mut candidates = plan.set.select(Action::Validate, &request);
+        let hidden = !self.flags.skip_resource_filters && settings.filters(&request);
+        candidates.retain(|candidate| {
+            !hidden && reports::is_reported(flags, candidate.policy, candidate.rule)
+        });
+        let (scanned, admitted): (Vec<_>, Vec<_>) =
+            candidates.into_iter().partition(reports::is_scanned);
+
+        let (lookups, start) = (self.context.sources.within(LOOKUP_TIME), Instant::now());
+        let evaluation = Evaluation::new(&request, &lookups, &settings.engine);
+        let found = evaluation.validate(&scanned);
+        outcomes::count(&found, &request, start.elapsed());
+
+        let known = self.index.prints(&resource.uid).unwrap_or_default();
+        let (mut results, mut news) = (Vec::new(), Vec::new());
+        for outcome in found {
+            let Some(result) = reports::result(flags, &outcome) else { continue };
+            if !known.contains(&Print::of(&result)) {
+                news.push(outcome);
+            }
+            results.push(result);
+        }
+        outcomes::announce(&self.context.events, &settings, &news, &request, false);
+
+        // Whether a rule that reads the user still matches, only a request can show.
+        let unmatched = admitted
+            .iter()
+            .filter(|c| !c.needs.user && !c.needs.roles && evaluation.triggers(c).is_none());
+        let unmatched = unmatched
+            .map(|candidate| RuleKey::new(&candidate.policy.key(), candidate.rule.name()))
+            .collect();
+        Findings { scanned: true, results, unmatched }
+    }
+
+    async fn update(
+        &self,
+        plan: &Plan,
+        resource: &ObjectRef,
+        findings: Findings,
+    ) -> Result<(), Error> {
+        let (known, new) = (self.index.prints(&resource.uid), Print::of_all(&findings.results));
+        let before = known.as_deref().unwrap_or_default();
+        let stays = |old: &Print| {
+            new.contains(old)
+                || findings.keeps(plan, old.rule) && new.iter().all(|new| new.rule != old.rule)
+        };
+        if before.iter().all(stays)
+            && new.iter().all(|new| before.contains(new))
+            && before.is_empty() == known.is_none()
+        {
+            return Ok(());
+        }
+        if !(self.flags.policy_reports && self.flags.aggregate_reports) {
+            self.index.expect(resource, &new);
+            return Ok(());
+        }
+        let written = self.write(plan, resource, &findings, known.is_some()).await;
+        if written.is_err() {
+            // What is stored is now unknown, and an empty list makes the next attempt read it.
+            self.index.expect(resource, &[]);
+        }
+        match written {
+            Err(error)
+                if error.is_gone()
+                    || error.to_string().contains("because it is being terminated") =>
+            {
+                self.index.forget(&resource.uid);
+                Ok(())
+            }
+            other => other,
+        }
+    }
+
+    async fn write(
+        &self,
+        plan: &Plan,
+        resource: &ObjectRef,
+        findings: &Findings,
+        exists: bool,
+    ) -> Result<(), Error> {
+        let (client, kind) =
+            (&self.context.client, self.format.resource(!resource.namespace.is_empty()));
+        let path = kind.path(&resource.namespace, &resource.uid);
+        let stored = if exists { client.find(&path).await? } else { None };
+        let before = stored.as_ref().map_or(&[][..], |stored| object::items(stored, "/results"));
+        let results = report::merge(before, &findings.results, |rule| findings.keeps(plan, rule));
+        if results.is_empty() {
+            self.index.forget(&resource.uid);
+            return match &stored {
+                Some(stored) => client.delete(&path, stored, None).await,
+                None => Ok(()),
+            };
+        }
+        self.index.expect(resource, &Print::of_all(&results));
+        let written = match &stored {
+            Some(stored)
+                if results == before
+                    && object::label(stored, "app.kubernetes.io/managed-by").is_some() =>
+            {
+                return Ok(());
+            }
+            Some(stored) => {
+                client.replace(&path, &self.format.render(resource, Some(stored), results)).await?
+            }
+            None => {
+                client
+                    .create(
+                        &kind.path(&resource.namespace, ""),
+                        &self.format.render(resource, None, results),
+                    )
+                    .await?
+            }
+        };
+        self.index.observe(&written);
+        Ok(())
+    }
+}
