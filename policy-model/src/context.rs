@@ -144,7 +144,7 @@ impl Binding {
         }
     }
 
-    /// `None` if the source is unavailable here.
+    /// `None` if the source is unavailable here, or a given value stands in for it.
     pub fn load(&self, scope: &Scope<'_>) -> Result<Option<Arc<Value>>, String> {
         let impaired = |cause| {
             scope.view.meter.lookup_failed.set(true);
@@ -156,6 +156,7 @@ impl Binding {
                 let value = scope.json(value).map_err(|error| self.unsubstituted(error))?;
                 Arc::new(self.variable(scope, Some(&value))?)
             }
+            _ if scope.is_given(&self.name) => return Ok(None),
             outside => match (outside.fetch(scope, &self.name), &self.default) {
                 (Ok(reply), _) => self.narrow(scope, reply)?,
                 (Err(LookupError::Unavailable(_)), _) => return Ok(None),

@@ -256,6 +256,12 @@ impl<'a> Scope<'a> {
         self
     }
 
+    pub fn is_given(&self, name: &str) -> bool {
+        self.view.given.is_some_and(|given| {
+            given.by_element.values().chain([&given.variables]).any(|it| it.get(name).is_some())
+        })
+    }
+
     pub fn budget(&self) -> &'a Budget {
         &self.view.meter.budget
     }

@@ -53,6 +53,11 @@ impl JmesPath {
         &self.source
     }
 
+    /// The syntax tree as indented text.
+    pub fn outline(&self) -> String {
+        self.root.outline(0)
+    }
+
     /// The chains of fields that the expression reads from its root.
     pub fn references(&self) -> Vec<Reference> {
         references::collect(&self.root)

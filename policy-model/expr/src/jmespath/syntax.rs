@@ -114,10 +114,34 @@ impl Node {
                 Over::Filtered(test) => vec![&projection.source, test, &projection.each],
                 _ => vec![&projection.source, &projection.each],
             },
-            Self::Hash(entries) => entries.iter().map(|(_, value)| value).collect(),
+            Self::Hash(entries) => entries.iter().flat_map(|(key, value)| [key, value]).collect(),
             Self::Call(call) => call.arguments.iter().collect(),
             _ => Vec::new(),
         }
+    }
+
+    pub(super) fn outline(&self, depth: usize) -> String {
+        let label = match self {
+            Self::Field(name) | Self::Filled(_, name) => format!("Field {name:?}"),
+            Self::Literal(value) => format!("Literal {value}"),
+            Self::Current | Self::Index(_) | Self::Slice(_) => format!("{self:?}"),
+            Self::Path(_) => "Path".into(),
+            Self::Pipe(_) => "Pipe".into(),
+            Self::Or(_) => "Or".into(),
+            Self::And(_) => "And".into(),
+            Self::Not(_) => "Not".into(),
+            Self::Compare(comparator, _) => format!("{comparator:?}"),
+            Self::Project(projection) => match &projection.over {
+                Over::Filtered(_) => "Projection Filtered".into(),
+                over => format!("Projection {over:?}"),
+            },
+            Self::List(_) => "List".into(),
+            Self::Hash(_) => "Hash".into(),
+            Self::Call(call) => format!("Function {}", call.name),
+            Self::Deferred(_) => "ExpressionReference".into(),
+        };
+        let children = self.children().into_iter().map(|child| child.outline(depth + 1));
+        format!("{}{label}\n{}", "  ".repeat(depth), children.collect::<String>())
     }
 
     pub(super) fn any_call(&self, test: &dyn Fn(&Call) -> bool) -> bool {

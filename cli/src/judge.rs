@@ -1,0 +1,212 @@
+//! Takes one resource through the policies, in the order of admission.
+
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
+
+use anyhow::Result;
+use policy_model::{
+    Action, Candidate, Config, Evaluation, Gvr, ObjectRef, Operation, Outcome, Policy, PolicySet,
+    Request, Rule, Verdict, document,
+};
+use serde_json::Value;
+
+use crate::sources::{Sources, World};
+
+/// Mutation comes first, so that the others see its result.
+const ORDER: [Action; 5] =
+    [Action::Mutate, Action::Validate, Action::Generate, Action::MutateExisting, Action::Delete];
+
+/// A resource, or a JSON payload that is known by its file's name.
+#[derive(Clone)]
+pub struct Subject {
+    pub reference: ObjectRef,
+    pub object: Value,
+}
+
+impl Subject {
+    pub fn resource(object: Value) -> Self {
+        Self { reference: ObjectRef::of(&object), object }
+    }
+
+    pub fn payload(name: &str, object: Value) -> Self {
+        Self { reference: ObjectRef { name: name.into(), ..ObjectRef::default() }, object }
+    }
+}
+
+/// What the policies made of one subject.
+pub struct Judgement<'s> {
+    pub subject: ObjectRef,
+    pub results: Vec<RuleResult<'s>>,
+}
+
+pub struct RuleResult<'s> {
+    pub policy: &'s Policy,
+    pub rule: &'s Rule,
+    pub verdict: Verdict,
+    pub message: Cow<'s, str>,
+    pub enforced: bool,
+    pub properties: BTreeMap<String, String>,
+    pub effect: Effect,
+}
+
+/// What a rule would write.
+pub enum Effect {
+    None,
+    /// The subject after this rule's policy and those before it.
+    Mutated(Arc<Value>),
+    Generated(Vec<Value>),
+    /// Another object, after this rule.
+    Target(Value),
+}
+
+impl<'s> RuleResult<'s> {
+    fn new(outcome: Outcome<'s>, effect: Effect) -> Self {
+        Self {
+            policy: outcome.policy,
+            rule: outcome.rule,
+            verdict: outcome.verdict,
+            message: outcome.message,
+            enforced: outcome.enforced,
+            properties: outcome.properties,
+            effect,
+        }
+    }
+
+    pub fn is_scored(&self) -> bool {
+        self.policy.annotation("policies.kyverno.io/scored") != Some("false")
+    }
+
+    /// The result as a report spells it, in which some failures are only `warn`.
+    pub fn status(&self, audit_warns: bool) -> &'static str {
+        let is_audit = self.rule.action() == Action::Validate && !self.enforced;
+        match self.verdict {
+            Verdict::Fail if !self.is_scored() || (audit_warns && is_audit) => "warn",
+            verdict => verdict.as_str(),
+        }
+    }
+}
+
+pub struct Judge<'s> {
+    pub set: &'s PolicySet,
+    pub world: &'s World,
+    /// In place of the operation that the values give.
+    pub operation: Option<Operation>,
+}
+
+impl<'s> Judge<'s> {
+    pub fn judge(&self, Subject { reference, object }: Subject) -> Result<Judgement<'s>> {
+        let sources = self.world.sources(self.set, &reference.name);
+        // Values can give each policy an operation of its own.
+        let operations = self.set.policies().iter().map(|policy| {
+            let given = self.world.values.operation(policy, &reference.name)?;
+            Ok((&**policy, self.operation.unwrap_or(given)))
+        });
+        let operations = operations.collect::<Result<Vec<_>>>()?;
+        let mut run = Run {
+            request: self.request(object),
+            sources,
+            config: Config::default(),
+            results: Vec::new(),
+        };
+        for action in ORDER {
+            for policies in operations.chunk_by(|a, b| a.1 == b.1) {
+                let Some((_, operation)) = policies.first() else { continue };
+                run.set_operation(*operation);
+                let mut candidates = self.set.select(action, &run.request);
+                if policies.len() < operations.len() {
+                    candidates.retain(|it| {
+                        policies.iter().any(|(policy, _)| std::ptr::eq(*policy, it.policy))
+                    });
+                }
+                run.evaluate(action, &candidates);
+            }
+        }
+        Ok(Judgement { subject: reference, results: run.results })
+    }
+
+    fn request(&self, object: Value) -> Request {
+        let mut request = Request::create(object);
+        let served = (self.world.values.subresource(&request.kind))
+            .unwrap_or_else(|| self.world.store.kinds.describe(request.kind.clone()));
+        request.parent_kind = served.subresource_kind.map(|_| served.gvk.clone());
+        request.resource =
+            Gvr { group: served.gvk.group, version: served.gvk.version, resource: served.plural };
+        request.sub_resource = served.subresource;
+        request.user_info = self.world.user.as_ref().map(|user| user.user_info.clone());
+        request
+    }
+}
+
+struct Run<'s> {
+    request: Request,
+    sources: Sources<'s>,
+    config: Config,
+    results: Vec<RuleResult<'s>>,
+}
+
+impl<'s> Run<'s> {
+    /// There is only one state of the object, so an update changes nothing.
+    fn set_operation(&mut self, operation: Operation) {
+        let request = &mut self.request;
+        if request.operation != operation {
+            let object = request.subject().clone();
+            let (new, old) = match operation {
+                Operation::Create | Operation::Connect => (object, Value::Null),
+                Operation::Update => (object.clone(), object),
+                Operation::Delete => (Value::Null, object),
+            };
+            (request.operation, request.object, request.old_object) = (operation, new, old.into());
+        }
+    }
+
+    fn evaluate(&mut self, action: Action, candidates: &[Candidate<'s>]) {
+        if action == Action::Mutate {
+            return candidates
+                .chunk_by(|a, b| std::ptr::eq(a.policy, b.policy))
+                .for_each(|rules| self.mutate(rules));
+        }
+        let evaluation = Evaluation::new(&self.request, &self.sources, &self.config);
+        let result = RuleResult::new;
+        let plain = |outcome| result(outcome, Effect::None);
+        if action == Action::Validate {
+            return self.results.extend(evaluation.validate(candidates).into_iter().map(plain));
+        }
+        for candidate in candidates {
+            match action {
+                Action::Generate => {
+                    self.results.extend(evaluation.generate(candidate).map(|mut generation| {
+                        if let Some(source) = generation.missing_sources.first() {
+                            generation.outcome.verdict = Verdict::Error;
+                            generation.outcome.message =
+                                format!("source resource {source} not found").into();
+                        }
+                        let objects =
+                            generation.objects.into_iter().map(|generated| generated.object);
+                        result(generation.outcome, Effect::Generated(objects.collect()))
+                    }))
+                }
+                Action::MutateExisting => {
+                    self.results.extend(evaluation.mutate_existing(candidate).into_iter().map(
+                        |mutation| {
+                            let target = mutation
+                                .target
+                                .map(|target| target.mutated.unwrap_or(target.object));
+                            result(mutation.outcome, target.map_or(Effect::None, Effect::Target))
+                        },
+                    ));
+                }
+                _ => self.results.extend(evaluation.triggers(candidate).map(plain)),
+            }
+        }
+    }
+
+    fn mutate(&mut self, rules: &[Candidate<'s>]) {
+        let mutation = Evaluation::new(&self.request, &self.sources, &self.config).mutate(rules);
+        if let Some(object) = mutation.object {
+            self.request.name = document::metadata(&object, "name").into();
+            self.request.object = object;
+        }
+        let after = Arc::new(self.request.object.clone());
+        let result = |outcome| RuleResult::new(outcome, Effect::Mutated(after.clone()));
+        self.results.extend(mutation.outcomes.into_iter().map(result));
+    }
+}

@@ -1,0 +1,94 @@
+//! Turns documents into policies, exceptions and resources.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use policy_model::{Exception, Gvk, NoLookups, ObjectRef, Policy, PolicyKind, PolicySet};
+use serde_json::Value;
+
+use crate::{files::Document, terminal::warn};
+
+/// Policies and exceptions, checked as the webhook checks them.
+#[derive(Default)]
+pub struct Policies {
+    pub policies: Vec<Arc<Policy>>,
+    pub exceptions: Vec<Arc<Exception>>,
+}
+
+impl Policies {
+    /// Compiles the policies and exceptions among `documents`.
+    pub fn add(&mut self, documents: Vec<Document>) -> Result<()> {
+        for Document { value, origin } in unlist(documents) {
+            let context = || format!("{origin}: {} is invalid", ObjectRef::of(&value));
+            if is_exception(&value) {
+                self.exceptions.push(Exception::compile(&value).with_context(context)?.into());
+            } else if PolicyKind::of(PolicyKind::ALL, &value).is_some() {
+                let reviewed =
+                    policy_model::review(&value, None, &NoLookups).with_context(context)?;
+                self.policies.push(reviewed.policy.into());
+            } else if claims_to_be_policy(&Gvk::of(&value)) {
+                bail!("{origin}: {} is not a supported kind of policy", Gvk::of(&value));
+            } else if !origin.found {
+                warn(format_args!("{origin}: not a policy, so it is left out"));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn to_set(&self) -> PolicySet {
+        PolicySet::new(self.policies.clone(), &self.exceptions)
+    }
+}
+
+pub fn is_exception(document: &Value) -> bool {
+    PolicyKind::of(PolicyKind::EXCEPTIONS, document).is_some()
+}
+
+/// Passing over such a document would pass resources that it might deny.
+fn claims_to_be_policy(gvk: &Gvk) -> bool {
+    match gvk.group.as_str() {
+        "admissionregistration.k8s.io" => gvk.kind.contains("Policy"),
+        "cli.kyverno.io" => false,
+        "" => PolicyKind::ALL.iter().any(|known| known.kind == gvk.kind),
+        group => group.ends_with("kyverno.io") && gvk.kind.to_lowercase().contains("pol"),
+    }
+}
+
+/// Replaces each list with its items.
+pub fn unlist(documents: Vec<Document>) -> Vec<Document> {
+    let mut flat = Vec::with_capacity(documents.len());
+    for Document { mut value, origin } in documents {
+        let list = Gvk::of(&value);
+        let (Some(kind), Some(Value::Array(items))) =
+            (list.kind.strip_suffix("List"), value.get_mut("items"))
+        else {
+            flat.push(Document { value, origin });
+            continue;
+        };
+        let items = items.drain(..).map(|mut value| {
+            // The API server leaves these out of a typed list's items.
+            if let Some(item) = value.as_object_mut().filter(|_| !kind.is_empty()) {
+                item.entry("apiVersion").or_insert(list.api_version().into());
+                item.entry("kind").or_insert(kind.into());
+            }
+            Document { value, origin: origin.clone() }
+        });
+        flat.extend(unlist(items.collect()));
+    }
+    flat
+}
+
+/// The Kubernetes objects among `documents`. Anything else in a named file is an error.
+pub fn resources(documents: Vec<Document>) -> Result<Vec<Value>> {
+    let mut objects = Vec::new();
+    for Document { value, origin } in unlist(documents) {
+        if value.get("kind").and_then(Value::as_str).is_some_and(|kind| !kind.is_empty()) {
+            objects.push(value);
+        } else if origin.found {
+            warn(format_args!("{origin}: no `kind`, so it is left out"));
+        } else {
+            bail!("{origin}: not a Kubernetes object: it has no `kind`");
+        }
+    }
+    Ok(objects)
+}

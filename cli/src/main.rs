@@ -1,0 +1,102 @@
+//! `kanon`: applies and tests policies with the engine that the controllers use.
+
+mod apply;
+mod files;
+mod jp;
+mod judge;
+mod kinds;
+mod live;
+mod load;
+mod mocks;
+mod remote;
+mod sources;
+mod store;
+mod terminal;
+mod test;
+mod values;
+
+use std::{
+    io::{self, BufWriter, Write},
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+/// Documents and expressions nest deeply, and are walked by recursion.
+const STACK_BYTES: usize = 16 << 20;
+
+/// Applies and tests Kyverno policies
+#[derive(Parser)]
+#[command(name = "kanon", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// The kubeconfig file for --cluster
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// Accepted for Kyverno's sake
+    #[arg(short = 'v', long = "v", global = true, hide = true)]
+    _verbosity: Option<u8>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Applies policies to resources in files or in a cluster
+    Apply(Box<apply::Options>),
+    /// Runs the tests in folders or a git repository
+    Test(test::Options),
+    /// Evaluates and explains JMESPath expressions
+    #[command(subcommand)]
+    Jp(jp::Command),
+    /// Prints the version
+    Version,
+    /// Prints the completion script for a shell
+    Completion { shell: clap_complete::Shell },
+}
+
+fn main() -> ExitCode {
+    let mut command = Cli::command();
+    let program = std::env::args_os().next().unwrap_or_default();
+    if Path::new(&program).file_stem().is_some_and(|name| name == "kubectl-kanon") {
+        command = command.bin_name("kubectl kanon");
+    }
+    let parsed = command.try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches));
+    let cli = match parsed {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            // Not clap's 2, which scripts often choose for --warn-exit-code.
+            return ExitCode::from(u8::from(error.use_stderr()));
+        }
+    };
+    let pool = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build();
+    match pool.map_err(Into::into).and_then(|pool| pool.install(|| run(cli))) {
+        Ok(code) => ExitCode::from(code),
+        Err(error) => {
+            let cause = error.downcast_ref::<io::Error>().map(io::Error::kind);
+            if cause != Some(io::ErrorKind::BrokenPipe) {
+                eprintln!("Error: {error:#}");
+            }
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(cli: Cli) -> Result<u8> {
+    let out = &mut BufWriter::new(io::stdout());
+    let code = match cli.command {
+        Command::Apply(options) => apply::run(&options, cli.kubeconfig.as_deref(), out)?,
+        Command::Test(options) => test::run(&options, out)?,
+        Command::Jp(command) => jp::run(&command, out).map(|()| 0)?,
+        Command::Version => writeln!(out, "Version: {}", env!("CARGO_PKG_VERSION")).map(|()| 0)?,
+        Command::Completion { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "kanon", &mut script);
+            out.write_all(&script).map(|()| 0)?
+        }
+    };
+    out.flush()?;
+    Ok(code)
+}

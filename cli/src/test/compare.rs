@@ -1,0 +1,87 @@
+//! Compares mutated and generated objects with those that a test expects.
+
+use std::path::Path;
+
+use anyhow::Result;
+use policy_model::ObjectRef;
+use serde_json::Value;
+use similar::TextDiff;
+
+use crate::{files, load, terminal::to_yaml};
+
+/// The objects of an expectation's files, or `None` if it names no file.
+pub struct Expected(Option<Vec<Value>>);
+
+impl Expected {
+    pub fn read<'n>(folder: &Path, names: impl IntoIterator<Item = &'n String>) -> Result<Self> {
+        let paths: Vec<_> = names
+            .into_iter()
+            .filter(|name| !name.is_empty())
+            .map(|name| folder.join(name))
+            .collect();
+        let objects = load::resources(files::read_all(&paths)?)?;
+        Ok(Self((!paths.is_empty()).then(|| objects.into_iter().map(essence).collect())))
+    }
+
+    /// How `actual` differs from the expected object of its name.
+    pub fn difference(&self, actual: &Value) -> Option<String> {
+        let (objects, actual) = (self.0.as_ref()?, essence(actual.clone()));
+        if objects.contains(&actual) {
+            return None;
+        }
+        let reference = ObjectRef::of(&actual);
+        let likeness = |object: &&Value| {
+            let other = ObjectRef::of(object);
+            (
+                other.name == reference.name,
+                other.namespace == reference.namespace,
+                other.kind == reference.kind,
+            )
+        };
+        let text = |object: &Value| to_yaml(object).unwrap_or_else(|_| object.to_string());
+        let (expected, actual) =
+            (objects.iter().max_by_key(likeness).map(text).unwrap_or_default(), text(&actual));
+        Some(
+            TextDiff::from_lines(&expected, &actual)
+                .unified_diff()
+                .header("expected", "actual")
+                .to_string(),
+        )
+    }
+
+    /// The difference if a rule made nothing.
+    pub fn absence(&self) -> Option<String> {
+        Some(format!("{} was not generated", ObjectRef::of(self.0.as_ref()?.first()?)))
+    }
+}
+
+/// An object less what does not count: the default namespace, ownership labels and empty fields.
+fn essence(mut object: Value) -> Value {
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+        metadata.retain(|key, value| !(key == "namespace" && (value == "default" || value == "")));
+    }
+    if let Some(Value::Object(labels)) = object.pointer_mut("/metadata/labels") {
+        labels.retain(|key, value| {
+            !key.starts_with("generate.kyverno.io/")
+                && (key != "app.kubernetes.io/managed-by" || value != "kyverno")
+        });
+    }
+    prune(&mut object);
+    object
+}
+
+/// Removes nulls and empty collections, and tells whether anything is left.
+fn prune(value: &mut Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Array(items) => {
+            items.retain_mut(prune);
+            !items.is_empty()
+        }
+        Value::Object(map) => {
+            map.retain(|_, value| prune(value));
+            !map.is_empty()
+        }
+        _ => true,
+    }
+}
