@@ -313,7 +313,7 @@ backgroundController: &controller
 
 reportsController:
   <<: *controller
-  enabled: false
+  enabled: true
   rbac: &readerRbac
     create: true
     createViewRoleBinding: true
