@@ -107,6 +107,17 @@ impl<'r> Evaluation<'r> {
         self.run(candidate, &self.request.object, |_| Some(Finding::pass("")))
     }
 
+    /// False only if [`Self::triggers`] would find that the rule does not apply. It makes no
+    /// look-up but of the namespace and roles.
+    pub fn may_trigger(&self, candidate: &Candidate<'_>) -> bool {
+        let meter = Meter::default();
+        let view = View::new(self, candidate, &self.request.object, &meter);
+        let frame = view.scope().enter(Local::Nothing, &candidate.rule.bindings);
+        let unmet = || candidate.rule.preconditions.judge(&frame.scope()).is_ok_and(|it| !it.holds);
+        candidate.rule.matcher.matches(&view) != Ok(false)
+            && (candidate.rule.gate_needs.outside || !unmet())
+    }
+
     /// What a generate rule wants to exist for this trigger.
     pub fn generate<'a>(&self, candidate: &Candidate<'a>) -> Option<Generation<'a>> {
         let Body::Generate(generate) = &candidate.rule.body else { return None };
@@ -200,6 +211,9 @@ impl<'r> Evaluation<'r> {
     }
 
     pub(crate) fn roles(&self) -> Result<&Roles, LookupError> {
+        if let Some(roles) = &self.request.roles {
+            return Ok(roles);
+        }
         let found = self.roles.get_or_init(|| match &self.request.user_info {
             Some(user) => or_nothing(self.lookups.roles(user)),
             None => Ok(Roles::default()),

@@ -51,13 +51,13 @@ pub(crate) struct Named {
 pub(crate) struct Wanted {
     objects: Vec<Generated>,
     missing_sources: Vec<ObjectRef>,
-    source_kinds: Vec<Served>,
+    sources: Vec<ObjectRef>,
 }
 
 impl Wanted {
     pub fn with(self, outcome: Outcome<'_>) -> Generation<'_> {
-        let Self { objects, missing_sources, source_kinds } = self;
-        Generation { outcome, objects, missing_sources, source_kinds }
+        let Self { objects, missing_sources, sources } = self;
+        Generation { outcome, objects, missing_sources, sources }
     }
 }
 
@@ -74,6 +74,7 @@ impl Generate {
                 .or(spec.generate_existing)
                 .unwrap_or_default(),
             orphan_on_policy_delete: source.orphan_downstream_on_policy_delete.unwrap_or_default(),
+            orphans_clones: true,
             server_side_apply: spec.use_server_side_apply.unwrap_or_default(),
         };
         let api::Generation { api_version, kind, namespace, name, data, clone, clone_list, .. } =
@@ -273,17 +274,9 @@ impl Recipe {
             }
             Content::Clone { target, namespace: from, name } => {
                 let (kind, from, name) = (one_kind(target)?, text(from)?, text(name)?);
-                wanted.source_kinds.push(kind.clone());
+                wanted.sources.push(place(&kind, &from, &name));
                 let Some(source) = stored::get(view, &kind, &from, &name)? else {
-                    let (api_version, kind) = (kind.gvk.api_version(), kind.gvk.kind);
-                    let source = ObjectRef {
-                        api_version,
-                        kind,
-                        namespace: from.into(),
-                        name: name.into(),
-                        uid: String::new(),
-                    };
-                    wanted.missing_sources.push(source);
+                    wanted.missing_sources.push(place(&kind, &from, &name));
                     return Ok(());
                 };
                 let origin = ObjectRef::of(&source);
@@ -297,7 +290,7 @@ impl Recipe {
                         &KindSelector::parse(&listed)
                             .ok_or_else(|| format!("{listed:?} is not a kind"))?,
                     )? {
-                        wanted.source_kinds.push(kind.clone());
+                        wanted.sources.push(place(&kind, &from, ""));
                         let search = |selector: Option<&Selector>| {
                             stored::search(view, &kind, &from, "", selector)
                         };
@@ -319,6 +312,17 @@ impl Recipe {
                 Ok(())
             }
         }
+    }
+}
+
+fn place(kind: &Served, namespace: &str, name: &str) -> ObjectRef {
+    let namespace = if kind.namespaced { namespace } else { "" };
+    ObjectRef {
+        api_version: kind.gvk.api_version(),
+        kind: kind.gvk.kind.clone(),
+        namespace: namespace.into(),
+        name: name.into(),
+        uid: String::new(),
     }
 }
 

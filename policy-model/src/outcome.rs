@@ -78,8 +78,9 @@ pub struct Generation<'a> {
     pub objects: Vec<Generated>,
     /// Named clone sources that do not exist.
     pub missing_sources: Vec<ObjectRef>,
-    /// Where the rule looked for sources, so that a controller can watch there.
-    pub source_kinds: Vec<Served>,
+    /// Where the rule looked for sources, so that a controller can watch there. An empty name or
+    /// namespace stands for any.
+    pub sources: Vec<ObjectRef>,
 }
 
 /// One object of a [`Generation`], without ownership labels.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::OnceLock};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, value::RawValue};
 
-use crate::{Gvk, Gvr, document::metadata};
+use crate::{Gvk, Gvr, Roles, document::metadata};
 
 /// What a request does to its object.
 #[derive(
@@ -90,6 +90,9 @@ pub struct Request {
     /// For a subresource, the kind of `resource`. The caller sets it from discovery.
     #[serde(skip)]
     pub parent_kind: Option<Gvk>,
+    /// The user's roles, where they were recorded and must not be looked up anew.
+    #[serde(skip)]
+    pub roles: Option<Roles>,
     /// A scan of a stored object, to which exceptions with `background: false` do not apply.
     #[serde(skip)]
     pub scan: bool,

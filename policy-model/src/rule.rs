@@ -27,6 +27,7 @@ pub struct Rule {
     pub(crate) properties: BTreeMap<String, Template>,
     pub(crate) image_extractors: Extractors,
     pub(crate) needs: Needs,
+    pub(crate) gate_needs: Needs,
     pub(crate) interests: Vec<Interest>,
     pub(crate) accesses: Vec<Access>,
     pub(crate) skips_background_requests: bool,
@@ -121,8 +122,10 @@ pub struct Lifecycle {
     pub synchronize: bool,
     /// Whether triggers from before the rule count.
     pub generate_existing: bool,
-    /// Whether `data` objects stay when the rule or policy goes.
+    /// Whether its objects stay when the rule or policy goes.
     pub orphan_on_policy_delete: bool,
+    /// Whether its clones stay then in any case.
+    pub orphans_clones: bool,
     pub server_side_apply: bool,
 }
 
@@ -146,6 +149,7 @@ impl Rule {
             properties: BTreeMap::new(),
             image_extractors: Extractors::new(),
             needs: Needs::default(),
+            gate_needs: Needs::default(),
             interests: Vec::new(),
             accesses: Vec::new(),
             skips_background_requests: true,
@@ -176,6 +180,11 @@ impl Rule {
     /// What it reads besides the object.
     pub fn needs(&self) -> Needs {
         self.needs
+    }
+
+    /// What it reads to decide whether it applies.
+    pub fn gate_needs(&self) -> Needs {
+        self.gate_needs
     }
 
     /// The requests that it may match. `Pod` includes `Pod/ephemeralcontainers`.

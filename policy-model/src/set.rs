@@ -78,6 +78,11 @@ impl PolicySet {
         self.entries.iter().filter_map(Entry::candidate)
     }
 
+    /// The rule at this position of [`Self::rules`].
+    pub fn rule(&self, position: usize) -> Option<Candidate<'_>> {
+        self.entries.get(position)?.candidate()
+    }
+
     /// The rules with this action for the request's kind, operation and namespace, in order.
     /// The caller narrows them further, by route or by `Settings::admission` and `background`.
     pub fn select(&self, action: Action, request: &Request) -> Vec<Candidate<'_>> {

@@ -32,6 +32,7 @@ pub(super) fn compile(c: &mut Compiler, spec: &Value, policy: &mut Policy) -> Re
         bindings,
         preconditions,
         needs: c.needs,
+        gate_needs: c.needs,
         accesses: accesses.collect(),
         interests,
         ..Rule::new("", matcher, Body::Delete(Deletion { schedule, propagation }))

@@ -103,6 +103,7 @@ fn rule(c: &mut Compiler, spec: &api::PolicySpec, source: &api::Rule) -> Result<
     c.scoped(|c| {
         let bindings = Binding::compile_all(c, &source.context)?;
         let preconditions = Conditions::compile(c, "preconditions", source.preconditions.as_ref())?;
+        let gate_needs = c.needs;
         let body = body(c, spec, source)?;
         let default_operations: &[_] = match &body {
             Body::Validate(_) => &Operation::ALL,
@@ -120,6 +121,7 @@ fn rule(c: &mut Compiler, spec: &api::PolicySpec, source: &api::Rule) -> Result<
             image_extractors: images::compile(c, &source.image_extractors)?,
             interests: matcher.required_interests(c, default_operations)?,
             needs: c.needs,
+            gate_needs,
             accesses: mem::take(&mut c.accesses),
             skips_background_requests: source.skip_background_requests.unwrap_or(true),
             ..Rule::new(&source.name, matcher, body)
