@@ -144,7 +144,15 @@ impl Server {
             )
         };
         let size = body.size_hint().exact().map_or(Some(MAX_BODY), |size| size.try_into().ok());
-        let size = size.filter(|&size| size <= MAX_BODY).ok_or_else(too_large)?;
+        let Some(size) = size.filter(|&size| size <= MAX_BODY) else {
+            // A client that is still sending would see a reset in place of the answer.
+            let discard = async move {
+                let mut rest = Limited::new(body, 8 * MAX_BODY);
+                while let Some(Ok(_)) = rest.frame().await {}
+            };
+            tokio::spawn(timeout_at(Instant::now() + Duration::from_secs(5), discard));
+            return Err(too_large());
+        };
         let deadline = Instant::now() + allowance(head.uri.query());
         let read = async {
             let share = match size {
