@@ -32,7 +32,8 @@ crds:
 openreports:
   # Write openreports.io reports instead of wgpolicyk8s.io ones.
   enabled: false
-  installCrds: true
+  # When unset, their CRDs are installed if such reports are written.
+  installCrds: null
 
 # Secrets in Kanon's namespace with which policies read registries: existing ones by name, and new
 # ones as `name: {registry, username, password}`.
@@ -169,6 +170,8 @@ features:
   registryClient:
     allowInsecure: false
     credentialHelpers: []
+  ttlController:
+    reconciliationInterval: 10m
 
 # Roles that let a cluster's `admin` and `view` users manage and read policies and reports.
 rbac:
@@ -324,7 +327,7 @@ reportsController:
 
 cleanupController:
   <<: *controller
-  enabled: false
+  enabled: true
   # It may delete nothing until clusterRole.extraResources, or an aggregated role, allows it.
   rbac:
     <<: *readerRbac

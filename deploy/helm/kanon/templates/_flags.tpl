@@ -63,6 +63,12 @@ generateValidatingAdmissionPolicy: {{ $f.generateValidatingAdmissionPolicy.enabl
   "protectManagedResources" $f.protectManagedResources.enabled) }}
 {{- end }}
 
+{{- if eq $c.role "cleanup" }}
+{{- include "kanon.given" (dict
+  "protectManagedResources" $f.protectManagedResources.enabled
+  "ttlReconciliationInterval" $f.ttlController.reconciliationInterval) }}
+{{- end }}
+
 {{- if eq $c.role "reports" }}
 admissionReports: {{ $f.admissionReports.enabled }}
 aggregateReports: {{ $f.aggregateReports.enabled }}

@@ -49,6 +49,10 @@
   verbs: [get, create, update, patch]
 {{- end }}
 {{- if eq . "cleanup" }}
+{{- /* To learn at once of a kind that it may now delete. */}}
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles, clusterrolebindings]
+  verbs: [list, watch]
 - apiGroups: [kyverno.io]
   resources: [clustercleanuppolicies/status, cleanuppolicies/status]
   verbs: [patch]

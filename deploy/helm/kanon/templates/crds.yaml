@@ -1,7 +1,12 @@
 {{- if .Values.crds.install }}
+{{- /* Other tools ship the OpenReports CRDs too, and two releases cannot own one object. */}}
+{{- $openreports := .Values.openreports.installCrds }}
+{{- if kindIs "invalid" $openreports }}
+{{- $openreports = or .Values.openreports.enabled .Values.reportsController.extraArgs.openreportsEnabled }}
+{{- end }}
 {{- range $path, $_ := .Files.Glob "definitions/*.*.yaml" }}
 {{- $crd := $.Files.Get $path | fromYaml }}
-{{- if or (ne $crd.spec.group "openreports.io") $.Values.openreports.installCrds }}
+{{- if or (ne $crd.spec.group "openreports.io") $openreports }}
 ---
 apiVersion: {{ $crd.apiVersion }}
 kind: {{ $crd.kind }}

@@ -1,0 +1,50 @@
+//! Deletes resources on a policy's schedule, or when their TTL label expires.
+
+mod clock;
+mod run;
+mod schedules;
+mod ttl;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::Parser;
+use cluster::flags::{Shared, duration};
+
+const COMPONENT: cluster::Component =
+    cluster::Component { name: "kanon-cleanup-controller", event_source: "kyverno-cleanup" };
+const LEASE: &str = "kyverno-cleanup-controller";
+
+/// Deletes resources on a policy's schedule, or when their TTL label expires
+#[derive(Parser)]
+#[command(version, rename_all = "camelCase")]
+struct Flags {
+    /// Longest time between two checks of which kinds may be deleted; changes of ClusterRoles show at once
+    #[arg(long, default_value = "10m", value_parser = duration)]
+    ttl_reconciliation_interval: Duration,
+    /// Keep cleanup policies away from objects labelled app.kubernetes.io/managed-by=kyverno
+    #[arg(long, env = "FLAG_PROTECT_MANAGED_RESOURCES")]
+    protect_managed_resources: bool,
+    #[command(flatten)]
+    shared: Shared,
+}
+
+fn main() -> ExitCode {
+    cluster::run(
+        COMPONENT,
+        |flags: &Flags| &flags.shared,
+        async |cx, flags| {
+            let Some(policies) = cx.policies(|kind| kind.scheduled).await else { return Ok(()) };
+            let watched = ttl::Watched::exported();
+            cx.readiness.set(true);
+            cx.lead(LEASE, |cx| {
+                let schedules =
+                    schedules::keep(cx.clone(), policies.clone(), flags.protect_managed_resources);
+                let labels = ttl::keep(cx, flags.ttl_reconciliation_interval, &watched);
+                async { _ = tokio::join!(schedules, labels) }
+            })
+            .await;
+            Ok(())
+        },
+    )
+}

@@ -1,0 +1,213 @@
+//! One run of one policy over live objects.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use cluster::metrics::Counter;
+use cluster::{Catalog, Context, Event, Resource, object};
+use futures::StreamExt;
+use policy_model::{
+    Candidate, Evaluation, KindSelector, ObjectRef, Policy, PolicySet, Request, Verdict,
+};
+use serde_json::Value;
+
+static DELETED: Counter = Counter::new(
+    "kyverno_cleanup_controller_deletedobjects",
+    "Objects deleted by scheduled policies",
+);
+static ERRORS: Counter =
+    Counter::new("kyverno_cleanup_controller_errors", "Objects that scheduled policies failed on");
+
+const ACTION: &str = "Resource Cleaned Up";
+/// For all look-ups about one object.
+const LOOKUP_TIME: Duration = Duration::from_secs(60);
+/// Errors past this many in one run are only counted, so that a large kind cannot flood the Events.
+const ANNOUNCED_ERRORS: usize = 10;
+const LONGEST_ERROR: usize = 1000;
+
+pub struct Run<'a> {
+    cx: &'a Context,
+    spare_managed: bool,
+    first_error: Option<String>,
+    errors: usize,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(cx: &'a Context, spare_managed: bool) -> Self {
+        Self { cx, spare_managed, first_error: None, errors: 0 }
+    }
+
+    /// Deletes what the policy selects, and returns what went wrong. No error stops the run.
+    pub async fn carry_out(mut self, set: &PolicySet, policy: &Policy) -> Option<String> {
+        let catalog = self.cx.discovery.current();
+        for rule in set.rules().filter(|rule| std::ptr::eq(rule.policy, policy)) {
+            let mut swept = BTreeSet::new();
+            for interest in rule.rule.interests() {
+                let resources = deletable(&catalog, &interest.kinds, policy.namespace().is_some());
+                if resources.is_empty() {
+                    self.fail(
+                        policy,
+                        None,
+                        format!(
+                            "the cluster serves no {} that this policy could delete",
+                            interest.kinds
+                        ),
+                    );
+                }
+                for resource in resources.into_iter().filter(|resource| swept.insert(*resource)) {
+                    self.sweep(rule, resource).await;
+                }
+            }
+        }
+        let first: String = self.first_error?.chars().take(LONGEST_ERROR).collect();
+        Some(if self.errors == 1 {
+            first
+        } else {
+            format!("{first} (and {} more)", self.errors - 1)
+        })
+    }
+
+    async fn sweep(&mut self, rule: Candidate<'_>, resource: &Resource) {
+        let policy = rule.policy;
+        let propagation = rule.rule.deletion().and_then(|deletion| deletion.propagation.as_deref());
+        let mut objects =
+            self.cx.client.query(resource).namespace(policy.namespace().unwrap_or_default()).list();
+        while let Some(object) = objects.next().await {
+            let request = match object {
+                Ok(object) => Request::create(object),
+                Err(error) => {
+                    return self.fail(policy, None, format!("failed to list {resource}: {error}"));
+                }
+            };
+            let (object, target) = (&request.object, ObjectRef::of(&request.object));
+            let deleted = match self.selects(&rule, &request) {
+                Ok(false) => continue,
+                Ok(true) => match self
+                    .cx
+                    .client
+                    .delete(&resource.path(&target.namespace, &target.name), object, propagation)
+                    .await
+                {
+                    // It changed after it was judged, so it waits for the next run.
+                    Err(error) if error.code() == 409 => continue,
+                    result => result.map_err(|error| error.to_string()),
+                },
+                Err(error) => Err(error),
+            };
+            let labels = [
+                ("policy_type", policy.kind().kind),
+                ("policy_namespace", policy.namespace().unwrap_or_default()),
+                ("policy_name", policy.name()),
+                ("resource_kind", &resource.kind),
+                ("resource_namespace", &target.namespace),
+                ("deletion_propagation", propagation.unwrap_or_default()),
+            ];
+            if deleted.is_ok() { &DELETED } else { &ERRORS }.add(&labels);
+            let name = format!("{}/{}/{}", target.kind, target.namespace, target.name);
+            match deleted {
+                Ok(()) => self.succeed(
+                    policy,
+                    target,
+                    format!("successfully cleaned up the target resource {name}"),
+                ),
+                Err(error) => self.fail(
+                    policy,
+                    Some(target),
+                    format!("failed to clean up the target resource {name}: {error}"),
+                ),
+            }
+        }
+    }
+
+    fn selects(&self, rule: &Candidate, request: &Request) -> Result<bool, String> {
+        let settings = self.cx.settings.borrow().clone();
+        if is_spared(&request.object, self.spare_managed) || settings.filters(request) {
+            return Ok(false);
+        }
+        let lookups = self.cx.sources.within(LOOKUP_TIME);
+        match Evaluation::new(request, &lookups, &settings.engine).triggers(rule) {
+            Some(outcome) if outcome.verdict == Verdict::Error => Err(outcome.message.into_owned()),
+            outcome => Ok(outcome.is_some_and(|outcome| outcome.verdict == Verdict::Pass)),
+        }
+    }
+
+    fn succeed(&self, policy: &Policy, target: ObjectRef, message: String) {
+        tracing::info!(policy = policy.key(), "{message}");
+        if self.cx.settings.borrow().announces(ACTION) {
+            let (regarding, related) = (policy.reference().clone(), Some(target));
+            self.cx.events.emit(Event {
+                regarding,
+                related,
+                warning: false,
+                reason: "PolicyApplied",
+                action: ACTION,
+                message,
+            });
+        }
+    }
+
+    fn fail(&mut self, policy: &Policy, related: Option<ObjectRef>, message: String) {
+        self.errors += 1;
+        self.first_error.get_or_insert_with(|| message.clone());
+        if self.errors <= ANNOUNCED_ERRORS {
+            tracing::warn!(policy = policy.key(), "{message}");
+            let regarding = policy.reference().clone();
+            self.cx.events.emit(Event {
+                regarding,
+                related,
+                warning: true,
+                reason: "PolicyError",
+                action: "None",
+                message,
+            });
+        }
+    }
+}
+
+/// The resources that a kind stands for, each in its best matching version.
+fn deletable<'a>(
+    catalog: &'a Catalog,
+    kinds: &'a KindSelector,
+    namespaced_only: bool,
+) -> Vec<&'a Resource> {
+    let mut seen = BTreeSet::new();
+    let usable = |it: &&Resource| {
+        it.supports("list") && it.supports("delete") && (it.namespaced || !namespaced_only)
+    };
+    catalog.select(kinds).filter(usable).filter(|it| seen.insert((&it.group, &it.plural))).collect()
+}
+
+fn is_spared(object: &Value, spare_managed: bool) -> bool {
+    object.pointer("/metadata/deletionTimestamp").is_some()
+        || (spare_managed
+            && object::label(object, "app.kubernetes.io/managed-by") == Some("kyverno"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kind_is_swept_once_and_a_namespaced_policy_never_reaches_a_cluster_scoped_one() {
+        let served = |version, kind, plural, namespaced, verbs: &[&str]| Resource {
+            verbs: verbs.iter().map(|verb| verb.to_string()).collect(),
+            ..Resource::new(version, kind, plural, namespaced)
+        };
+        let catalog = Catalog::of([
+            served("example.com/v2", "Widget", "widgets", true, &["list", "delete"]),
+            served("example.com/v1", "Widget", "widgets", true, &["list", "delete"]),
+            served("v1", "Namespace", "namespaces", false, &["list", "delete"]),
+            served("v1", "Binding", "bindings", true, &["create"]),
+        ]);
+        let found = |kinds, namespaced| {
+            let kinds = KindSelector::parse(kinds).unwrap();
+            deletable(&catalog, &kinds, namespaced)
+                .iter()
+                .map(|it| it.path("", ""))
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(found("*", false), ["/apis/example.com/v2/widgets", "/api/v1/namespaces"]);
+        assert_eq!(found("*", true), ["/apis/example.com/v2/widgets"]);
+        assert_eq!(found("example.com/v1/Widget", true), ["/apis/example.com/v1/widgets"]);
+    }
+}

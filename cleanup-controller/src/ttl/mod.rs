@@ -1,0 +1,112 @@
+//! Watches the TTL label on every kind that this controller may delete.
+
+mod expiry;
+mod label;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use cluster::watch::Change;
+use cluster::{Access, Context, Error, Resource, metrics};
+use futures::{StreamExt, future, stream};
+use tokio::sync::watch;
+use tokio::time::sleep;
+use tokio_util::task::AbortOnDropHandle;
+
+/// The API server's authorizer hears of a new role no sooner than we do.
+const SETTLE: Duration = Duration::from_secs(1);
+/// A check asks once for each kind, and roles change often in some clusters.
+const LEAST_GAP: Duration = Duration::from_secs(5);
+
+/// The kinds being watched, for the gauge.
+pub struct Watched(watch::Sender<BTreeSet<Resource>>);
+
+impl Watched {
+    pub fn exported() -> Self {
+        let (sender, watched) = watch::channel(BTreeSet::<Resource>::new());
+        metrics::gauge(
+            "kyverno_ttl_controller_info",
+            "Kinds on which the TTL label is honoured",
+            move |report| {
+                watched.borrow().iter().for_each(|resource| report(1, &expiry::labels(resource)));
+            },
+        );
+        Self(sender)
+    }
+}
+
+/// Keeps one task for each such kind, as kinds and permissions come and go.
+pub async fn keep(cx: Context, interval: Duration, watched: &Watched) {
+    let (roles_changed, mut roles) = watch::channel(());
+    let _roles = AbortOnDropHandle::new(tokio::spawn(follow_roles(cx.clone(), roles_changed)));
+    let mut catalog = cx.discovery.subscribe();
+    let mut tasks = BTreeMap::new();
+    loop {
+        sleep(SETTLE).await;
+        roles.mark_unchanged();
+        let served = catalog.borrow_and_update().clone();
+        tasks.retain(|resource, _| served.resources.contains(resource));
+        let mut wait = interval;
+        for resource in served
+            .resources
+            .iter()
+            .filter(|resource| resource.preferred && !is_second_view(resource))
+        {
+            match may_expire(&cx, resource).await {
+                Ok(true) => {
+                    let start = || {
+                        AbortOnDropHandle::new(tokio::spawn(expiry::enforce(
+                            cx.clone(),
+                            resource.clone(),
+                        )))
+                    };
+                    tasks.entry(resource.clone()).or_insert_with(start);
+                }
+                Ok(false) => drop(tasks.remove(resource)),
+                Err(error) => {
+                    tracing::warn!(%resource, %error, "cannot check the permission to delete; retrying");
+                    wait = Duration::ZERO;
+                    break;
+                }
+            }
+        }
+        watched.0.send_replace(tasks.keys().cloned().collect());
+        sleep(LEAST_GAP).await;
+        tokio::select! {
+            Ok(()) = roles.changed() => {}
+            Ok(()) = catalog.changed() => {}
+            () = sleep(wait) => {}
+        }
+    }
+}
+
+async fn follow_roles(cx: Context, changed: watch::Sender<()>) {
+    let kinds = [("ClusterRole", "clusterroles"), ("ClusterRoleBinding", "clusterrolebindings")];
+    let watches = kinds.map(|(kind, plural)| {
+        cx.client
+            .query(&Resource::new("rbac.authorization.k8s.io/v1", kind, plural, false))
+            .metadata_only()
+            .watch()
+    });
+    let changes = stream::select_all(watches)
+        .filter(|change| future::ready(!matches!(change, Change::Failed(_))));
+    changes.for_each(|_| future::ready(_ = changed.send(()))).await;
+}
+
+/// Events are served by two groups, and need deleting once.
+fn is_second_view(resource: &Resource) -> bool {
+    resource.group == "events.k8s.io"
+}
+
+/// `watch` is required although lists could do: granting `list` and `delete` for a policy's sake
+/// must not also let anyone who can set a label delete that kind.
+async fn may_expire(cx: &Context, resource: &Resource) -> Result<bool, Error> {
+    for verb in ["delete", "watch", "list"] {
+        if !resource.supports(verb)
+            || !cx.client.allows(None, Access { verb, resource, namespace: "", name: "" }).await?
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}

@@ -1,0 +1,32 @@
+{{- with .Values.prometheusRule }}
+{{- if .enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+{{ include "kanon.metadata" (dict "root" $ "component" "monitoring" "name" "kyverno" "namespace" .namespace "labels" .additionalLabels) }}
+spec:
+  {{- $.Files.Get "monitoring/alerts.yaml" | trim | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{- with .Values.grafana }}
+{{- if .enabled }}
+{{- $panels := list }}
+{{- range $i, $panel := $.Files.Get "monitoring/panels.yaml" | fromYamlArray }}
+{{- $panels = append $panels (dict
+  "id" (add1 $i) "type" "timeseries" "title" $panel.title
+  "datasource" (dict "type" "prometheus" "uid" "${source}")
+  "gridPos" (dict "w" 12 "h" 8 "x" (mul (mod $i 2) 12) "y" (mul (div $i 2) 8))
+  "fieldConfig" (dict "defaults" (dict "unit" $panel.unit))
+  "targets" (list (dict "refId" "A" "expr" $panel.expr "legendFormat" $panel.legend))) }}
+{{- end }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "kanon.metadata" (dict "root" $ "component" "monitoring" "name" (tpl .configMapName $) "namespace" .namespace "labels" .labels "annotations" .annotations) }}
+data:
+  kanon.json: {{ dict "uid" "kanon" "title" "Kanon" "schemaVersion" 39 "refresh" "1m" "panels" $panels
+    "time" (dict "from" "now-6h" "to" "now")
+    "templating" (dict "list" (list (dict "name" "source" "type" "datasource" "query" "prometheus"))) | toJson | quote }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,145 @@
+//! Checks the files that `cargo release-files` wrote to `target/release-files`, or to `KANON_RELEASE`.
+#![cfg(test)]
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use Component::Webhook;
+use e2e::*;
+
+fn release() -> PathBuf {
+    let dir = std::env::var_os("KANON_RELEASE")
+        .map_or_else(|| project("target/release-files"), PathBuf::from);
+    assert!(dir.join("images").exists(), "run `cargo release-files` first");
+    dir
+}
+
+fn shell(dir: &Path, script: &str, argument: &Path) -> Result<String> {
+    output(Command::new("sh").args(["-ec", script]).arg(argument).current_dir(dir), "")
+}
+
+/// Starts the webhook on a cluster that has only the CRDs, and has it deny a request.
+fn serves_admission(adapt: impl FnOnce(&Cluster, Launch) -> Result<Launch>) -> Result<()> {
+    let mut kanon = Kanon::on(Cluster::without_controllers()?);
+    kanon.kubectl(&["apply", "--server-side", "-k", "deploy/crds"])?;
+    kanon.kubectl(&["create", "namespace", NAMESPACE])?;
+    let launch = Launch::of(&kanon, Webhook, PathBuf::new());
+    let address = launch.webhook_address();
+    let launch = adapt(&kanon, launch.flag("serverIP", address))?;
+    kanon.spawn(launch)?.wait_ready()?;
+    kanon.apply_policy(read(project("deploy/examples/require-team.yaml"))?)?;
+    let denial = kanon.kubectl(&["create", "deployment", "web", "--image=nginx"]).unwrap_err();
+    assert_contains(denial.to_string(), "Every Pod needs a team label");
+    Ok(())
+}
+
+fn work_outside_the_checkout(binaries: &Path) -> Result<()> {
+    let dir = tempfile::tempdir()?;
+    std::fs::copy(project("deploy/examples/require-team.yaml"), dir.path().join("policy.yaml"))?;
+    let pod = "{apiVersion: v1, kind: Pod, metadata: {name: web, labels: {team: shop}}, spec: {containers: [{name: a, image: b}]}}";
+    std::fs::write(dir.path().join("pod.yaml"), pod)?;
+    assert_contains(
+        shell(
+            dir.path(),
+            r#""$0" apply policy.yaml --resource pod.yaml"#,
+            &binaries.join("kanon"),
+        )?,
+        "pass: 1, fail: 0",
+    );
+    serves_admission(|_, launch| Ok(Launch { program: binaries.join(Webhook.binary()), ..launch }))
+}
+
+#[test]
+fn each_image_is_sound_small_and_holds_two_files() -> Result<()> {
+    for name in Component::ALL.map(Component::binary).into_iter().chain(["kanon"]) {
+        let (image, root) = (release().join(format!("images/{name}.tar")), tempfile::tempdir()?);
+        assert!(image.metadata()?.len() < 30_000_000, "{name}");
+        output(Command::new(program("crane")?).args(["validate", "--tarball"]).arg(&image), "")?;
+        assert_eq!(unpack(&image, root.path())?["config"]["User"], "65534:65534");
+        assert_eq!(
+            shell(root.path(), "find . -type f | sort", &image)?,
+            "./etc/ssl/certs/ca-certificates.crt\n./kanon\n"
+        );
+        assert_contains(shell(root.path(), "./kanon --help", &image)?, "Usage");
+    }
+    Ok(())
+}
+
+/// Unpacks the image's layer, and returns its configuration.
+fn unpack(image: &Path, root: &Path) -> Result<Value> {
+    let member = |name: &str| {
+        anyhow::Ok(serde_json::from_str::<Value>(&shell(
+            root,
+            &format!(r#"tar -xOf "$0" {name}"#),
+            image,
+        )?)?)
+    };
+    let manifest = member("manifest.json")?;
+    shell(root, &format!(r#"tar -xOf "$0" {} | tar -xz"#, text(&manifest, "/0/Layers/0")), image)?;
+    member(text(&manifest, "/0/Config"))
+}
+
+#[test]
+fn the_webhooks_image_serves_as_nobody_in_an_otherwise_empty_root() -> Result<()> {
+    serves_admission(|cluster, launch| {
+        let root = cluster.dir().join("root");
+        std::fs::create_dir(&root)?;
+        let config = unpack(&release().join("images/kanon-webhook.tar"), &root)?;
+        // What the kubelet would mount. The name shows that a static binary resolves hosts.
+        let host = cluster.url().trim_start_matches("https://").split(':').next().unwrap();
+        std::fs::write(root.join("etc/hosts"), format!("{host} api.kanon.test\n"))?;
+        let mut kubeconfig: Value = serde_json::from_str(&read(cluster.kubeconfig())?)?;
+        kubeconfig["clusters"][0]["cluster"]["server"] =
+            cluster.url().replace(host, "api.kanon.test").into();
+        kubeconfig["clusters"][0]["cluster"]["tls-server-name"] = host.into();
+        std::fs::write(root.join("etc/kubeconfig"), kubeconfig.to_string())?;
+
+        let identity = match rustix::process::geteuid().is_root() {
+            true => ["--setuid=65534", "--setgid=65534"],
+            false => ["--map-user=65534", "--map-group=65534"],
+        };
+        let mut launch = launch.flag("kubeconfig", "/etc/kubeconfig");
+        let enter = [
+            identity[0],
+            identity[1],
+            "--root",
+            root.to_str().unwrap(),
+            text(&config, "/config/Entrypoint/0"),
+        ];
+        launch.args.splice(0..0, enter.map(String::from));
+        Ok(Launch { program: program("unshare")?, ..launch })
+    })
+}
+
+#[test]
+fn the_tarballs_binaries_work() -> Result<()> {
+    let dir = tempfile::tempdir()?;
+    shell(dir.path(), r#"tar -xzf "$0"/kanon-*-linux-*.tar.gz"#, &release())?;
+    work_outside_the_checkout(dir.path())
+}
+
+#[test]
+fn binaries_installed_from_the_git_repository_work() -> Result<()> {
+    let dir = tempfile::tempdir()?;
+    let mut install = cargo();
+    // Optimizing again would take many minutes and show nothing more.
+    install.args([
+        "install",
+        "--locked",
+        "--debug",
+        "--git",
+        &format!("file://{}", project("").display()),
+        "kanon",
+        Webhook.binary(),
+    ]);
+    output(
+        install
+            .arg("--root")
+            .arg(dir.path())
+            .arg("--target-dir")
+            .arg(project("target/installed"))
+            .current_dir(dir.path()),
+        "",
+    )?;
+    work_outside_the_checkout(&dir.path().join("bin"))
+}
