@@ -31,8 +31,8 @@ pub fn binary_dir() -> Result<PathBuf> {
 fn build() -> Result<PathBuf> {
     let mut dir =
         env::current_exe()?.parent().context("the running program has no folder")?.to_owned();
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    cargo.args(["build", "--workspace", "--bins"]).current_dir(project(""));
+    let mut cargo = cargo();
+    cargo.args(["build", "--workspace", "--bins"]);
     if dir.ends_with("deps") {
         dir.pop();
         // Asking for examples turns on the features of dev-dependencies, as the test build did.
@@ -41,6 +41,14 @@ fn build() -> Result<PathBuf> {
     if dir.ends_with("release") {
         cargo.arg("--release");
     }
+    output(&mut cargo, "")?;
+    Ok(dir)
+}
+
+/// Cargo, in the project's folder.
+pub fn cargo() -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.current_dir(project(""));
     // Build scripts watch what cargo sets for the running package, and would all run again.
     for (name, _) in env::vars_os() {
         if name.to_str().is_some_and(|name| {
@@ -49,6 +57,5 @@ fn build() -> Result<PathBuf> {
             cargo.env_remove(name);
         }
     }
-    output(&mut cargo, "")?;
-    Ok(dir)
+    cargo
 }

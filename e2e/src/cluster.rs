@@ -89,9 +89,10 @@ impl Cluster {
         self.sandbox.new_address()
     }
 
-    /// A command that talks to this cluster as its administrator, and ends with it.
+    /// A command that runs in the project's folder, talks to this cluster as its administrator, and ends with it.
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = self.sandbox.group.command(program);
+        command.current_dir(crate::project(""));
         command
             .env("KUBECONFIG", &self.kubeconfig)
             .env("KUBECACHEDIR", self.sandbox.path("kubectl"));

@@ -26,10 +26,11 @@ mod sandbox;
 mod service_proxy;
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 pub use anyhow::{Context, Result, bail, ensure};
 pub use audit::Write;
-pub use binaries::{binary, binary_dir};
+pub use binaries::{binary, binary_dir, cargo};
 pub use cluster::Cluster;
 pub use endpoint::{Endpoint, Reply, block_on};
 pub use expect::{assert_contains, consistently, eventually, eventually_within};
@@ -50,17 +51,27 @@ pub fn project(path: &str) -> PathBuf {
 pub fn shared(path: &str) -> Option<PathBuf> {
     let found = project("../shared").join(path).canonicalize().ok();
     if found.is_none() {
-        // Not `eprintln!`, whose output the test harness would hide.
-        let _ = std::io::Write::write_all(
-            &mut std::io::stderr(),
-            format!("skipped: no ../shared/{path}\n").as_bytes(),
-        );
+        skip(&format!("no ../shared/{path}"));
     }
     found
+}
+
+/// Says that part of a test is skipped, in a way that the test harness does not hide.
+pub fn skip(reason: &str) {
+    let _ = std::io::Write::write_all(
+        &mut std::io::stderr(),
+        format!("skipped: {reason}\n").as_bytes(),
+    );
 }
 
 /// A file's text.
 pub fn read(path: impl AsRef<Path>) -> Result<String> {
     let path = path.as_ref();
     std::fs::read_to_string(path).with_context(|| format!("reading {}", path.display()))
+}
+
+/// Copies a folder to a new path, following links and making the copy writable.
+pub fn copy_dir(source: &Path, target: &Path) -> Result<()> {
+    output(Command::new("cp").arg("-RL").args([source, target]), "")?;
+    output(Command::new("chmod").args(["-R", "u+w"]).arg(target), "").map(drop)
 }

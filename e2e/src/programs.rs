@@ -19,6 +19,7 @@ fn package(name: &str) -> Option<&'static str> {
         "helm" => "kubernetes-helm",
         "crane" => "crane",
         "cosign" => "cosign",
+        "openssl" => "openssl",
         "go" => "go-nocgo",
         "shellcheck" => "shellcheck",
         _ => return None,
@@ -31,12 +32,13 @@ pub fn program(name: &str) -> Result<PathBuf> {
     let prefix = cache.join(package(name).unwrap_or(name).replace('=', "-"));
     let cached = prefix.join("bin").join(name);
     let marker = prefix.join("complete");
+    // A server from the cache gets a client of its own version, whatever else is installed.
+    let pinned = name == "kubectl" && program("kube-apiserver")?.starts_with(&cache);
+    let installed = on_path(name).filter(|_| !pinned);
     let asset = env::var_os("KUBEBUILDER_ASSETS")
         .map(|dir| Path::new(&dir).join(name))
         .filter(|path| path.is_file());
-    if let Some(found) =
-        asset.or_else(|| marker.exists().then(|| cached.clone())).or_else(|| on_path(name))
-    {
+    if let Some(found) = asset.or_else(|| marker.exists().then(|| cached.clone())).or(installed) {
         return Ok(found);
     }
 
@@ -48,6 +50,7 @@ pub fn program(name: &str) -> Result<PathBuf> {
         match package(name) {
             Some(package) => install_from_conda(name, package, &prefix)?,
             None if name == "chainsaw" => build_chainsaw(&cached)?,
+            None if name == "promtool" => unpack_promtool(&cached)?,
             None => bail!("{name} is not on PATH: install it with your package manager"),
         }
         File::create(marker)?;
@@ -97,6 +100,14 @@ fn install_from_conda(name: &str, package: &str, prefix: &Path) -> Result<()> {
     output(Command::new(conda).args(arguments).arg("--prefix").arg(prefix), "").map(drop)
 }
 
+/// conda-forge has none. Debian and Ubuntu have it in one of two packages, which unpack without root.
+fn unpack_promtool(target: &Path) -> Result<()> {
+    let work = tempfile::tempdir()?;
+    let script = r#"apt-get download promtool || apt-get download prometheus
+        dpkg-deb --extract ./*.deb . && install -D usr/bin/promtool "$0""#;
+    output(Command::new("sh").args(["-ec", script]).arg(target).current_dir(&work), "").map(drop)
+}
+
 fn build_chainsaw(target: &Path) -> Result<()> {
     eprintln!("Building {CHAINSAW}, which takes a few minutes");
     let go = program("go")?;
@@ -111,7 +122,7 @@ fn build_chainsaw(target: &Path) -> Result<()> {
         .and_then(|dir| dir.as_str())
         .context("go did not say where chainsaw is")?;
     let source = work.path().join("chainsaw");
-    output(Command::new("cp").args(["-R", "--no-preserve=mode", original]).arg(&source), "")?;
+    crate::copy_dir(Path::new(original), &source)?;
     // Chainsaw implements an internal interface of Go's testing package, to which Go 1.26 added a method.
     let method = "package internal\n\nfunc (*TestDeps) ModulePath() string { return \"\" }\n";
     fs::write(source.join("pkg/runner/internal/module_path.go"), method)?;

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::sandbox::Process;
 use crate::service_proxy::Backends;
-use crate::{Cluster, Endpoint, NAMESPACE, binary, eventually, eventually_within, read};
+use crate::{Cluster, Endpoint, NAMESPACE, binary, eventually, eventually_within, read, text};
 
 const WEBHOOK_PORT: u16 = 29443;
 const METRICS_PORT: u16 = 28000;
@@ -73,9 +73,14 @@ pub struct Launch {
 impl Launch {
     /// The binary with the administrator's kubeconfig, an address of its own and nothing else.
     pub fn bare(cluster: &Cluster, component: Component) -> Result<Self> {
-        let (program, address) = (binary(component.binary())?, cluster.new_address());
+        Ok(Self::of(cluster, component, binary(component.binary())?))
+    }
+
+    /// The same, for a binary that was built elsewhere.
+    pub fn of(cluster: &Cluster, component: Component, program: PathBuf) -> Self {
+        let address = cluster.new_address();
         let launch = Self { component, program, args: Vec::new(), env: BTreeMap::new(), address };
-        Ok(launch.flag("kubeconfig", cluster.kubeconfig().display()).on_loopback())
+        launch.flag("kubeconfig", cluster.kubeconfig().display()).at(address)
     }
 
     /// The container of the component's Deployment, with its ServiceAccount's tokens.
@@ -90,15 +95,31 @@ impl Launch {
         launch.args =
             list("/containers/0/args").filter_map(Value::as_str).map(Into::into).collect();
         for variable in list("/containers/0/env") {
-            let text = |pointer| variable.pointer(pointer).and_then(Value::as_str);
-            let value = match text("/valueFrom/fieldRef/fieldPath") {
-                Some("metadata.namespace") => NAMESPACE,
-                Some("metadata.name") => &name,
-                _ if variable.get("valueFrom").is_some() => bail!("cannot supply {variable}"),
-                _ => text("/value").unwrap_or_default(),
+            let from = |pointer| {
+                variable.pointer(&format!("/valueFrom/{pointer}")).and_then(Value::as_str)
             };
-            launch.env.insert(text("/name").unwrap_or_default().into(), value.into());
+            let value = match (
+                from("fieldRef/fieldPath"),
+                from("configMapKeyRef/name").zip(from("configMapKeyRef/key")),
+            ) {
+                (Some("metadata.namespace"), _) => NAMESPACE.into(),
+                (Some("metadata.name"), _) => name.clone(),
+                (_, Some((map, key))) => text(
+                    &cluster.get("ConfigMap", &format!("{NAMESPACE}/{map}"))?,
+                    &format!("/data/{key}"),
+                )
+                .into(),
+                _ if variable.get("valueFrom").is_some() => bail!("cannot supply {variable}"),
+                _ => text(variable, "/value").into(),
+            };
+            launch.env.insert(text(variable, "/name").into(), value);
         }
+        let expand = |arg: &str| {
+            launch.env.iter().fold(arg.to_owned(), |arg, (name, value)| {
+                arg.replace(&format!("$({name})"), value)
+            })
+        };
+        launch.args = list("/containers/0/args").filter_map(Value::as_str).map(expand).collect();
 
         let account = pod.get("serviceAccountName").and_then(Value::as_str).unwrap_or("default");
         let audience = pod.pointer("/volumes/0/projected/sources/0/serviceAccountToken/audience");
@@ -110,7 +131,8 @@ impl Launch {
         }
         let kubeconfig =
             cluster.write_kubeconfig(&name, &cluster.token(NAMESPACE, account, &[])?)?;
-        Ok(launch.flag("kubeconfig", kubeconfig.display()).on_loopback())
+        let address = launch.address;
+        Ok(launch.flag("kubeconfig", kubeconfig.display()).at(address))
     }
 
     /// Sets a flag, in place of any earlier value.
@@ -125,8 +147,9 @@ impl Launch {
         (self.address, WEBHOOK_PORT).into()
     }
 
-    fn on_loopback(self) -> Self {
-        let address = self.address;
+    /// Makes it listen on an address.
+    pub fn at(mut self, address: Ipv4Addr) -> Self {
+        self.address = address;
         let launch = self.flag("metricsHost", address).flag("metricsPort", METRICS_PORT);
         match launch.component {
             Component::Webhook => {

@@ -1,6 +1,16 @@
 //! End-to-end tests against a real API server, one file per behaviour.
 #![cfg(test)]
 
+mod bad_reviews;
+mod cleanup;
 mod conformance;
 mod crds;
+mod demo;
+mod fixtures;
 mod harness;
+mod helm;
+mod missing_kinds;
+mod monitoring;
+mod other_clusters;
+mod pod_security;
+mod ready;

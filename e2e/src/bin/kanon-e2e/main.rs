@@ -1,7 +1,10 @@
 //! The project's own tools, behind the aliases in `.cargo/config.toml`.
 
 mod conformance;
+mod demo;
+mod manifests;
 mod regenerate;
+mod release;
 
 use std::process::ExitCode;
 
@@ -14,6 +17,10 @@ enum Tool {
     Conformance(conformance::Options),
     #[command(hide = true)]
     ConformanceWorker(conformance::worker::Options),
+    /// Starts a local cluster with Kanon in it, and shows it at work.
+    Demo(demo::Options),
+    /// Builds the charts, install.yaml, the binaries' tarball and the images.
+    ReleaseFiles(release::Options),
     /// Prints the path of an outside program, after installing it if need be.
     Program { name: String },
     /// Writes the files under deploy/ that derive from the types and the chart.
@@ -24,6 +31,8 @@ fn main() -> ExitCode {
     let result = match Tool::parse() {
         Tool::Conformance(options) => conformance::run(&options),
         Tool::ConformanceWorker(options) => conformance::worker::run(&options),
+        Tool::Demo(options) => demo::run(&options),
+        Tool::ReleaseFiles(options) => release::run(&options),
         Tool::Program { name } => e2e::program(&name).map(|path| println!("{}", path.display())),
         Tool::Regenerate(options) => regenerate::run(&options),
     };

@@ -10,9 +10,8 @@ pub mod worker;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use e2e::{Component, ProcessGroup, Result, binary_dir, output, project};
+use e2e::{Component, ProcessGroup, Result, binary_dir, copy_dir, project};
 use index::{Runner, Selection};
 use results::Results;
 
@@ -54,8 +53,8 @@ pub fn run(options: &Options) -> Result<()> {
         offline::run(&group, &options.dir, offline, &results)?;
         if !cluster.is_empty() {
             // Tests also write beside their own files.
-            copy(&options.dir, &group.dir().join("suites"))?;
-            copy(&project("deploy/helm/kanon"), &group.dir().join("chart"))?;
+            copy_dir(&options.dir, &group.dir().join("suites"))?;
+            copy_dir(&project("deploy/helm/kanon"), &group.dir().join("chart"))?;
             pool::run(&group, cluster, options, &results)?;
         }
         Ok(())
@@ -74,9 +73,4 @@ fn copy_binaries(target: &Path) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn copy(source: &Path, target: &Path) -> Result<()> {
-    output(Command::new("cp").arg("-RL").args([source, target]), "")?;
-    output(Command::new("chmod").args(["-R", "u+w"]).arg(target), "").map(drop)
 }

@@ -1,0 +1,41 @@
+global:
+  tolerations: [{key: infra, operator: Exists}]
+  imagePullSecrets: [{name: nodes}]
+  extraEnvVars: [{name: HTTPS_PROXY, value: "http://proxy.test"}]
+  caCertificates: {data: some roots}
+customLabels: {owner: platform}
+existingImagePullSecrets: [held]
+imagePullSecrets:
+  made: {registry: registry.test, username: robot, password: example}
+openreports: {enabled: true}
+grafana: {enabled: true}
+prometheusRule: {enabled: true}
+# Kyverno's chart has these, and Kanon needs neither.
+webhooksCleanup: {enabled: false}
+crds: {migration: {enabled: false}}
+config:
+  resourceFilters: ["[*/*,kube-system,*]", '[Secret,{{ include "kyverno.namespace" . }},*]']
+  resourceFiltersIncludeNamespaces: [ci]
+  resourceFiltersExcludeNamespaces: [kube-system]
+  webhooks: [{objectSelector: {matchLabels: {checked: "yes"}}}]
+  matchConditions: [{name: people, expression: "!request.userInfo.username.startsWith('system:')"}]
+  excludeUsernames: [robot]
+  maxContextSize: 4194304
+admissionController:
+  replicas: 3
+  priorityClassName: system-cluster-critical
+  hostNetwork: true
+  certManager: {enabled: true}
+  serviceMonitor: {enabled: true}
+  networkPolicy: {enabled: true, ingressFrom: [{namespaceSelector: {}}]}
+  podDisruptionBudget: {enabled: true, maxUnavailable: 1}
+  updateStrategy: {type: Recreate}
+  tracing: {enabled: true, address: collector.test}
+  rbac:
+    serviceAccount: {annotations: {role: reader}}
+    clusterRole: {extraResources: [{apiGroups: [example.com], resources: [widgets]}]}
+  container:
+    image: {registry: mirror.test, repository: own/webhook, tag: 7}
+    extraArgs: {v: 6, maxAPICallResponseLength: 30000000}
+    resources: {limits: {memory: 1Gi}}
+    securityContext: {runAsUser: null}

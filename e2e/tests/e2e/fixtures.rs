@@ -1,0 +1,74 @@
+//! Objects and values that several tests use.
+
+use e2e::*;
+
+/// Helm values that leave only the webhook.
+pub const WEBHOOK_ONLY: &str = "
+backgroundController: {enabled: false}
+cleanupController: {enabled: false}
+reportsController: {enabled: false}
+";
+
+/// A policy of `deploy/examples`.
+pub fn example(name: &str) -> String {
+    read(project(&format!("deploy/examples/{name}.yaml"))).unwrap()
+}
+
+/// Our own policy, and after it the scenario of the same purpose where ../shared has it.
+pub fn with_scenario(own: &str, scenario: &str) -> Vec<String> {
+    let scenario = shared(&format!("scenarios/{scenario}")).map(|path| read(path).unwrap());
+    [own.to_owned()].into_iter().chain(scenario).collect()
+}
+
+pub fn pod(name: &str, labels: Value) -> Value {
+    let spec = json!({"containers": [{"name": "app", "image": "nginx:1.29"}]});
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "namespace": "default", "labels": labels}, "spec": spec})
+}
+
+/// The AdmissionReview of a Pod's creation.
+pub fn review(pod: &Value) -> Value {
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
+        "uid": "1",
+        "kind": {"group": "", "version": "v1", "kind": "Pod"},
+        "resource": {"group": "", "version": "v1", "resource": "pods"},
+        "namespace": "default",
+        "name": pod["metadata"]["name"],
+        "operation": "CREATE",
+        "userInfo": {"username": "someone"},
+        "object": pod,
+    }})
+}
+
+/// A CRD whose objects may hold anything.
+pub fn open_crd(group: &str, version: &str, kind: &str) -> Value {
+    let plural = format!("{}s", kind.to_lowercase());
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{group}")},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
+        },
+    })
+}
+
+/// The CRDs in a folder of `../shared/schemas`, without the file formats of Kyverno's command line.
+pub fn shared_crds(folder: &str) -> Option<Vec<Value>> {
+    let files = shared(&format!("schemas/{folder}"))?.read_dir().unwrap();
+    let crds = files
+        .map(|file| serde_json::from_str::<Value>(&read(file.unwrap().path()).unwrap()).unwrap());
+    Some(crds.filter(|crd| crd["spec"]["group"] != "cli.kyverno.io").collect())
+}
+
+/// Checks that `require-team` denies one Pod and admits another.
+pub fn assert_enforces_teams(cluster: &Cluster) -> Result<()> {
+    eventually(|| {
+        let denial = cluster.post(&pod("nobodys", json!({})), "dryRun=All")?;
+        ensure!(denial.body.contains("Every Pod needs a team label"), "{denial:?}");
+        cluster.post(&pod("ours", json!({"team": "shop"})), "dryRun=All")?.text().map(drop)
+    })
+}

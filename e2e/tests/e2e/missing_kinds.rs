@@ -1,0 +1,86 @@
+//! A policy may arrive before the kinds that it speaks of, as it does under Flux.
+
+use e2e::*;
+
+use crate::fixtures::*;
+
+const TENANCY: &str = "
+apiVersion: kyverno.io/v1
+kind: ClusterPolicy
+metadata: {name: tenants}
+spec:
+  validationFailureAction: enforce
+  rules:
+  - name: account
+    match: {resources: {kinds: [HelmRelease, Kustomization]}}
+    exclude: {resources: {namespaces: [flux-system]}}
+    validate: {message: name an account, pattern: {spec: {serviceAccountName: '?*'}}}
+  - name: own-source
+    match: {resources: {kinds: [Kustomization]}}
+    exclude: {resources: {namespaces: [flux-system]}}
+    validate:
+      deny:
+        conditions: [{key: '{{ request.object.spec.sourceRef.namespace }}', operator: NotEquals, value: '{{ request.namespace }}'}]
+  - name: own-chart
+    match: {resources: {kinds: [HelmRelease]}}
+    validate: {pattern: {spec: {chart: {spec: {sourceRef: {namespace: '{{ request.namespace }}'}}}}}}
+";
+
+fn kustomization(account: Option<&str>, source: &str) -> Value {
+    let source = json!({"kind": "GitRepository", "name": "apps", "namespace": source});
+    let spec = json!({"interval": "5m", "prune": true, "serviceAccountName": account, "sourceRef": source});
+    json!({"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "metadata": {"name": "apps"}, "spec": spec})
+}
+
+fn helm_release(account: Option<&str>, source: &str) -> Value {
+    let chart = json!({"spec": {"chart": "shop", "sourceRef": {"kind": "HelmRepository", "name": "charts", "namespace": source}}});
+    let spec = json!({"interval": "5m", "serviceAccountName": account, "chart": chart});
+    json!({"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "metadata": {"name": "shop"}, "spec": spec})
+}
+
+#[test]
+fn a_policy_names_its_missing_kinds_and_turns_active_when_they_come() -> Result<()> {
+    let kanon = Kanon::start(WEBHOOK_ONLY)?;
+    let mut policies = Vec::new();
+    for policy in with_scenario(TENANCY, "flux-multi-tenancy.yaml") {
+        // Ready, or Flux would never get to whatever installs the kinds.
+        let policy = kanon.apply_policy(policy)?;
+        assert_eq!(policy["status"]["policyStatus"], "unschedulable");
+        assert_contains(text(&policy, "/status/message"), "Kustomization");
+        assert_contains(text(&policy, "/status/message"), "HelmRelease");
+        policies.push(policy);
+    }
+    assert_contains(kanon.kubectl(&["get", "cpol", "tenants"])?, "unschedulable");
+
+    let crds = shared_crds("flux").unwrap_or_else(|| {
+        vec![
+            open_crd("kustomize.toolkit.fluxcd.io", "v1", "Kustomization"),
+            open_crd("helm.toolkit.fluxcd.io", "v2", "HelmRelease"),
+        ]
+    });
+    crds.iter().try_for_each(|crd| kanon.apply_object(crd).map(drop))?;
+    for policy in &policies {
+        eventually(|| {
+            let status = &kanon.get("ClusterPolicy", text(policy, "/metadata/name"))?["status"];
+            ensure!(status["policyStatus"] == "active", "{status}");
+            Ok(())
+        })?;
+    }
+
+    for (object, rule) in [
+        (kustomization(None, "default"), 0),
+        (helm_release(None, "default"), 0),
+        (kustomization(Some("tenant"), "flux-system"), 1),
+        (helm_release(Some("tenant"), "flux-system"), 2),
+    ] {
+        let denial = kanon.refusal(object.to_string())?;
+        for policy in &policies {
+            assert_contains(
+                &denial,
+                &format!("{}:", text(policy, &format!("/spec/rules/{rule}/name"))),
+            );
+        }
+    }
+    kanon.create(kustomization(Some("tenant"), "default").to_string())?;
+    kanon.create(helm_release(Some("tenant"), "default").to_string()).map(drop)
+}
