@@ -3,6 +3,8 @@
 //! Expressions are compiled once and evaluated over [`Val`], which borrows the documents it reads.
 
 mod budget;
+pub mod cel;
+mod digest;
 pub mod duration;
 mod error;
 mod go_json;

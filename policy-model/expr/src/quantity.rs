@@ -72,6 +72,11 @@ impl Quantity {
         (whole == self).then(|| whole.rescale(0)?.digits.try_into().ok())?
     }
 
+    /// The value, if it was also written and computed without a fraction.
+    pub(crate) fn as_integer(self) -> Option<i64> {
+        self.to_i64().filter(|_| self.exponent >= 0)
+    }
+
     /// The same value with a smaller exponent.
     fn rescale(self, exponent: i32) -> Option<Self> {
         if self.digits == 0 {

@@ -4,7 +4,7 @@ use std::{borrow::Cow, cmp::Ordering, fmt, rc::Rc, slice};
 
 use serde_json::Value;
 
-use crate::{Budget, Error};
+use crate::{Budget, Error, cel::Opaque};
 
 /// An object whose fields are computed when they are read.
 pub trait Fields {
@@ -47,6 +47,8 @@ pub enum Val<'a> {
     Map(Rc<Map<'a>>),
     /// A virtual object.
     Object(&'a dyn Fields),
+    /// A value that only CEL has.
+    Opaque(Opaque<'a>),
 }
 
 /// A borrowed JSON array or object. Scalars have variants of their own in [`Val`].
@@ -253,6 +255,7 @@ impl<'a> Val<'a> {
         }
         Ok(match self {
             Self::Null => Value::Null,
+            Self::Opaque(opaque) => opaque.0.to_json(budget)?,
             Self::Bool(value) => (*value).into(),
             Self::Int(number) => (*number).into(),
             Self::Uint(number) => (*number).into(),
@@ -281,6 +284,7 @@ impl<'a> Val<'a> {
             return Ok(a == b);
         }
         match (self, other) {
+            (Self::Opaque(a), Val::Opaque(b)) => return a.0.equals(&b.0, budget),
             (Self::Null, Val::Null) => return Ok(true),
             (Self::Bool(a), Val::Bool(b)) => return Ok(a == b),
             _ => {}

@@ -65,7 +65,7 @@ fn certificate(certificate: &X509Certificate<'_>) -> Value {
     let tbs = &certificate.tbs_certificate;
     let mut out = signed(&tbs.subject, &tbs.subject_pki, &certificate.signature_algorithm);
     let time = |time: ASN1Time| {
-        jiff::Timestamp::from_second(time.timestamp()).ok().map(|at| Time::utc(at).format())
+        Time::utc(i128::from(time.timestamp()) * 1_000_000_000).ok().map(Time::format)
     };
     let extensions = tbs.extensions().iter().map(|extension| {
         json!({"Id": arcs(&extension.oid), "Critical": extension.critical, "Value": bytes(extension.value)})

@@ -2,7 +2,6 @@
 
 use std::net::{IpAddr, ToSocketAddrs};
 
-use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
 use base64::{
     Engine, alphabet,
     engine::{GeneralPurpose, GeneralPurposeConfig},
@@ -10,7 +9,7 @@ use base64::{
 use serde_json::Value;
 
 use super::{Arguments, Function, Outcome, Type::*, function};
-use crate::{Error, Map, Val, image, version, x509, yaml};
+use crate::{Error, Map, Val, digest, image, version, x509, yaml};
 
 #[rustfmt::skip]
 pub(super) const ALL: &[Function] = &[
@@ -21,13 +20,13 @@ pub(super) const ALL: &[Function] = &[
     function("items", &[OneOf(&[Object, Array]), Text, Text], Array, "lists the entries as objects, under the two given names for key and value", items),
     function("label_match", &[Object, Object], Bool, "whether the second object has every label of the first", label_match),
     function("lookup", &[OneOf(&[Object, Array]), OneOf(&[Text, Number])], Any, "the value at a computed key or index, or null", lookup),
-    function("md5", &[Text], Text, "the MD5 digest, in hexadecimal", |a| Ok(hex(&md5::compute(a.text(0)).0))),
+    function("md5", &[Text], Text, "the MD5 digest, in hexadecimal", |a| Ok(digest::md5(a.text(0)).into())),
     function("object_from_lists", &[Array, Array], Object, "pairs a list of keys with a list of values", object_from_lists),
     function("parse_json", &[Text], Any, "reads JSON text", |a| Ok(serde_json::from_str::<Value>(a.text(0)).map_err(Error::invalid)?.into())),
     function("parse_yaml", &[Text], Any, "reads YAML text", |a| Ok(yaml::from_str(a.text(0)).map_err(Error::invalid)?.into())),
     function("semver_compare", &[Text, Text], Bool, "whether a version lies in a range such as '>=1.2.0 <2.0.0 || 3.x'", semver_compare),
-    function("sha1", &[Text], Text, "the SHA-1 digest, in hexadecimal", |a| Ok(hex(digest(&SHA1_FOR_LEGACY_USE_ONLY, a.text(0).as_bytes()).as_ref()))),
-    function("sha256", &[Text], Text, "the SHA-256 digest, in hexadecimal", |a| Ok(hex(digest(&SHA256, a.text(0).as_bytes()).as_ref()))),
+    function("sha1", &[Text], Text, "the SHA-1 digest, in hexadecimal", |a| Ok(digest::sha1(a.text(0)).into())),
+    function("sha256", &[Text], Text, "the SHA-256 digest, in hexadecimal", |a| Ok(digest::sha256(a.text(0)).into())),
     function("x509_decode", &[Text], Object, "decodes a PEM certificate or certificate request", |a| Ok(x509::decode(a.text(0))?.into())),
 ];
 
@@ -35,10 +34,6 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
     &alphabet::STANDARD,
     GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
 );
-
-fn hex(bytes: &[u8]) -> Val<'static> {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>().into()
-}
 
 fn base64_decode<'a>(a: &Arguments<'_, 'a>) -> Outcome<'a> {
     let bytes = BASE64.decode(a.text(0).replace(['\r', '\n'], ""));

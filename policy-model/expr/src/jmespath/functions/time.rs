@@ -1,11 +1,11 @@
 //! Functions on times, which are RFC 3339 strings.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::{Arguments, Function, Outcome, Type::*, function};
 use crate::{
     Error, duration,
-    go_time::{RFC3339, Time},
+    go_time::{self, RFC3339, Time},
 };
 
 #[rustfmt::skip]
@@ -16,42 +16,36 @@ pub(super) const ALL: &[Function] = &[
     function("time_between", &[Text, Text, Text], Bool, "whether the first time lies strictly between the other two", between),
     function("time_diff", &[Text, Text], Text, "the duration from the first time to the second", |a| elapsed(instant(a, 0)?, instant(a, 1)?)),
     function("time_now", &[], Text, "the current time, in the local zone", |_| now()),
-    function("time_now_utc", &[], Text, "the current time, in UTC", |_| Ok(Time::utc(Timestamp::now()).format().into())),
+    function("time_now_utc", &[], Text, "the current time, in UTC", |_| Ok(Time::utc(Timestamp::now().as_nanosecond())?.format().into())),
     function("time_parse", &[Text, Text], Text, "reads a time by a Go layout, or as Unix seconds if the layout is a number", parse),
     function("time_since", &[Text, Text, Text], Text, "the duration between two times in a Go layout; an empty layout is RFC 3339, an empty end is now", since),
-    function("time_to_cron", &[Text], Text, "the cron schedule that fires at a time", to_cron),
+    function("time_to_cron", &[Text], Text, "the cron schedule that fires at a time", |a| Ok(time(a, 0)?.cron().into())),
     function("time_truncate", &[Text, Text], Text, "rounds a time down to a multiple of a duration", truncate),
-    function("time_utc", &[Text], Text, "the same time in UTC", |a| Ok(Time::utc(instant(a, 0)?).format().into())),
+    function("time_utc", &[Text], Text, "the same time in UTC", |a| Ok(Time::utc(instant(a, 0)?)?.format().into())),
 ];
-
-/// Go rounds times relative to the start of year 1.
-const YEAR_ONE_TO_EPOCH: i128 = 62_135_596_800 * 1_000_000_000;
 
 fn time(a: &Arguments<'_, '_>, index: usize) -> Result<Time, Error> {
     Time::parse(RFC3339, a.text(index))
 }
 
-fn instant(a: &Arguments<'_, '_>, index: usize) -> Result<Timestamp, Error> {
-    Ok(time(a, index)?.instant)
+fn instant(a: &Arguments<'_, '_>, index: usize) -> Result<i128, Error> {
+    Ok(time(a, index)?.nanos())
 }
 
-fn nanoseconds(a: &Arguments<'_, '_>, index: usize) -> Result<i64, Error> {
+fn nanoseconds(a: &Arguments<'_, '_>, index: usize) -> Result<i128, Error> {
     let text = a.text(index);
-    duration::parse(text).ok_or_else(|| Error::invalid(format!("time: invalid duration {text:?}")))
+    duration::parse(text)
+        .map(i128::from)
+        .ok_or_else(|| Error::invalid(format!("time: invalid duration {text:?}")))
 }
 
-fn shifted(time: Time, nanoseconds: i64) -> Outcome<'static> {
-    let instant = time.instant.checked_add(SignedDuration::from_nanos(nanoseconds));
-    Ok(Time { instant: instant.map_err(Error::invalid)?, ..time }.format().into())
-}
-
-fn elapsed(start: Timestamp, end: Timestamp) -> Outcome<'static> {
-    let nanos = end.duration_since(start).as_nanos().clamp(i64::MIN.into(), i64::MAX.into());
-    Ok(duration::format(nanos as i64).into())
+fn elapsed(start: i128, end: i128) -> Outcome<'static> {
+    Ok(duration::format((end - start).clamp(i64::MIN.into(), i64::MAX.into()) as i64).into())
 }
 
 fn add<'a>(a: &Arguments<'_, 'a>) -> Outcome<'a> {
-    shifted(time(a, 0)?, nanoseconds(a, 1)?)
+    let time = time(a, 0)?;
+    Ok(Time::at(time.nanos() + nanoseconds(a, 1)?, time.offset)?.format().into())
 }
 
 fn between<'a>(a: &Arguments<'_, 'a>) -> Outcome<'a> {
@@ -61,14 +55,14 @@ fn between<'a>(a: &Arguments<'_, 'a>) -> Outcome<'a> {
 
 fn now() -> Outcome<'static> {
     let now = jiff::Zoned::now();
-    Ok(Time { instant: now.timestamp(), offset: now.offset() }.format().into())
+    Ok(Time { civil: now.datetime(), offset: now.offset() }.format().into())
 }
 
 fn parse<'a>(a: &Arguments<'_, 'a>) -> Outcome<'a> {
     let (layout, text) = (a.text(0), a.text(1));
     let time = if layout.parse::<i64>().is_ok() {
-        let seconds = text.parse().map_err(|error| a.fail(error))?;
-        Time::utc(Timestamp::from_second(seconds).map_err(|error| a.fail(error))?)
+        let seconds: i64 = text.parse().map_err(|error| a.fail(error))?;
+        Time::utc(i128::from(seconds) * 1_000_000_000)?
     } else {
         Time::parse(layout, text)?
     };
@@ -77,21 +71,14 @@ fn parse<'a>(a: &Arguments<'_, 'a>) -> Outcome<'a> {
 
 fn since<'a>(a: &Arguments<'_, 'a>) -> Outcome<'a> {
     let layout = if a.text(0).is_empty() { RFC3339 } else { a.text(0) };
-    let start = Time::parse(layout, a.text(1))?.instant;
+    let start = Time::parse(layout, a.text(1))?.nanos();
     match a.text(2) {
-        "" => elapsed(start, Timestamp::now()),
-        end => elapsed(start, Time::parse(layout, end)?.instant),
+        "" => elapsed(start, Timestamp::now().as_nanosecond()),
+        end => elapsed(start, Time::parse(layout, end)?.nanos()),
     }
 }
 
-fn to_cron<'a>(a: &Arguments<'_, 'a>) -> Outcome<'a> {
-    let at = time(a, 0)?.civil();
-    let weekday = at.weekday().to_sunday_zero_offset();
-    Ok(format!("{} {} {} {} {weekday}", at.minute(), at.hour(), at.day(), at.month()).into())
-}
-
 fn truncate<'a>(a: &Arguments<'_, 'a>) -> Outcome<'a> {
-    let (time, unit) = (time(a, 0)?, nanoseconds(a, 1)?.max(1));
-    let excess = (time.instant.as_nanosecond() + YEAR_ONE_TO_EPOCH).rem_euclid(unit.into());
-    shifted(time, -(excess as i64))
+    let time = time(a, 0)?;
+    Ok(Time::at(go_time::truncate(time.nanos(), nanoseconds(a, 1)?), time.offset)?.format().into())
 }

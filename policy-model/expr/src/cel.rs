@@ -1,0 +1,145 @@
+//! The Common Expression Language, with the libraries of Kubernetes and Kyverno.
+//!
+//! ```text
+//! text ──parser──▶ syntax ──check──▶ Program ──Activation──▶ Val
+//! ```
+
+mod check;
+mod eval;
+mod host;
+mod lexer;
+mod library;
+mod node;
+mod parser;
+mod special;
+#[cfg(test)]
+mod suite;
+mod types;
+
+use std::sync::Arc;
+
+pub(crate) use self::special::Special;
+pub use self::{
+    eval::Activation,
+    host::{Call, Host, NoHost},
+    special::Opaque,
+};
+use self::{library::Overload, node::Node, types::Type};
+use crate::{Reference, SyntaxError};
+
+/// The names that expressions may use.
+#[derive(Clone, Debug, Default)]
+pub struct Env {
+    roots: Vec<(String, Type)>,
+    functions: Vec<Arc<Overload>>,
+    variables: Variables,
+    namespaced: bool,
+    /// The prefix under which names are looked for first.
+    container: String,
+    /// Leaves type errors to evaluation.
+    unchecked: bool,
+}
+
+/// The expressions behind `variables.NAME`.
+#[derive(Clone, Debug, Default)]
+pub struct Variables(Arc<Vec<(String, Arc<Program>)>>);
+
+/// The type that an expression must be able to have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expect {
+    /// Anything.
+    Any,
+    /// A boolean.
+    Bool,
+    /// A string.
+    String,
+    /// A list.
+    List,
+    /// A map or an `Object{}`.
+    Map,
+}
+
+/// A compiled expression.
+#[derive(Clone, Debug)]
+pub struct Program {
+    source: Box<str>,
+    root: Node,
+    result: Type,
+    facts: Facts,
+}
+
+/// What an expression depends on, itself and through its variables.
+#[derive(Clone, Debug, Default)]
+struct Facts {
+    references: Vec<Reference>,
+    clock: bool,
+    host: bool,
+    /// How deep evaluation can go.
+    height: usize,
+}
+
+impl Env {
+    /// An environment in which `roots` are read from the root value, and may have any type.
+    pub fn new(roots: &[&str]) -> Self {
+        let mut env = Self::default();
+        roots.iter().for_each(|name| env.declare(name));
+        env
+    }
+
+    /// Adds one more such name.
+    pub fn declare(&mut self, name: &str) {
+        self.roots.push((name.to_owned(), Type::Dyn));
+    }
+
+    /// Lets the `resource` and `generator` functions be called without a namespace.
+    pub fn namespaced(&mut self, namespaced: bool) {
+        self.namespaced = namespaced;
+    }
+
+    /// Declares a function such as `f(string, list(dyn)) -> int`, which is [`Call::Custom`].
+    pub fn function(&mut self, signature: &'static str) -> Result<(), SyntaxError> {
+        let overload = library::custom(signature);
+        self.functions
+            .push(overload.ok_or_else(|| SyntaxError::new("invalid signature", signature, 0))?);
+        Ok(())
+    }
+
+    /// Compiles `variables.NAME` for the expressions that follow. It is evaluated when first read.
+    pub fn variable(&mut self, name: &str, source: &str) -> Result<(), SyntaxError> {
+        let program = self.compile(source, Expect::Any)?;
+        Arc::make_mut(&mut self.variables.0).push((name.to_owned(), program.into()));
+        Ok(())
+    }
+
+    /// The variables so far, which an [`Activation`] needs.
+    pub fn variables(&self) -> &Variables {
+        &self.variables
+    }
+
+    /// Parses and checks an expression.
+    pub fn compile(&self, source: &str, expect: Expect) -> Result<Program, SyntaxError> {
+        check::program(self, source, &parser::parse(source)?, expect)
+    }
+}
+
+impl Program {
+    /// The text that was compiled.
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// The chains of fields that it reads from the root.
+    pub fn references(&self) -> Vec<Reference> {
+        self.facts.references.clone()
+    }
+
+    /// Whether two evaluations over the same data can differ.
+    pub fn uses_clock_or_random(&self) -> bool {
+        self.facts.clock
+    }
+
+    /// Whether it may call the [`Host`].
+    pub fn uses_host(&self) -> bool {
+        self.facts.host
+    }
+}

@@ -1,0 +1,176 @@
+//! Checks operators and function calls against their overloads.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Checked, Checker, as_constant};
+use crate::{
+    Reference,
+    cel::{
+        library::{self, Overload, Trait},
+        node::{Call, Entry, Node},
+        parser::Expr,
+        types::{Inference, Type, listed},
+    },
+    go_regex,
+};
+
+/// The result's type, if the overload takes such arguments.
+fn result_of(overload: &Overload, arguments: &[Type], types: &mut Inference) -> Option<Type> {
+    let first = types.reserve();
+    let instance = |kind: &Type| kind.substitute(&|letter| Type::Unknown(first + letter));
+    for (parameter, argument) in overload.parameters.iter().zip(arguments) {
+        let parameter = instance(parameter);
+        if *argument == Type::Dyn {
+            // Nothing is known of the parts of a `dyn` either.
+            types.unify(&parameter, &parameter.substitute(&|_| Type::Dyn))?;
+        } else {
+            types.unify(&parameter, argument)?;
+        }
+    }
+    (overload.parameters.len() == arguments.len())
+        .then(|| types.resolve(&instance(&overload.result)))
+}
+
+impl<'c> Checker<'c> {
+    pub(super) fn call(
+        &mut self,
+        at: usize,
+        target: Option<&'c Expr<'c>>,
+        name: &str,
+        arguments: &'c [Expr<'c>],
+    ) -> Checked {
+        let qualified = self.qualified(target, name);
+        let (target, name) = qualified.as_deref().map_or((target, name), |name| (None, name));
+        if let Some(expanded) = self.expand(at, target, name, arguments) {
+            return expanded;
+        }
+        let mut checked = Vec::new();
+        for argument in target.into_iter().chain(arguments) {
+            checked.push(self.check(argument)?);
+        }
+        self.operate(at, name, target.is_some(), checked)
+    }
+
+    /// The name of a function in a namespace, such as `math.abs`, if that is what is called.
+    fn qualified(&self, target: Option<&Expr<'_>>, name: &str) -> Option<String> {
+        let qualified = format!("{}.{name}", self.global_name(target?)?.0);
+        (qualified == "cel.bind" || self.overloads(&qualified).next().is_some())
+            .then_some(qualified)
+    }
+
+    fn overloads<'s>(&'s self, name: &'s str) -> impl Iterator<Item = &'s Arc<Overload>> {
+        let custom = self.env.functions.iter().filter(move |overload| overload.name == name);
+        let known = library::overloads(name).iter().chain(custom);
+        known.filter(|overload| self.env.namespaced || overload.quality != Trait::NamespacedHost)
+    }
+
+    /// Operators that do not evaluate all their operands are nodes of their own.
+    fn operate(
+        &mut self,
+        at: usize,
+        name: &str,
+        is_method: bool,
+        mut arguments: Vec<(Node, Type)>,
+    ) -> Checked {
+        if let "_&&_" | "_||_" = name {
+            if let Some((_, kind)) = arguments
+                .iter()
+                .find(|(_, kind)| matches!(kind, Type::Named(name, _) if *name != "bool"))
+            {
+                return Err(self.error(at, format!("expected type 'bool' but found '{kind}'")));
+            }
+            let operands = arguments.into_iter().map(|(node, _)| node).collect();
+            return Ok((Node::Logic { decided_by: name == "_||_", operands }, Type::BOOL));
+        }
+        if matches!(name, "math.greatest" | "math.least") && arguments.len() > 1 {
+            let (nodes, types): (Vec<_>, Vec<_>) = arguments.into_iter().unzip();
+            let entries = nodes.into_iter().map(|value| Entry { value, optional: false });
+            arguments = vec![(Node::List(entries.collect()), Type::list(self.types.join(types)))];
+        }
+        let (node, kind) = self.apply(at, name, is_method, arguments)?;
+        let Node::Call(mut call) = node else { return Ok((node, kind)) };
+        let mut operand = || call.arguments.pop().unwrap_or(Node::Constant(Value::Null));
+        let mut pair = || {
+            let second = operand();
+            Box::new((operand(), second))
+        };
+        let node = match name {
+            "_==_" | "_!=_" => Node::Equal { wanted: name == "_==_", pair: pair() },
+            "or" | "orValue" => Node::Fallback { unwraps: name == "orValue", pair: pair() },
+            "_?_:_" => {
+                let (then, otherwise) = *pair();
+                Node::Conditional(Box::new([operand(), then, otherwise]))
+            }
+            "dyn" => operand(),
+            _ => Node::Call(call),
+        };
+        Ok((node, kind))
+    }
+
+    pub(super) fn apply(
+        &mut self,
+        at: usize,
+        name: &str,
+        is_method: bool,
+        arguments: Vec<(Node, Type)>,
+    ) -> Checked {
+        let (arguments, types): (Vec<_>, Vec<_>) = arguments.into_iter().unzip();
+        let mut overloads: Vec<_> = self.overloads(name).cloned().collect();
+        if overloads.is_empty() {
+            return self.undeclared(at, name);
+        }
+        let mut results = Vec::new();
+        overloads.retain(|overload| {
+            let result = self.types.attempt(false, |known| result_of(overload, &types, known));
+            result
+                .filter(|_| overload.is_method == is_method)
+                .map(|result| results.push(result))
+                .is_some()
+        });
+        let result = match overloads.as_slice() {
+            [] => return self.refuse(at, no_overload(name, is_method, &types)),
+            [only] => self.types.attempt(true, |known| result_of(only, &types, known)),
+            _ => results.into_iter().reduce(|a, b| if a == b { a } else { Type::Dyn }),
+        };
+        let mut regex = None;
+        for overload in &overloads {
+            self.facts.clock |= overload.quality == Trait::Unrepeatable;
+            self.facts.host |= matches!(overload.quality, Trait::Host | Trait::NamespacedHost);
+            if let (Trait::Pattern, Some(Value::String(pattern))) =
+                (overload.quality, arguments.get(1).and_then(as_constant))
+            {
+                regex = Some(
+                    go_regex::compile(pattern)
+                        .map_err(|error| self.error(at, error.to_string()))?,
+                );
+            }
+        }
+        Ok((
+            Node::Call(Box::new(Call { overloads, arguments, regex })),
+            result.unwrap_or(Type::Dyn),
+        ))
+    }
+
+    /// `authorizer`, or its check that is already aimed at the request's resource.
+    pub(super) fn authorizer(&mut self, of_request: bool) -> (Node, Type) {
+        let read =
+            |field: &str| Reference { path: vec!["request".into(), field.into()], guarded: false };
+        self.facts.references.push(read("userInfo"));
+        let (name, arguments) = match of_request {
+            true => ("@requestResource", vec![(Node::Root("request".into()), Type::Dyn)]),
+            false => ("@authorizer", Vec::new()),
+        };
+        self.apply(0, name, false, arguments)
+            .unwrap_or_else(|error| (Node::Fault(error.message.into()), Type::Dyn))
+    }
+}
+
+fn no_overload(name: &str, is_method: bool, types: &[Type]) -> String {
+    let applied = match types.split_first() {
+        Some((receiver, rest)) if is_method => format!("{receiver}.({})", listed(rest)),
+        _ => format!("({})", listed(types)),
+    };
+    format!("found no matching overload for '{name}' applied to '{applied}'")
+}
