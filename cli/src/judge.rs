@@ -93,10 +93,11 @@ pub struct Judge<'s> {
 }
 
 impl<'s> Judge<'s> {
-    pub fn judge(&self, Subject { reference, object }: Subject) -> Result<Judgement<'s>> {
+    pub fn judge(&self, Subject { reference, mut object }: Subject) -> Result<Judgement<'s>> {
         let sources = self.world.sources(self.set, &reference.name);
         // Values can give each policy an operation of its own.
         let operations = self.set.policies().iter().map(|policy| {
+            self.world.values.amend(policy, &reference.name, &mut object);
             let given = self.world.values.operation(policy, &reference.name)?;
             Ok((&**policy, self.operation.unwrap_or(given)))
         });

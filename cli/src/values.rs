@@ -112,6 +112,15 @@ impl Values {
         }
     }
 
+    /// Writes the values for `request.object` into the object, so that matching sees them too.
+    pub fn amend(&self, policy: &Policy, resource: &str, object: &mut Value) {
+        for (path, value) in self.layers(policy, resource).flatten() {
+            if let Some(path) = path.strip_prefix("request.object.") {
+                assign(object, path, value);
+            }
+        }
+    }
+
     pub fn given(&self, policy: &Policy, rule: &Rule, resource: &str) -> Given {
         let mut given = Given::default();
         let shared = self.layers(policy, resource).flatten().filter(|(path, _)| *path != OPERATION);

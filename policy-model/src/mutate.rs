@@ -89,7 +89,10 @@ impl Mutate {
         let mut mutated = object.clone();
         match self.apply(scope, &mut mutated) {
             Err(stopped) => (stopped, None),
-            Ok(()) if mutated == *object => (Finding::skip("no patches applied"), None),
+            Ok(()) if mutated == *object => match self {
+                Self::ForEach(_) => (Finding::skip("0 elements processed"), None),
+                _ => (Finding::skip("no patches applied"), None),
+            },
             Ok(()) => {
                 let what = format!(
                     "mutated {}/{}",

@@ -97,10 +97,7 @@ impl Check<'_> {
             );
         }
         if !policies.iter().flat_map(|policy| policy.rules()).any(|rule| self.names_rule(rule)) {
-            return self.not_found(
-                expected.resources.join(", "),
-                format!("the policy has no rule {}", expected.rule),
-            );
+            self.ran.warnings.push(format!("{} has no rule {}", expected.policy, expected.rule));
         }
         let known: Vec<_> =
             judgements.iter().map(|it| &it.subject).chain(&inputs.targets).collect();
@@ -124,13 +121,17 @@ impl Check<'_> {
         if chosen.is_empty() {
             chosen = known;
         }
+        let kind_is_known = chosen.iter().any(|object| object.kind == expected.kind);
         let mut reached = false;
         for object in chosen {
             let results = self.results_for(object, judgements);
             reached |= !results.is_empty();
             results.iter().for_each(|result| self.result(object, result));
             if results.is_empty() {
-                self.excluded(object, !named_none && !misnamed);
+                // Tests often name only one of several objects that share a name.
+                let is_meant =
+                    expected.kind.is_empty() || object.kind == expected.kind || !kind_is_known;
+                self.excluded(object, !named_none && !misnamed && is_meant);
             }
         }
         if misnamed && !reached {
@@ -155,7 +156,6 @@ impl Check<'_> {
             || names_rule(&self.expected.rule, rule)
     }
 
-    /// Of several objects with one name, the expectation's `kind` tells which is meant.
     fn choose<'o>(
         &mut self,
         name: &str,
@@ -225,7 +225,7 @@ impl Check<'_> {
             "Excluded".into(),
             "the rule does not match the resource".into(),
         );
-        if was_named && passed {
+        if was_named && !self.strict {
             self.unreached(&display(object));
         }
     }

@@ -7,6 +7,7 @@ use crate::{KindSelector, images::pod_template};
 /// Names the controllers to derive rules for, or `none`.
 pub(super) const ANNOTATION: &str = "pod-policies.kyverno.io/autogen-controllers";
 
+const CRON_JOB: &str = "batch/v1/CronJob";
 const CONTROLLERS: [&str; 6] = [
     "apps/v1/DaemonSet",
     "apps/v1/Deployment",
@@ -40,7 +41,7 @@ pub(super) fn rules(rules: &[api::Rule], annotation: Option<&str>) -> Vec<Value>
     };
     let families = [
         family("autogen-", &CONTROLLERS, "Job"),
-        family("autogen-cronjob-", &["batch/v1/CronJob"], "CronJob"),
+        family("autogen-cronjob-", &[CRON_JOB], "CronJob"),
     ];
     sources()
         .filter(|rule| is_for_pods(rule))
@@ -51,6 +52,17 @@ pub(super) fn rules(rules: &[api::Rule], annotation: Option<&str>) -> Vec<Value>
                 .map(|family| family.derive(rule))
         })
         .collect()
+}
+
+/// Lets a derived rule also match `batch/v1beta1`, which manifests in files still use.
+pub(super) fn match_old_cron_jobs(rule: &mut api::Rule) {
+    for clause in [&mut rule.r#match].into_iter().chain(&mut rule.exclude) {
+        let filters = clause.any.iter_mut().chain(&mut clause.all).map(|it| &mut it.resources);
+        let descriptions = filters.chain([&mut clause.resources]).flatten();
+        for kind in descriptions.flat_map(|it| &mut it.kinds).filter(|kind| *kind == CRON_JOB) {
+            "batch/*/CronJob".clone_into(kind);
+        }
+    }
 }
 
 /// Names, labels and annotations of Pods say nothing about their controllers, and a JSON patch

@@ -35,7 +35,8 @@ pub(super) fn compile(c: &mut Compiler, spec: &Value, policy: &mut Policy) -> Re
     // What there is to say of a derived rule has been said of its source.
     let mut quiet = Compiler::default();
     let derived = quiet.each("status.autogen.rules", &derived, |c, source| {
-        let source = c.decode(source)?;
+        let mut source = c.decode(source)?;
+        autogen::match_old_cron_jobs(&mut source);
         Ok(Rule { autogen: true, ..rule(c, &spec, &source)? })
     })?;
     // Old versions of Kyverno wrote derived rules into the spec; fresh ones take their place.

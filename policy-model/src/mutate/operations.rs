@@ -42,10 +42,12 @@ fn apply(mut operation: PatchOperation, object: &mut Value) -> Result<(), String
         PatchOperation::Copy(it) => ("copy", &mut it.path),
         PatchOperation::Test(it) => ("test", &mut it.path),
     };
+    if name == "add" {
+        make_parents(path, object);
+    }
     *path = from_the_start(path, object, name == "add");
     let path = path.clone();
     match &operation {
-        PatchOperation::Add(_) => make_parents(&path, object),
         PatchOperation::Remove(_) if path.resolve(object).is_err() => return Ok(()),
         PatchOperation::Test(test) if test.value.is_null() && path.resolve(object).is_err() => {
             return Ok(());
@@ -77,7 +79,8 @@ fn make_parents(path: &Pointer, object: &mut Value) {
         let child = match current {
             Value::Object(map) => Some(map.entry(token.decoded()).or_insert(Value::Null)),
             Value::Array(items) => {
-                match token.to_index().ok().and_then(|index| index.for_len_incl(items.len()).ok()) {
+                let last = (token.encoded() == "-1").then(|| items.len().saturating_sub(1));
+                match last.or_else(|| token.to_index().ok()?.for_len_incl(items.len()).ok()) {
                     Some(index) if index == items.len() => Some(items.push_mut(Value::Null)),
                     index => index.and_then(|index| items.get_mut(index)),
                 }
@@ -86,7 +89,7 @@ fn make_parents(path: &Pointer, object: &mut Value) {
         };
         let Some(child) = child else { return };
         if child.is_null() {
-            *child = if matches!(next.encoded(), "-" | "0") { json!([]) } else { json!({}) };
+            *child = if matches!(next.encoded(), "-" | "-1" | "0") { json!([]) } else { json!({}) };
         }
         current = child;
     }

@@ -189,8 +189,9 @@ fn dropped_capabilities(pod: &mut Pod<'_>) {
             let fault = if names.is_empty() { Fault::Required } else { Fault::Values(names) };
             pod.report(container, FIELD, fault);
         }
-        added_capabilities(pod, container, &["NET_BIND_SERVICE"]);
     }
+    pod.containers()
+        .for_each(|container| added_capabilities(pod, container, &["NET_BIND_SERVICE"]));
 }
 
 fn host_namespaces(pod: &mut Pod<'_>) {

@@ -2,6 +2,7 @@
 
 mod conformance;
 mod demo;
+mod differential;
 mod manifests;
 mod regenerate;
 mod release;
@@ -21,6 +22,8 @@ enum Tool {
     Demo(demo::Options),
     /// Builds the charts, install.yaml, the binaries' tarball and the images.
     ReleaseFiles(release::Options),
+    /// Compares `kanon apply` with `kyverno apply` on the policy library under DIR.
+    Differential(differential::Options),
     /// Prints the path of an outside program, after installing it if need be.
     Program { name: String },
     /// Writes the files under deploy/ that derive from the types and the chart.
@@ -33,6 +36,7 @@ fn main() -> ExitCode {
         Tool::ConformanceWorker(options) => conformance::worker::run(&options),
         Tool::Demo(options) => demo::run(&options),
         Tool::ReleaseFiles(options) => release::run(&options),
+        Tool::Differential(options) => differential::run(&options),
         Tool::Program { name } => e2e::program(&name).map(|path| println!("{}", path.display())),
         Tool::Regenerate(options) => regenerate::run(&options),
     };
