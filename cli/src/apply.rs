@@ -89,6 +89,9 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
         out.flush()?;
     }
     let judgements = judge_all(&Judge { set: &set, world: &world, operation: None }, subjects)?;
+    if judgements.iter().all(|judgement| judgement.results.is_empty()) {
+        warn(format_args!("no rule applies to any of the {} resource(s)", judgements.len()));
+    }
     present(&judgements, options, out)?;
     Ok(Counts::of(&judgements, options.audit_warn).exit_code(options))
 }

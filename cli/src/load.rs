@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use policy_model::{Exception, Gvk, NoLookups, ObjectRef, Policy, PolicyKind, PolicySet};
 use serde_json::Value;
 
@@ -82,13 +82,20 @@ pub fn unlist(documents: Vec<Document>) -> Vec<Document> {
 pub fn resources(documents: Vec<Document>) -> Result<Vec<Value>> {
     let mut objects = Vec::new();
     for Document { value, origin } in unlist(documents) {
-        if value.get("kind").and_then(Value::as_str).is_some_and(|kind| !kind.is_empty()) {
-            objects.push(value);
-        } else if origin.found {
-            warn(format_args!("{origin}: no `kind`, so it is left out"));
-        } else {
-            bail!("{origin}: not a Kubernetes object: it has no `kind`");
-        }
+        let kind = value.get("kind").and_then(Value::as_str).unwrap_or_default();
+        let fault = match kind {
+            "" => "it has no `kind`".to_owned(),
+            // No rule would match it, and so it would seem to be in order.
+            _ if kind.contains(|c: char| !c.is_ascii_alphanumeric() && c != '-') => {
+                format!("{kind:?} cannot be a kind")
+            }
+            _ => {
+                objects.push(value);
+                continue;
+            }
+        };
+        ensure!(origin.found, "{origin}: not a Kubernetes object: {fault}");
+        warn(format_args!("{origin}: left out, since {fault}"));
     }
     Ok(objects)
 }

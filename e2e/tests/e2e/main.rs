@@ -2,7 +2,9 @@
 #![cfg(test)]
 
 mod bad_reviews;
+mod cel_libraries;
 mod cleanup;
+mod cli;
 mod conformance;
 mod crds;
 mod demo;

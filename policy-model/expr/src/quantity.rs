@@ -47,8 +47,12 @@ impl Quantity {
             let digits = digits.saturating_mul(1 << (10 * at));
             let exact = Self { digits, exponent, notation: Notation::Binary };
             let capped = exact.min(Self { notation: Notation::Binary, ..Self::from(i64::MAX) });
-            // The precision shows in division, and Kubernetes holds these at its finest.
-            if fraction.is_empty() { capped } else { capped.rescale(FINEST).unwrap_or(capped) }
+            // The precision shows in division, and Kubernetes holds long ones at its finest.
+            if fraction.is_empty() && whole.len() + 3 * at < 15 {
+                capped
+            } else {
+                capped.rescale(FINEST).unwrap_or(capped)
+            }
         } else {
             let power: i16 = suffix.strip_prefix(['e', 'E'])?.parse().ok()?;
             let exponent = exponent.checked_add(power.into())?;

@@ -117,7 +117,7 @@ impl<'a> Evaluator<'_, 'a> {
                 local.map_or_else(|| Err(no_overload()), |local| local.value.clone())
             }
             Node::Variable(index) => self.activation.variable(*index),
-            Node::Access(access) => self.access(access, locals).map(Maybe::into_val),
+            Node::Access(access) => self.access(access, false, locals).map(Maybe::into_val),
             Node::Has(access) => self.has(access, locals),
             Node::Logic { decided_by, operands } => {
                 decide(*decided_by, operands.iter().map(|it| self.eval(it, locals)))
@@ -175,17 +175,32 @@ impl<'a> Evaluator<'_, 'a> {
     }
 
     fn maybe(&self, node: &'a Node, locals: Locals<'_, 'a>) -> Result<Maybe<'a>, Error> {
+        self.chain(node, false, locals)
+    }
+
+    /// If `lenient`, every field and index of the chain is optional.
+    fn chain(
+        &self,
+        node: &'a Node,
+        lenient: bool,
+        locals: Locals<'_, 'a>,
+    ) -> Result<Maybe<'a>, Error> {
         match node {
             Node::Access(access) => {
-                self.budget.charge(1).and_then(|()| self.access(access, locals))
+                self.budget.charge(1).and_then(|()| self.access(access, lenient, locals))
             }
             _ => self.eval(node, locals).map(Maybe::from),
         }
     }
 
-    fn access(&self, access: &'a Access, locals: Locals<'_, 'a>) -> Result<Maybe<'a>, Error> {
-        let (container, optional) = match self.maybe(&access.operand, locals)? {
-            Maybe::Plain(value) => (value, access.optional),
+    fn access(
+        &self,
+        access: &'a Access,
+        lenient: bool,
+        locals: Locals<'_, 'a>,
+    ) -> Result<Maybe<'a>, Error> {
+        let (container, optional) = match self.chain(&access.operand, lenient, locals)? {
+            Maybe::Plain(value) => (value, lenient || access.optional),
             Maybe::Optional(Some(value)) => (value, true),
             absent => return Ok(absent),
         };
@@ -213,13 +228,10 @@ impl<'a> Evaluator<'_, 'a> {
         (first, second): &'a (Node, Node),
         locals: Locals<'_, 'a>,
     ) -> Outcome<'a> {
-        match self.maybe(first, locals) {
-            Ok(Maybe::Optional(Some(value)) | Maybe::Plain(value)) if unwraps => Ok(value),
-            Ok(Maybe::Optional(None)) => self.eval(second, locals),
-            Err(Error::Invalid(_)) if unwraps && matches!(first, Node::Access(_)) => {
-                self.eval(second, locals)
-            }
-            other => other.map(Maybe::into_val),
+        match self.chain(first, unwraps, locals)? {
+            Maybe::Optional(Some(value)) | Maybe::Plain(value) if unwraps => Ok(value),
+            Maybe::Optional(None) => self.eval(second, locals),
+            other => Ok(other.into_val()),
         }
     }
 

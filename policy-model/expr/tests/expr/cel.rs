@@ -72,6 +72,7 @@ fn has_the_libraries_of_kubernetes_and_kyverno() {
         "format.dns1123Label().validate('A').hasValue() && !format.named('uuid').value().validate('123e4567-e89b-12d3-a456-426614174000').hasValue()",
         "sets.contains([1, 2], [2]) && [[1], [2]].flatten().sum() == 3 && lists.range(3).isSorted()",
         r"regex.replace('ab', '(a)(b)', '\\2\\1') == 'ba' && 'a1b22'.findAll('[0-9]+') == ['1', '22']",
+        "[3, 1, 3, 2].distinct().sort().reverse().slice(0, 2) == [3, 2]",
         "image('nginx').repository() == 'library/nginx' && image('r.io/a:1').identifier() == '1'",
         "parseServiceAccount('system:serviceaccount:a:b').Namespace == 'a'",
         "hash.md5('a').startsWith('0cc175') && random('[a-f]{4}').matches('^[a-f]{4}$')",

@@ -9,6 +9,7 @@ use super::Answer;
 const NAMESPACE: &str = "Kyverno puts cluster-scoped objects into the namespace `default`";
 const FIRST_ERROR: &str = "of several variables that fail, Kyverno names one at random";
 const LIST_ERROR: &str = "Kyverno says twice why a foreach has no list";
+const AFTER_ERROR: &str = "after a mutate rule's error, Kyverno runs no further rule of the policy";
 const CHECK_ORDER: &str = "with exclusions, Kyverno lists Pod Security failures in random order";
 const CRON_JOB: &str = "Kyverno overlooks the annotations of a CronJob's Pod template";
 const UNCHANGED: &str = "Kyverno reports a pass for a foreach whose patches cancel out";
@@ -23,8 +24,13 @@ pub fn explain(
     for rule in kyverno.rules.keys().chain(kanon.rules.keys()).collect::<BTreeSet<_>>() {
         let (theirs, ours) = (kyverno.rules.get(rule), kanon.rules.get(rule));
         if theirs != ours {
-            let known =
-                theirs.zip(ours).and_then(|(theirs, ours)| in_result(resource, theirs, ours));
+            let known = match (theirs, ours) {
+                (Some(theirs), Some(ours)) => in_result(resource, theirs, ours),
+                (None, _) if kyverno.rules.values().any(|(result, _)| result == "error") => {
+                    Some(AFTER_ERROR)
+                }
+                _ => None,
+            };
             listed = Some(known.ok_or_else(|| {
                 format!("rule {rule}\n  Kyverno: {theirs:?}\n  Kanon:   {ours:?}")
             })?);

@@ -34,7 +34,10 @@ fn quantity(a: &Arguments<'_, '_>, index: usize) -> Result<Quantity, Error> {
     if let Some(Special::Quantity(quantity)) = a.at(index).special() {
         return Ok(*quantity);
     }
-    a.at(index).as_i64().map(Quantity::from).or_else(|| Quantity::parse(a.text(index))).ok_or_else(|| {
+    // To Kubernetes a suffix alone is zero.
+    let bare =
+        || Quantity::parse(&format!("0{}", a.text(index))).filter(|_| !a.text(index).is_empty());
+    a.at(index).as_i64().map(Quantity::from).or_else(|| Quantity::parse(a.text(index))).or_else(bare).ok_or_else(|| {
         Error::invalid("quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'")
     })
 }

@@ -126,7 +126,7 @@ pub(super) fn url(text: &str) -> Option<Value> {
         rest.split_once(':').filter(|(scheme, _)| is_scheme(scheme)).unwrap_or(("", rest));
     let (authority, path) = match rest.strip_prefix("//") {
         Some(rest) => rest.split_at(rest.find('/').unwrap_or(rest.len())),
-        None if rest.starts_with('/') => ("", rest),
+        None if rest.starts_with('/') || rest == "*" => ("", rest),
         None => (!scheme.is_empty()).then_some(("", ""))?,
     };
     let host = authority.rsplit('@').next()?;

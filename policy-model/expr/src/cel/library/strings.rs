@@ -61,6 +61,9 @@ fn index_of<'a>(a: &Arguments<'_, 'a>) -> Outcome<'a> {
 fn last_index_of<'a>(a: &Arguments<'_, 'a>) -> Outcome<'a> {
     let (text, part) = (a.text(0), a.text(1));
     let latest = if a.values.len() > 2 { offset(a, 2)? } else { text.len() };
+    if a.values.len() > 2 && latest == text.len() && !part.is_empty() {
+        return position(text, None);
+    }
     position(text, text.split_at(text.floor_char_boundary(latest + part.len())).0.rfind(part))
 }
 

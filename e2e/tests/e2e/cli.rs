@@ -1,0 +1,49 @@
+//! `kanon apply --cluster`.
+
+use e2e::*;
+
+const POLICY: &str = "
+apiVersion: kyverno.io/v1
+kind: ClusterPolicy
+metadata: {name: same-owner}
+spec:
+  rules:
+  - name: same-owner
+    match: {any: [{resources: {kinds: [Secret], namespaceSelector: {matchLabels: {kind: garden}}}}]}
+    context: [{name: owners, configMap: {namespace: '{{request.namespace}}', name: owners}}]
+    validate: {pattern: {metadata: {labels: {owner: '{{owners.data.current}}'}}}}
+";
+const OBJECTS: &str = "
+{apiVersion: v1, kind: Namespace, metadata: {name: orchard, labels: {kind: garden}}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: owners, namespace: orchard}, data: {current: a}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: kept, namespace: orchard, labels: {owner: a}}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: stray, namespace: orchard, labels: {owner: b}}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: elsewhere, namespace: default}}
+";
+
+#[test]
+fn judges_stored_objects_with_stored_context() -> Result<()> {
+    let cluster = Cluster::without_controllers()?;
+    cluster.apply(OBJECTS)?;
+    let policy = cluster.dir().join("policy.yaml");
+    std::fs::write(&policy, POLICY)?;
+    for (arguments, code, summary) in [
+        (&["--batch-size=1"][..], 1, "pass: 1, fail: 1, warn: 0, error: 0"),
+        (&["--resource=kept"], 0, "pass: 1, fail: 0"),
+        (&["--namespace=default"], 0, "to 1 resource(s)"),
+    ] {
+        let done = cluster
+            .command(binary("kanon")?)
+            .args(["apply", "--cluster"])
+            .arg(&policy)
+            .args(arguments)
+            .output()?;
+        assert_contains(String::from_utf8_lossy(&[done.stdout, done.stderr].concat()), summary);
+        assert_eq!(done.status.code(), Some(code));
+    }
+    Ok(())
+}
