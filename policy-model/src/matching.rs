@@ -106,6 +106,7 @@ impl Matcher {
             let candidates = if listed { &Operation::ALL } else { default_operations };
             let operations: Vec<_> = (candidates.iter().copied())
                 .filter(|operation| constraints.iter().all(|filter| filter.allows(*operation)))
+                .filter(|operation| !self.always_excludes(*operation))
                 .collect();
             for kinds in &filter.kinds {
                 let interest = Interest { kinds: kinds.clone(), operations: operations.clone() };
@@ -115,6 +116,14 @@ impl Matcher {
             }
         }
         interests
+    }
+
+    fn always_excludes(&self, operation: Operation) -> bool {
+        let excludes = |filter: &Filter| filter.states_only_operations() && filter.allows(operation);
+        self.exclude.as_ref().is_some_and(|Clause { every, filters }| match every {
+            true => !filters.is_empty() && filters.iter().all(excludes),
+            false => filters.iter().any(excludes),
+        })
     }
 }
 
@@ -209,6 +218,16 @@ impl Filter {
                 .selector("namespaceSelector", source.namespace_selector.as_ref())?,
             ..Self::default()
         })
+    }
+
+    fn states_only_operations(&self) -> bool {
+        self.kinds.is_empty()
+            && self.names.is_empty()
+            && self.namespaces.is_empty()
+            && self.annotations.is_empty()
+            && self.selector.is_none()
+            && self.namespace_selector.is_none()
+            && !self.names_users()
     }
 
     fn allows(&self, operation: Operation) -> bool {

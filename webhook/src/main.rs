@@ -42,9 +42,12 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
     };
     inventory::expose(policies.clone());
     let admission = Admission::new(&context, flags.clone(), policies.clone());
+    // A task of its own, so that nothing the leader does can hold up a new connection.
+    let (tls, delay) = (certificates.acceptor()?, flags.shutdown_delay());
+    let server = tokio::spawn(server::serve(listener, tls, admission, context.clone(), delay));
     let serving = async {
         tokio::select! {
-            () = server::serve(listener, certificates.acceptor()?, admission, &context, flags.shutdown_delay()) => {}
+            ended = server => ended?,
             () = presence.renew(policies.clone()) => {}
         }
         presence.withdraw().await;

@@ -51,7 +51,7 @@ pub async fn serve(
     listener: TcpListener,
     tls: TlsAcceptor,
     admission: Admission,
-    context: &Context,
+    context: Context,
     delay: Duration,
 ) {
     let (admission, readiness) = (Arc::new(admission), context.readiness.clone());

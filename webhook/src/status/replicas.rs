@@ -61,7 +61,7 @@ impl Presence {
         let loaded = digest.map(|digest| format!("{digest:016x}")).unwrap_or_default();
         let lease = json!({
             "apiVersion": "coordination.k8s.io/v1", "kind": "Lease",
-            "metadata": { "labels": { LABEL: "true" }, "annotations": { LOADED: loaded } },
+            "metadata": { "name": lease_name(&self.identity), "labels": { LABEL: "true" }, "annotations": { LOADED: loaded } },
             "spec": { "holderIdentity": self.identity, "renewTime": cluster::micro_time(), "leaseDurationSeconds": EXPIRY.as_secs() },
         });
         if let Ok(Err(error)) =
