@@ -301,6 +301,7 @@ impl Source {
                     .and_then(|()| {
                         lookups.api_call(&ApiCall { path: &path, body: body.as_deref() })
                     })
+                    .inspect(|reply| scope.view.evaluation.secrets.note(reply))
                     .map(Arc::new)
                     .map_err(call_failed)
             }

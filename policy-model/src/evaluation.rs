@@ -10,6 +10,7 @@ use crate::{
     outcome::Finding,
     rule::Body,
     scope::{Local, Meter, Scope, View},
+    secrets::Secrets,
 };
 
 /// The installation's settings that bear on evaluation.
@@ -47,6 +48,7 @@ pub struct Evaluation<'r> {
     pub(crate) request: &'r Request,
     pub(crate) lookups: &'r dyn Lookups,
     pub(crate) config: &'r Config,
+    pub(crate) secrets: Secrets,
     namespace: OnceCell<Result<Option<Arc<Value>>, LookupError>>,
     roles: OnceCell<Result<Roles, LookupError>>,
 }
@@ -61,7 +63,14 @@ pub(crate) struct Admitted<'a> {
 impl<'r> Evaluation<'r> {
     /// Prepares to evaluate rules against one request.
     pub fn new(request: &'r Request, lookups: &'r dyn Lookups, config: &'r Config) -> Self {
-        Self { request, lookups, config, namespace: OnceCell::new(), roles: OnceCell::new() }
+        Self {
+            request,
+            lookups,
+            config,
+            secrets: Secrets::of(request),
+            namespace: OnceCell::new(),
+            roles: OnceCell::new(),
+        }
     }
 
     /// Runs the validate rules among the candidates.
@@ -198,6 +207,7 @@ impl<'r> Evaluation<'r> {
                 Some((key.clone(), scope.text(value).ok()?.into_owned()))
             }),
         );
+        self.secrets.mask(&mut outcome);
         outcome
     }
 

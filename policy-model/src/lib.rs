@@ -32,6 +32,7 @@ mod request;
 mod review;
 mod rule;
 mod scope;
+mod secrets;
 mod selector;
 mod set;
 mod stored;

@@ -78,6 +78,13 @@ impl Matcher {
             .any(Filter::names_users)
     }
 
+    /// A role that can never match, since it lacks its namespace.
+    pub fn bare_role(&self) -> Option<&String> {
+        let filters =
+            self.include.filters.iter().chain(self.exclude.iter().flat_map(|it| &it.filters));
+        filters.flat_map(|filter| &filter.roles).find(|role| !role.contains(':'))
+    }
+
     pub fn names_namespaces(&self) -> bool {
         self.include.filters.iter().any(|filter| !filter.namespaces.is_empty())
     }
@@ -119,7 +126,8 @@ impl Matcher {
     }
 
     fn always_excludes(&self, operation: Operation) -> bool {
-        let excludes = |filter: &Filter| filter.states_only_operations() && filter.allows(operation);
+        let excludes =
+            |filter: &Filter| filter.states_only_operations() && filter.allows(operation);
         self.exclude.as_ref().is_some_and(|Clause { every, filters }| match every {
             true => !filters.is_empty() && filters.iter().all(excludes),
             false => filters.iter().any(excludes),
@@ -185,10 +193,7 @@ impl Filter {
             }
             Ok(())
         })?;
-        filter.roles = c.each("roles", &source.roles, |c, role| match role.contains(':') {
-            true => Ok(role.clone()),
-            false => Err(c.invalid("a role is written as namespace:name")),
-        })?;
+        filter.roles.clone_from(&source.roles);
         filter.cluster_roles.clone_from(&source.cluster_roles);
         c.needs.roles |= !filter.roles.is_empty() || !filter.cluster_roles.is_empty();
         c.needs.user |= filter.names_users();

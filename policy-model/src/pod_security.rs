@@ -35,6 +35,8 @@ pub(crate) struct Violation<'a> {
     /// The path of the Pod template in its object.
     template: &'static str,
     findings: Vec<Finding<'a>>,
+    /// Those that fail the check, excused or not, as Kyverno's reports list them.
+    containers: Vec<finding::Container<'a>>,
 }
 
 impl PodSecurity {
@@ -79,11 +81,13 @@ impl PodSecurity {
         let mut violations = Vec::new();
         for check in &self.checks {
             let mut findings = pod.inspect(check.run);
+            let mut containers: Vec<_> = findings.iter().filter_map(|it| it.container).collect();
+            containers.dedup_by_key(|container| (container.list, container.index));
             for exclusion in self.exclusions.iter().chain(extra.iter().copied()) {
                 exclusion.apply(check.control, &mut findings);
             }
             if !findings.is_empty() {
-                violations.push(Violation { check, template: pod.template, findings });
+                violations.push(Violation { check, template: pod.template, findings, containers });
             }
         }
         violations
@@ -122,8 +126,7 @@ impl Violation<'_> {
 
     /// The keys stand in Kyverno's order, since reports hold this as a string.
     fn to_json(&self) -> String {
-        let mut containers: Vec<_> = self.findings.iter().filter_map(|it| it.container).collect();
-        containers.dedup_by_key(|container| (container.list, container.index));
+        let containers = &self.containers;
         let images = containers.iter().map(|container| {
             expr::image::Reference::parse(container.image(), expr::image::DEFAULT_REGISTRY)
                 .map_or_else(|_| container.image().to_owned(), |image| image.to_string())

@@ -51,7 +51,9 @@ pub(crate) fn get(
 ) -> Result<Option<Value>, String> {
     tenancy::check_objects(view.candidate.policy, kind, namespace, name)?;
     let namespace = if kind.namespaced { namespace } else { "" };
-    view.evaluation.lookups.get(kind, namespace, name).map_err(|error| error.to_string())
+    let found =
+        view.evaluation.lookups.get(kind, namespace, name).map_err(|error| error.to_string())?;
+    Ok(found.inspect(|object| view.evaluation.secrets.note(object)))
 }
 
 /// The objects whose namespace and name fit these patterns, of which an empty one fits all.
@@ -69,6 +71,7 @@ pub(crate) fn search(
     let hint = selector.map(Selector::hint).unwrap_or_default();
     let mut found =
         view.evaluation.lookups.list(&parent, within, &hint).map_err(|error| error.to_string())?;
+    found.iter().for_each(|object| view.evaluation.secrets.note(object));
     let fits = |pattern: &str, text: &str| pattern.is_empty() || wildcard::matches(pattern, text);
     found.retain(|object| {
         fits(namespace, metadata(object, "namespace"))

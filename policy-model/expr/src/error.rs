@@ -23,11 +23,18 @@ pub enum Error {
 
 /// A `{{ }}` variable that failed, and where it stands.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("failed to resolve {variable} at path {path}: JMESPath query failed: {cause}")]
+#[error("failed to resolve {variable} at path {path}: {}{cause}", self.stage())]
 pub struct VariableError {
     pub(crate) variable: String,
     pub(crate) path: String,
     pub(crate) cause: Error,
+}
+
+impl VariableError {
+    /// A look-up that fails does so before the query.
+    fn stage(&self) -> &'static str {
+        if matches!(self.cause, Error::Lookup(_)) { "" } else { "JMESPath query failed: " }
+    }
 }
 
 impl Error {

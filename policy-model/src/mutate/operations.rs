@@ -58,14 +58,20 @@ fn apply(mut operation: PatchOperation, object: &mut Value) -> Result<(), String
         .map_err(|error| format!("{name} operation does not apply at {path}: {}", error.kind))
 }
 
-/// Rewrites negative indices. Adding at `-1` appends.
+/// Rewrites negative indices. Adding at `-1` appends, also to a list that has yet to be made.
 fn from_the_start(path: &Pointer, object: &Value, adding: bool) -> PointerBuf {
     let mut rewritten = PointerBuf::new();
     for (position, token) in path.tokens().enumerate() {
         let from_end =
             token.encoded().strip_prefix('-').and_then(|digits| digits.parse::<usize>().ok());
         let index = from_end.and_then(|back| {
-            let length = rewritten.resolve(object).ok()?.as_array()?.len();
+            let length = match rewritten.resolve(object).unwrap_or(&Value::Null) {
+                Value::Null => 0,
+                list => list.as_array()?.len(),
+            };
+            if adding && length == 0 && back == 1 {
+                return Some(0);
+            }
             (length + usize::from(adding && position + 1 == path.count())).checked_sub(back)
         });
         rewritten.push_back(index.map_or(token.into_owned(), Token::from));

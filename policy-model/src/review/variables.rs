@@ -26,7 +26,15 @@ pub(super) fn check(
     let scanned = policy.settings().background
         && !policy.rules().iter().any(|rule| rule.action() == Action::MutateExisting);
     if !scanned {
-        return Ok(());
+        return written_rules(policy).try_for_each(|(field, rule)| {
+            match rule.matcher.bare_role() {
+                Some(role) => Err(Invalid::new(
+                    field,
+                    format_args!("the role {role} must be written as namespace:name"),
+                )),
+                None => Ok(()),
+            }
+        });
     }
     if let Some((field, _)) = written_rules(policy).find(|(_, rule)| rule.matcher.names_users()) {
         return Err(Invalid::new(

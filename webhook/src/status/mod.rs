@@ -136,7 +136,10 @@ impl Keeper<'_> {
                 Ok(done) => settled &= done,
                 Err(error) => {
                     settled = false;
-                    if error.code() != 409 && !error.is_gone() {
+                    // A failed `test` of the patch is a 422 that names no object.
+                    let overtaken = matches!(error, Error::Status { code: 422, name: None, .. })
+                        || error.code() == 409;
+                    if !overtaken && !error.is_gone() {
                         tracing::warn!(policy = %stored.reference, %error, "cannot update a status");
                     }
                 }
