@@ -110,8 +110,10 @@ impl Validate {
     fn failed_before(&self, admitted: &Admitted<'_>, now: &Finding<'_>) -> bool {
         let (view, rule) = (admitted.scope.view.replay(), admitted.scope.view.candidate.rule);
         let request = view.request();
-        // A subresource of another kind, such as a Scale, is never created.
+        // A subresource is never created, so only a rule for the resource itself can have failed.
+        let for_resource = |it: &crate::Interest| it.kinds.selects_parts(&request.kind, "", None);
         if view.object.is_null()
+            || !rule.interests().iter().any(for_resource)
             || request.resource_kind() != &request.kind
             || rule.matcher.matches(&view) != Ok(true)
         {
