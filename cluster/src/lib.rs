@@ -7,6 +7,7 @@ mod client;
 mod discovery;
 mod events;
 pub mod flags;
+pub mod handover;
 mod leader;
 mod lookups;
 pub mod object;

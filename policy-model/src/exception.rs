@@ -16,6 +16,7 @@ use crate::{
 #[derive(Debug)]
 pub struct Exception {
     reference: ObjectRef,
+    pub(crate) generation: i64,
     rules: Vec<api::ExceptedRules>,
     matcher: Matcher,
     conditions: Conditions,
@@ -52,6 +53,10 @@ impl Exception {
             }
             Ok(Self {
                 reference: ObjectRef::of(document),
+                generation: document
+                    .pointer("/metadata/generation")
+                    .and_then(Value::as_i64)
+                    .unwrap_or_default(),
                 matcher,
                 conditions: Conditions::compile(c, "conditions", spec.conditions.as_ref())?,
                 in_scans,

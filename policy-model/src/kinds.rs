@@ -138,6 +138,13 @@ impl KindSelector {
             && wildcard::matches(&self.version, &gvk.version)
     }
 
+    /// Whether it selects subresources, through their parent or by a built-in kind of their own.
+    pub fn is_subresource(&self) -> bool {
+        let own = matches!(self.kind.as_str(), "Scale" | "Eviction" | "TokenRequest")
+            || self.kind.ends_with("Options");
+        !self.subresource.is_empty() || own
+    }
+
     /// Whether the kind itself holds a wildcard, so that it stands for many.
     pub fn is_wildcard(&self) -> bool {
         wildcard::contains_wildcard(&self.kind)

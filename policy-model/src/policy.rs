@@ -46,6 +46,18 @@ impl PolicyKind {
         Self { group: "kyverno.io", version, kind, plural, namespaced, scheduled }
     }
 
+    /// The kind of policy that an UpdateRequest of Kyverno's is for, by its `requestType`.
+    pub fn of_update_request(request_type: &str, namespaced: bool) -> &'static str {
+        match (request_type, namespaced) {
+            ("cel-generate", false) => "GeneratingPolicy",
+            ("cel-generate", true) => "NamespacedGeneratingPolicy",
+            ("cel-mutate", false) => "MutatingPolicy",
+            ("cel-mutate", true) => "NamespacedMutatingPolicy",
+            (_, false) => "ClusterPolicy",
+            (_, true) => "Policy",
+        }
+    }
+
     /// The kind among `kinds` that a document has.
     pub fn of(kinds: &'static [Self], document: &Value) -> Option<&'static Self> {
         let gvk = Gvk::of(document);

@@ -102,7 +102,8 @@ pub struct Interest {
 }
 
 impl Interest {
-    pub(crate) fn covers(&self, request: &Request) -> bool {
+    /// Whether a request is one of these.
+    pub fn covers(&self, request: &Request) -> bool {
         self.operations.contains(&request.operation) && selects_request(&self.kinds, request)
     }
 }

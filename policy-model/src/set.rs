@@ -106,6 +106,16 @@ impl PolicySet {
     }
 }
 
+impl Candidate<'_> {
+    /// Changes whenever the exceptions that name the rule do.
+    pub fn exception_keys(&self) -> Vec<String> {
+        self.exceptions
+            .iter()
+            .map(|exception| format!("{}@{}", exception.key(), exception.generation))
+            .collect()
+    }
+}
+
 impl Entry {
     fn candidate(&self) -> Option<Candidate<'_>> {
         let rule = self.policy.rules().get(self.rule)?;

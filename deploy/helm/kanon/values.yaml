@@ -196,7 +196,7 @@ prometheusRule:
   additionalLabels: {}
 
 backgroundController: &controller
-  enabled: false
+  enabled: true
   # One when unset, and then left to whoever scales the Deployment.
   replicas: null
   image: &image

@@ -3,6 +3,7 @@
 mod answer;
 mod denial;
 mod diagnostics;
+mod handover;
 mod policies;
 mod resources;
 
@@ -87,6 +88,7 @@ pub struct Admission {
     flags: Arc<Flags>,
     policies: Policies,
     reporter: Option<Reporter>,
+    handover: handover::Handover,
     blocking: Semaphore,
     audit_queue: Arc<Semaphore>,
     audit_workers: Semaphore,
@@ -100,6 +102,7 @@ impl Admission {
             reporter: flags
                 .admission_reports
                 .then(|| Reporter::start(context, flags.max_admission_reports)),
+            handover: handover::Handover::new(context, &flags.background_service_account_name),
             blocking: Semaphore::new(BLOCKING),
             audit_queue: Arc::new(Semaphore::new(flags.max_audit_capacity as usize)),
             audit_workers: Semaphore::new(flags.max_audit_workers.into()),

@@ -47,11 +47,50 @@ impl Admission {
             Phase::Validate => self.validate(&case, &now, deadline, false),
         };
         let slow = large || now.iter().any(|candidate| candidate.needs.outside);
-        let answer = if slow { self.aside(deadline, judge).await } else { judge() };
+        let mut answer = if slow { self.aside(deadline, judge).await } else { judge() };
+        if answer.denial.is_none() && route.phase == Phase::Validate && !request.dry_run {
+            answer.denial = self.hand_over(&case, deadline).await;
+        }
         if !later.is_empty() {
             self.audit_later(case.clone(), answer.denial.is_some(), large);
         }
         answer
+    }
+
+    /// Leaves the request for the background controller. If that fails, it follows the failure policy.
+    async fn hand_over(
+        &self,
+        Case { request, route, snapshot, settings }: &Case,
+        deadline: Instant,
+    ) -> Option<String> {
+        let mut candidates = snapshot.set.select(Action::Generate, request);
+        candidates.extend(snapshot.set.select(Action::MutateExisting, request));
+        candidates.retain(|candidate| route.serves(candidate.policy, &self.flags));
+        if candidates.is_empty() {
+            return None;
+        }
+        let due = self.handover.due(candidates, request, settings, &self.lookups(deadline));
+        let write =
+            async |(candidate, document): &(Candidate, Result<serde_json::Value, String>)| {
+                let writing = self.handover.write(
+                    candidate,
+                    request,
+                    document.as_ref()?,
+                    settings.update_request_threshold,
+                );
+                let written = tokio::time::timeout_at(deadline, writing)
+                    .await
+                    .map_err(|_| "no answer came in time".to_owned())?;
+                written.map_err(|error| error.to_string())
+            };
+        let results = futures::future::join_all(due.iter().map(write)).await;
+        let faults = due.iter().zip(results).filter_map(|((candidate, _), result)| {
+            let (policy, error) = (candidate.policy, result.err()?);
+            tracing::error!(policy = policy.key(), error, "cannot write an UpdateRequest");
+            fails_closed(policy, &self.flags)
+                .then(|| format!("policy {} cannot be handed the request: {error}", policy.key()))
+        });
+        faults.reduce(|first, _| first)
     }
 
     fn is_exempt(&self, Case { request, settings, .. }: &Case, deadline: Instant) -> bool {

@@ -1,5 +1,6 @@
 //! Writes the status of policies. `Ready` promises that the next matching request meets this generation.
 
+mod background;
 pub mod global_context;
 pub mod replicas;
 mod state;
@@ -12,7 +13,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until};
 
 pub use self::state::{is_ready, ready_condition};
-use self::{replicas::Replicas, state::State};
+use self::{background::Background, replicas::Replicas, state::State};
 use crate::{
     certificates::Certificates, flags::Flags, permissions::Checker, registration::Progress,
 };
@@ -35,6 +36,7 @@ pub async fn maintain(
     drop(progress.wait_for(Option::is_some).await);
     let mut secrets = certificates.subscribe().await;
     let mut leases = Replicas::watch(context);
+    let mut handovers = Background::watch(context);
     let mut rbac = rbac_changes(context);
     let mut keeper = Keeper {
         context,
@@ -42,8 +44,10 @@ pub async fn maintain(
         progress: progress.clone(),
         replicas: Replicas::new(&context.identity),
         checker: Checker::new(context, flags),
+        background: Background::new(),
         notes: HashMap::new(),
     };
+    keeper.background.catch_up(&mut handovers).await;
     let (mut recheck, mut review) = (None, Instant::now() + REVIEW);
     loop {
         let snapshot = policies.borrow_and_update().clone();
@@ -71,6 +75,8 @@ pub async fn maintain(
                 Ok(()) = progress.changed() => break,
                 Ok(()) = secrets.changed() => break,
                 Some(change) = leases.next() => if keeper.replicas.observe(change) { break },
+                Some(change) = handovers.next() => if keeper.background.observe(change) { break },
+                () = sleep_until(keeper.background.expiry().unwrap_or(review)) => break,
                 // The stream makes no request until it is first polled.
                 Some(()) = rbac.next(), if acts => { recheck.get_or_insert(Instant::now() + RBAC_DELAY); }
                 () = sleep_until(recheck.unwrap_or(next).min(next)) => break,
@@ -110,6 +116,7 @@ struct Keeper<'a> {
     progress: Progress,
     replicas: Replicas,
     checker: Checker<'a>,
+    background: Background,
     /// By the policy's digest.
     notes: HashMap<u64, Note>,
 }
@@ -196,6 +203,7 @@ impl Keeper<'_> {
                     Some(fault.unwrap_or_else(|| "waiting for the webhook configurations".into()));
             }
         }
+        self.background.assess(policy, &mut state);
         if !note.loaded {
             let lagging = self.replicas.lagging(stored.digest);
             note.loaded = lagging.is_none();

@@ -1,0 +1,310 @@
+//! Turns what watches and lists show into entries of the index and work in the queue.
+
+use std::{sync::Arc, time::Duration};
+
+use cluster::{
+    Error, Resource,
+    handover::{self, RuleId, UpdateRequest},
+    object,
+    watch::{Backoff, Change},
+};
+use futures::{StreamExt, TryStreamExt};
+use policy_model::{ObjectRef, Operation, Request};
+use serde_json::Value;
+use tokio::{sync::watch, time::timeout};
+
+use crate::{
+    announce,
+    controller::Controller,
+    index::{Owned, Unit, identity},
+    ledger::resource_key,
+    ownership::{Claim, Heritage},
+    plan::Active,
+    queue::Cause,
+};
+
+/// What one watch is on.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Subject {
+    Triggers(Resource),
+    Sources(Resource),
+    Generated(Resource),
+    Requests,
+    Ledgers,
+}
+
+/// An object's or list's resourceVersion as a number; 0 where it is none.
+pub fn version(object: &Value) -> u64 {
+    object::version(object).parse().unwrap_or_default()
+}
+
+pub async fn follow(controller: Arc<Controller>, subject: Subject, listed: watch::Sender<bool>) {
+    let (client, namespace) = (&controller.context.client, &controller.context.namespace);
+    let query = match &subject {
+        Subject::Triggers(resource) => client.query(resource),
+        Subject::Sources(resource) => client.query(resource).metadata_only(),
+        Subject::Generated(resource) => {
+            client.query(resource).labels(handover::POLICY_NAME).metadata_only()
+        }
+        Subject::Requests => {
+            client.query(&handover::update_requests()).namespace(namespace).page_size(50)
+        }
+        Subject::Ledgers => client
+            .query(&Resource::config_maps())
+            .namespace(namespace)
+            .labels(handover::LEDGER)
+            .metadata_only(),
+    };
+    let mut changes = query.watch();
+    while let Some(change) = changes.next().await {
+        let live = *listed.borrow();
+        match (&subject, change) {
+            (_, Change::Failed(_)) => {}
+            (Subject::Sources(resource), Change::Listed(_)) => {
+                // A source may have changed between a render and the start of this watch.
+                let kind = ObjectRef {
+                    api_version: resource.api_version(),
+                    kind: resource.kind.clone(),
+                    ..ObjectRef::default()
+                };
+                controller.source_changed(&kind, Cause::RENDER);
+                listed.send_replace(true);
+            }
+            (_, Change::Listed(_)) => _ = listed.send_replace(true),
+            (Subject::Triggers(resource), Change::Applied(trigger)) => {
+                let (plan, mut request) = (controller.plan(), Request::create(trigger));
+                let cause = Cause { trigger_changed: live, witnessed: live, ..Cause::RENDER };
+                for rule in plan
+                    .all_active()
+                    .filter(|rule| rule.synchronizes() && rule.triggers.contains(resource))
+                {
+                    controller.trigger_seen(&rule, resource, &mut request, cause, false);
+                }
+            }
+            (Subject::Triggers(_), Change::Deleted(trigger)) => {
+                controller.trigger_deleted(&ObjectRef::of(&trigger))
+            }
+            (Subject::Sources(_), Change::Applied(source) | Change::Deleted(source)) if live => {
+                controller.source_changed(&ObjectRef::of(&source), Cause::WITNESSED);
+            }
+            (Subject::Generated(_), Change::Applied(object)) => controller.object_seen(&object),
+            (Subject::Generated(_), Change::Deleted(object)) => {
+                controller.object_lost(&ObjectRef::of(&object))
+            }
+            (Subject::Requests, Change::Applied(request)) => {
+                controller.request_seen(&request).await
+            }
+            (Subject::Requests, Change::Deleted(request)) => {
+                let mut index = controller.index();
+                index.remove_request(object::name(&request));
+                announce::set_backlog(index.request_count());
+            }
+            (Subject::Ledgers, Change::Deleted(ledger)) => {
+                if let Err(error) = controller.ledgers.restore(object::name(&ledger)).await {
+                    tracing::warn!(%error, "cannot restore a deleted ledger");
+                }
+            }
+            (Subject::Sources(_) | Subject::Ledgers, _) => {}
+        }
+    }
+}
+
+/// Goes through a rule's stored triggers once, after the `lists` of generated objects are in.
+pub async fn scan(
+    controller: Arc<Controller>,
+    id: Arc<RuleId>,
+    lists: Vec<watch::Receiver<bool>>,
+    cause: Cause,
+) {
+    let known = controller.index().units(|unit, _| unit.rule == id);
+    known.into_iter().for_each(|unit| controller.queue.add(unit, cause));
+    let waits =
+        lists.into_iter().map(async |mut listed| drop(listed.wait_for(|listed| *listed).await));
+    // A kind that may not be listed must not hold the rest up.
+    drop(timeout(Duration::from_secs(10), futures::future::join_all(waits)).await);
+    let mut backoff = Backoff::default();
+    while let Err(error) = controller.scan_once(&id, cause).await {
+        tracing::warn!(rule = %id, %error, "cannot list a rule's triggers; retrying");
+        backoff.wait().await;
+    }
+}
+
+impl Controller {
+    async fn scan_once(&self, id: &RuleId, cause: Cause) -> Result<(), Error> {
+        let plan = self.plan();
+        let Some(rule) = plan.active(id) else { return Ok(()) };
+        for resource in rule
+            .triggers
+            .iter()
+            .filter(|_| rule.covers_existing() || handover::is_watched(&rule.candidate))
+        {
+            let mut triggers =
+                self.context.client.query(resource).namespace(&id.policy.namespace).list();
+            while let Some(trigger) = triggers.try_next().await? {
+                self.trigger_seen(&rule, resource, &mut Request::create(trigger), cause, true);
+            }
+        }
+        Ok(())
+    }
+
+    fn trigger_seen(
+        &self,
+        rule: &Active<'_>,
+        resource: &Resource,
+        request: &mut Request,
+        cause: Cause,
+        scanning: bool,
+    ) {
+        let trigger = ObjectRef::of(&request.object);
+        let unit = Unit::new(rule.id.clone(), &trigger);
+        let (known, has_heir) = {
+            let index = self.index();
+            (index.get(&unit).is_some(), index.has_heir(Heritage::new(rule.id, &trigger.uid)))
+        };
+        let watched = handover::is_watched(&rule.candidate);
+        let counts = (rule.covers_existing() && (scanning || watched))
+            || (watched && (has_heir || is_new(rule, resource, &request.object)));
+        request.operation = stored_operation(rule, &trigger);
+        let counts = counts
+            && self.is_visible(rule, request)
+            && self.evaluate(request, |it| it.may_trigger(&rule.candidate));
+        if counts || known {
+            self.queue.add(unit, Cause { counts, ..cause });
+        }
+    }
+
+    /// Whether a webhook would have shown this object to the rule.
+    pub fn is_visible(&self, rule: &Active<'_>, request: &Request) -> bool {
+        let generated = object::label(&request.object, handover::POLICY_NAME).is_some();
+        rule.candidate.policy.namespace().is_none_or(|own| own == request.home_namespace())
+            && !(generated && rule.candidate.rule.skips_background_requests())
+            && !self.context.settings.borrow().filters(request)
+    }
+
+    fn trigger_deleted(&self, trigger: &ObjectRef) {
+        for rule in self.plan().all_active() {
+            let unit = Unit::new(rule.id.clone(), trigger);
+            if self.index().get(&unit).is_some() {
+                self.queue.add(unit, Cause::WITNESSED);
+            }
+        }
+    }
+
+    /// An empty name stands for every object of the kind.
+    fn source_changed(&self, source: &ObjectRef, cause: Cause) {
+        let covers = |place: &ObjectRef| {
+            let mut parts = identity(place).into_iter().zip(identity(source)).enumerate();
+            parts.all(|(position, (wanted, actual))| {
+                wanted == actual || position > 1 && (wanted.is_empty() || source.name.is_empty())
+            })
+        };
+        let readers = self.index().units(|_, facts| facts.sources.iter().any(covers));
+        readers.into_iter().for_each(|unit| self.queue.add(unit, cause));
+    }
+
+    fn object_seen(&self, stored: &Value) {
+        let object = ObjectRef::of(stored);
+        match Claim::of(stored) {
+            Claim::Ours(ownership) => {
+                let plan = self.plan();
+                let shared = plan.rules.get_key_value(&ownership.rule).map(|(id, _)| id.clone());
+                let unit = Unit::new(
+                    shared.unwrap_or_else(|| Arc::new(ownership.rule.clone())),
+                    &ownership.trigger,
+                );
+                let (is_clone, outlives_trigger) =
+                    (ownership.source.is_some(), ownership.outlives_trigger);
+                self.index().own(
+                    &unit,
+                    Owned {
+                        object,
+                        is_clone,
+                        outlives_trigger,
+                        seen: version(stored),
+                        verified: 0,
+                    },
+                );
+                self.queue.add(unit, Cause::default());
+            }
+            Claim::Inherited(heritage) => {
+                self.object_lost(&object);
+                self.index().inherit(&object, heritage);
+            }
+            Claim::Foreign => self.object_lost(&object),
+        }
+    }
+
+    fn object_lost(&self, object: &ObjectRef) {
+        let (owner, rivals) = {
+            let mut index = self.index();
+            (index.lose(object), index.contenders(object))
+        };
+        owner.into_iter().for_each(|unit| self.queue.add(unit, Cause::default()));
+        rivals.into_iter().for_each(|unit| self.queue.add(unit, Cause::RENDER));
+    }
+
+    async fn request_seen(&self, document: &Value) {
+        let requests = UpdateRequest::read(document);
+        let units: Vec<_> =
+            requests.into_iter().map(|it| Unit::new(Arc::new(it.rule), &it.trigger)).collect();
+        if units.is_empty() {
+            let path =
+                handover::update_requests().path(&self.context.namespace, object::name(document));
+            return drop(self.context.client.delete(&path, document, None).await);
+        }
+        let mut index = self.index();
+        index.add_request(object::name(document), units.clone());
+        announce::set_backlog(index.request_count());
+        units.into_iter().for_each(|unit| self.queue.add(unit, Cause::default()));
+    }
+}
+
+/// The operation as which a stored trigger is evaluated: CREATE, unless the rule is only for UPDATE.
+pub fn stored_operation(rule: &Active<'_>, trigger: &ObjectRef) -> Operation {
+    if takes(rule, trigger, Operation::Update) && !takes(rule, trigger, Operation::Create) {
+        Operation::Update
+    } else {
+        Operation::Create
+    }
+}
+
+fn takes(rule: &Active<'_>, trigger: &ObjectRef, operation: Operation) -> bool {
+    let kind = policy_model::Served { gvk: trigger.gvk(), ..Default::default() };
+    rule.candidate
+        .rule
+        .interests()
+        .iter()
+        .any(|interest| interest.operations.contains(&operation) && interest.kinds.selects(&kind))
+}
+
+/// Whether an operation that the rule is for has happened to the trigger since the rule came into force.
+fn is_new(rule: &Active<'_>, resource: &Resource, stored: &Value) -> bool {
+    // To the second, which is all that a creation time has.
+    fn second(time: &str) -> &str {
+        time.get(..19).unwrap_or_default()
+    }
+    let (created, since) = (
+        second(object::text(stored, "/metadata/creationTimestamp")),
+        second(&rule.record.since_time),
+    );
+    let changed = version(stored)
+        > rule.record.since.get(&resource_key(resource)).copied().unwrap_or_default();
+    let trigger = ObjectRef::of(stored);
+    match (takes(rule, &trigger, Operation::Create), takes(rule, &trigger, Operation::Update)) {
+        (true, true) => changed || created > since,
+        (true, false) => created > since || (changed && created == since),
+        (false, _) => changed && (created <= since || was_edited(stored)),
+    }
+}
+
+/// Whether a stored object shows that somebody wrote it after its creation.
+fn was_edited(stored: &Value) -> bool {
+    let created = object::text(stored, "/metadata/creationTimestamp");
+    let writes: Vec<_> = object::items(stored, "/metadata/managedFields")
+        .iter()
+        .filter(|it| it.get("subresource").is_none())
+        .collect();
+    object::generation(stored) > 1
+        || writes.len() > 1
+        || writes.iter().any(|it| object::text(it, "/time") > created)
+}

@@ -1,0 +1,183 @@
+//! The marks on a generated object: Kyverno's labels, and one annotation for what they cannot hold.
+
+use cluster::{
+    handover::{POLICY_NAME, RuleId, label_value},
+    object,
+};
+use policy_model::{Generated, ObjectRef, document::map_mut};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::index::identity;
+
+pub const ANNOTATION: &str = "kanon.io/generated";
+const PREFIX: &str = "generate.kyverno.io/";
+const FORMAT: u32 = 1;
+
+/// The annotation's content. Fields may be added; none may change its meaning within a format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ownership {
+    format: u32,
+    #[serde(flatten)]
+    pub rule: RuleId,
+    pub trigger: ObjectRef,
+    /// The object itself, so that a copy under another name is not taken for it.
+    object: ObjectRef,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<ObjectRef>,
+    /// It was made because its trigger was deleted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outlives_trigger: bool,
+    /// Of what the rule rendered, which shows when a field has been taken out of it.
+    digest: String,
+}
+
+/// Whose an object is.
+pub enum Claim {
+    Ours(Box<Ownership>),
+    /// It has only Kyverno's labels.
+    Inherited(Heritage),
+    /// A user's own, a user's copy, or one of a later format.
+    Foreign,
+}
+
+/// Stands for the policy, rule and trigger that Kyverno's labels name.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Heritage(u64);
+
+impl Heritage {
+    pub fn new(rule: &RuleId, trigger_uid: &str) -> Self {
+        Self::of_labels([&label_value(&rule.policy.name), &label_value(&rule.rule), trigger_uid])
+    }
+
+    fn of_labels(values: [&str; 3]) -> Self {
+        Self(object::digest(values.join("/")))
+    }
+}
+
+impl Claim {
+    pub fn of(stored: &Value) -> Self {
+        let label = |name| object::label(stored, &format!("{PREFIX}{name}")).unwrap_or_default();
+        let Some(text) = object::annotation(stored, ANNOTATION) else {
+            return match object::label(stored, POLICY_NAME) {
+                Some(policy) => Self::Inherited(Heritage::of_labels([
+                    policy,
+                    label("rule-name"),
+                    label("trigger-uid"),
+                ])),
+                None => Self::Foreign,
+            };
+        };
+        let genuine = |it: &Ownership| {
+            it.format == FORMAT && identity(&it.object) == identity(&ObjectRef::of(stored))
+        };
+        serde_json::from_str(text)
+            .ok()
+            .filter(genuine)
+            .map_or(Self::Foreign, |it| Self::Ours(Box::new(it)))
+    }
+}
+
+/// A rendered object with its marks.
+pub fn marked(
+    generated: &Generated,
+    rule: &RuleId,
+    trigger: &ObjectRef,
+    outlives_trigger: bool,
+) -> (Value, Ownership) {
+    let mut object = generated.object.clone();
+    let ownership = Ownership {
+        format: FORMAT,
+        rule: rule.clone(),
+        trigger: trigger.clone(),
+        object: ObjectRef::of(&object),
+        source: generated.source.clone(),
+        outlives_trigger,
+        digest: format!("{:016x}", object::digest(outline(&object).to_string())),
+    };
+    let mut labels = vec![
+        ("policy-name".to_owned(), label_value(&rule.policy.name)),
+        ("policy-namespace".to_owned(), rule.policy.namespace.clone()),
+        ("rule-name".to_owned(), label_value(&rule.rule)),
+    ];
+    // A policy without named rules also names its trigger, as Kyverno's do.
+    labels.extend(
+        rule.rule.is_empty().then(|| ("trigger-name".to_owned(), label_value(&trigger.name))),
+    );
+    for (role, reference) in
+        [("trigger", trigger)].into_iter().chain(generated.source.iter().map(|it| ("source", it)))
+    {
+        let gvk = reference.gvk();
+        let parts = [
+            ("group", &gvk.group),
+            ("version", &gvk.version),
+            ("kind", &gvk.kind),
+            ("namespace", &reference.namespace),
+            ("uid", &reference.uid),
+        ];
+        labels.extend(parts.map(|(part, value)| (format!("{role}-{part}"), label_value(value))));
+    }
+    if let Some(Value::Object(map)) =
+        map_mut(&mut object, "metadata").and_then(|it| map_mut(it, "labels"))
+    {
+        map.extend(
+            labels.into_iter().map(|(name, value)| (format!("{PREFIX}{name}"), value.into())),
+        );
+        // A rule may name another manager; a clone must not pass for its source's.
+        if generated.source.is_some() || !map.contains_key("app.kubernetes.io/managed-by") {
+            map.insert("app.kubernetes.io/managed-by".into(), "kyverno".into());
+        }
+    }
+    if let Some(Value::Object(map)) =
+        map_mut(&mut object, "metadata").and_then(|it| map_mut(it, "annotations"))
+    {
+        map.insert(ANNOTATION.into(), json!(ownership).to_string().into());
+    }
+    (object, ownership)
+}
+
+/// What goes into the digest. Whoever may read metadata must not be able to guess a Secret's
+/// values from it, and changed values show without it.
+fn outline(object: &Value) -> Value {
+    let mut outline = object.clone();
+    if object::text(object, "/kind") == "Secret" {
+        for pointer in ["/data", "/stringData", "/metadata/annotations"] {
+            outline
+                .pointer_mut(pointer)
+                .and_then(Value::as_object_mut)
+                .into_iter()
+                .flatten()
+                .for_each(|(_, it)| *it = Value::Null);
+        }
+    }
+    outline
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_format_is_read_and_a_copy_is_not_ours() {
+        let annotation = r#"{"format":1,"policy":{"kind":"ClusterPolicy","name":"p"},"rule":"r","digest":"0",
+            "trigger":{"apiVersion":"v1","kind":"Namespace","name":"a","uid":"u"},
+            "object":{"apiVersion":"v1","kind":"ConfigMap","namespace":"a","name":"made"}}"#;
+        let stored = |name, annotations| {
+            let labels = json!({ POLICY_NAME: "p", "generate.kyverno.io/rule-name": "r", "generate.kyverno.io/trigger-uid": "u" });
+            let metadata = json!({ "namespace": "a", "name": name, "labels": labels, "annotations": annotations });
+            Claim::of(&json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata }))
+        };
+        let Claim::Ours(ownership) = stored("made", json!({ ANNOTATION: annotation })) else {
+            panic!("not read")
+        };
+        assert_eq!(
+            (ownership.rule.to_string(), ownership.trigger.name.as_str()),
+            ("p/r".into(), "a")
+        );
+        assert!(matches!(stored("copy", json!({ ANNOTATION: annotation })), Claim::Foreign));
+        assert!(
+            matches!(stored("made", json!({})), Claim::Inherited(it) if it == Heritage::new(&ownership.rule, "u"))
+        );
+    }
+}

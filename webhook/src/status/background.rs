@@ -1,0 +1,94 @@
+//! Whether the background controller is there, and which policies it has taken up.
+
+use std::{collections::HashMap, time::Duration};
+
+use cluster::{
+    Context, Resource,
+    handover::{self, PolicyId},
+    object,
+    watch::Change,
+};
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
+use policy_model::Policy;
+use tokio::time::Instant;
+
+use super::state::State;
+
+/// Long enough for another replica to take the Lease over.
+const SILENCE: Duration = Duration::from_secs(20);
+
+pub struct Background {
+    /// Until when it counts as running, by our own clock.
+    alive_until: Instant,
+    /// By the ledger's name: the revision in force, and any fault.
+    ledgers: HashMap<String, (String, Option<String>)>,
+}
+
+impl Background {
+    pub fn new() -> Self {
+        Self { alive_until: Instant::now() + SILENCE, ledgers: HashMap::new() }
+    }
+
+    pub fn watch(context: &Context) -> BoxStream<'static, Change> {
+        let query = |resource| {
+            context.client.query(&resource).namespace(&context.namespace).metadata_only()
+        };
+        let lease = query(Resource::leases()).named(handover::LEASE).watch();
+        let renewals =
+            lease.filter(|change| std::future::ready(matches!(change, Change::Applied(_))));
+        stream::select(renewals, query(Resource::config_maps()).labels(handover::LEDGER).watch())
+            .boxed()
+    }
+
+    /// When it will count as missing, unless it already does.
+    pub fn expiry(&self) -> Option<Instant> {
+        Some(self.alive_until).filter(|until| *until > Instant::now())
+    }
+
+    /// Returns whether any policy's state may have changed.
+    pub fn observe(&mut self, change: Change) -> bool {
+        match change {
+            Change::Applied(lease) if object::name(&lease) == handover::LEASE => {
+                std::mem::replace(&mut self.alive_until, Instant::now() + SILENCE) <= Instant::now()
+            }
+            Change::Applied(ledger) => {
+                let note = |key| object::annotation(&ledger, key).map(String::from);
+                let entry = (note(handover::IN_FORCE).unwrap_or_default(), note(handover::FAULT));
+                self.ledgers.insert(object::name(&ledger).into(), entry.clone()) != Some(entry)
+            }
+            Change::Deleted(ledger) => self.ledgers.remove(object::name(&ledger)).is_some(),
+            Change::Listed(_) | Change::Failed(_) => false,
+        }
+    }
+
+    /// Waits for the ledgers, so that a new leader takes no policy's readiness back.
+    pub async fn catch_up(&mut self, changes: &mut BoxStream<'static, Change>) {
+        while let Some(change) = changes.next().await {
+            let done = matches!(change, Change::Listed(_) | Change::Failed(_));
+            self.observe(change);
+            if done {
+                break;
+            }
+        }
+    }
+
+    /// Adds what the policy's background rules lack or wait for.
+    pub fn assess(&self, policy: &Policy, state: &mut State) {
+        if !policy.rules().iter().any(|rule| handover::is_background(rule.action())) {
+            return;
+        }
+        match self.ledgers.get(&PolicyId::from(policy.reference()).ledger()) {
+            _ if self.expiry().is_none() => state.lacking.push(
+                "the background controller, which carries out generate and mutate-existing rules, is not running; \
+                 enable or repair it"
+                    .into(),
+            ),
+            Some((revision, _)) if *revision == handover::revision(policy) => {}
+            Some((_, Some(fault))) => state.lacking.push(fault.clone()),
+            _ => _ = state.waiting.get_or_insert_with(|| "waiting for the background controller".into()),
+        }
+    }
+}
