@@ -143,7 +143,7 @@ impl Ledgers {
             .chain(ledger.fault.iter().map(|it| (handover::FAULT, it)));
         let config_map = json!({
             "apiVersion": "v1", "kind": "ConfigMap",
-            "metadata": { "labels": { handover::LEDGER: "true" }, "annotations": notes.collect::<BTreeMap<_, _>>() },
+            "metadata": { "name": ledger.policy.ledger(), "labels": { handover::LEDGER: "true" }, "annotations": notes.collect::<BTreeMap<_, _>>() },
             "data": { KEY: json!(ledger).to_string() },
         });
         self.client.apply(&self.path(&ledger.policy), "kanon", &config_map).await.map(drop)

@@ -5,6 +5,7 @@ mod bad_reviews;
 mod cel_libraries;
 mod cleanup;
 mod cli;
+mod background;
 mod conformance;
 mod crds;
 mod demo;

@@ -1,0 +1,54 @@
+//! The engine through its public entry points, one file for each part of the language.
+#![cfg(test)]
+
+mod autogen;
+mod conditions;
+mod generate;
+mod matching;
+mod mutate;
+mod review;
+mod validate;
+
+use std::sync::Arc;
+
+use policy_model::{expr::yaml, *};
+use serde_json::{Value, json};
+
+const POD: &str = "{apiVersion: v1, kind: Pod, metadata: {name: web, namespace: shop, labels: {app: web}},
+    spec: {containers: [{name: a, image: 'reg.example/a:1'}, {name: b, image: 'b:latest', tty: true}]}}";
+
+fn parse(text: &str) -> Value {
+    yaml::from_str(text).unwrap_or_else(|error| panic!("{text}: {error}"))
+}
+
+/// A ClusterPolicy with one rule for Pods, unless the rule has a `match` of its own.
+fn document(rule: &str) -> Value {
+    let mut rule = parse(&format!("{{{rule}}}"));
+    rule["name"] = json!("r");
+    rule.as_object_mut()
+        .unwrap()
+        .entry("match")
+        .or_insert(json!({ "resources": { "kinds": ["Pod"] } }));
+    json!({ "apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": { "name": "p" }, "spec": { "rules": [rule] } })
+}
+
+fn set(policy: &Value) -> PolicySet {
+    PolicySet::new(vec![Arc::new(Policy::compile(policy).unwrap())], &[])
+}
+
+fn create(object: &str) -> Request {
+    Request::create(parse(object))
+}
+
+/// The verdict and message of the one validate rule that matches.
+fn judge(rule: &str, request: &Request) -> Option<(Verdict, String)> {
+    let (set, config) = (set(&document(rule)), Config::default());
+    let outcomes = Evaluation::new(request, &NoLookups, &config)
+        .validate(&set.select(Action::Validate, request));
+    assert!(outcomes.len() < 2);
+    outcomes.first().map(|outcome| (outcome.verdict, outcome.message.to_string()))
+}
+
+fn verdict(rule: &str, request: &Request) -> Option<Verdict> {
+    judge(rule, request).map(|(verdict, _)| verdict)
+}

@@ -1,0 +1,91 @@
+//! Strategic merges, JSON patches and foreach.
+
+use super::*;
+
+/// The `spec` of a Pod after the rule; `None` if it is unchanged.
+fn mutated(mutate: &str, kind: &str, spec: &str) -> Option<Value> {
+    let rule = format!("match: {{resources: {{kinds: ['*']}}}}, mutate: {{{mutate}}}");
+    let request = create(&format!("{{{kind}, metadata: {{name: x}}, spec: {spec}}}"));
+    let (set, config) = (set(&document(&rule)), Config::default());
+    let mutation = Evaluation::new(&request, &NoLookups, &config)
+        .mutate(&set.select(Action::Mutate, &request));
+    assert_ne!(mutation.outcomes[0].verdict, Verdict::Error, "{}", mutation.outcomes[0].message);
+    mutation.object.map(|object| object["spec"].clone())
+}
+
+const A_POD: &str = "apiVersion: v1, kind: Pod";
+
+#[test]
+fn overlays_merge_by_key_and_follow_their_anchors() {
+    let spec = "{containers: [{name: a, tty: false}, {name: b}]}";
+    for (patch, expected) in [
+        (
+            "containers: [{name: c}]",
+            Some("containers: [{name: c}, {name: a, tty: false}, {name: b}]"),
+        ),
+        (
+            "containers: [{name: b, stdin: true}]",
+            Some("containers: [{name: b, stdin: true}, {name: a, tty: false}]"),
+        ),
+        (
+            "containers: [{(name): '*', +(tty): true}]",
+            Some("containers: [{name: b, tty: true}, {name: a, tty: false}]"),
+        ),
+        (
+            "containers: [{name: a, +(stdin): true}]",
+            Some("containers: [{name: a, tty: false, stdin: true}, {name: b}]"),
+        ),
+        ("containers: [{name: a, $patch: delete}]", Some("containers: [{name: b}]")),
+        ("containers: [{name: c}, {$patch: replace}]", Some("containers: [{name: c}]")),
+        (
+            "containers: null, volumes: [{name: v, emptyDir: {}}]",
+            Some("volumes: [{name: v, emptyDir: {}}]"),
+        ),
+        ("containers: [{(name): c, tty: true}]", None),
+        ("containers: [{<(name): c}], hostname: h", None),
+        (
+            "containers: [{<(name): b}], hostname: h",
+            Some("containers: [{name: a, tty: false}, {name: b}], hostname: h"),
+        ),
+    ] {
+        let actual = mutated(&format!("patchStrategicMerge: {{spec: {{{patch}}}}}"), A_POD, spec);
+        assert_eq!(actual, expected.map(|spec| parse(&format!("{{{spec}}}"))), "{patch}");
+    }
+}
+
+#[test]
+fn init_containers_keep_their_order() {
+    let actual = mutated(
+        "patchStrategicMerge: {spec: {initContainers: [{name: b, tty: true}]}}",
+        A_POD,
+        "{initContainers: [{name: a}, {name: b}]}",
+    );
+    assert_eq!(actual, Some(parse("{initContainers: [{name: a}, {name: b, tty: true}]}")));
+}
+
+#[test]
+fn an_anchored_element_of_a_custom_resource_loses_no_neighbour() {
+    let kind = "apiVersion: kites.example/v1, kind: Kite";
+    let actual = mutated(
+        "patchStrategicMerge: {spec: {tails: [{(name): a, size: 1}]}}",
+        kind,
+        "{tails: [{name: a, hue: red}, {name: b}]}",
+    );
+    assert_eq!(actual, Some(parse("{tails: [{name: a, hue: red, size: 1}, {name: b}]}")));
+}
+
+#[test]
+fn json_patches_make_parents_and_count_from_the_end() {
+    let patch = "patchesJson6902: '[{op: add, path: /spec/a/b/-, value: 1}, {op: remove, path: /spec/absent/x}, {op: remove, path: /spec/list/-1}]'";
+    assert_eq!(mutated(patch, A_POD, "{list: [1, 2]}"), Some(parse("{a: {b: [1]}, list: [1]}")));
+}
+
+#[test]
+fn foreach_goes_in_the_order_asked_and_sees_earlier_entries() {
+    let remove = "{list: request.object.spec.list, order: Descending,
+        preconditions: {all: [{key: '{{ element }}', operator: GreaterThan, value: 1}]},
+        patchesJson6902: '[{op: remove, path: \"/spec/list/{{ elementIndex }}\"}]'}";
+    let count = "{list: '`[1]`', patchStrategicMerge: {spec: {left: '{{ length(request.object.spec.list) }}'}}}";
+    let actual = mutated(&format!("foreach: [{remove}, {count}]"), A_POD, "{list: [2, 1, 3, 4]}");
+    assert_eq!(actual, Some(parse("{list: [1], left: 1}")));
+}
