@@ -9,7 +9,7 @@ use cluster::handover::RuleId;
 use policy_model::ObjectRef;
 use tokio::time::Instant;
 
-use crate::ownership::Heritage;
+use crate::{ledger::RuleRecord, ownership::Heritage};
 
 /// One rule for one trigger. The trigger has no UID, so one that is restored is the same unit.
 #[derive(Clone, Debug, Default)]
@@ -44,7 +44,8 @@ pub fn identity(object: &ObjectRef) -> [&str; 4] {
     [group, &object.kind, &object.namespace, &object.name]
 }
 
-fn key(object: &ObjectRef) -> u64 {
+/// The same, as a hash.
+pub fn key(object: &ObjectRef) -> u64 {
     cluster::object::digest(identity(object).join("/"))
 }
 
@@ -74,7 +75,9 @@ impl Facts {
 #[derive(Clone)]
 pub struct Owned {
     pub object: ObjectRef,
-    pub is_clone: bool,
+    /// The [`key`] of what it is a clone of.
+    pub source: Option<u64>,
+    pub preexisting: bool,
     pub outlives_trigger: bool,
     /// The latest resourceVersion that the watch has shown; 0 if it saw the object deleted.
     pub seen: u64,
@@ -83,6 +86,12 @@ pub struct Owned {
 }
 
 impl Owned {
+    /// Whether it goes when its rule does.
+    pub fn goes_with(&self, record: &RuleRecord) -> bool {
+        !self.preexisting
+            && if self.source.is_some() { record.deletes_clones } else { record.deletes_data }
+    }
+
     pub fn is_verified(&self) -> bool {
         self.seen != 0 && self.seen <= self.verified
     }

@@ -1,6 +1,9 @@
 //! Ledgers: one ConfigMap for each policy, with what must be known of it after it has changed or gone.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::OnceLock,
+};
 
 use cluster::{
     Client, Context, Error, Resource,
@@ -47,12 +50,6 @@ pub struct RuleRecord {
     pub deletes_clones: bool,
 }
 
-impl RuleRecord {
-    pub fn deletes(&self, is_clone: bool) -> bool {
-        if is_clone { self.deletes_clones } else { self.deletes_data }
-    }
-}
-
 /// The key of a trigger resource in a [`RuleRecord`].
 pub fn resource_key(resource: &Resource) -> String {
     format!("{}.{}", resource.plural, resource.group).trim_end_matches('.').into()
@@ -63,6 +60,8 @@ pub struct Ledgers {
     client: Client,
     namespace: String,
     held: Mutex<HashMap<PolicyId, Ledger>>,
+    /// The names of those that are damaged or of a later format. They are never overwritten.
+    unreadable: OnceLock<BTreeSet<String>>,
 }
 
 impl Ledgers {
@@ -72,6 +71,7 @@ impl Ledgers {
             client: context.client.paced(0.0, 0),
             namespace: context.namespace.to_string(),
             held: Mutex::default(),
+            unreadable: OnceLock::new(),
         }
     }
 
@@ -82,6 +82,9 @@ impl Ledgers {
             .namespace(&self.namespace)
             .labels(handover::LEDGER);
         let stored: Vec<Value> = query.list().try_collect().await?;
+        let unreadable =
+            stored.iter().filter(|it| read(it).is_none()).map(|it| object::name(it).to_owned());
+        drop(self.unreadable.set(unreadable.collect()));
         *self.held.lock().await =
             stored.iter().filter_map(read).map(|ledger| (ledger.policy.clone(), ledger)).collect();
         Ok(())
@@ -138,30 +141,28 @@ impl Ledgers {
     }
 
     async fn store(&self, ledger: &Ledger) -> Result<(), Error> {
+        let name = ledger.policy.ledger();
+        if self.unreadable.get().is_some_and(|names| names.contains(&name)) {
+            return Err(Error::Transport(format!(
+                "the ConfigMap {name} cannot be read; delete it and restart the controller to start afresh"
+            )));
+        }
         let notes = [(handover::IN_FORCE, &ledger.revision)]
             .into_iter()
             .chain(ledger.fault.iter().map(|it| (handover::FAULT, it)));
         let config_map = json!({
             "apiVersion": "v1", "kind": "ConfigMap",
-            "metadata": { "name": ledger.policy.ledger(), "labels": { handover::LEDGER: "true" }, "annotations": notes.collect::<BTreeMap<_, _>>() },
+            "metadata": { "name": name, "labels": { handover::LEDGER: "true" }, "annotations": notes.collect::<BTreeMap<_, _>>() },
             "data": { KEY: json!(ledger).to_string() },
         });
         self.client.apply(&self.path(&ledger.policy), "kanon", &config_map).await.map(drop)
     }
 }
 
-/// A ledger that cannot be read counts as missing, and then nothing is deleted on its word.
+/// Nothing is deleted on the word of a ledger that cannot be read.
 fn read(config_map: &Value) -> Option<Ledger> {
     let ledger = serde_json::from_str::<Ledger>(config_map.get("data")?.get(KEY)?.as_str()?).ok();
-    let ledger =
-        ledger.filter(|it| it.format == FORMAT && it.policy.ledger() == object::name(config_map));
-    if ledger.is_none() {
-        tracing::warn!(
-            name = object::name(config_map),
-            "cannot read a ledger; its objects are kept"
-        );
-    }
-    ledger
+    ledger.filter(|it| it.format == FORMAT && it.policy.ledger() == object::name(config_map))
 }
 
 #[cfg(test)]

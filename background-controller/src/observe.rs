@@ -16,7 +16,7 @@ use tokio::{sync::watch, time::timeout};
 use crate::{
     announce,
     controller::Controller,
-    index::{Owned, Unit, identity},
+    index::{Unit, identity},
     ledger::resource_key,
     ownership::{Claim, Heritage},
     plan::Active,
@@ -91,9 +91,7 @@ pub async fn follow(controller: Arc<Controller>, subject: Subject, listed: watch
             (Subject::Generated(_), Change::Deleted(object)) => {
                 controller.object_lost(&ObjectRef::of(&object))
             }
-            (Subject::Requests, Change::Applied(request)) => {
-                controller.request_seen(&request).await
-            }
+            (Subject::Requests, Change::Applied(request)) => controller.request_seen(&request),
             (Subject::Requests, Change::Deleted(request)) => {
                 let mut index = controller.index();
                 index.remove_request(object::name(&request));
@@ -212,18 +210,8 @@ impl Controller {
                     shared.unwrap_or_else(|| Arc::new(ownership.rule.clone())),
                     &ownership.trigger,
                 );
-                let (is_clone, outlives_trigger) =
-                    (ownership.source.is_some(), ownership.outlives_trigger);
-                self.index().own(
-                    &unit,
-                    Owned {
-                        object,
-                        is_clone,
-                        outlives_trigger,
-                        seen: version(stored),
-                        verified: 0,
-                    },
-                );
+
+                self.index().own(&unit, ownership.entry(stored, false));
                 self.queue.add(unit, Cause::default());
             }
             Claim::Inherited(heritage) => {
@@ -243,14 +231,15 @@ impl Controller {
         rivals.into_iter().for_each(|unit| self.queue.add(unit, Cause::RENDER));
     }
 
-    async fn request_seen(&self, document: &Value) {
+    fn request_seen(&self, document: &Value) {
         let requests = UpdateRequest::read(document);
         let units: Vec<_> =
             requests.into_iter().map(|it| Unit::new(Arc::new(it.rule), &it.trigger)).collect();
         if units.is_empty() {
-            let path =
-                handover::update_requests().path(&self.context.namespace, object::name(document));
-            return drop(self.context.client.delete(&path, document, None).await);
+            return tracing::warn!(
+                name = object::name(document),
+                "an UpdateRequest names no trigger to act on; it is left alone"
+            );
         }
         let mut index = self.index();
         index.add_request(object::name(document), units.clone());

@@ -8,7 +8,7 @@ use policy_model::{Generated, ObjectRef, document::map_mut};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::index::identity;
+use crate::index::{Owned, identity, key};
 
 pub const ANNOTATION: &str = "kanon.io/generated";
 const PREFIX: &str = "generate.kyverno.io/";
@@ -29,8 +29,35 @@ pub struct Ownership {
     /// It was made because its trigger was deleted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub outlives_trigger: bool,
+    /// It existed before the rule took it over, and so is never deleted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub preexisting: bool,
     /// Of what the rule rendered, which shows when a field has been taken out of it.
     digest: String,
+}
+
+impl Ownership {
+    /// What the index keeps of the stored object.
+    pub fn entry(&self, stored: &Value, verified: bool) -> Owned {
+        let at = crate::observe::version(stored);
+        Owned {
+            object: ObjectRef::of(stored),
+            source: self.source.as_ref().map(key),
+            outlives_trigger: self.outlives_trigger,
+            preexisting: self.preexisting,
+            seen: at,
+            verified: if verified { at } else { 0 },
+        }
+    }
+
+    /// Writes this into the object's annotation.
+    pub fn stamp(&self, object: &mut Value) {
+        if let Some(Value::Object(map)) =
+            map_mut(object, "metadata").and_then(|it| map_mut(it, "annotations"))
+        {
+            map.insert(ANNOTATION.into(), json!(self).to_string().into());
+        }
+    }
 }
 
 /// Whose an object is.
@@ -79,7 +106,7 @@ impl Claim {
     }
 }
 
-/// A rendered object with its marks.
+/// A rendered object with its labels, and what to [`Ownership::stamp`] it with.
 pub fn marked(
     generated: &Generated,
     rule: &RuleId,
@@ -94,6 +121,7 @@ pub fn marked(
         object: ObjectRef::of(&object),
         source: generated.source.clone(),
         outlives_trigger,
+        preexisting: false,
         digest: format!("{:016x}", object::digest(outline(&object).to_string())),
     };
     let mut labels = vec![
@@ -129,11 +157,7 @@ pub fn marked(
             map.insert("app.kubernetes.io/managed-by".into(), "kyverno".into());
         }
     }
-    if let Some(Value::Object(map)) =
-        map_mut(&mut object, "metadata").and_then(|it| map_mut(it, "annotations"))
-    {
-        map.insert(ANNOTATION.into(), json!(ownership).to_string().into());
-    }
+
     (object, ownership)
 }
 

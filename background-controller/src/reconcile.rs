@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::{
     announce,
     controller::{Controller, Failure},
-    index::{Owned, Unit, identity},
+    index::{Owned, Unit, identity, key},
     ledger::resource_key,
     observe::{self, stored_operation},
     plan::Active,
@@ -176,18 +176,28 @@ impl Pass<'_> {
             return Ok(false);
         };
         let outcome = &generation.outcome;
+        if rule.synchronizes() && outcome.verdict != Verdict::Skip {
+            self.note_sources(&generation.sources);
+        }
         match outcome.verdict {
-            Verdict::Skip if outcome.exceptions.is_empty() => return Ok(false),
-            Verdict::Skip => {
+            _ if !outcome.exceptions.is_empty() => {
                 self.controller.reporter.report(trigger.clone(), "", [outcome]);
                 return Ok(true);
             }
-            Verdict::Error | Verdict::Fail => return Err(Failure::lasting(&*outcome.message)),
+            Verdict::Skip => return Ok(false),
+            Verdict::Error | Verdict::Fail => {
+                // The render is incomplete, but a source that it missed is proven gone.
+                let missing: Vec<_> = generation.missing_sources.iter().map(key).collect();
+                let mut bereft = self.objects();
+                bereft.retain(|owned| {
+                    rule.synchronizes() && owned.source.is_some_and(|it| missing.contains(&it))
+                });
+                self.remove(bereft, self.cause.witnessed).await?;
+                return Err(Failure::lasting(&*outcome.message));
+            }
             Verdict::Pass => {}
         }
-        if rule.synchronizes() {
-            self.note_sources(&generation.sources);
-        }
+
         self.write_all(rule, &generation, request, trigger).await?;
         if !rule.synchronizes() {
             return generation.missing_sources.first().map_or(Ok(true), |it| {
@@ -199,7 +209,7 @@ impl Pass<'_> {
         let mut dropped = self.objects();
         dropped.retain(|owned| !rendered.iter().any(|it| identity(it) == identity(&owned.object)));
         // A clone may be restored from backup before its source is.
-        let certain = self.cause.witnessed || dropped.iter().all(|owned| !owned.is_clone);
+        let certain = self.cause.witnessed || dropped.iter().all(|owned| owned.source.is_none());
         self.remove(dropped, certain).await.map(|_| true)
     }
 

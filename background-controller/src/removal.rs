@@ -59,7 +59,7 @@ impl Pass<'_> {
         let (lost, mut doomed): (Vec<_>, Vec<_>) =
             self.objects().into_iter().partition(|owned| owned.seen == 0);
         lost.iter().for_each(|owned| controller.index().disown(self.unit, &owned.object));
-        doomed.retain(|owned| record.as_ref().is_some_and(|record| record.deletes(owned.is_clone)));
+        doomed.retain(|owned| record.as_ref().is_some_and(|record| owned.goes_with(record)));
         let requests = self.update_requests().await?;
         if doomed.is_empty() && requests.is_empty() {
             return Ok(());
@@ -104,7 +104,7 @@ impl Pass<'_> {
 
     async fn delete(&self, owned: &Owned) -> Result<(), Failure> {
         let controller = self.controller;
-        let is_ours = |stored: &_| matches!(Claim::of(stored), Claim::Ours(it) if Unit::new(it.rule.clone().into(), &it.trigger) == *self.unit);
+        let is_ours = |stored: &_| matches!(Claim::of(stored), Claim::Ours(it) if !it.preexisting && Unit::new(it.rule.clone().into(), &it.trigger) == *self.unit);
         if let Some(stored) = controller.read(&owned.object).await?.filter(is_ours) {
             controller
                 .context

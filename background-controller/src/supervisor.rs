@@ -317,7 +317,7 @@ impl Supervisor {
             {
                 let rule = id(name);
                 let doomed = |facts: &crate::index::Facts| {
-                    facts.objects.iter().any(|owned| record.deletes(owned.is_clone))
+                    facts.objects.iter().any(|owned| owned.goes_with(record))
                 };
                 let emptied = ledger.kinds.iter().all(listed)
                     && controller

@@ -12,7 +12,6 @@ use crate::{
     controller::Failure,
     drift,
     index::{Owned, Unit, identity},
-    observe::version,
     ownership::{Claim, Ownership, marked},
     plan::Active,
     reconcile::{Pass, backoff, is_namespace_closing},
@@ -37,11 +36,15 @@ impl Pass<'_> {
         for generated in &generation.objects {
             let (wanted, ownership) =
                 marked(generated, rule.id, trigger, request.operation == Operation::Delete);
-            match self.write(rule, &wanted, &ownership).await {
+            match self.write(rule, wanted, ownership).await {
                 Ok(stored) => written.extend(stored),
                 Err(failure) => {
                     result = Err(Failure {
-                        message: format!("{}: {}", ObjectRef::of(&wanted), failure.message),
+                        message: format!(
+                            "{}: {}",
+                            ObjectRef::of(&generated.object),
+                            failure.message
+                        ),
                         ..failure
                     })
                 }
@@ -55,10 +58,10 @@ impl Pass<'_> {
     async fn write(
         &self,
         rule: &Active<'_>,
-        wanted: &Value,
-        ownership: &Ownership,
+        mut wanted: Value,
+        mut ownership: Ownership,
     ) -> Result<Option<ObjectRef>, Failure> {
-        let (controller, target) = (self.controller, ObjectRef::of(wanted));
+        let (controller, target) = (self.controller, ObjectRef::of(&wanted));
         let resource = controller.resource(&target)?;
         if rule.synchronizes() {
             let kind = (target.api_version.clone(), target.kind.clone());
@@ -73,9 +76,15 @@ impl Pass<'_> {
         let stored =
             controller.context.client.find(&resource.path(&target.namespace, &target.name)).await?;
         let shared = rule.candidate.rule.lifecycle().is_some_and(|it| it.server_side_apply);
+        if stored
+            .as_ref()
+            .is_some_and(|stored| !(rule.synchronizes() && self.claim(stored, &mut ownership)))
+        {
+            return Ok(None);
+        }
+        ownership.stamp(&mut wanted);
+        let wanted = &wanted;
         let after = match &stored {
-            Some(_) if !rule.synchronizes() => return Ok(None),
-            Some(stored) if !self.may_write(stored, &target)? => return Ok(None),
             Some(stored) if !drift::has_drifted(wanted, stored, shared) => stored.clone(),
             _ if self.is_fighting(&target) => return Ok(None),
             _ => match self.send(&resource, wanted, stored.as_ref(), shared).await {
@@ -87,18 +96,7 @@ impl Pass<'_> {
             },
         };
         if rule.synchronizes() {
-            let (is_clone, outlives_trigger, at) =
-                (ownership.source.is_some(), ownership.outlives_trigger, version(&after));
-            controller.index().own(
-                self.unit,
-                Owned {
-                    object: ObjectRef::of(&after),
-                    is_clone,
-                    outlives_trigger,
-                    seen: at,
-                    verified: at,
-                },
-            );
+            controller.index().own(self.unit, ownership.entry(&after, true));
         }
         Ok(stored
             .is_none_or(|before| object::version(&before) != object::version(&after))
@@ -126,34 +124,29 @@ impl Pass<'_> {
         }
     }
 
-    /// Whether a stored object under a name that the rule yields is the unit's to write.
-    fn may_write(&self, stored: &Value, target: &ObjectRef) -> Result<bool, Failure> {
-        let known = self.objects().iter().any(|owned| {
-            identity(&owned.object) == identity(target) && owned.object.uid == object::uid(stored)
-        });
+    /// Whether the unit may write a stored object under a name that its rule yields. One that was
+    /// not generated is kept in step like any other, but marked so that it is never deleted.
+    fn claim(&self, stored: &Value, ownership: &mut Ownership) -> bool {
+        let target = ObjectRef::of(stored);
         match Claim::of(stored) {
-            Claim::Inherited(_) => Ok(true),
-            // Its marks were taken off, but its UID shows that it is the one we made.
-            Claim::Foreign if known => Ok(true),
+            Claim::Inherited(_) => true,
             Claim::Foreign => {
-                self.controller.index().disown(self.unit, target);
-                Err(Failure::lasting(
-                    "it exists and was not generated, so it is left alone; delete it, or label it generate.kyverno.io/policy-name to have it taken over",
-                ))
+                // Its marks may have been taken off, but then its UID shows that we made it.
+                let made = |owned: &Owned| owned.object.uid == target.uid && !owned.preexisting;
+                ownership.preexisting = !self.objects().iter().any(made);
+                true
             }
-            Claim::Ours(ownership) => {
-                let owner = Unit::new(ownership.rule.into(), &ownership.trigger);
-                // Among triggers that yield one name, the last to change has it.
-                let takes = owner == *self.unit
-                    || self.cause.trigger_changed
-                    || !self.cause.render
-                    || !self.controller.plan().rules.contains_key(&owner.rule);
-                if !takes {
-                    self.controller.index().contend(self.unit, target);
-                } else if owner != *self.unit {
-                    self.controller.index().contend(&owner, target);
+            Claim::Ours(before) => {
+                ownership.preexisting = before.preexisting;
+                let owner = Unit::new(before.rule.into(), &before.trigger);
+                if owner == *self.unit {
+                    return true;
                 }
-                Ok(takes)
+                // Among triggers that yield one name, the last to change or be requested has it.
+                let is_latest = self.cause.trigger_changed || !self.cause.render;
+                let takes = is_latest || !self.controller.plan().rules.contains_key(&owner.rule);
+                self.controller.index().contend(if takes { &owner } else { self.unit }, &target);
+                takes
             }
         }
     }

@@ -366,6 +366,16 @@ fn identified(
         return Err("data must be a map".into());
     };
     metadata.insert("name".into(), name.into());
+    // A lone variable keeps its type, but labels and annotations hold only strings.
+    let marks =
+        metadata.iter_mut().filter(|(key, _)| matches!(key.as_str(), "labels" | "annotations"));
+    for value in
+        marks.filter_map(|(_, marks)| marks.as_object_mut()).flat_map(|marks| marks.values_mut())
+    {
+        if value.is_number() || value.is_boolean() {
+            *value = value.to_string().into();
+        }
+    }
     match kind.namespaced {
         true => metadata.insert("namespace".into(), namespace.into()),
         false => metadata.remove("namespace"),

@@ -1,11 +1,11 @@
 //! End-to-end tests against a real API server, one file per behaviour.
 #![cfg(test)]
 
+mod background;
 mod bad_reviews;
 mod cel_libraries;
 mod cleanup;
 mod cli;
-mod background;
 mod conformance;
 mod crds;
 mod demo;

@@ -70,7 +70,7 @@ pub(super) fn check_change(
     };
     if old.iter().any(moved) {
         warnings.push(
-            "no synchronization will be performed to the old target resource upon policy updates"
+            "no synchronization will be performed to the old target resource upon policy updates; if the rule synchronizes, it is deleted"
                 .into(),
         );
     }
