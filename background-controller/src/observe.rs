@@ -72,7 +72,8 @@ pub async fn follow(controller: Arc<Controller>, subject: Subject, listed: watch
             }
             (_, Change::Listed(_)) => _ = listed.send_replace(true),
             (Subject::Triggers(resource), Change::Applied(trigger)) => {
-                let (plan, mut request) = (controller.plan(), Request::create(trigger));
+                let (plan, mut request) =
+                    (controller.plan(), Request::for_stored(&resource.into(), trigger));
                 let cause = Cause { trigger_changed: live, witnessed: live, ..Cause::RENDER };
                 for rule in plan
                     .all_active()
@@ -139,7 +140,13 @@ impl Controller {
             let mut triggers =
                 self.context.client.query(resource).namespace(&id.policy.namespace).list();
             while let Some(trigger) = triggers.try_next().await? {
-                self.trigger_seen(&rule, resource, &mut Request::create(trigger), cause, true);
+                self.trigger_seen(
+                    &rule,
+                    resource,
+                    &mut Request::for_stored(&resource.into(), trigger),
+                    cause,
+                    true,
+                );
             }
         }
         Ok(())
@@ -162,7 +169,7 @@ impl Controller {
         let watched = handover::is_watched(&rule.candidate);
         let counts = (rule.covers_existing() && (scanning || watched))
             || (watched && (has_heir || is_new(rule, resource, &request.object)));
-        request.operation = stored_operation(rule, &trigger);
+        request.operation = stored_operation(rule, resource);
         let counts = counts
             && self.is_visible(rule, request)
             && self.evaluate(request, |it| it.may_trigger(&rule.candidate));
@@ -174,7 +181,7 @@ impl Controller {
     /// Whether a webhook would have shown this object to the rule.
     pub fn is_visible(&self, rule: &Active<'_>, request: &Request) -> bool {
         let generated = object::label(&request.object, handover::POLICY_NAME).is_some();
-        rule.candidate.policy.namespace().is_none_or(|own| own == request.home_namespace())
+        rule.candidate.is_in_reach(request)
             && !(generated && rule.candidate.rule.skips_background_requests())
             && !self.context.settings.borrow().filters(request)
     }
@@ -249,16 +256,16 @@ impl Controller {
 }
 
 /// The operation as which a stored trigger is evaluated: CREATE, unless the rule is only for UPDATE.
-pub fn stored_operation(rule: &Active<'_>, trigger: &ObjectRef) -> Operation {
-    if takes(rule, trigger, Operation::Update) && !takes(rule, trigger, Operation::Create) {
+pub fn stored_operation(rule: &Active<'_>, resource: &Resource) -> Operation {
+    if takes(rule, resource, Operation::Update) && !takes(rule, resource, Operation::Create) {
         Operation::Update
     } else {
         Operation::Create
     }
 }
 
-fn takes(rule: &Active<'_>, trigger: &ObjectRef, operation: Operation) -> bool {
-    let kind = policy_model::Served { gvk: trigger.gvk(), ..Default::default() };
+fn takes(rule: &Active<'_>, resource: &Resource, operation: Operation) -> bool {
+    let kind = policy_model::Served::from(resource);
     rule.candidate
         .rule
         .interests()
@@ -278,8 +285,8 @@ fn is_new(rule: &Active<'_>, resource: &Resource, stored: &Value) -> bool {
     );
     let changed = version(stored)
         > rule.record.since.get(&resource_key(resource)).copied().unwrap_or_default();
-    let trigger = ObjectRef::of(stored);
-    match (takes(rule, &trigger, Operation::Create), takes(rule, &trigger, Operation::Update)) {
+
+    match (takes(rule, resource, Operation::Create), takes(rule, resource, Operation::Update)) {
         (true, true) => changed || created > since,
         (true, false) => created > since || (changed && created == since),
         (false, _) => changed && (created <= since || was_edited(stored)),

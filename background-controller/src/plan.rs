@@ -95,7 +95,9 @@ fn triggers(candidate: &Candidate<'_>, catalog: &Catalog) -> Vec<Resource> {
             .any(|other| other.group == resource.group && other.plural == resource.plural);
         if !known
             && resource.supports("list")
-            && (resource.namespaced || candidate.policy.namespace().is_none())
+            && (resource.namespaced
+                || resource.kind == "Namespace"
+                || candidate.policy.namespace().is_none())
         {
             found.push(resource.clone());
         }

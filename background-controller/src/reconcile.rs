@@ -105,18 +105,19 @@ impl Pass<'_> {
         if !(served.acted || steady || going) && (self.cause.counts || follows && started) {
             let request = match &served.record {
                 Some(record) => record.over(&trigger),
-                None => self.as_request(rule, &trigger),
+                None => self.as_request(rule, &trigger)?,
             };
             self.follow(rule, &request, &trigger, served.record.is_some()).await?;
         }
         served.result
     }
 
-    fn as_request(&self, rule: &Active<'_>, trigger: &Value) -> Request {
-        Request {
-            operation: stored_operation(rule, &self.unit.trigger),
-            ..Request::create(trigger.clone())
-        }
+    fn as_request(&self, rule: &Active<'_>, trigger: &Value) -> Result<Request, Failure> {
+        let resource = self.controller.resource(&self.unit.trigger)?;
+        Ok(Request {
+            operation: stored_operation(rule, &resource),
+            ..Request::for_stored(&(&resource).into(), trigger.clone())
+        })
     }
 
     /// Acts on a stored trigger, and removes its objects if it has stopped calling for them.

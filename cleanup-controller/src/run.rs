@@ -74,7 +74,7 @@ impl<'a> Run<'a> {
             self.cx.client.query(resource).namespace(policy.namespace().unwrap_or_default()).list();
         while let Some(object) = objects.next().await {
             let request = match object {
-                Ok(object) => Request::create(object),
+                Ok(object) => Request::for_stored(&resource.into(), object),
                 Err(error) => {
                     return self.fail(policy, None, format!("failed to list {resource}: {error}"));
                 }

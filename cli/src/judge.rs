@@ -103,7 +103,7 @@ impl<'s> Judge<'s> {
         });
         let operations = operations.collect::<Result<Vec<_>>>()?;
         let mut run = Run {
-            request: self.request(object),
+            request: Request { payload: reference.kind.is_empty(), ..self.request(object) },
             sources,
             config: Config::default(),
             results: Vec::new(),

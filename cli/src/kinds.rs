@@ -84,7 +84,7 @@ impl Kinds {
         let (plural, namespaced) = match (defined, policy) {
             (Some(defined), _) => (defined.plural.clone(), defined.namespaced),
             (_, Some(policy)) => (policy.plural.to_owned(), policy.namespaced),
-            _ => (plural(&gvk.kind), !(built_in && CLUSTER_SCOPED.contains(&gvk.kind.as_str()))),
+            _ => (gvk.likely_plural(), !(built_in && CLUSTER_SCOPED.contains(&gvk.kind.as_str()))),
         };
         Served { gvk, plural, namespaced, ..Served::default() }
     }
@@ -97,17 +97,5 @@ impl Kinds {
         {
             metadata.insert("namespace".into(), "default".into());
         }
-    }
-}
-
-fn plural(kind: &str) -> String {
-    let name = kind.to_lowercase();
-    match name.strip_suffix('y') {
-        _ if name == "endpoints" => name,
-        Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
-        _ if name.ends_with(['s', 'x']) || name.ends_with("ch") || name.ends_with("sh") => {
-            name + "es"
-        }
-        _ => name + "s",
     }
 }

@@ -18,7 +18,15 @@ pub struct Policies {
 impl Policies {
     /// Compiles the policies and exceptions among `documents`.
     pub fn add(&mut self, documents: Vec<Document>) -> Result<()> {
-        for Document { value, origin } in unlist(documents) {
+        let is_binding = |document: &Document| {
+            PolicyKind::NATIVE.iter().any(|native| {
+                Gvk::of(&document.value).kind.strip_suffix("Binding") == Some(native.kind)
+            })
+        };
+        let (bindings, documents): (Vec<_>, Vec<_>) =
+            unlist(documents).into_iter().partition(is_binding);
+        let bindings: Vec<_> = bindings.iter().map(|binding| &binding.value).collect();
+        for Document { value, origin } in documents {
             let context = || format!("{origin}: {} is invalid", ObjectRef::of(&value));
             if is_exception(&value) {
                 self.exceptions.push(Exception::compile(&value).with_context(context)?.into());
@@ -26,6 +34,9 @@ impl Policies {
                 let reviewed =
                     policy_model::review(&value, None, &NoLookups).with_context(context)?;
                 self.policies.push(reviewed.policy.into());
+            } else if PolicyKind::of(PolicyKind::NATIVE, &value).is_some() {
+                self.policies
+                    .push(Policy::compile_native(&value, &bindings).with_context(context)?.into());
             } else if claims_to_be_policy(&Gvk::of(&value)) {
                 bail!("{origin}: {} is not a supported kind of policy", Gvk::of(&value));
             } else if !origin.found {

@@ -94,12 +94,11 @@ pub fn is_background(action: Action) -> bool {
 }
 
 /// Whether watches alone drive a rule, so that it needs no UpdateRequest.
-pub fn is_watched(Candidate { policy, rule, needs, .. }: &Candidate<'_>) -> bool {
+pub fn is_watched(Candidate { rule, needs, .. }: &Candidate<'_>) -> bool {
     let is_stored =
         |operation: &Operation| matches!(operation, Operation::Create | Operation::Update);
     rule.lifecycle().is_some_and(|lifecycle| lifecycle.synchronize)
         && !(needs.request() || needs.clock)
-        && policy.settings().match_conditions.is_empty()
         && rule.interests().iter().all(|interest| {
             interest.operations.iter().all(is_stored) && !interest.kinds.is_subresource()
         })

@@ -13,6 +13,34 @@ static RESULTS: Counter = Counter::new("kyverno_policy_results", "Results of rul
 static DURATION: Histogram =
     Histogram::new("kyverno_policy_execution_duration_seconds", "Time taken by rules");
 
+/// The results and durations of the kinds that have metrics of their own, by their stem.
+static BY_KIND: [(&str, Counter, Histogram); 3] = [
+    (
+        "validating_policy",
+        Counter::new("kyverno_validating_policy_results", "Results of ValidatingPolicies"),
+        Histogram::new(
+            "kyverno_validating_policy_execution_duration_seconds",
+            "Time taken by ValidatingPolicies",
+        ),
+    ),
+    (
+        "mutating_policy",
+        Counter::new("kyverno_mutating_policy_results", "Results of MutatingPolicies"),
+        Histogram::new(
+            "kyverno_mutating_policy_execution_duration_seconds",
+            "Time taken by MutatingPolicies",
+        ),
+    ),
+    (
+        "generating_policy",
+        Counter::new("kyverno_generating_policy_results", "Results of GeneratingPolicies"),
+        Histogram::new(
+            "kyverno_generating_policy_execution_duration_seconds",
+            "Time taken by GeneratingPolicies",
+        ),
+    ),
+];
+
 /// An operation as metrics spell it.
 pub fn operation_label(operation: Operation) -> &'static str {
     match operation {
@@ -55,22 +83,47 @@ pub fn count(outcomes: &[Outcome], request: &Request, took: Duration) {
     for outcome in outcomes {
         let [mode, scope, background, namespace, name] =
             policy_labels(outcome.policy, outcome.enforced);
+        let cause = if request.scan { "background_scan" } else { "admission_request" };
+        let kind = ("resource_kind", request.kind.kind.as_str());
+        let place = ("resource_namespace", request.home_namespace());
+        let operation = ("resource_request_operation", operation_label(request.operation));
+        if let Some((_, results, duration)) =
+            BY_KIND.iter().find(|(stem, ..)| *stem == outcome.policy.kind().metric())
+        {
+            let labels = [
+                name,
+                namespace,
+                kind,
+                place,
+                operation,
+                ("execution_cause", cause),
+                ("result", outcome.verdict.as_str()),
+                background,
+                mode,
+            ];
+            let unused = match outcome.rule.action() {
+                Action::Validate => 0,
+                Action::Generate => 2,
+                _ => 1,
+            };
+            let labels = labels.split_at(labels.len() - unused).0;
+            results.add(labels);
+            duration.record(each, labels);
+            continue;
+        }
         let labels = [
             mode,
             scope,
             background,
             namespace,
             name,
-            ("resource_kind", request.kind.kind.as_str()),
-            ("resource_namespace", request.home_namespace()),
-            ("resource_request_operation", operation_label(request.operation)),
+            kind,
+            place,
+            operation,
             ("rule_name", outcome.rule.name()),
             ("rule_result", outcome.verdict.as_str()),
             ("rule_type", rule_label(outcome.rule)),
-            (
-                "rule_execution_cause",
-                if request.scan { "background_scan" } else { "admission_request" },
-            ),
+            ("rule_execution_cause", cause),
             ("dry_run", flag_label(request.dry_run)),
         ];
         RESULTS.add(&labels);

@@ -57,17 +57,15 @@ pub fn is_reported(flags: &Shared, policy: &Policy, rule: &Rule) -> bool {
 /// Whether the reports controller works a rule's results out itself, from stored objects.
 pub fn is_scanned(Candidate { policy, rule, needs, .. }: &Candidate) -> bool {
     let settings = policy.settings();
-    rule.action() == Action::Validate
-        && settings.background
-        && !(needs.user || needs.roles)
-        // Only the API server evaluates these, and only for a request.
-        && (settings.match_conditions.is_empty() || !settings.admission)
+    rule.is_auditable() && settings.background
+// Where no request is ever seen, a scan without a user is the best there is.
+&& !((needs.user || needs.roles) && settings.admission)
         && rule.interests().iter().any(|interest| interest.operations.contains(&Operation::Create))
 }
 
 /// An outcome as reports hold it, unless `--allowedResults` leaves it out.
 pub fn result(flags: &Shared, outcome: &Outcome) -> Option<Value> {
-    let Outcome { policy, rule, verdict, message, .. } = outcome;
+    let Outcome { policy, verdict, message, .. } = outcome;
     let scored = policy.annotation("policies.kyverno.io/scored") != Some("false");
     let verdict = if *verdict == Verdict::Fail && !scored { "warn" } else { verdict.as_str() };
     flags.allowed_results.iter().find(|allowed| *allowed == verdict)?;
@@ -78,7 +76,7 @@ pub fn result(flags: &Shared, outcome: &Outcome) -> Option<Value> {
     );
     let severity = policy.annotation("policies.kyverno.io/severity");
     let optional = [
-        ("rule", Some(rule.name())),
+        ("rule", Some(outcome.reported_rule())),
         ("message", Some(message.as_ref())),
         ("category", policy.annotation("policies.kyverno.io/category")),
         (
@@ -87,7 +85,7 @@ pub fn result(flags: &Shared, outcome: &Outcome) -> Option<Value> {
         ),
     ];
     let mut result = json!({
-        "source": "kyverno", "policy": policy.key(), "result": verdict, "scored": scored, "properties": properties,
+        "source": policy.kind().source, "policy": policy.key(), "result": verdict, "scored": scored, "properties": properties,
         "timestamp": { "seconds": jiff::Timestamp::now().as_second(), "nanos": 0 },
     });
     let present = optional
@@ -99,7 +97,17 @@ pub fn result(flags: &Shared, outcome: &Outcome) -> Option<Value> {
 
 /// The policy and rule that a result is of. A report holds one result for each.
 pub fn origin(result: &Value) -> (&str, &str) {
-    (text(result, "/policy"), text(result, "/rule"))
+    (text(result, "/policy"), rule_or_source(text(result, "/source"), text(result, "/rule")))
+}
+
+/// The [`origin`] of a rule's results.
+pub fn origin_of(Candidate { policy, rule, .. }: &Candidate) -> (String, String) {
+    (policy.key(), rule_or_source(policy.kind().source, rule.name()).into())
+}
+
+/// Policies without named rules are told apart by their kind.
+fn rule_or_source<'a>(source: &'a str, rule: &'a str) -> &'a str {
+    if matches!(source, "" | "kyverno") { rule } else { source }
 }
 
 /// The number of results by outcome.

@@ -1,6 +1,11 @@
 //! The entry points: every controller and the CLI evaluate through these.
 
-use std::{cell::OnceCell, ptr, sync::Arc};
+use std::{
+    borrow::Cow,
+    cell::OnceCell,
+    ptr,
+    sync::{Arc, LazyLock},
+};
 
 use serde_json::Value;
 
@@ -10,6 +15,7 @@ use crate::{
     outcome::Finding,
     rule::Body,
     scope::{Local, Meter, Scope, View},
+    script::{self, Script},
     secrets::Secrets,
 };
 
@@ -58,6 +64,20 @@ pub(crate) struct Admitted<'a> {
     pub scope: Scope<'a>,
     /// Exceptions that apply, but only to some of what the rule checks.
     pub partial: Vec<Arc<Exception>>,
+    /// Each set of parameters that the rule applies with.
+    pub params: Cow<'static, [Value]>,
+}
+
+impl<'a> Admitted<'a> {
+    pub fn plain(scope: Scope<'a>) -> Self {
+        Self { scope, partial: Vec::new(), params: script::no_params() }
+    }
+
+    /// The rule's CEL, which is empty if it has none.
+    pub fn script(&self) -> &'a Script {
+        static NONE: LazyLock<Script> = LazyLock::new(Script::default);
+        self.scope.view.candidate.rule.script.as_ref().unwrap_or(&NONE)
+    }
 }
 
 impl<'r> Evaluation<'r> {
@@ -101,13 +121,31 @@ impl<'r> Evaluation<'r> {
             let mut mutated = None;
             let outcome = self.run(candidate, current, |admitted| {
                 let finding;
-                (finding, mutated) = mutate.run(&admitted.scope, current);
+                (finding, mutated) = mutate.run(admitted, current);
                 Some(finding)
             });
             object = mutated.or(object.take());
             outcome
         });
         Mutation { outcomes, object }
+    }
+
+    /// Checks a stored object: by the validate rules, and by each auditable mutate rule, which it
+    /// fails if that would change it.
+    pub fn audit<'a>(&self, candidates: &[Candidate<'a>]) -> Vec<Outcome<'a>> {
+        let mut outcomes = self.validate(candidates);
+        for candidate in candidates.iter().filter(|it| it.rule.is_auditable()) {
+            let Mutation { outcomes: found, object } = self.mutate(std::slice::from_ref(candidate));
+            outcomes.extend(found.into_iter().map(|outcome| match object {
+                Some(_) => Outcome {
+                    verdict: Verdict::Fail,
+                    message: "mutation is not applied".into(),
+                    ..outcome
+                },
+                None => outcome,
+            }));
+        }
+        outcomes
     }
 
     /// Whether a rule's action is due: a pass if it matches and its gates let it through. This is
@@ -122,7 +160,16 @@ impl<'r> Evaluation<'r> {
         let meter = Meter::default();
         let view = View::new(self, candidate, &self.request.object, &meter);
         let frame = view.scope().enter(Local::Nothing, &candidate.rule.bindings);
-        let unmet = || candidate.rule.preconditions.judge(&frame.scope()).is_ok_and(|it| !it.holds);
+        let admitted = Admitted::plain(frame.scope());
+        // An exception's allowances may make a condition hold.
+        let closed = || {
+            candidate.exceptions.is_empty()
+                && admitted.script().open(&admitted).is_ok_and(|it| it.is_empty())
+        };
+        let unmet = || {
+            candidate.rule.preconditions.judge(&admitted.scope).is_ok_and(|it| !it.holds)
+                || closed()
+        };
         candidate.rule.matcher.matches(&view) != Ok(false)
             && (candidate.rule.gate_needs.outside || !unmet())
     }
@@ -132,7 +179,7 @@ impl<'r> Evaluation<'r> {
         let Body::Generate(generate) = &candidate.rule.body else { return None };
         let mut wanted = Default::default();
         let outcome = self.run(candidate, &self.request.object, |admitted| {
-            Some(generate.run(&admitted.scope, &mut wanted))
+            Some(generate.run(admitted, &mut wanted))
         })?;
         Some(wanted.with(outcome))
     }
@@ -142,7 +189,7 @@ impl<'r> Evaluation<'r> {
         let Body::MutateExisting(mutate) = &candidate.rule.body else { return Vec::new() };
         let mut mutations = Vec::new();
         let stopped = self.run(candidate, &self.request.object, |admitted| {
-            mutate.run(&admitted.scope, &mut |finding, target| {
+            mutate.run(admitted, &mut |finding, target| {
                 mutations.push(TargetMutation {
                     outcome: self.report(candidate, &admitted.scope, finding),
                     target,
@@ -174,21 +221,18 @@ impl<'r> Evaluation<'r> {
         let outer = view.scope().enter(local, &[]);
         let frame = outer.scope().enter(Local::Nothing, &rule.bindings);
         let scope = frame.scope();
-        let finding = match rule.preconditions.judge(&scope) {
-            Err(cause) => Finding::error("failed to evaluate preconditions", cause),
-            Ok(judgement) if !judgement.holds => judgement.unmet(&scope),
-            Ok(_) => {
-                let applicable =
-                    candidate.exceptions.iter().filter(|exception| exception.applies(&scope));
-                let (partial, whole): (Vec<_>, Vec<_>) = applicable
-                    .cloned()
-                    .partition(|it| !it.pod_security.is_empty() && rule.checks_pod_security());
-                if whole.is_empty() {
-                    act(&Admitted { scope, partial })?
-                } else {
-                    Finding::excepted(whole)
+        let filtered = rule.filter.as_ref().map(|filter| filter.open(&Admitted::plain(scope)));
+        let finding = match filtered {
+            Some(Ok(params)) if params.is_empty() => return None,
+            Some(Err(cause)) => Finding::error("failed to match the rule", cause),
+            _ => match pass_gates(scope) {
+                Ok(admitted) => {
+                    let mut finding = act(&admitted)?;
+                    finding.properties.extend(admitted.script().annotations(&admitted));
+                    finding
                 }
-            }
+                Err(stopped) => stopped,
+            },
         };
         Some(self.report(candidate, &scope, finding))
     }
@@ -229,6 +273,37 @@ impl<'r> Evaluation<'r> {
             None => Ok(Roles::default()),
         });
         found.as_ref().map_err(Clone::clone)
+    }
+}
+
+/// Preconditions, then exceptions, then CEL conditions, which may read an exception's allowances.
+fn pass_gates(scope: Scope<'_>) -> Result<Admitted<'_>, Finding<'static>> {
+    let Candidate { rule, exceptions, .. } = scope.view.candidate;
+    let judgement = rule
+        .preconditions
+        .judge(&scope)
+        .map_err(|cause| Finding::error("failed to evaluate preconditions", cause))?;
+    if !judgement.holds {
+        return Err(judgement.unmet(&scope));
+    }
+    let applicable = exceptions.iter().filter(|exception| exception.applies(&scope));
+    let (partial, whole): (Vec<_>, Vec<_>) =
+        applicable.cloned().partition(|it| it.is_partial(rule));
+    if !whole.is_empty() {
+        return Err(Finding::excepted(whole));
+    }
+    let admitted = Admitted { partial, ..Admitted::plain(scope) };
+    let Some(script) = &rule.script else { return Ok(admitted) };
+    match script
+        .open(&admitted)
+        .map_err(|cause| Finding::error("failed to evaluate match conditions", cause))?
+    {
+        params if params.is_empty() => Err(Finding::skip(if rule.name.is_empty() {
+            "skip"
+        } else {
+            "cel preconditions not met"
+        })),
+        params => Ok(Admitted { params, ..admitted }),
     }
 }
 

@@ -1,4 +1,6 @@
-//! Policy exceptions: requests that named rules leave alone.
+//! Policy exceptions: requests that named policies or rules leave alone.
+
+use std::{collections::BTreeMap, time::SystemTime};
 
 use expr::wildcard;
 use serde_json::Value;
@@ -7,65 +9,109 @@ use crate::{
     Gvk, Invalid, Needs, ObjectRef, Policy, PolicyKind, Rule,
     compile::Compiler,
     conditions::Conditions,
+    evaluation::Admitted,
     matching::{Matcher, any_matches},
     pod_security::Exclusion,
+    policy_kind::Form,
     scope::Scope,
+    script::{Scribe, Script},
 };
 
 /// A compiled exception.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Exception {
     reference: ObjectRef,
     pub(crate) generation: i64,
     rules: Vec<api::ExceptedRules>,
-    matcher: Matcher,
+    policies: Vec<api::cel::PolicyRef>,
+    matcher: Option<Matcher>,
     conditions: Conditions,
-    in_scans: bool,
+    script: Script,
+    not_in_scans: bool,
+    expiry: Option<SystemTime>,
     pub(crate) needs: Needs,
     /// If there are any, it excuses only these and not the whole rule.
     pub(crate) pod_security: Vec<Exclusion>,
+    /// If there are any, it only hands them to the policy as `exceptions.allowedImages`.
+    pub(crate) images: Vec<String>,
+    /// Likewise, as `exceptions.allowedValues`.
+    pub(crate) values: Vec<String>,
+    /// Whether what it excuses is reported as a pass.
+    pub(crate) passes: bool,
+    pub(crate) properties: BTreeMap<String, String>,
 }
 
 impl Exception {
     /// Compiles a document of any kind in [`PolicyKind::EXCEPTIONS`].
     pub fn compile(document: &Value) -> Result<Self, Invalid> {
-        if PolicyKind::of(PolicyKind::EXCEPTIONS, document).is_none() {
-            return Err(Invalid::new(
+        let unknown = || {
+            Invalid::new(
                 "kind",
                 format_args!("{} is not a kind of exception that Kanon knows", Gvk::of(document)),
-            ));
+            )
+        };
+        let kind = PolicyKind::of(PolicyKind::EXCEPTIONS, document).ok_or_else(unknown)?;
+        let (mut compiler, spec) =
+            (Compiler::default(), document.get("spec").unwrap_or(&Value::Null));
+        let exception = compiler.at("spec", |c| match kind.form {
+            Form::CelException => c.decode(spec).and_then(|spec| Self::for_policies(c, spec)),
+            _ => c.decode(spec).and_then(|spec| Self::for_rules(c, spec)),
+        })?;
+        let generation =
+            document.pointer("/metadata/generation").and_then(Value::as_i64).unwrap_or_default();
+        Ok(Self {
+            reference: ObjectRef::of(document),
+            generation,
+            needs: compiler.needs,
+            ..exception
+        })
+    }
+
+    fn for_rules(c: &mut Compiler, spec: api::PolicyExceptionSpec) -> Result<Self, Invalid> {
+        c.each("exceptions", &spec.exceptions, |c, rules| {
+            c.required_text("policyName", Some(&rules.policy_name))
+        })?;
+        let matcher = Matcher::compile(c, &spec.r#match, None)?;
+        let in_scans = spec.background.unwrap_or(true);
+        if in_scans && c.needs.user {
+            return c.at("match", |c| {
+                Err(c.invalid("a scan has no user to match: set spec.background=false"))
+            });
         }
-        Compiler::default().at("spec", |c| {
-            let spec: api::PolicyExceptionSpec =
-                c.decode(document.get("spec").unwrap_or(&Value::Null))?;
-            c.each("exceptions", &spec.exceptions, |c, rules| {
-                match rules.policy_name.is_empty() {
-                    true => c.at("policyName", |c| Err(c.invalid("Required value"))),
-                    false => Ok(()),
-                }
-            })?;
-            let matcher = Matcher::compile(c, &spec.r#match, None)?;
-            let in_scans = spec.background.unwrap_or(true);
-            if in_scans && c.needs.user {
-                return c.at("match", |c| {
-                    Err(c.invalid("a scan has no user to match: set spec.background=false"))
-                });
-            }
-            Ok(Self {
-                reference: ObjectRef::of(document),
-                generation: document
-                    .pointer("/metadata/generation")
-                    .and_then(Value::as_i64)
-                    .unwrap_or_default(),
-                matcher,
-                conditions: Conditions::compile(c, "conditions", spec.conditions.as_ref())?,
-                in_scans,
-                pod_security: c.each("podSecurity", &spec.pod_security, |c, source| {
-                    Exclusion::compile(source).map_err(|cause| c.invalid(cause))
-                })?,
-                needs: c.needs,
-                rules: spec.exceptions,
-            })
+        Ok(Self {
+            matcher: Some(matcher),
+            conditions: Conditions::compile(c, "conditions", spec.conditions.as_ref())?,
+            not_in_scans: !in_scans,
+            pod_security: c.each("podSecurity", &spec.pod_security, |c, source| {
+                Exclusion::compile(source).map_err(|cause| c.invalid(cause))
+            })?,
+            rules: spec.exceptions,
+            ..Self::default()
+        })
+    }
+
+    fn for_policies(
+        c: &mut Compiler,
+        spec: api::cel::PolicyExceptionSpec,
+    ) -> Result<Self, Invalid> {
+        if spec.policy_refs.is_empty()
+            || spec.policy_refs.iter().any(|it| it.name.is_empty() || it.kind.is_empty())
+        {
+            return c.at("policyRefs", |c| {
+                Err(c.invalid("it must name a policy, each with its kind and name"))
+            });
+        }
+        let mut scribe = Scribe::new(c, &[])?;
+        scribe.gate(c, "matchConditions", &spec.match_conditions)?;
+        Ok(Self {
+            policies: spec.policy_refs,
+            script: scribe.script,
+            expiry: spec.expires_at.map(|time| time.0.into()),
+            images: spec.images,
+            values: spec.allowed_values,
+            passes: spec.report_result == Some(api::cel::ExceptionResult::Pass),
+            properties: spec.properties,
+            ..Self::default()
         })
     }
 
@@ -83,17 +129,38 @@ impl Exception {
     }
 
     pub(crate) fn names(&self, policy: &Policy, rule: &Rule) -> bool {
-        !policy.kind().scheduled
-            && self.rules.iter().any(|named| {
-                wildcard::matches(&named.policy_name, &policy.key())
-                    && any_matches(&named.rule_names, rule.name())
-            })
+        let names_rule = |named: &api::ExceptedRules| {
+            policy.kind().form == Form::Rules
+                && wildcard::matches(&named.policy_name, &policy.key())
+                && any_matches(&named.rule_names, rule.name())
+        };
+        let names_policy = |named: &api::cel::PolicyRef| {
+            policy.kind().form != Form::Rules
+                && named.kind == policy.kind().kind
+                && named.name == policy.name()
+        };
+        self.rules.iter().any(names_rule) || self.policies.iter().any(names_policy)
+    }
+
+    pub(crate) fn names_rules(&self) -> bool {
+        !self.rules.is_empty()
+    }
+
+    /// Whether it leaves this rule to run, with allowances.
+    pub(crate) fn is_partial(&self, rule: &Rule) -> bool {
+        !(self.images.is_empty() && self.values.is_empty())
+            || (!self.pod_security.is_empty() && rule.checks_pod_security())
     }
 
     /// One that cannot be evaluated excuses nothing, and hides no other.
     pub(crate) fn applies(&self, scope: &Scope<'_>) -> bool {
-        (self.in_scans || !scope.view.request().scan)
-            && self.matcher.matches_known_user(scope.view).unwrap_or(false)
+        !(self.not_in_scans && scope.view.request().scan)
+            && self.expiry.is_none_or(|expiry| SystemTime::now() < expiry)
+            && self
+                .matcher
+                .as_ref()
+                .is_none_or(|matcher| matcher.matches_known_user(scope.view) == Ok(true))
             && self.conditions.judge(scope).is_ok_and(|judgement| judgement.holds)
+            && self.script.open(&Admitted::plain(*scope)).is_ok_and(|params| !params.is_empty())
     }
 }

@@ -1,21 +1,27 @@
 //! The generate action: which objects a trigger calls for.
 
+mod scripted;
+mod yaml_template;
+
 use std::ops::ControlFlow;
 
 use expr::{JsonTemplate, Template};
 use serde_json::{Value, json};
 
+pub(crate) use self::scripted::Scripted;
 use crate::{
     Access, Generated, Generation, Gvk, Invalid, KindSelector, Lifecycle, ObjectRef, Outcome,
     Served,
     compile::Compiler,
     document::{map_mut, metadata},
     each::Each,
+    evaluation::Admitted,
     outcome::Finding,
     prepared::Prepared,
-    scope::Scope,
+    scope::{Scope, View},
     selector::Selector,
-    stored, tenancy,
+    stored::{self, place},
+    tenancy,
 };
 
 #[derive(Debug)]
@@ -23,6 +29,7 @@ pub(crate) struct Generate {
     pub lifecycle: Lifecycle,
     direct: Option<Recipe>,
     foreach: Vec<Each<Recipe>>,
+    scripted: Vec<Scripted>,
 }
 
 /// How to make one object, or the clones of several.
@@ -55,6 +62,37 @@ pub(crate) struct Wanted {
 }
 
 impl Wanted {
+    fn add(
+        &mut self,
+        view: &View<'_>,
+        kind: &Served,
+        namespace: &str,
+        name: &str,
+        content: Value,
+        source: Option<ObjectRef>,
+    ) -> Result<(), String> {
+        tenancy::check_objects(view.candidate.policy, kind, namespace, name)?;
+        let object = identified(content, kind, namespace, name)?;
+        let is_its_source =
+            |it: &ObjectRef| (&*it.namespace, &*it.name) == (metadata(&object, "namespace"), name);
+        if !source.as_ref().is_some_and(is_its_source) {
+            self.objects.push(Generated { object, source });
+        }
+        Ok(())
+    }
+
+    /// The objects, as the CEL kinds list them in reports.
+    fn describe(&self) -> String {
+        let describe = |it: &Generated| {
+            let (Gvk { group, version, kind }, object) = (Gvk::of(&it.object), &it.object);
+            format!(
+                "{group}/{version}, Kind={kind} Name={} Namespace={}",
+                metadata(object, "name"),
+                metadata(object, "namespace")
+            )
+        };
+        self.objects.iter().map(describe).collect::<Vec<_>>().join("; ")
+    }
     pub fn with(self, outcome: Outcome<'_>) -> Generation<'_> {
         let Self { objects, missing_sources, sources } = self;
         Generation { outcome, objects, missing_sources, sources }
@@ -97,6 +135,7 @@ impl Generate {
         }
         Ok(Self {
             lifecycle,
+            scripted: Vec::new(),
             direct: source
                 .foreach
                 .is_empty()
@@ -115,12 +154,25 @@ impl Generate {
         })
     }
 
+    pub fn scripted(scripted: Vec<Scripted>, lifecycle: Lifecycle) -> Self {
+        Self { lifecycle, direct: None, foreach: Vec::new(), scripted }
+    }
+
     pub fn recipes(&self) -> impl Iterator<Item = &Recipe> {
         self.direct.iter().chain(self.foreach.iter().map(|entry| &entry.body))
     }
 
-    pub fn run(&self, scope: &Scope<'_>, wanted: &mut Wanted) -> Finding<'static> {
+    pub fn run(&self, admitted: &Admitted<'_>, wanted: &mut Wanted) -> Finding<'static> {
         let failed = |cause| Finding::error("failed to generate", cause);
+        if !self.scripted.is_empty() {
+            return Scripted::run_all(&self.scripted, admitted, wanted).map_or_else(failed, |()| {
+                Finding {
+                    properties: [("generated-resources".into(), wanted.describe())].into(),
+                    ..Finding::pass("policy evaluated successfully")
+                }
+            });
+        }
+        let scope = &admitted.scope;
         if let Some(Err(cause)) = self.direct.as_ref().map(|recipe| recipe.follow(scope, wanted)) {
             return failed(cause);
         }
@@ -238,25 +290,8 @@ impl Recipe {
         let namespace = text(&self.namespace)?;
         let kinds =
             |selector: &KindSelector| stored::resolve(view, selector, !namespace.is_empty());
-        let one_kind = |target: &'_ Named| {
-            let parts = [&target.api_version, &target.kind]
-                .map(|it| scope.text(it).map_err(|error| error.to_string()));
-            let [api_version, kind] = parts;
-            kinds(&KindSelector::of(&api_version?, &kind?))?
-                .into_iter()
-                .next()
-                .ok_or_else(|| "no kind to generate".to_owned())
-        };
-        let mut add = |kind: &Served, name: &str, content: Value, source: Option<ObjectRef>| {
-            tenancy::check_objects(view.candidate.policy, kind, &namespace, name)?;
-            let object = identified(content, kind, &namespace, name)?;
-            let is_its_source = |it: &ObjectRef| {
-                (&*it.namespace, &*it.name) == (metadata(&object, "namespace"), name)
-            };
-            if !source.as_ref().is_some_and(is_its_source) {
-                wanted.objects.push(Generated { object, source });
-            }
-            Ok::<_, String>(())
+        let one_kind = |api_version: &str, kind: &str| {
+            stored::resolve_one(view, &KindSelector::of(api_version, kind), !namespace.is_empty())
         };
         match &self.content {
             Content::Data { target, data } => {
@@ -265,22 +300,35 @@ impl Recipe {
                     .map(|data| scope.json(data))
                     .transpose()
                     .map_err(|error| error.to_string())?;
-                add(
-                    &one_kind(target)?,
+                wanted.add(
+                    view,
+                    &one_kind(&text(&target.api_version)?, &text(&target.kind)?)?,
+                    &namespace,
                     &text(&target.name)?,
                     data.map_or_else(|| json!({}), |it| it.into_owned()),
                     None,
                 )
             }
             Content::Clone { target, namespace: from, name } => {
-                let (kind, from, name) = (one_kind(target)?, text(from)?, text(name)?);
+                let (kind, from, name) = (
+                    one_kind(&text(&target.api_version)?, &text(&target.kind)?)?,
+                    text(from)?,
+                    text(name)?,
+                );
                 wanted.sources.push(place(&kind, &from, &name));
                 let Some(source) = stored::get(view, &kind, &from, &name)? else {
                     wanted.missing_sources.push(place(&kind, &from, &name));
                     return Ok(());
                 };
                 let origin = ObjectRef::of(&source);
-                add(&kind, &text(&target.name)?, copy(source, &namespace), Some(origin))
+                wanted.add(
+                    view,
+                    &kind,
+                    &namespace,
+                    &text(&target.name)?,
+                    copy(source, &namespace),
+                    Some(origin),
+                )
             }
             Content::CloneList { kinds: listed, namespace: from, selector } => {
                 let from = text(from)?;
@@ -300,8 +348,10 @@ impl Recipe {
                         )?;
                         for source in sources {
                             let origin = ObjectRef::of(&source);
-                            add(
+                            wanted.add(
+                                view,
                                 &kind,
+                                &namespace,
                                 &origin.name.clone(),
                                 copy(source, &namespace),
                                 Some(origin),
@@ -312,17 +362,6 @@ impl Recipe {
                 Ok(())
             }
         }
-    }
-}
-
-fn place(kind: &Served, namespace: &str, name: &str) -> ObjectRef {
-    let namespace = if kind.namespaced { namespace } else { "" };
-    ObjectRef {
-        api_version: kind.gvk.api_version(),
-        kind: kind.gvk.kind.clone(),
-        namespace: namespace.into(),
-        name: name.into(),
-        uid: String::new(),
     }
 }
 

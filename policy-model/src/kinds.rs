@@ -39,6 +39,19 @@ impl Gvk {
         }
     }
 
+    /// The plural name that the kind is likely to have, where no API server can be asked.
+    pub fn likely_plural(&self) -> String {
+        let name = self.kind.to_lowercase();
+        match name.strip_suffix('y') {
+            _ if name == "endpoints" => name,
+            Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
+            _ if name.ends_with(['s', 'x']) || name.ends_with("ch") || name.ends_with("sh") => {
+                name + "es"
+            }
+            _ => name + "s",
+        }
+    }
+
     pub(crate) fn is_core(&self, kind: &str) -> bool {
         self.group.is_empty() && self.kind == kind
     }
@@ -78,6 +91,8 @@ pub struct KindSelector {
     pub group: String,
     pub version: String,
     pub kind: String,
+    /// The plural name, by which the CEL kinds select.
+    pub resource: String,
     pub subresource: String,
 }
 
@@ -106,6 +121,7 @@ impl KindSelector {
             group: group.into(),
             version: version.into(),
             kind: kind.into(),
+            resource: "*".into(),
             subresource: subresource.into(),
         })
     }
@@ -115,12 +131,27 @@ impl KindSelector {
         let (kind, subresource) = kind.split_once(['/', '.']).unwrap_or((kind, ""));
         let Gvk { group, version, kind } =
             Gvk::new(if api_version.is_empty() { "*/*" } else { api_version }, kind);
-        Self { group, version, kind, subresource: subresource.into() }
+        Self { group, version, kind, resource: "*".into(), subresource: subresource.into() }
+    }
+
+    /// From an `apiVersion` and a plural name such as `pods` or `pods/exec`.
+    pub fn of_resource(api_version: &str, resource: &str) -> Self {
+        let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+        Self {
+            resource: resource.into(),
+            subresource: subresource.into(),
+            ..Self::of(api_version, "*")
+        }
     }
 
     /// Whether this selects a served resource or subresource.
     pub fn selects(&self, served: &Served) -> bool {
-        self.selects_parts(&served.gvk, &served.subresource, served.subresource_kind.as_ref())
+        wildcard::matches(&self.resource, &served.plural)
+            && self.selects_parts(
+                &served.gvk,
+                &served.subresource,
+                served.subresource_kind.as_ref(),
+            )
     }
 
     /// A subresource is selected through its parent, or by a kind of its own such as `Scale`.
@@ -145,16 +176,21 @@ impl KindSelector {
         !self.subresource.is_empty() || own
     }
 
-    /// Whether the kind itself holds a wildcard, so that it stands for many.
+    /// Whether it stands for many kinds.
     pub fn is_wildcard(&self) -> bool {
-        wildcard::contains_wildcard(&self.kind)
+        wildcard::contains_wildcard(self.name())
+    }
+
+    /// The kind, or the plural name where it selects by that.
+    pub(crate) fn name(&self) -> &str {
+        if self.resource == "*" { &self.kind } else { &self.resource }
     }
 }
 
 impl From<&Gvk> for KindSelector {
     fn from(gvk: &Gvk) -> Self {
         let Gvk { group, version, kind } = gvk.clone();
-        Self { group, version, kind, subresource: String::new() }
+        Self { group, version, kind, resource: "*".into(), subresource: String::new() }
     }
 }
 
@@ -167,7 +203,7 @@ impl fmt::Display for KindSelector {
         if grouped || self.version != "*" {
             write!(f, "{}/", self.version)?;
         }
-        f.write_str(&self.kind)?;
+        f.write_str(self.name())?;
         if !self.subresource.is_empty() {
             write!(f, "/{}", self.subresource)?;
         }

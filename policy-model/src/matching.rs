@@ -1,6 +1,10 @@
 //! `match` and `exclude`.
 
+mod constraints;
+
 use expr::wildcard;
+
+use self::constraints::Selectors;
 
 use crate::{
     Interest, Invalid, KindSelector, LookupError, Operation, Request, UserInfo,
@@ -14,6 +18,9 @@ use crate::{
 pub(crate) struct Matcher {
     include: Clause,
     exclude: Option<Clause>,
+    selectors: Selectors,
+    /// Another that must match as well.
+    within: Option<Box<Matcher>>,
 }
 
 #[derive(Debug)]
@@ -27,6 +34,7 @@ struct Clause {
 struct Filter {
     kinds: Vec<KindSelector>,
     operations: Vec<Operation>,
+    namespaced: Option<bool>,
     names: Vec<String>,
     namespaces: Vec<String>,
     annotations: api::StringMap,
@@ -38,9 +46,13 @@ struct Filter {
     cluster_roles: Vec<String>,
 }
 
-/// A rule for Pods also sees containers that are added later, or it could be slipped past.
+/// A rule for the kind Pod also sees containers that are added later, or it could be slipped past.
 pub(crate) fn selects_request(kinds: &KindSelector, request: &Request) -> bool {
     let parent = request.resource_kind();
+    if kinds.resource != "*" {
+        return wildcard::matches(&kinds.resource, &request.resource.resource)
+            && kinds.selects_parts(parent, &request.sub_resource, None);
+    }
     kinds.selects_parts(parent, &request.sub_resource, Some(&request.kind))
         || (request.sub_resource == "ephemeralcontainers" && kinds.selects_parts(parent, "", None))
 }
@@ -56,13 +68,20 @@ impl Matcher {
             return c.at("match", |c| Err(c.invalid("it must state what to match")));
         }
         let exclude = c.optional("exclude", exclude, Clause::compile)?;
-        Ok(Self { include, exclude: exclude.filter(|clause| !clause.filters.is_empty()) })
+        Ok(Self {
+            include,
+            exclude: exclude.filter(|clause| !clause.filters.is_empty()),
+            selectors: Selectors::default(),
+            within: None,
+        })
     }
 
     pub fn matches(&self, view: &View<'_>) -> Result<bool, LookupError> {
         // Where nobody asked, no user can be ruled out, nor be excluded.
         Ok(self.include.holds(view, !view.replayed)?
-            && !self.exclude.as_ref().map_or(Ok(false), |clause| clause.holds(view, false))?)
+            && !self.exclude.as_ref().map_or(Ok(false), |clause| clause.holds(view, false))?
+            && self.selectors.hold(view)?
+            && self.within.as_ref().map_or(Ok(true), |outer| outer.matches(view))?)
     }
 
     /// Like [`Self::matches`], but a filter on users holds only for a user that is known.
@@ -103,7 +122,7 @@ impl Matcher {
         Ok(self.interests(default_operations))
     }
 
-    fn interests(&self, default_operations: &[Operation]) -> Vec<Interest> {
+    pub fn interests(&self, default_operations: &[Operation]) -> Vec<Interest> {
         let Clause { every, filters } = &self.include;
         let mut interests = Vec::new();
         for filter in filters {
@@ -274,6 +293,9 @@ impl Filter {
             if request.resource_kind().is_core("Namespace") { name() } else { &request.namespace }
         };
         (self.kinds.is_empty() || self.kinds.iter().any(|kinds| selects_request(kinds, request)))
+            && self
+                .namespaced
+                .is_none_or(|namespaced| namespaced != request.home_namespace().is_empty())
             && (self.names.is_empty() || any_matches(&self.names, name()))
             && (self.namespaces.is_empty() || any_matches(&self.namespaces, namespace()))
             && self.annotations.iter().all(|(k, v)| has_entry(document::annotations(object), k, v))

@@ -4,18 +4,21 @@ mod existing;
 mod merge;
 mod operations;
 mod overlay;
+mod selected;
+mod steps;
 
 use std::ops::ControlFlow;
 
 use serde_json::Value;
 
-pub(crate) use self::existing::MutateExisting;
+pub(crate) use self::{existing::MutateExisting, selected::Selected, steps::Steps};
 use self::{operations::Operations, overlay::Overlay};
 use crate::{
     Action, Invalid,
     compile::Compiler,
     document::{metadata, text_at},
     each::Each,
+    evaluation::Admitted,
     outcome::Finding,
     prepared::Prepared,
     scope::Scope,
@@ -26,6 +29,7 @@ pub(crate) enum Mutate {
     Overlay(Prepared<Overlay>),
     Operations(Prepared<Operations>),
     ForEach(Vec<Each<Mutate>>),
+    Steps(Steps),
 }
 
 /// The error that ended a mutation, of which nothing is then kept.
@@ -85,10 +89,17 @@ impl Mutate {
     }
 
     /// The finding, and the object if it changed.
-    pub fn run(&self, scope: &Scope<'_>, object: &Value) -> (Finding<'static>, Option<Value>) {
+    pub fn run(
+        &self,
+        admitted: &Admitted<'_>,
+        object: &Value,
+    ) -> (Finding<'static>, Option<Value>) {
         let mut mutated = object.clone();
-        match self.apply(scope, &mut mutated) {
+        match self.apply(admitted, &mut mutated) {
             Err(stopped) => (stopped, None),
+            Ok(()) if matches!(self, Self::Steps(_)) => {
+                (Finding::pass("success"), Some(mutated).filter(|it| it != object))
+            }
             Ok(()) if mutated == *object => match self {
                 Self::ForEach(_) => (Finding::skip("0 elements processed"), None),
                 _ => (Finding::skip("no patches applied"), None),
@@ -108,8 +119,10 @@ impl Mutate {
         }
     }
 
-    fn apply(&self, scope: &Scope<'_>, object: &mut Value) -> Result<(), Stopped> {
+    fn apply(&self, admitted: &Admitted<'_>, object: &mut Value) -> Result<(), Stopped> {
+        let scope = &admitted.scope;
         let applied = match self {
+            Self::Steps(steps) => Ok(steps.apply(admitted, object)),
             Self::Overlay(overlay) => overlay.with(scope, |overlay| overlay.apply(object)),
             Self::Operations(operations) => {
                 operations.with(scope, |operations| operations.apply(object))
@@ -133,7 +146,7 @@ impl Mutate {
             let scope = view.as_ref().map_or(*scope, |view| scope.over(view));
             let ran = entry.run(&scope, |turn| {
                 let applied = match turn.wanted {
-                    Ok(true) => entry.body.apply(&turn.scope, object),
+                    Ok(true) => entry.body.apply(&Admitted::plain(turn.scope), object),
                     Ok(false) => Ok(()),
                     Err(cause) => {
                         Err(Finding::error("failed to evaluate foreach preconditions", cause))

@@ -43,6 +43,17 @@ pub struct Outcome<'a> {
 }
 
 impl Outcome<'_> {
+    /// The `rule` of its result in a report; empty if it has none.
+    pub fn reported_rule(&self) -> &str {
+        match self.rule.name() {
+            "" if self.rule.action() == Action::Generate && self.exceptions.is_empty() => {
+                self.policy.name()
+            }
+            "" if !self.exceptions.is_empty() => "exception",
+            name => name,
+        }
+    }
+
     /// Whether this denies the request. `fail_closed` is the failure policy in force.
     pub fn blocks(&self, fail_closed: bool) -> bool {
         match self.verdict {
@@ -144,12 +155,18 @@ impl<'a> Finding<'a> {
 
     pub fn excepted(exceptions: Vec<Arc<Exception>>) -> Self {
         let keys: Vec<_> = exceptions.iter().map(|exception| exception.key()).collect();
-        let names: Vec<_> =
-            exceptions.iter().map(|exception| exception.reference().name.as_str()).collect();
-        Self {
-            properties: [("exceptions".into(), names.join(","))].into(),
-            exceptions,
-            ..Self::skip(format!("rule is skipped due to policy exceptions: {}", keys.join(", ")))
-        }
+        let names: Vec<_> = exceptions.iter().map(|it| it.reference().name.as_str()).collect();
+        let mut properties: BTreeMap<_, _> =
+            exceptions.iter().flat_map(|it| it.properties.clone()).collect();
+        properties.insert("exceptions".into(), names.join(","));
+        let (verdict, done) = match exceptions.iter().any(|exception| exception.passes) {
+            true => (Verdict::Pass, "passed"),
+            false => (Verdict::Skip, "skipped"),
+        };
+        let plural =
+            if exceptions.iter().any(|exception| exception.names_rules()) { "s" } else { "" };
+        let message =
+            format!("rule is {done} due to policy exception{plural}: {}", keys.join(", "));
+        Self { properties, exceptions, ..Self::new(verdict, message) }
     }
 }

@@ -5,65 +5,10 @@ use std::{collections::BTreeMap, fmt};
 use serde_json::{Map, Value};
 
 use crate::{
-    Gvk, Rule,
+    PolicyKind, Rule,
     compile::{self, Use},
     document::{self, ObjectRef},
 };
-
-/// A kind of custom resource that this crate compiles.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct PolicyKind {
-    pub group: &'static str,
-    /// The version to watch and write.
-    pub version: &'static str,
-    pub kind: &'static str,
-    pub plural: &'static str,
-    pub namespaced: bool,
-    /// Whether its rules delete on a schedule, which makes it the cleanup controller's.
-    pub scheduled: bool,
-}
-
-impl PolicyKind {
-    /// Every kind of policy.
-    pub const ALL: &[Self] = &[
-        Self::kyverno("v1", "ClusterPolicy", "clusterpolicies", false, false),
-        Self::kyverno("v1", "Policy", "policies", true, false),
-        Self::kyverno("v2", "ClusterCleanupPolicy", "clustercleanuppolicies", false, true),
-        Self::kyverno("v2", "CleanupPolicy", "cleanuppolicies", true, true),
-    ];
-
-    /// Every kind of exception.
-    pub const EXCEPTIONS: &[Self] =
-        &[Self::kyverno("v2", "PolicyException", "policyexceptions", true, false)];
-
-    const fn kyverno(
-        version: &'static str,
-        kind: &'static str,
-        plural: &'static str,
-        namespaced: bool,
-        scheduled: bool,
-    ) -> Self {
-        Self { group: "kyverno.io", version, kind, plural, namespaced, scheduled }
-    }
-
-    /// The kind of policy that an UpdateRequest of Kyverno's is for, by its `requestType`.
-    pub fn of_update_request(request_type: &str, namespaced: bool) -> &'static str {
-        match (request_type, namespaced) {
-            ("cel-generate", false) => "GeneratingPolicy",
-            ("cel-generate", true) => "NamespacedGeneratingPolicy",
-            ("cel-mutate", false) => "MutatingPolicy",
-            ("cel-mutate", true) => "NamespacedMutatingPolicy",
-            (_, false) => "ClusterPolicy",
-            (_, true) => "Policy",
-        }
-    }
-
-    /// The kind among `kinds` that a document has.
-    pub fn of(kinds: &'static [Self], document: &Value) -> Option<&'static Self> {
-        let gvk = Gvk::of(document);
-        kinds.iter().find(|kind| kind.group == gvk.group && kind.kind == gvk.kind)
-    }
-}
 
 /// Why a policy or exception is refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -90,8 +35,14 @@ pub struct Settings {
     /// The failure policy is Fail.
     pub fail_closed: bool,
     pub timeout_seconds: Option<i32>,
-    /// Names and CEL expressions, for the API server to evaluate. Any give the policy a webhook
-    /// of its own.
+    /// Whether it needs a webhook of its own, which then takes the settings below.
+    pub own_webhook: bool,
+    /// Whether a request in another version of a resource is left out, and not converted.
+    pub exact_versions: bool,
+    pub namespace_selector: Option<api::LabelSelector>,
+    pub object_selector: Option<api::LabelSelector>,
+    /// Names and CEL expressions with which the API server can spare the webhook a call. The rules
+    /// check them too.
     pub match_conditions: Vec<(String, String)>,
     /// Whether results that do not block reach the client as warnings.
     pub emit_warning: bool,
@@ -123,6 +74,11 @@ impl Policy {
     /// that comes from a file, goes through [`review`](crate::review) instead.
     pub fn compile(document: &Value) -> Result<Self, Invalid> {
         Ok(compile::policy(document)?.policy)
+    }
+
+    /// Compiles a document of a kind in [`PolicyKind::NATIVE`], with those of `bindings` that name it.
+    pub fn compile_native(document: &Value, bindings: &[&Value]) -> Result<Self, Invalid> {
+        compile::native(document, bindings)
     }
 
     /// The fields of `status` that follow from the document alone, such as the autogen rules.

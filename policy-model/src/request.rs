@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::OnceLock};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, value::RawValue};
 
-use crate::{Gvk, Gvr, Roles, document::metadata};
+use crate::{Gvk, Gvr, Roles, Served, document::metadata};
 
 /// What a request does to its object.
 #[derive(
@@ -96,6 +96,9 @@ pub struct Request {
     /// A scan of a stored object, to which exceptions with `background: false` do not apply.
     #[serde(skip)]
     pub scan: bool,
+    /// The object is any JSON, such as a Terraform plan, and only policies for that apply.
+    #[serde(skip)]
+    pub payload: bool,
 }
 
 impl Request {
@@ -104,12 +107,30 @@ impl Request {
         let kind = Gvk::of(&object);
         let namespace_field = if kind.is_core("Namespace") { "name" } else { "namespace" };
         Self {
+            resource: Gvr {
+                group: kind.group.clone(),
+                version: kind.version.clone(),
+                resource: kind.likely_plural(),
+            },
             kind,
             name: metadata(&object, "name").into(),
             namespace: metadata(&object, namespace_field).into(),
             object,
             ..Self::default()
         }
+    }
+
+    /// The same for an object whose resource is known.
+    pub fn for_stored(kind: &Served, object: Value) -> Self {
+        let mut request = Self::create(object);
+        request.resource = Gvr {
+            group: kind.gvk.group.clone(),
+            version: kind.gvk.version.clone(),
+            resource: kind.plural.clone(),
+        };
+        request.sub_resource.clone_from(&kind.subresource);
+        request.parent_kind = (!kind.subresource.is_empty()).then(|| kind.gvk.clone());
+        request
     }
 
     /// The object, or on DELETE the one that is going.

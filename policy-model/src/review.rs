@@ -30,6 +30,9 @@ pub fn review(
             "must have at most 63 characters, since it becomes a label's value",
         ));
     }
+    if !policy.kind().has_named_rules() {
+        return Ok(Reviewed { policy, warnings });
+    }
     variables::check(&policy, &uses, &mut warnings)?;
     rules::check(&policy, document, lookups, &mut warnings)?;
     generate::check(&policy, lookups)?;

@@ -12,6 +12,7 @@ use crate::{
     images::Extractors,
     matching::{Matcher, selects_request},
     mutate::{Mutate, MutateExisting},
+    script::Script,
     validate::Validate,
 };
 
@@ -23,6 +24,9 @@ pub struct Rule {
     pub(crate) matcher: Matcher,
     pub(crate) bindings: Vec<Binding>,
     pub(crate) preconditions: Conditions,
+    /// Conditions that are part of matching, so that they leave no result if false.
+    pub(crate) filter: Option<Script>,
+    pub(crate) script: Option<Script>,
     pub(crate) body: Body,
     pub(crate) properties: BTreeMap<String, Template>,
     pub(crate) image_extractors: Extractors,
@@ -31,6 +35,8 @@ pub struct Rule {
     pub(crate) interests: Vec<Interest>,
     pub(crate) accesses: Vec<Access>,
     pub(crate) skips_background_requests: bool,
+    pub(crate) takes_requests: bool,
+    pub(crate) for_payloads: bool,
 }
 
 #[derive(Debug)]
@@ -154,6 +160,10 @@ impl Rule {
             interests: Vec::new(),
             accesses: Vec::new(),
             skips_background_requests: true,
+            takes_requests: true,
+            for_payloads: false,
+            filter: None,
+            script: None,
         }
     }
 
@@ -201,6 +211,16 @@ impl Rule {
     /// Whether it leaves alone what the background controller writes.
     pub fn skips_background_requests(&self) -> bool {
         self.skips_background_requests
+    }
+
+    /// False for a background rule that only ever runs for stored triggers.
+    pub fn takes_requests(&self) -> bool {
+        self.takes_requests
+    }
+
+    /// Whether [`Evaluation::audit`](crate::Evaluation::audit) can tell if an object complies with it.
+    pub fn is_auditable(&self) -> bool {
+        matches!(self.body, Body::Validate(_) | Body::Mutate(Mutate::Steps(_)))
     }
 
     /// Whether a failure denies the request, namespace overrides aside.

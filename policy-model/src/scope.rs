@@ -262,6 +262,10 @@ impl<'a> Scope<'a> {
         })
     }
 
+    pub fn request(&self) -> &dyn Fields {
+        &self.request
+    }
+
     pub fn budget(&self) -> &'a Budget {
         &self.view.meter.budget
     }

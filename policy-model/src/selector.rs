@@ -29,6 +29,23 @@ impl Selector {
         })
     }
 
+    /// Reads the `key=value,…` that CEL's `resource.List` makes of a map.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let label = |pair: &str| {
+            pair.split_once('=')
+                .map(|(key, value)| (key.into(), value.into()))
+                .ok_or_else(|| format!("{pair:?} is not a label"))
+        };
+        Ok(Self {
+            labels: text
+                .split(',')
+                .filter(|pair| !pair.is_empty())
+                .map(label)
+                .collect::<Result<_, _>>()?,
+            requirements: Vec::new(),
+        })
+    }
+
     pub fn matches(&self, labels: Option<&Map<String, Value>>) -> bool {
         self.labels.iter().all(|(key, value)| has_entry(labels, key, value))
             && self.requirements.iter().all(|requirement| requirement.holds(labels))

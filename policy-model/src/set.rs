@@ -10,8 +10,10 @@ use crate::{Action, Exception, Needs, Policy, Request, Rule};
 pub struct PolicySet {
     policies: Vec<Arc<Policy>>,
     entries: Vec<Entry>,
+    /// By kind, or by plural name.
     by_kind: HashMap<String, Vec<usize>>,
     any_kind: Vec<usize>,
+    for_payloads: Vec<usize>,
 }
 
 #[derive(Debug)]
@@ -57,11 +59,14 @@ impl PolicySet {
 
     fn index(&mut self, rule: &Rule) {
         let entry = self.entries.len();
+        if rule.for_payloads {
+            return self.for_payloads.push(entry);
+        }
         if rule.interests().iter().any(|interest| interest.kinds.is_wildcard()) {
             return self.any_kind.push(entry);
         }
         for interest in rule.interests() {
-            let entries = self.by_kind.entry(interest.kinds.kind.clone()).or_default();
+            let entries = self.by_kind.entry(interest.kinds.name().into()).or_default();
             if entries.last() != Some(&entry) {
                 entries.push(entry);
             }
@@ -86,27 +91,51 @@ impl PolicySet {
     /// The rules with this action for the request's kind, operation and namespace, in order.
     /// The caller narrows them further, by route or by `Settings::admission` and `background`.
     pub fn select(&self, action: Action, request: &Request) -> Vec<Candidate<'_>> {
-        let named = |kind: &str| self.by_kind.get(kind).map_or(&[][..], Vec::as_slice);
+        self.select_where(request, |rule| rule.action() == action)
+    }
+
+    /// The same, of the rules that a stored object can be checked against: see [`Rule::is_auditable`].
+    pub fn select_audits(&self, request: &Request) -> Vec<Candidate<'_>> {
+        self.select_where(request, Rule::is_auditable)
+    }
+
+    fn select_where(
+        &self,
+        request: &Request,
+        wanted: impl Fn(&Rule) -> bool,
+    ) -> Vec<Candidate<'_>> {
+        let candidate =
+            |position: &usize| self.rule(*position).filter(|candidate| wanted(candidate.rule));
+        if request.payload {
+            return self.for_payloads.iter().filter_map(candidate).collect();
+        }
+        let named = |name: &str| self.by_kind.get(name).map_or(&[][..], Vec::as_slice);
         let parent = request.parent_kind.as_ref().map_or(&[][..], |parent| named(&parent.kind));
-        let mut positions = [named(&request.kind.kind), parent, &self.any_kind].concat();
+        let mut positions =
+            [named(&request.kind.kind), named(&request.resource.resource), parent, &self.any_kind]
+                .concat();
         positions.sort_unstable();
         positions.dedup();
-        positions
-            .into_iter()
-            .filter_map(|position| self.entries.get(position)?.candidate())
-            .filter(|candidate| {
-                candidate.rule.action() == action
-                    && candidate
-                        .policy
-                        .namespace()
-                        .is_none_or(|own| own == request.home_namespace())
-                    && candidate.rule.interests().iter().any(|interest| interest.covers(request))
-            })
-            .collect()
+        let applies = |it: &Candidate| {
+            it.is_in_reach(request)
+                && it.rule.interests().iter().any(|interest| interest.covers(request))
+        };
+        positions.iter().filter_map(candidate).filter(applies).collect()
     }
 }
 
 impl Candidate<'_> {
+    /// Whether a namespaced policy may see the request. One that generates may also be triggered
+    /// by its own Namespace, since that changes nothing outside it.
+    pub fn is_in_reach(&self, request: &Request) -> bool {
+        let place = if self.rule.action() == Action::Generate {
+            &request.namespace
+        } else {
+            request.home_namespace()
+        };
+        self.policy.namespace().is_none_or(|own| own == place)
+    }
+
     /// Changes whenever the exceptions that name the rule do.
     pub fn exception_keys(&self) -> Vec<String> {
         self.exceptions

@@ -4,7 +4,7 @@ use expr::wildcard;
 use serde_json::Value;
 
 use crate::{
-    Gvk, KindSelector, LookupError, Served,
+    Gvk, KindSelector, LookupError, ObjectRef, Served,
     document::{self, metadata},
     scope::View,
     selector::Selector,
@@ -30,15 +30,35 @@ pub(crate) fn resolve(
             distinct
         })),
         Err(LookupError::Unavailable(_)) => {
-            let KindSelector { group, version, kind, subresource } = kinds.clone();
-            Ok(vec![Served {
-                gvk: Gvk { group, version, kind },
-                namespaced,
-                subresource,
-                ..Served::default()
-            }])
+            let KindSelector { group, version, kind, resource, subresource } = kinds.clone();
+            let gvk = Gvk { group, version, kind };
+            let plural = if resource == "*" { gvk.likely_plural() } else { resource };
+            Ok(vec![Served { gvk, plural, namespaced, subresource, ..Served::default() }])
         }
         Err(error) => Err(error.to_string()),
+    }
+}
+
+pub(crate) fn resolve_one(
+    view: &View<'_>,
+    kinds: &KindSelector,
+    namespaced: bool,
+) -> Result<Served, String> {
+    resolve(view, kinds, namespaced)?
+        .into_iter()
+        .next()
+        .ok_or_else(|| format!("the kind {kinds} is not served"))
+}
+
+/// Where a rule has looked. An empty namespace or name stands for any.
+pub(crate) fn place(kind: &Served, namespace: &str, name: &str) -> ObjectRef {
+    let namespace = if kind.namespaced { namespace } else { "" };
+    ObjectRef {
+        api_version: kind.gvk.api_version(),
+        kind: kind.gvk.kind.clone(),
+        namespace: namespace.into(),
+        name: name.into(),
+        uid: String::new(),
     }
 }
 

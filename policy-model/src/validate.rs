@@ -2,10 +2,12 @@
 
 mod assertion;
 mod check;
+mod expressions;
 mod failure_action;
 
 use expr::Val;
 
+pub(crate) use self::expressions::Expressions;
 use self::{
     assertion::Assertion,
     check::{Check, Source, Wording},
@@ -18,6 +20,7 @@ use crate::{
     outcome::Finding,
     pod_security::PodSecurity,
     scope::{Local, Scope},
+    script::Scribe,
 };
 
 #[derive(Debug)]
@@ -34,6 +37,7 @@ enum Method {
     Check(Check),
     Assert(Assertion),
     PodSecurity(PodSecurity),
+    Expressions(Expressions),
 }
 
 impl Validate {
@@ -42,6 +46,7 @@ impl Validate {
         spec: &api::PolicySpec,
         rule: &str,
         source: &api::Validation,
+        scribe: Option<&Scribe>,
     ) -> Result<Self, Invalid> {
         let check = Source {
             pattern: source.pattern.as_ref(),
@@ -57,7 +62,7 @@ impl Validate {
             .assert
             .as_ref()
             .filter(|tree| tree.as_object().is_none_or(|tree| !tree.is_empty()));
-        let method = match (has_check, tree, &source.pod_security, &source.cel, &source.manifests) {
+        let method = match (has_check, tree, &source.pod_security, source.cel.as_ref().zip(scribe), &source.manifests) {
             (true, None, None, None, None) => Method::Check(Check::compile(c, &check)?),
             (false, Some(tree), None, None, None) => {
                 Method::Assert(c.at("assert", |c| Assertion::new(tree).map_err(|cause| c.invalid(cause)))?)
@@ -69,7 +74,14 @@ impl Validate {
                     Invalid::new(format!("{}.podSecurity.{field}", c.invalid("").path.trim_end_matches(".validate")), cause)
                 })?)
             }
-            (false, None, None, Some(_), None) => return Err(c.unsupported("cel")),
+            (false, None, None, Some((cel, scribe)), None) => {
+if cel.expressions.is_empty() { return c.at("cel.expressions", |c| Err(c.invalid("Required value"))); }
+let failure_policy = spec.webhook_configuration.as_ref().and_then(|it| it.failure_policy).or(spec.failure_policy);
+let errors_fail = failure_policy != Some(api::FailurePolicy::Ignore);
+let expressions = Expressions::compile(c, scribe, "cel.expressions", &cel.expressions, source.message.as_deref(), errors_fail)?;
+let plain = Self::of_expressions(expressions, false, &format!("Validation rule '{rule}' passed."));
+return Ok(Self { failure_action: FailureAction::compile(c, spec, source)?, ..plain });
+}
             (false, None, None, None, Some(_)) => return Err(c.unsupported("manifests")),
             _ => return Err(c.invalid("exactly one of pattern, anyPattern, deny, foreach, podSecurity, cel, assert and manifests is required")),
         };
@@ -85,6 +97,15 @@ impl Validate {
             failure_action: FailureAction::compile(c, spec, source)?,
             allows_existing: source.allow_existing_violations.unwrap_or(true),
         })
+    }
+
+    pub fn of_expressions(expressions: Expressions, enforce: bool, passed: &str) -> Self {
+        Self {
+            method: Method::Expressions(expressions),
+            words: Wording { rule: String::new(), passed: passed.into(), message: None },
+            failure_action: FailureAction::always(enforce),
+            allows_existing: false,
+        }
     }
 
     pub fn checks_pod_security(&self) -> bool {
@@ -120,7 +141,8 @@ impl Validate {
             return false;
         }
         let frame = view.scope().enter(Local::Nothing, &rule.bindings);
-        let before = Admitted { scope: frame.scope(), partial: admitted.partial.clone() };
+        let before =
+            Admitted { partial: admitted.partial.clone(), ..Admitted::plain(frame.scope()) };
         rule.preconditions.judge(&before.scope).is_ok_and(|judgement| judgement.holds)
             && self.judge(&before).is_some_and(|before| {
                 // One broken control does not excuse breaking another.
@@ -134,6 +156,9 @@ impl Validate {
         let object = Some(scope.view.object).filter(|object| !object.is_null());
         match &self.method {
             Method::Check(check) => check.run(scope, object, &self.words),
+            Method::Expressions(expressions) => Some(
+                expressions.fault(admitted).unwrap_or_else(|| Finding::pass(&*self.words.passed)),
+            ),
             Method::Assert(assertion) => Some(self.assert(assertion, scope)),
             Method::PodSecurity(standard) => Some(self.pod_security(standard, admitted, object?)),
         }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use cluster::{Catalog, Resource, Snapshot, flags::Shared, reports};
-use policy_model::{Action, Gvk, PolicySet};
+use policy_model::{Gvk, PolicySet};
 
 use crate::report::RuleKey;
 
@@ -45,14 +45,14 @@ impl Plan {
         {
             let origin =
                 if reports::is_scanned(&candidate) { Origin::Scan } else { Origin::Admission };
-            plan.rules.insert(RuleKey::new(&candidate.policy.key(), candidate.rule.name()), origin);
+            plan.rules.insert(RuleKey::of_rule(&candidate), origin);
             // Watching every kind only to see a result go out of date is not worth it.
             let interests = candidate
                 .rule
                 .interests()
                 .iter()
                 .filter(|i| origin == Origin::Scan || !i.kinds.is_wildcard());
-            for interest in interests.filter(|_| candidate.rule.action() == Action::Validate) {
+            for interest in interests.filter(|_| candidate.rule.is_auditable()) {
                 for resource in
                     catalog.select(&interest.kinds).filter(|resource| can_have_report(resource))
                 {

@@ -24,6 +24,11 @@ impl RuleKey {
         Self([hash(policy), hash(rule)])
     }
 
+    pub fn of_rule(candidate: &policy_model::Candidate) -> Self {
+        let (policy, rule) = reports::origin_of(candidate);
+        Self::new(&policy, &rule)
+    }
+
     pub fn of(result: &Value) -> Self {
         let (policy, rule) = reports::origin(result);
         Self::new(policy, rule)

@@ -6,7 +6,7 @@ use std::{
 };
 
 use cluster::{Context, Error, metrics::Counter, object, outcomes, reports};
-use policy_model::{Action, Evaluation, Gvr, ObjectRef, Request};
+use policy_model::{Evaluation, Gvr, ObjectRef, Request};
 use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 
@@ -205,7 +205,7 @@ impl Worker {
             let cluster::Resource { group, version, plural, .. } = watched.resource.clone();
             request.resource = Gvr { group, version, resource: plural };
         }
-        let mut candidates = plan.set.select(Action::Validate, &request);
+        let mut candidates = plan.set.select_audits(&request);
         let hidden = !self.flags.skip_resource_filters && settings.filters(&request);
         candidates.retain(|candidate| {
             !hidden && reports::is_reported(flags, candidate.policy, candidate.rule)
@@ -215,7 +215,7 @@ impl Worker {
 
         let (lookups, start) = (self.context.sources.within(LOOKUP_TIME), Instant::now());
         let evaluation = Evaluation::new(&request, &lookups, &settings.engine);
-        let found = evaluation.validate(&scanned);
+        let found = evaluation.audit(&scanned);
         outcomes::count(&found, &request, start.elapsed());
 
         let known = self.index.prints(&resource.uid).unwrap_or_default();
@@ -233,9 +233,7 @@ impl Worker {
         let unmatched = admitted
             .iter()
             .filter(|c| !c.needs.user && !c.needs.roles && evaluation.triggers(c).is_none());
-        let unmatched = unmatched
-            .map(|candidate| RuleKey::new(&candidate.policy.key(), candidate.rule.name()))
-            .collect();
+        let unmatched = unmatched.map(|candidate| RuleKey::of_rule(candidate)).collect();
         Findings { scanned: true, results, unmatched }
     }
 

@@ -1,9 +1,9 @@
 //! Whether the controller that carries out a rule may do what the rule asks.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use cluster::{Access, Context, Error, Resource};
-use policy_model::{Action, Policy};
+use cluster::{Access, Context, Error, Resource, reports};
+use policy_model::{Action, Policy, Rule};
 
 use crate::flags::Flags;
 
@@ -77,6 +77,46 @@ impl<'a> Checker<'a> {
         }
         lacking.dedup();
         Ok(lacking)
+    }
+
+    /// Each verb and resource that the reports controller lacks to scan what the policy matches.
+    pub async fn unreadable(
+        &mut self,
+        policy: &Policy,
+    ) -> Result<Vec<(&'static str, Resource)>, Error> {
+        let (user, catalog) =
+            (self.flags.reports_service_account_name.as_str(), self.context.discovery.current());
+        let scanned = |rule: &&Rule| {
+            rule.is_auditable() && reports::is_reported(&self.context.flags, policy, rule)
+        };
+        let interests = policy.rules().iter().filter(scanned).flat_map(Rule::interests);
+        let mut resources = BTreeSet::new();
+        for kinds in interests
+            .map(|interest| &interest.kinds)
+            .filter(|kinds| !(kinds.is_wildcard() || kinds.is_subresource()))
+        {
+            // RBAC knows plural names, whether they are served or not.
+            let as_written = Resource {
+                group: kinds.group.clone(),
+                ..Resource::new(&kinds.version, "", &kinds.resource, true)
+            };
+            resources.extend(
+                catalog
+                    .select(kinds)
+                    .next()
+                    .cloned()
+                    .or((kinds.resource != "*").then_some(as_written)),
+            );
+        }
+        let mut refused = Vec::new();
+        for resource in resources.into_iter().filter(|_| !user.is_empty()) {
+            for verb in ["get", "list", "watch"] {
+                if !self.allows(user, verb, &resource, "").await? {
+                    refused.push((verb, resource.clone()));
+                }
+            }
+        }
+        Ok(refused)
     }
 
     async fn allows(

@@ -1,6 +1,8 @@
 //! Which webhook serves which policy. Registration and the server both ask here, so they cannot disagree.
 
-use policy_model::{Action, Policy};
+use std::{collections::BTreeSet, sync::Arc};
+
+use policy_model::{Action, Policy, PolicyKind};
 
 use crate::flags::Flags;
 
@@ -21,6 +23,10 @@ impl Phase {
         }
     }
 
+    fn of_kind(kind: &PolicyKind) -> Self {
+        if kind.mutates() { Self::Mutate } else { Self::Validate }
+    }
+
     fn word(self) -> &'static str {
         match self {
             Self::Mutate => "mutate",
@@ -29,14 +35,21 @@ impl Phase {
     }
 }
 
+/// The most policies that a path names. A request's headers have a limit, and its path is one.
+const MAX_NAMED: usize = 32;
+
 /// One webhook for resources.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Route {
     pub phase: Phase,
+    /// That of the kinds of policy that it serves.
+    pub family: &'static str,
     /// The key of the one policy that it serves, if that has a webhook of its own.
     pub policy: Option<String>,
     /// `None` serves policies of both failure policies.
     pub fail_closed: Option<bool>,
+    /// If the path that was called names policies, it serves just those.
+    named: Option<Arc<[String]>>,
 }
 
 /// Whether an error in this policy denies the request.
@@ -45,39 +58,65 @@ pub fn fails_closed(policy: &Policy, flags: &Flags) -> bool {
 }
 
 impl Route {
+    /// The webhook that the `kyverno.io` policies of one failure policy share.
+    pub fn shared(phase: Phase, fail_closed: Option<bool>) -> Self {
+        Self { phase, family: "", policy: None, fail_closed, named: None }
+    }
+
     /// The webhook of a policy.
     pub fn of(phase: Phase, policy: &Policy, flags: &Flags) -> Self {
-        let own = !policy.settings().match_conditions.is_empty();
         Self {
-            phase,
-            policy: own.then(|| policy.key()),
-            fail_closed: Some(fails_closed(policy, flags)),
+            family: policy.kind().family,
+            policy: policy.settings().own_webhook.then(|| policy.key()),
+            ..Self::shared(phase, Some(fails_closed(policy, flags)))
         }
     }
 
     /// The inverse of [`Self::path`].
     pub fn parse(path: &str) -> Option<Self> {
-        let (path, policy) = path
-            .split_once("/finegrained/")
-            .map_or((path, None), |(path, key)| (path, Some(key.into())));
-        let (phase, rest) = [Phase::Mutate, Phase::Validate]
-            .into_iter()
-            .find_map(|phase| Some((phase, path.strip_prefix('/')?.strip_prefix(phase.word())?)))?;
-        let fail_closed = match rest {
-            "" => None,
-            "/fail" => Some(true),
-            "/ignore" => Some(false),
+        let kind_of = |family: &str| {
+            PolicyKind::ALL.iter().find(|kind| !family.is_empty() && kind.family == family)
+        };
+        let segments: Vec<&str> = path.strip_prefix('/')?.split('/').collect();
+        let (first, rest) = segments.split_first()?;
+        if let Some(kind) = kind_of(first) {
+            let named = Some(rest.iter().map(|name| (*name).to_owned()).collect());
+            return Some(Self {
+                family: kind.family,
+                named,
+                ..Self::shared(Phase::of_kind(kind), None)
+            });
+        }
+        let phase =
+            [Phase::Mutate, Phase::Validate].into_iter().find(|phase| phase.word() == *first)?;
+        let (fail_closed, rest) = match rest {
+            [] => (None, rest),
+            ["fail", rest @ ..] => (Some(true), rest),
+            ["ignore", rest @ ..] => (Some(false), rest),
             _ => return None,
         };
-        Some(Self { phase, policy, fail_closed })
+        let (family, rest) =
+            match rest.split_first().and_then(|(first, rest)| Some((kind_of(first)?.family, rest)))
+            {
+                Some(found) => found,
+                None => ("", rest),
+            };
+        let policy = match rest {
+            [] => None,
+            ["finegrained", key @ ..] => Some(key.join("/")),
+            _ => return None,
+        };
+        Some(Self { family, policy, ..Self::shared(phase, fail_closed) })
     }
 
     pub fn serves(&self, policy: &Policy, flags: &Flags) -> bool {
         policy.settings().admission
-            && match &self.policy {
-                Some(key) => *key == policy.key(),
-                None => {
-                    policy.settings().match_conditions.is_empty()
+            && policy.kind().family == self.family
+            && match (&self.named, &self.policy) {
+                (Some(names), _) => names.iter().any(|name| name == policy.name()),
+                (None, Some(key)) => *key == policy.key(),
+                (None, None) => {
+                    !policy.settings().own_webhook
                         && self
                             .fail_closed
                             .is_none_or(|closed| closed == fails_closed(policy, flags))
@@ -89,9 +128,25 @@ impl Route {
         if self.fail_closed == Some(false) { "ignore" } else { "fail" }
     }
 
-    pub fn path(&self) -> String {
-        let own = self.policy.as_ref().map(|key| format!("/finegrained/{key}")).unwrap_or_default();
-        format!("/{}/{}{own}", self.phase.word(), self.failure())
+    /// `names` are those of the policies that it serves, which the paths of the CEL kinds list.
+    pub fn path(&self, names: &BTreeSet<&str>) -> String {
+        let of_family =
+            |kind: &PolicyKind| kind.family == self.family && Phase::of_kind(kind) == self.phase;
+        if !self.family.is_empty()
+            && names.len() <= MAX_NAMED
+            && PolicyKind::ALL.iter().any(of_family)
+        {
+            return names
+                .iter()
+                .fold(format!("/{}", self.family), |path, name| format!("{path}/{name}"));
+        }
+        let own = self.policy.as_ref().map(|key| format!("finegrained/{key}")).unwrap_or_default();
+        let segments = [self.phase.word(), self.failure(), self.family, &own];
+        segments
+            .iter()
+            .filter(|segment| !segment.is_empty())
+            .map(|segment| format!("/{segment}"))
+            .collect()
     }
 
     /// The name that users see in a denial.
@@ -101,7 +156,11 @@ impl Route {
             .as_ref()
             .map(|key| format!("-finegrained-{}", key.replace('/', "-")))
             .unwrap_or_default();
-        format!("{}.kyverno.svc-{}{own}", self.phase.word(), self.failure())
+        let stem = match self.family {
+            "" => self.phase.word().to_owned(),
+            family => format!("{family}.validate"),
+        };
+        format!("{stem}.kyverno.svc-{}{own}", self.failure())
     }
 }
 
@@ -111,12 +170,27 @@ mod tests {
 
     #[test]
     fn a_path_reads_back_as_its_route() {
-        for path in
-            ["/mutate/ignore", "/validate/fail", "/validate/fail/finegrained/team/finegrained"]
-        {
-            assert_eq!(Route::parse(path).unwrap().path(), path);
+        let names = BTreeSet::from(["a", "b"]);
+        for path in [
+            "/mutate/ignore",
+            "/validate/fail/finegrained/team/finegrained",
+            "/vpol/a/b",
+            "/nmpol/a/b",
+            "/validate/fail/mpol",
+        ] {
+            assert_eq!(Route::parse(path).unwrap().path(&names), path);
         }
         assert_eq!(Route::parse("/validate").unwrap().fail_closed, None);
         assert_eq!(Route::parse("/validated"), None);
+    }
+
+    #[test]
+    fn many_policies_share_a_path_without_names() {
+        let names: Vec<_> = (0..=MAX_NAMED).map(|number| number.to_string()).collect();
+        let route = Route { family: "vpol", ..Route::shared(Phase::Validate, Some(true)) };
+        assert_eq!(
+            Route::parse(&route.path(&names.iter().map(String::as_str).collect())),
+            Some(route)
+        );
     }
 }

@@ -173,7 +173,12 @@ impl Family {
 
     fn move_variables(&self, value: &mut Value) {
         let moved = |text: &str| {
-            move_to_template(text, &["request.object", "request.oldObject"], self.template)
+            move_to_template(
+                text,
+                &["request.object", "request.oldObject"],
+                self.template,
+                &["namespace"],
+            )
         };
         match value {
             Value::String(text) => *text = moved(text),
@@ -190,12 +195,27 @@ impl Family {
     }
 }
 
-/// Makes each `spec` and `metadata` of the `objects` that of their Pod template. The namespace
-/// stays the controller's, since a template has none.
-pub(super) fn move_to_template(text: &str, objects: &[&str], template: &[&str]) -> String {
+/// Makes each `spec` and `metadata` of the `objects` that of their Pod template. The `kept` fields
+/// of `metadata` stay the controller's, since a template has none.
+pub(super) fn move_to_template(
+    text: &str,
+    objects: &[&str],
+    template: &[&str],
+    kept: &[&str],
+) -> String {
     let is_name = |c: char| c.is_alphanumeric() || c == '_';
-    let starts = |rest: &str, field: &str| {
-        rest.strip_prefix(field).is_some_and(|after| !after.starts_with(is_name))
+    // The field that `rest` starts by selecting, also as CEL's `.?field`, and what follows it.
+    fn selected(rest: &str) -> Option<(&str, &str)> {
+        let rest = rest.strip_prefix('.')?.trim_start_matches('?');
+        rest.split_at_checked(
+            rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len()),
+        )
+    }
+    let moves = |rest: &str| match selected(rest) {
+        Some(("metadata", after)) => {
+            selected(after).is_none_or(|(field, _)| !kept.contains(&field))
+        }
+        field => field.is_some_and(|(field, _)| field == "spec"),
     };
     objects.iter().fold(text.to_owned(), |text, object| {
         let (mut moved, mut copied) = (String::new(), 0);
@@ -205,10 +225,7 @@ pub(super) fn move_to_template(text: &str, objects: &[&str], template: &[&str]) 
                 text.get(start + object.len()..).unwrap_or_default(),
             );
             let whole_name = !before.ends_with(|c| is_name(c) || c == '.');
-            if whole_name
-                && (starts(rest, ".spec")
-                    || (starts(rest, ".metadata") && !starts(rest, ".metadata.namespace")))
-            {
+            if whole_name && moves(rest) {
                 moved.extend([
                     text.get(copied..start).unwrap_or_default(),
                     object,

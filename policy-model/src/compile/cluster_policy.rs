@@ -16,6 +16,7 @@ use crate::{
     matching::Matcher,
     mutate::{Mutate, MutateExisting},
     rule::Body,
+    script::{Params, Scribe, Script},
     validate::Validate,
 };
 
@@ -33,7 +34,7 @@ pub(super) fn compile(c: &mut Compiler, spec: &Value, policy: &mut Policy) -> Re
     })?;
     let derived = autogen::rules(&spec.rules, policy.annotation(autogen::ANNOTATION));
     // What there is to say of a derived rule has been said of its source.
-    let mut quiet = Compiler::default();
+    let mut quiet = c.fresh();
     let derived = quiet.each("status.autogen.rules", &derived, |c, source| {
         let mut source = c.decode(source)?;
         autogen::match_old_cron_jobs(&mut source);
@@ -67,23 +68,15 @@ pub(super) fn derived_status(document: &Value) -> Map<String, Value> {
 
 fn settings(c: &mut Compiler, spec: &api::PolicySpec) -> Result<Settings, Invalid> {
     let webhook = spec.webhook_configuration.clone().unwrap_or_default();
-    let timeouts = [
-        ("webhookConfiguration.timeoutSeconds", webhook.timeout_seconds),
-        ("webhookTimeoutSeconds", spec.webhook_timeout_seconds),
-    ];
-    for (field, seconds) in timeouts {
-        if seconds.is_some_and(|seconds| !(1..=30).contains(&seconds)) {
-            return c.at(field, |c| {
-                Err(c.invalid("the timeout value must be between 1 and 30 seconds"))
-            });
-        }
-    }
+    let timeout = c.timeout("webhookConfiguration.timeoutSeconds", webhook.timeout_seconds)?;
+    let old_timeout = c.timeout("webhookTimeoutSeconds", spec.webhook_timeout_seconds)?;
     Ok(Settings {
         admission: spec.admission.unwrap_or(true),
         background: spec.background.unwrap_or(true),
         fail_closed: webhook.failure_policy.or(spec.failure_policy)
             != Some(api::FailurePolicy::Ignore),
-        timeout_seconds: webhook.timeout_seconds.or(spec.webhook_timeout_seconds),
+        timeout_seconds: timeout.or(old_timeout),
+        own_webhook: !webhook.match_conditions.is_empty(),
         match_conditions: webhook
             .match_conditions
             .into_iter()
@@ -91,6 +84,7 @@ fn settings(c: &mut Compiler, spec: &api::PolicySpec) -> Result<Settings, Invali
             .collect(),
         emit_warning: spec.emit_warning.unwrap_or_default(),
         first_rule_only: spec.apply_rules == Some(api::ApplyRules::One),
+        ..Settings::default()
     })
 }
 
@@ -104,9 +98,15 @@ fn rule(c: &mut Compiler, spec: &api::PolicySpec, source: &api::Rule) -> Result<
     c.scoped(|c| {
         let bindings = Binding::compile_all(c, &source.context)?;
         let preconditions = Conditions::compile(c, "preconditions", source.preconditions.as_ref())?;
+        let filter = webhook_conditions(c, spec)?;
+        let mut scribe = scribe(c, source)?;
         let gate_needs = c.needs;
-        let body = body(c, spec, source)?;
+        let body = body(c, spec, source, scribe.as_mut())?;
         let default_operations: &[_] = match &body {
+            // On DELETE there is no `object`, so CEL gets it only if it shows that it expects it.
+            Body::Validate(_) if scribe.is_some() && !(c.needs.operation || c.needs.old_object) => {
+                &[Operation::Create, Operation::Update, Operation::Connect]
+            }
             Body::Validate(_) => &Operation::ALL,
             // A rule that asks for the operation picks its own.
             Body::Generate(_) | Body::MutateExisting(_) if c.needs.operation => &Operation::ALL,
@@ -116,6 +116,8 @@ fn rule(c: &mut Compiler, spec: &api::PolicySpec, source: &api::Rule) -> Result<
             Ok((key.clone(), c.text(&format!("reportProperties.{key}"), Some(value))?))
         });
         Ok(Rule {
+            filter,
+            script: scribe.map(|scribe| scribe.script),
             bindings,
             preconditions,
             properties: properties.collect::<Result<_, Invalid>>()?,
@@ -130,13 +132,52 @@ fn rule(c: &mut Compiler, spec: &api::PolicySpec, source: &api::Rule) -> Result<
     })
 }
 
-fn body(c: &mut Compiler, spec: &api::PolicySpec, source: &api::Rule) -> Result<Body, Invalid> {
+/// The conditions of the policy's webhook, so that a scan and the CLI honour them too.
+fn webhook_conditions(c: &mut Compiler, spec: &api::PolicySpec) -> Result<Option<Script>, Invalid> {
+    let Some(webhook) =
+        spec.webhook_configuration.as_ref().filter(|it| !it.match_conditions.is_empty())
+    else {
+        return Ok(None);
+    };
+    let mut at_spec = c.fresh();
+    let mut scribe = Scribe::new(&mut at_spec, &[])?;
+    scribe.gate(
+        &mut at_spec,
+        "spec.webhookConfiguration.matchConditions",
+        &webhook.match_conditions,
+    )?;
+    c.needs = c.needs | at_spec.needs;
+    Ok(Some(scribe.script))
+}
+
+/// The variables, parameters and preconditions of a rule that validates with CEL.
+fn scribe(c: &mut Compiler, source: &api::Rule) -> Result<Option<Scribe>, Invalid> {
+    let Some(cel) = source.validate.as_ref().and_then(|validate| validate.cel.as_ref()) else {
+        return Ok(None);
+    };
+    let mut scribe = c.at("validate.cel", |c| {
+        let mut scribe = Scribe::new(c, &cel.variables)?;
+        scribe.script.params = match (&cel.param_kind, &cel.param_ref) {
+            (Some(kind), Some(reference)) => Some(Params::compile(c, kind, reference)?),
+            (None, None) => None,
+            _ => return Err(c.invalid("paramKind and paramRef go together")),
+        };
+        scribe.annotate(c, &cel.audit_annotations).map(|()| scribe)
+    })?;
+    scribe.gate(c, "celPreconditions", &source.cel_preconditions)?;
+    Ok(Some(scribe))
+}
+
+fn body(
+    c: &mut Compiler,
+    spec: &api::PolicySpec,
+    source: &api::Rule,
+    scribe: Option<&mut Scribe>,
+) -> Result<Body, Invalid> {
     fn stated<T: Default + PartialEq>(action: &Option<T>) -> Option<&T> {
         action.as_ref().filter(|action| **action != T::default())
     }
-    if !source.cel_preconditions.is_empty()
-        && source.validate.as_ref().is_none_or(|it| it.cel.is_none())
-    {
+    if !source.cel_preconditions.is_empty() && scribe.is_none() {
         return c.at("celPreconditions", |c| {
             Err(c.invalid("celPrecondition can only be used with validate.cel"))
         });
@@ -148,7 +189,8 @@ fn body(c: &mut Compiler, spec: &api::PolicySpec, source: &api::Rule) -> Result<
         source.verify_images.is_empty(),
     ) {
         (Some(validate), None, None, true) => c.at("validate", |c| {
-            Validate::compile(c, spec, &source.name, validate).map(Body::Validate)
+            Validate::compile(c, spec, &source.name, validate, scribe.as_deref())
+                .map(Body::Validate)
         }),
         (None, Some(mutate), None, true) if mutate.targets.is_empty() => {
             c.at("mutate", |c| Mutate::compile(c, mutate).map(Body::Mutate))

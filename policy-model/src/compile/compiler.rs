@@ -26,6 +26,10 @@ pub(crate) struct Compiler {
     pub needs: Needs,
     /// Of the rule at hand.
     pub accesses: Vec<Access>,
+    /// Whether the policy is confined to a namespace.
+    pub namespaced: bool,
+    /// Whether any CEL so far reads `request` or `oldObject`.
+    pub reads_request: bool,
     /// Whether conditions compiled now treat an absent key as false.
     pub absent_is_false: bool,
     pub uses: Vec<Use>,
@@ -43,6 +47,14 @@ pub(crate) struct Use {
 }
 
 impl Compiler {
+    pub fn new(namespaced: bool) -> Self {
+        Self { namespaced, ..Self::default() }
+    }
+
+    /// One for the same policy, whose warnings go unheard.
+    pub fn fresh(&self) -> Self {
+        Self::new(self.namespaced)
+    }
     pub fn invalid(&self, cause: impl Display) -> Invalid {
         Invalid::new(&self.path, cause)
     }
@@ -149,6 +161,13 @@ impl Compiler {
         })
     }
 
+    pub fn timeout(&mut self, field: &str, seconds: Option<i32>) -> Result<Option<i32>, Invalid> {
+        self.optional(field, seconds, |c, seconds| match seconds {
+            1..=30 => Ok(seconds),
+            _ => Err(c.invalid("the timeout value must be between 1 and 30 seconds")),
+        })
+    }
+
     pub fn kinds(&self, text: &str) -> Result<KindSelector, Invalid> {
         KindSelector::parse(text).ok_or_else(|| {
             self.invalid(format_args!(
@@ -240,6 +259,26 @@ impl Compiler {
             c.needs.outside |= path.resolves_hosts();
             Ok(Some(Query::Ready(path)))
         })
+    }
+
+    /// Notes what a CEL expression reads.
+    pub fn read_program(&mut self, program: &expr::cel::Program) {
+        self.needs.clock |= program.uses_clock_or_random();
+        self.needs.outside |= program.uses_host();
+        for reference in program.references() {
+            let path: Vec<&str> = reference.path.iter().take(2).map(String::as_str).collect();
+            self.reads_request |= matches!(*path, ["request" | "oldObject", ..]);
+            self.needs.namespace |= matches!(*path, ["namespaceObject", ..]);
+            self.needs = self.needs
+                | match *path {
+                    ["oldObject", ..] => needs_of(&["request", "oldObject"]),
+                    ["request"] | ["authorizer", ..] => {
+                        Needs { user: true, operation: true, ..Needs::default() }
+                    }
+                    ["request", _] => needs_of(&path),
+                    _ => Needs::default(),
+                };
+        }
     }
 
     fn read(&mut self, references: Vec<Reference>, templated: bool) {

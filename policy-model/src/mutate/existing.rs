@@ -3,12 +3,13 @@
 use expr::{Template, wildcard};
 use serde_json::{Value, json};
 
-use super::Mutate;
+use super::{Mutate, Selected, Steps};
 use crate::{
     Access, Invalid, KindSelector, Served, Target,
     compile::Compiler,
     conditions::Conditions,
     context::Binding,
+    evaluation::Admitted,
     outcome::Finding,
     prepared::Prepared,
     scope::{Local, Scope},
@@ -19,6 +20,7 @@ use crate::{
 #[derive(Debug)]
 pub(crate) struct MutateExisting {
     targets: Vec<Targets>,
+    selected: Option<Selected>,
     patch: Mutate,
     pub on_policy_update: bool,
 }
@@ -52,28 +54,74 @@ impl MutateExisting {
         })?;
         let on_policy_update =
             source.mutate_existing_on_policy_update.or(spec.mutate_existing_on_policy_update);
-        Ok(Self { targets, patch, on_policy_update: on_policy_update.unwrap_or_default() })
+        Ok(Self {
+            targets,
+            selected: None,
+            patch,
+            on_policy_update: on_policy_update.unwrap_or_default(),
+        })
     }
 
-    pub fn run(&self, scope: &Scope<'_>, report: &mut dyn FnMut(Finding<'static>, Option<Target>)) {
-        for targets in &self.targets {
-            let found = targets.find(scope).unwrap_or_else(|cause| {
+    pub fn of_steps(selected: Selected, steps: Steps, on_policy_update: bool) -> Self {
+        Self {
+            targets: Vec::new(),
+            selected: Some(selected),
+            patch: Mutate::Steps(steps),
+            on_policy_update,
+        }
+    }
+
+    pub fn run(
+        &self,
+        admitted: &Admitted<'_>,
+        report: &mut dyn FnMut(Finding<'static>, Option<Target>),
+    ) {
+        let listed =
+            self.targets.iter().map(|targets| (targets.find(&admitted.scope), Some(targets)));
+        let selected = self.selected.iter().map(|it| (it.find(admitted), None));
+        for (found, targets) in listed.chain(selected) {
+            let found = found.unwrap_or_else(|cause| {
                 report(Finding::error("failed to load targets", cause), None);
                 Vec::new()
             });
             for (kind, object) in found {
-                // Each target gets limits of its own, or their number would decide the result.
-                let meter = Default::default();
-                let view = scope.view.metered(&meter);
-                let frame = scope.over(&view).enter(Local::Target(&object), &targets.bindings);
-                let scope = frame.scope();
-                let (finding, mutated) = match targets.preconditions.judge(&scope) {
-                    Ok(judgement) if judgement.holds => self.patch.run(&scope, &object),
-                    Ok(judgement) => (judgement.unmet(&scope), None),
-                    Err(cause) => (Finding::error("failed to evaluate preconditions", cause), None),
-                };
+                let (finding, mutated) = self.run_on(admitted, targets, &object);
                 report(finding, Some(Target { kind, object, mutated }));
             }
+        }
+    }
+
+    fn run_on(
+        &self,
+        admitted: &Admitted<'_>,
+        targets: Option<&Targets>,
+        object: &Value,
+    ) -> (Finding<'static>, Option<Value>) {
+        // Each target gets limits of its own, or their number would decide the result.
+        let meter = Default::default();
+        let view = admitted.scope.view.metered(&meter);
+        let frame = admitted
+            .scope
+            .over(&view)
+            .enter(Local::Target(object), targets.map_or(&[], |it| &it.bindings));
+        let admitted =
+            Admitted { partial: admitted.partial.clone(), ..Admitted::plain(frame.scope()) };
+        let unmet = match (targets, &self.selected) {
+            (Some(targets), _) => targets
+                .preconditions
+                .judge(&admitted.scope)
+                .map(|it| (!it.holds).then(|| it.unmet(&admitted.scope))),
+            (None, selected) => {
+                let conditions = selected.as_ref().map_or(&[][..], |it| &it.conditions);
+                let holds =
+                    admitted.script().all_hold(conditions, &admitted, Some(object), &Value::Null);
+                holds.map(|holds| (!holds).then(|| Finding::skip("skip")))
+            }
+        };
+        match unmet {
+            Ok(None) => self.patch.run(&admitted, object),
+            Ok(Some(skip)) => (skip, None),
+            Err(cause) => (Finding::error("failed to evaluate preconditions", cause), None),
         }
     }
 }

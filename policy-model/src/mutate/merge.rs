@@ -24,6 +24,11 @@ pub(super) enum ListKind {
 }
 
 impl Schema {
+    pub const BUILT_IN: Self = Self { built_in: true, service_account: false };
+
+    pub fn is_built_in(self) -> bool {
+        self.built_in
+    }
     pub fn of(object: &Value) -> Self {
         let Gvk { group, kind, .. } = Gvk::of(object);
         let built_in = matches!(

@@ -28,6 +28,19 @@ impl Prepare for Operations {
 }
 
 impl Operations {
+    /// Like [`Self::apply`], but a `test` that fails only leaves the object as it was.
+    pub fn apply_unless_tested(&self, object: &mut Value) -> Result<(), String> {
+        let mut patched = object.clone();
+        for operation in &self.0 {
+            match apply(operation.clone(), &mut patched) {
+                Err(_) if matches!(operation, PatchOperation::Test(_)) => return Ok(()),
+                applied => applied?,
+            }
+        }
+        *object = patched;
+        Ok(())
+    }
+
     pub fn apply(&self, object: &mut Value) -> Result<(), String> {
         self.0.iter().try_for_each(|operation| apply(operation.clone(), object))
     }

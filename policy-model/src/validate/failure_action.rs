@@ -48,6 +48,10 @@ impl FailureAction {
         })
     }
 
+    pub fn always(enforce: bool) -> Self {
+        Self { enforce, overrides: Vec::new() }
+    }
+
     pub fn may_enforce(&self) -> bool {
         self.enforce || self.overrides.iter().any(|it| it.enforce)
     }

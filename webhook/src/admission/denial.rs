@@ -32,8 +32,21 @@ pub fn of_validation<'a>(
     text
 }
 
+/// The same for policies without named rules.
+pub fn of_policies<'a>(outcomes: impl Iterator<Item = &'a Outcome<'a>>) -> String {
+    outcomes.map(of_policy).collect::<Vec<_>>().join("; ")
+}
+
+pub fn of_policy(Outcome { policy, verdict, message, .. }: &Outcome) -> String {
+    let what = if *verdict == Verdict::Fail { "failed" } else { "error" };
+    format!("Policy {} {what}: {}", policy.name(), message.trim_start_matches("error: "))
+}
+
 /// Names the mutate rule that could not be applied.
-pub fn of_mutation(Outcome { policy, rule, message, .. }: &Outcome) -> String {
+pub fn of_mutation(outcome @ Outcome { policy, rule, message, .. }: &Outcome) -> String {
+    if !policy.kind().has_named_rules() {
+        return of_policy(outcome);
+    }
     let (policy, rule) = (policy.name(), rule.name());
     format!(
         "mutation policy {policy} error: failed to apply policy {policy} rules [{rule}: {message}]"

@@ -49,6 +49,7 @@ impl Handover {
         candidates.retain(|candidate| {
             !(handover::is_watched(candidate)
                 || from_background && candidate.rule.skips_background_requests())
+                && candidate.rule.takes_requests()
                 && evaluation.may_trigger(candidate)
         });
         let document = |candidate: &Candidate| {

@@ -1,9 +1,7 @@
 //! Admits policies, exceptions and GlobalContextEntries.
 
-use std::collections::BTreeSet;
-
-use cluster::{Access, GlobalContext, object, reports};
-use policy_model::{Exception, Policy, Request, Reviewed};
+use cluster::{GlobalContext, object};
+use policy_model::{Exception, Policy, PolicyKind, Request, Reviewed};
 use tokio::time::{Instant, timeout_at};
 
 use super::{Admission, Answer};
@@ -27,7 +25,15 @@ impl Admission {
             .await
         {
             Ok(reviewed) => reviewed,
-            Err(invalid) => return Answer::deny(invalid),
+            Err(invalid) => {
+                // For the CEL kinds Kyverno also says it as a warning, and scripts match on both.
+                let twice = PolicyKind::of(PolicyKind::ALL, &request.object)
+                    .is_some_and(|kind| !kind.has_named_rules());
+                return Answer {
+                    warnings: twice.then(|| invalid.to_string()).into_iter().collect(),
+                    ..Answer::deny(invalid)
+                };
+            }
         };
         let checks = async {
             registration::check_conditions(&self.context, &self.flags, &policy).await?;
@@ -57,25 +63,14 @@ impl Admission {
     async fn unreadable_for_reports(&self, policy: &Policy) -> Option<String> {
         let user = Some(self.flags.reports_service_account_name.as_str())
             .filter(|user| !user.is_empty())?;
-        let catalog = self.context.discovery.current();
-        let rules =
-            policy.rules().iter().filter(|rule| rule.action() == policy_model::Action::Validate);
-        let rules = rules.filter(|rule| reports::is_reported(&self.context.flags, policy, rule));
-        let kinds = rules
-            .flat_map(|rule| rule.interests())
-            .map(|interest| &interest.kinds)
-            .filter(|kinds| !kinds.is_wildcard());
-        let resources: BTreeSet<_> = kinds
-            .flat_map(|kinds| catalog.select(kinds))
-            .filter(|r| r.preferred && r.supports("list"))
-            .collect();
-        let refused = resources.into_iter().map(async |resource| {
-            let access = Access { verb: "list", resource, namespace: "", name: "" };
-            (!self.context.client.allows(Some(user), access).await.unwrap_or(true))
-                .then(|| resource.to_string())
-        });
-        let refused: Vec<_> =
-            futures::future::join_all(refused).await.into_iter().flatten().collect();
+        let mut checker = permissions::Checker::new(&self.context, &self.flags);
+        let refused = checker
+            .unreadable(policy)
+            .await
+            .ok()?
+            .into_iter()
+            .filter(|(verb, resource)| *verb == "list" && resource.supports("list"));
+        let refused: Vec<_> = refused.map(|(_, resource)| resource.to_string()).collect();
         (!refused.is_empty()).then(|| {
             format!("{user} may not list {}, so they will have no reports", refused.join(", "))
         })

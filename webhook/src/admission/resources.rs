@@ -176,6 +176,9 @@ impl Admission {
         outcomes::count(&outcomes, request, start.elapsed());
         let blocked = outcomes.iter().any(|outcome| self.blocks(outcome));
         let denial = blocked.then(|| {
+            if !case.route.family.is_empty() {
+                return denial::of_policies(outcomes.iter().filter(|o| self.blocks(o)));
+            }
             denial::of_validation(
                 &outcomes::subject(request),
                 outcomes.iter().filter(|o| o.enforced),
@@ -257,6 +260,9 @@ fn warnings(outcomes: &[Outcome]) -> Vec<String> {
         Verdict::Skip => false,
     };
     let text = |outcome: &Outcome| {
+        if !outcome.policy.kind().has_named_rules() {
+            return denial::of_policy(outcome);
+        }
         format!("policy {}.{}: {}", outcome.policy.name(), outcome.rule.name(), outcome.message)
     };
     outcomes.iter().filter(warns).map(text).collect()

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use cluster::{Catalog, GlobalContext, Resource, WebhookSettings, object};
-use policy_model::{Action, KindSelector, Operation, Policy, PolicyKind};
+use policy_model::{Action, KindSelector, Operation, Policy, PolicyKind, Rule, api::LabelSelector};
 use serde_json::{Value, json};
 
 use super::rules::Rules;
@@ -58,6 +58,7 @@ struct Draft<'a> {
     timeout: Option<i32>,
     /// The policy whose own webhook it is.
     owner: Option<&'a Policy>,
+    names: BTreeSet<&'a str>,
 }
 
 impl Plan<'_> {
@@ -181,17 +182,29 @@ impl Plan<'_> {
         let mut drafts: BTreeMap<Route, Draft> = BTreeMap::new();
         for &policy in policies.iter().filter(|policy| policy.settings().admission) {
             let confined = policy.namespace().is_some();
-            for rule in policy.rules().iter().filter(|rule| Phase::of(rule.action()) == Some(phase))
-            {
+            let is_called =
+                |rule: &&Rule| rule.takes_requests() && Phase::of(rule.action()) == Some(phase);
+            for rule in policy.rules().iter().filter(is_called) {
                 let route = Route::of(phase, policy, self.flags);
                 let owner = route.policy.is_some().then_some(policy);
                 let draft = drafts.entry(route).or_default();
                 draft.owner = owner;
+                draft.names.insert(policy.name());
                 draft.timeout = draft.timeout.max(Some(
                     policy.settings().timeout_seconds.unwrap_or(self.flags.webhook_timeout),
                 ));
                 for interest in rule.interests() {
-                    draft.rules.add(&interest.kinds, &interest.operations, confined, self.catalog);
+                    // A generate rule may be triggered by its policy's own Namespace.
+                    let generates =
+                        rule.action() == Action::Generate && !policy.kind().has_named_rules();
+                    let operations =
+                        if generates { &Operation::ALL[..] } else { &interest.operations };
+                    draft.rules.add(
+                        &interest.kinds,
+                        operations,
+                        confined && !generates,
+                        self.catalog,
+                    );
                 }
                 let protected =
                     self.flags.protect_managed_resources && rule.action() == Action::Generate;
@@ -212,9 +225,7 @@ impl Plan<'_> {
                 &Operation::ALL
             };
             for closed in [false, !self.flags.force_failure_policy_ignore] {
-                let draft = drafts
-                    .entry(Route { phase, policy: None, fail_closed: Some(closed) })
-                    .or_default();
+                let draft = drafts.entry(Route::shared(phase, Some(closed))).or_default();
                 draft.rules.add(&KindSelector::of("", "*/*"), operations, false, self.catalog);
             }
         }
@@ -226,30 +237,36 @@ impl Plan<'_> {
         let one = |(route, draft): (Route, Draft)| {
             let rules = Some(draft.rules.render()).filter(|rules| !rules.is_empty())?;
             // `a-b/c` and `a/b-c` would have one name, and a policy's name can be as long as a webhook's.
-            let mut name = route.name();
+            let (mut name, path) = (route.name(), route.path(&draft.names));
             if name.len() > 253 || !names.insert(name.clone()) {
                 let stem: String = name.chars().take(230).collect();
-                name =
-                    format!("{}-{:016x}", stem.trim_end_matches('.'), object::digest(route.path()));
+                name = format!(
+                    "{}-{:016x}",
+                    stem.trim_end_matches('.'),
+                    object::digest(route.policy.as_deref().unwrap_or_default())
+                );
             }
             let closed = route.fail_closed == Some(true);
+            let own = draft.owner.map(Policy::settings);
             let more = json!({
                 "failurePolicy": if closed { "Fail" } else { "Ignore" },
                 "sideEffects": "NoneOnDryRun",
                 "timeoutSeconds": draft.timeout.map(|seconds| seconds.clamp(1, 30)),
                 "reinvocationPolicy": (phase == Phase::Mutate).then_some("IfNeeded"),
+                "matchPolicy": own.is_some_and(|own| own.exact_versions).then_some("Exact"),
                 "namespaceSelector": self.namespace_selector(draft.owner),
-                "objectSelector": self.settings.object_selector,
+                "objectSelector": both(&self.settings.object_selector, own.and_then(|own| own.object_selector.as_ref())),
                 "matchConditions": Some(self.conditions(draft.owner, closed)).filter(|all| !all.is_empty()),
             });
-            Some(self.webhook(&name, &route.path(), rules, more))
+            Some(self.webhook(&name, &path, rules, more))
         };
         self.drafts(phase, policies).into_iter().filter_map(one).collect()
     }
 
     /// A tenant's condition that fails must not deny requests in other namespaces.
     fn namespace_selector(&self, owner: Option<&Policy>) -> Value {
-        let mut selector = self.settings.namespace_selector.clone().unwrap_or_default();
+        let own = owner.and_then(|policy| policy.settings().namespace_selector.as_ref());
+        let mut selector = both(&self.settings.namespace_selector, own);
         if let Some(namespace) = owner.and_then(Policy::namespace) {
             selector
                 .match_labels
@@ -260,15 +277,29 @@ impl Plan<'_> {
     }
 
     fn conditions(&self, owner: Option<&Policy>, closed: bool) -> Vec<Value> {
-        let mut all = owner.map_or_else(
-            || self.settings.match_conditions.iter().map(|c| json!(c)).collect(),
-            own_conditions,
-        );
+        let mut all =
+            owner.filter(|policy| !policy.settings().match_conditions.is_empty()).map_or_else(
+                || self.settings.match_conditions.iter().map(|c| json!(c)).collect(),
+                own_conditions,
+            );
         if closed && self.flags.exclude_bootstrap_resources {
             all.push(json!({ "name": "kyverno-exclude-bootstrap-resources", "expression": NOT_BOOTSTRAP }));
         }
         all
     }
+}
+
+/// The operator's selector, narrowed by a policy's.
+fn both(operators: &Option<LabelSelector>, own: Option<&LabelSelector>) -> LabelSelector {
+    let mut selector = operators.clone().unwrap_or_default();
+    for (key, value) in own.and_then(|own| own.match_labels.clone()).into_iter().flatten() {
+        // Where both ask for one label, the operator's stands; the rule checks its own again.
+        selector.match_labels.get_or_insert_default().entry(key).or_insert(value);
+    }
+    for requirement in own.and_then(|own| own.match_expressions.clone()).into_iter().flatten() {
+        selector.match_expressions.get_or_insert_default().push(requirement);
+    }
+    selector
 }
 
 /// A policy's match conditions, as a webhook holds them.

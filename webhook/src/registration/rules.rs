@@ -40,11 +40,12 @@ impl Rules {
         confined: bool,
         catalog: &Catalog,
     ) {
-        let KindSelector { group, version, kind, subresource } = kinds;
+        let KindSelector { group, version, kind, resource: named, subresource } = kinds;
         let mut add =
             |group: &str, version: &str, resource: &str, subresource: &str, namespaced_only| {
                 // Otherwise a container could be added to a running Pod unseen.
-                let pods = matches!((group, resource, subresource), ("" | "*", "pods" | "*", ""));
+                let pods = named == "*"
+                    && matches!((group, resource, subresource), ("" | "*", "pods" | "*", ""));
                 for (resource, subresource) in [(resource, subresource)]
                     .into_iter()
                     .chain(pods.then_some(("pods", "ephemeralcontainers")))
@@ -60,11 +61,11 @@ impl Rules {
             };
         // The API server knows `*`, but not `app*`.
         if kind == "*"
-            && [group, version, subresource]
+            && [group, version, named, subresource]
                 .iter()
                 .all(|part| *part == "*" || !contains_wildcard(part))
         {
-            return add(group, version, "*", subresource, confined);
+            return add(group, version, named, subresource, confined);
         }
         for served in catalog.select(kinds).filter(|served| served.namespaced || !confined) {
             let (resource, subresource) =

@@ -67,7 +67,7 @@ pub async fn maintain(
             .iter()
             .flat_map(|stored| &stored.compiled)
             .flat_map(|p| p.rules())
-            .any(|rule| !rule.accesses().is_empty());
+            .any(|rule| !rule.accesses().is_empty() || rule.name().is_empty());
         let next = if settled { review } else { Instant::now() + BRIEF };
         loop {
             tokio::select! {
@@ -191,6 +191,14 @@ impl Keeper<'_> {
         };
         let mut state =
             State { lacking: self.checker.lacking(policy, false).await?, ..State::default() };
+        state.without_webhook = !policy.settings().admission;
+        if !policy.kind().has_named_rules() {
+            let describe = |(verb, it): (_, Resource)| {
+                format!("{verb} {}/{}, Resource={}: ", it.group, it.version, it.plural)
+            };
+            state.unreadable =
+                self.checker.unreadable(policy).await?.into_iter().map(describe).collect();
+        }
         let progress = self.progress.borrow();
         match progress.as_ref().filter(|registered| registered.policies.contains(&stored.digest)) {
             Some(registered) => {

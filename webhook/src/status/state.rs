@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use cluster::{Catalog, object};
-use policy_model::Policy;
+use policy_model::{Policy, PolicyKind};
 use serde_json::{Map, Value, json};
 
 /// What stands between a policy and being wholly in force.
@@ -15,6 +15,10 @@ pub struct State {
     pub unserved: Vec<String>,
     /// What is still converging.
     pub waiting: Option<String>,
+    /// Whether it has no webhook, since admission is turned off.
+    pub without_webhook: bool,
+    /// The permissions that reports on it lack. Only the CEL kinds have a place to say so.
+    pub unreadable: Vec<String>,
 }
 
 /// The kinds that a policy's own rules match and the API server does not serve.
@@ -43,15 +47,17 @@ impl State {
             None => ("active", "Ready".to_owned()),
         };
         let mut status = Policy::derived_status(document);
+        let in_force = self.lacking.is_empty() && self.waiting.is_none();
         status.extend([
-            (
-                "conditions".into(),
-                json!([ready_condition(
-                    document,
-                    self.lacking.is_empty() && self.waiting.is_none(),
-                    &message
-                )]),
-            ),
+            match PolicyKind::of(PolicyKind::ALL, document).is_none_or(PolicyKind::has_named_rules)
+            {
+                true => {
+                    ("conditions".into(), json!([ready_condition(document, in_force, &message)]))
+                }
+                false => {
+                    ("conditionStatus".into(), condition_status(self, document, in_force, &message))
+                }
+            },
             ("policyStatus".into(), word.into()),
             ("message".into(), message.into()),
             ("observedGeneration".into(), object::generation(document).into()),
@@ -60,29 +66,66 @@ impl State {
     }
 }
 
-fn current_condition(document: &Value) -> Option<&Value> {
-    object::items(document, "/status/conditions")
-        .iter()
-        .find(|condition| object::text(condition, "/type") == "Ready")
+fn current_condition<'a>(document: &'a Value, name: &str) -> Option<&'a Value> {
+    let lists = ["/status/conditions", "/status/conditionStatus/conditions"];
+    lists
+        .into_iter()
+        .flat_map(|list| object::items(document, list))
+        .find(|condition| object::text(condition, "/type") == name)
+}
+
+/// The conditions of the CEL kinds, with Kyverno's meanings.
+fn condition_status(state: &State, document: &Value, in_force: bool, message: &str) -> Value {
+    let reporting = match state.unreadable.as_slice() {
+        [] => "Policy is ready for reporting.".to_owned(),
+        missing => format!(
+            "Policy is not ready for reporting, missing permissions: {}.",
+            missing.join("; ")
+        ),
+    };
+    let webhook = condition(
+        document,
+        "WebhookConfigured",
+        in_force,
+        if in_force { "Webhook configured." } else { message },
+    );
+    let conditions = [
+        (!state.without_webhook).then_some(webhook),
+        Some(condition(
+            document,
+            "RBACPermissionsGranted",
+            state.unreadable.is_empty(),
+            &reporting,
+        )),
+    ];
+    json!({ "ready": in_force && state.unreadable.is_empty(), "message": if in_force { "" } else { message }, "conditions": conditions.into_iter().flatten().collect::<Vec<_>>() })
 }
 
 /// Whether an object's status calls this generation of it Ready.
 pub fn is_ready(document: &Value) -> bool {
-    current_condition(document).is_some_and(|condition| {
-        object::text(condition, "/status") == "True"
-            && condition.get("observedGeneration") == document.pointer("/metadata/generation")
-    })
+    ["Ready", "WebhookConfigured"]
+        .into_iter()
+        .filter_map(|name| current_condition(document, name))
+        .any(|condition| {
+            object::text(condition, "/status") == "True"
+                && condition.get("observedGeneration") == document.pointer("/metadata/generation")
+        })
 }
 
 /// The Ready condition, with the time of the stored one if that says the same.
 pub fn ready_condition(document: &Value, ready: bool, message: &str) -> Value {
+    condition(document, "Ready", ready, message)
+}
+
+fn condition(document: &Value, name: &str, ready: bool, message: &str) -> Value {
     let (status, reason) = if ready { ("True", "Succeeded") } else { ("False", "Failed") };
-    let since = current_condition(document).filter(|old| object::text(old, "/status") == status);
+    let since =
+        current_condition(document, name).filter(|old| object::text(old, "/status") == status);
     let since = since
         .and_then(|old| old.get("lastTransitionTime").cloned())
         .unwrap_or_else(|| format!("{:.0}", jiff::Timestamp::now()).into());
     json!({
-        "type": "Ready", "status": status, "reason": reason, "lastTransitionTime": since,
+        "type": name, "status": status, "reason": reason, "lastTransitionTime": since,
         "message": message.split_at(message.floor_char_boundary(32_000)).0, "observedGeneration": object::generation(document),
     })
 }

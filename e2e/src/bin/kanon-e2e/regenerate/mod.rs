@@ -12,8 +12,8 @@ use crate::manifests;
 
 const HEADER: &str = "# Written by `cargo regenerate`. Do not edit.\n";
 
-/// Groups whose kinds the engine does not run. Without their CRDs, nobody can believe them in force.
-const NOT_SERVED: &[&str] = &["policies.kyverno.io"];
+/// Kinds that the engine does not run. Without their CRDs, nobody can believe them in force.
+const NOT_SERVED: &[&str] = &["ImageValidatingPolicy", "NamespacedImageValidatingPolicy"];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -63,7 +63,7 @@ fn crds() -> Result<Files> {
     let mut files = Files::new();
     let mut names = Vec::new();
     for crd in api::crd::all() {
-        if !NOT_SERVED.contains(&text(&crd, "/spec/group")) {
+        if !NOT_SERVED.contains(&text(&crd, "/spec/names/kind")) {
             let name = format!("{}.yaml", text(&crd, "/metadata/name"));
             files.insert(project("deploy/crds").join(&name), yaml(&[crd])?);
             names.push(name);

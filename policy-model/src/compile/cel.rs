@@ -1,0 +1,125 @@
+//! What the front ends of the kinds that are written in CEL share.
+
+pub(super) mod autogen;
+pub(super) mod deleting;
+pub(super) mod generating;
+pub(super) mod mutating;
+pub(super) mod native;
+pub(super) mod validating;
+
+use api::cel::{MatchResources, OffByDefault, OnByDefault};
+
+use super::Compiler;
+use crate::{
+    Invalid, Needs, Operation, Rule, Settings, matching::Matcher, rule::Body, script::Scribe,
+};
+
+/// The fields that say which requests a policy is for.
+struct Audience<'a> {
+    constraints: Option<&'a MatchResources>,
+    conditions: (&'static str, &'a [api::MatchCondition]),
+    variables: &'a [api::CelVariable],
+    annotations: &'a [api::AuditAnnotation],
+    /// It is for JSON payloads, not for Kubernetes objects.
+    payloads: bool,
+    /// It is for stored objects, whatever operations it lists.
+    stored: bool,
+}
+
+impl Audience<'_> {
+    fn rule(
+        &self,
+        c: &mut Compiler,
+        body: impl FnOnce(&mut Compiler, &mut Scribe) -> Result<Body, Invalid>,
+    ) -> Result<Rule, Invalid> {
+        c.needs = Needs::default();
+        let matcher = c.at("matchConstraints", |c| match self.constraints {
+            _ if self.payloads => Ok(Matcher::anything()),
+            Some(source)
+                if source.resource_rules.as_ref().is_some_and(|rules| !rules.is_empty()) =>
+            {
+                Matcher::from_constraints(c, source, self.stored)
+            }
+            _ => Err(c.invalid(
+                "Required value: a matchConstraints with at least one resource rule is required",
+            )),
+        })?;
+        let mut scribe = Scribe::new(c, self.variables)?;
+        scribe.gate(c, self.conditions.0, self.conditions.1)?;
+        let gate_needs = c.needs;
+        let body = body(c, &mut scribe)?;
+        scribe.annotate(c, self.annotations)?;
+        let interests =
+            matcher.interests(if self.stored { &[Operation::Create] } else { &Operation::ALL });
+        Ok(Rule {
+            script: Some(scribe.script),
+            interests,
+            needs: c.needs,
+            gate_needs,
+            for_payloads: self.payloads,
+            ..Rule::new("", matcher, body)
+        })
+    }
+}
+
+fn is_on(switch: Option<&OnByDefault>) -> bool {
+    switch.and_then(|switch| switch.enabled).unwrap_or(true)
+}
+
+fn is_turned_on(switch: Option<&OffByDefault>) -> bool {
+    switch.and_then(|switch| switch.enabled).unwrap_or_default()
+}
+
+/// Whether `evaluation.mode` asks for JSON payloads.
+fn is_for_payloads(c: &mut Compiler, mode: Option<&str>) -> Result<bool, Invalid> {
+    c.at("evaluation.mode", |c| match mode {
+        None | Some("" | "Kubernetes") => Ok(false),
+        Some("JSON") => Ok(true),
+        Some(mode @ ("Envoy" | "HTTP")) => Err(c.invalid(format_args!(
+            "{mode} authorization is the work of an authorization server, which Kanon is not"
+        ))),
+        Some(mode) => Err(c.invalid(format_args!("{mode:?} is neither Kubernetes nor JSON"))),
+    })
+}
+
+/// The settings that follow from a policy's constraints and webhook configuration.
+fn webhook_settings(
+    c: &mut Compiler,
+    constraints: Option<&MatchResources>,
+    webhook: Option<&api::cel::WebhookConfiguration>,
+) -> Result<Settings, Invalid> {
+    let stated = |selector: &Option<api::LabelSelector>| {
+        selector.clone().filter(|it| *it != Default::default())
+    };
+    let mut settings = Settings {
+        timeout_seconds: c.timeout(
+            "webhookConfiguration.timeoutSeconds",
+            webhook.and_then(|it| it.timeout_seconds),
+        )?,
+        exact_versions: constraints.is_some_and(|it| it.match_policy.as_deref() == Some("Exact")),
+        namespace_selector: constraints.and_then(|it| stated(&it.namespace_selector)),
+        object_selector: constraints.and_then(|it| stated(&it.object_selector)),
+        ..Settings::default()
+    };
+    let selects = settings.namespace_selector.is_some() || settings.object_selector.is_some();
+    settings.own_webhook = selects || settings.exact_versions || settings.timeout_seconds.is_some();
+    Ok(settings)
+}
+
+/// Compiles the rule for each family of Pod controllers. What there is to say of a derived rule
+/// has been said of its source.
+fn derived_rules<S: serde::de::DeserializeOwned>(
+    c: &mut Compiler,
+    spec: &serde_json::Value,
+    rule: impl Fn(&mut Compiler, &S, &'static [&'static str]) -> Result<Rule, Invalid>,
+) -> Result<Vec<Rule>, Invalid> {
+    if let Some(name) = autogen::unknown_controller(spec) {
+        c.at("autogen.podControllers.controllers", |c| {
+            c.warn(format_args!("{name} is not a Pod controller"))
+        });
+    }
+    c.fresh().each("status.autogen.configs", &autogen::specs(spec), |c, derived| {
+        let spec = c.decode(&derived.spec)?;
+        Ok(Rule { autogen: true, ..rule(c, &spec, derived.template)? })
+    })
+}

@@ -1,0 +1,51 @@
+//! The front end for GeneratingPolicy and NamespacedGeneratingPolicy.
+
+use serde_json::Value;
+
+use super::{Audience, is_on, is_turned_on, webhook_settings};
+use crate::{
+    Invalid, Lifecycle, Policy, Rule, Settings,
+    compile::Compiler,
+    generate::{Generate, Scripted},
+    rule::Body,
+};
+
+pub(in crate::compile) fn compile(
+    c: &mut Compiler,
+    source: &Value,
+    policy: &mut Policy,
+) -> Result<(), Invalid> {
+    let spec: api::cel::GeneratingPolicySpec = c.decode(source)?;
+    let evaluation = spec.evaluation.unwrap_or_default();
+    let lifecycle = Lifecycle {
+        synchronize: is_turned_on(evaluation.synchronize.as_ref()),
+        generate_existing: is_turned_on(evaluation.generate_existing.as_ref()),
+        orphan_on_policy_delete: is_turned_on(
+            evaluation.orphan_downstream_on_policy_delete.as_ref(),
+        ),
+        orphans_clones: false,
+        server_side_apply: spec.use_server_side_apply.unwrap_or_default(),
+    };
+    let audience = Audience {
+        constraints: spec.match_constraints.as_ref(),
+        conditions: ("matchConditions", &spec.match_conditions),
+        variables: &spec.variables,
+        annotations: &spec.audit_annotations,
+        payloads: false,
+        stored: false,
+    };
+    let rule = audience.rule(c, |c, scribe| {
+        let steps =
+            c.each("generate", &spec.generate, |c, step| Scripted::compile(c, scribe, step))?;
+        Ok(Body::Generate(Generate::scripted(steps, lifecycle)))
+    })?;
+    policy.rules = vec![Rule {
+        skips_background_requests: evaluation.skip_background_requests.unwrap_or(true),
+        ..rule
+    }];
+    policy.settings = Settings {
+        admission: is_on(evaluation.admission.as_ref()),
+        ..webhook_settings(c, spec.match_constraints.as_ref(), spec.webhook_configuration.as_ref())?
+    };
+    Ok(())
+}

@@ -1,0 +1,140 @@
+//! `matchConstraints`: Kubernetes' own way to say which requests are meant.
+
+use serde_json::Value;
+
+use super::{Clause, Filter, Matcher};
+use crate::{
+    Invalid, KindSelector, LookupError, Operation, compile::Compiler, document, scope::View,
+    selector::Selector,
+};
+
+/// Selectors that hold for all of a matcher's filters.
+#[derive(Debug, Default)]
+pub(super) struct Selectors {
+    namespace: Option<Selector>,
+    object: Option<Selector>,
+}
+
+impl Matcher {
+    /// Without resource rules it matches every kind. `stored` leaves operations out of account.
+    pub fn from_constraints(
+        c: &mut Compiler,
+        source: &api::cel::MatchResources,
+        stored: bool,
+    ) -> Result<Self, Invalid> {
+        let mut clause = |field, rules: &Option<Vec<_>>| {
+            let filters = c.each(field, rules.as_deref().unwrap_or_default(), |c, rule| {
+                filter(c, rule, stored)
+            })?;
+            Ok::<_, Invalid>(
+                Some(Clause { every: false, filters }).filter(|it| !it.filters.is_empty()),
+            )
+        };
+        let include = clause("resourceRules", &source.resource_rules)?
+            .unwrap_or(Clause { every: true, filters: Vec::new() });
+        let exclude = clause("excludeResourceRules", &source.exclude_resource_rules)?;
+        let mut selector = |field, source: &Option<api::LabelSelector>| {
+            c.selector(field, source.as_ref().filter(|it| **it != Default::default()))
+        };
+        let selectors = Selectors {
+            namespace: selector("namespaceSelector", &source.namespace_selector)?,
+            object: selector("objectSelector", &source.object_selector)?,
+        };
+        c.needs.namespace |= selectors.namespace.is_some();
+        Ok(Self { include, exclude, selectors, within: None })
+    }
+
+    /// Matches anything, as a rule for JSON payloads does.
+    pub fn anything() -> Self {
+        Self {
+            include: Clause { every: true, filters: Vec::new() },
+            exclude: None,
+            selectors: Selectors::default(),
+            within: None,
+        }
+    }
+
+    /// Matches only what `outer` matches too.
+    pub fn within(self, outer: Self) -> Self {
+        Self { within: Some(Box::new(outer)), ..self }
+    }
+
+    pub fn kinds(&self) -> impl Iterator<Item = &KindSelector> {
+        self.include.filters.iter().flat_map(|filter| &filter.kinds)
+    }
+}
+
+fn filter(
+    c: &mut Compiler,
+    rule: &api::cel::NamedRuleWithOperations,
+    stored: bool,
+) -> Result<Filter, Invalid> {
+    let required = |c: &mut Compiler, field, list: &Option<Vec<String>>| {
+        list.clone()
+            .filter(|it| !it.is_empty())
+            .ok_or_else(|| c.at(field, |c| c.invalid("Required value")))
+    };
+    let (groups, versions) = (
+        required(c, "apiGroups", &rule.api_groups)?,
+        required(c, "apiVersions", &rule.api_versions)?,
+    );
+    let resources = required(c, "resources", &rule.resources)?;
+    let api_versions = groups
+        .iter()
+        .flat_map(|group| versions.iter().map(move |version| format!("{group}/{version}")));
+    let operations =
+        c.each("operations", rule.operations.as_deref().unwrap_or_default(), |c, name| {
+            match Operation::parse(name) {
+                _ if name == "*" => Ok(Operation::ALL.to_vec()),
+                operation => {
+                    Ok(vec![operation.ok_or_else(|| {
+                        c.invalid("must be CREATE, UPDATE, DELETE, CONNECT or *")
+                    })?])
+                }
+            }
+        })?;
+    Ok(Filter {
+        kinds: api_versions
+            .flat_map(|it| {
+                resources.iter().map(move |resource| KindSelector::of_resource(&it, resource))
+            })
+            .collect(),
+        operations: if stored { Vec::new() } else { operations.concat() },
+        names: rule.resource_names.clone().unwrap_or_default(),
+        namespaced: match rule.scope.as_deref() {
+            None | Some("*") => None,
+            Some("Namespaced") => Some(true),
+            Some("Cluster") => Some(false),
+            Some(_) => {
+                return c.at("scope", |c| Err(c.invalid("must be Namespaced, Cluster or *")));
+            }
+        },
+        ..Filter::default()
+    })
+}
+
+impl Selectors {
+    pub(super) fn hold(&self, view: &View<'_>) -> Result<bool, LookupError> {
+        let request = view.request();
+        let labelled = |selector: &Selector, object: &Value| {
+            !object.is_null() && selector.matches(document::labels(object))
+        };
+        // Either state will do, or a label could be dropped to slip past.
+        if self
+            .object
+            .as_ref()
+            .is_some_and(|it| !labelled(it, view.object) && !labelled(it, request.old_object.get()))
+        {
+            return Ok(false);
+        }
+        Ok(match &self.namespace {
+            Some(selector) if request.kind.is_core("Namespace") => {
+                labelled(selector, view.subject())
+            }
+            Some(selector) if !request.home_namespace().is_empty() => {
+                selector.matches(view.evaluation.namespace()?.and_then(document::labels))
+            }
+            _ => true,
+        })
+    }
+}

@@ -1,0 +1,190 @@
+//! The kinds of policy and exception, with what tells them apart outside the engine.
+
+use serde_json::Value;
+
+use crate::Gvk;
+
+/// A kind of resource that this crate compiles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PolicyKind {
+    /// Its place in the order of evaluation.
+    pub(crate) form: Form,
+    pub group: &'static str,
+    /// The version to watch and write.
+    pub version: &'static str,
+    pub kind: &'static str,
+    pub plural: &'static str,
+    pub namespaced: bool,
+    /// Whether its rules delete on a schedule, which makes it the cleanup controller's.
+    pub scheduled: bool,
+    /// The short name in its webhooks and metrics, such as `vpol`. Empty for the `kyverno.io` kinds.
+    pub family: &'static str,
+    /// The `source` of its results in reports.
+    pub source: &'static str,
+}
+
+/// The front end that compiles a kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Form {
+    Rules,
+    Cleanup,
+    Validating,
+    Mutating,
+    Generating,
+    Deleting,
+    Native,
+    Exception,
+    CelException,
+}
+
+impl PolicyKind {
+    /// Every kind of policy that Kanon enforces.
+    pub const ALL: &[Self] = &[
+        Self::kyverno(Form::Rules, "v1", "ClusterPolicy", "clusterpolicies"),
+        Self::kyverno(Form::Rules, "v1", "Policy", "policies").in_namespaces(),
+        Self::kyverno(Form::Cleanup, "v2", "ClusterCleanupPolicy", "clustercleanuppolicies"),
+        Self::kyverno(Form::Cleanup, "v2", "CleanupPolicy", "cleanuppolicies").in_namespaces(),
+        Self::cel(Form::Validating, "ValidatingPolicy", "validatingpolicies", "vpol"),
+        Self::cel(
+            Form::Validating,
+            "NamespacedValidatingPolicy",
+            "namespacedvalidatingpolicies",
+            "nvpol",
+        )
+        .in_namespaces(),
+        Self::cel(Form::Mutating, "MutatingPolicy", "mutatingpolicies", "mpol"),
+        Self::cel(
+            Form::Mutating,
+            "NamespacedMutatingPolicy",
+            "namespacedmutatingpolicies",
+            "nmpol",
+        )
+        .in_namespaces(),
+        Self::cel(Form::Generating, "GeneratingPolicy", "generatingpolicies", "gpol"),
+        Self::cel(
+            Form::Generating,
+            "NamespacedGeneratingPolicy",
+            "namespacedgeneratingpolicies",
+            "ngpol",
+        )
+        .in_namespaces(),
+        Self::cel(Form::Deleting, "DeletingPolicy", "deletingpolicies", "dpol"),
+        Self::cel(
+            Form::Deleting,
+            "NamespacedDeletingPolicy",
+            "namespaceddeletingpolicies",
+            "ndpol",
+        )
+        .in_namespaces(),
+    ];
+
+    /// Kubernetes' own kinds of policy, for [`Policy::compile_native`](crate::Policy::compile_native).
+    pub const NATIVE: &[Self] = &[
+        Self::native("v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", "vap"),
+        Self::native("v1beta1", "MutatingAdmissionPolicy", "mutatingadmissionpolicies", "map"),
+    ];
+
+    /// Every kind of exception.
+    pub const EXCEPTIONS: &[Self] = &[
+        Self::kyverno(Form::Exception, "v2", "PolicyException", "policyexceptions").in_namespaces(),
+        Self::cel(Form::CelException, "PolicyException", "policyexceptions", "polex")
+            .in_namespaces(),
+    ];
+
+    const fn kyverno(
+        form: Form,
+        version: &'static str,
+        kind: &'static str,
+        plural: &'static str,
+    ) -> Self {
+        let scheduled = matches!(form, Form::Cleanup | Form::Deleting);
+        Self {
+            form,
+            group: "kyverno.io",
+            version,
+            kind,
+            plural,
+            namespaced: false,
+            scheduled,
+            family: "",
+            source: "kyverno",
+        }
+    }
+
+    const fn cel(
+        form: Form,
+        kind: &'static str,
+        plural: &'static str,
+        family: &'static str,
+    ) -> Self {
+        let source = match form {
+            Form::Mutating => "KyvernoMutatingPolicy",
+            Form::Generating => "KyvernoGeneratingPolicy",
+            Form::Deleting => "KyvernoDeletingPolicy",
+            _ => "KyvernoValidatingPolicy",
+        };
+        Self {
+            group: "policies.kyverno.io",
+            family,
+            source,
+            ..Self::kyverno(form, "v1beta1", kind, plural)
+        }
+    }
+
+    const fn native(
+        version: &'static str,
+        kind: &'static str,
+        plural: &'static str,
+        family: &'static str,
+    ) -> Self {
+        Self {
+            group: "admissionregistration.k8s.io",
+            family,
+            source: kind,
+            ..Self::kyverno(Form::Native, version, kind, plural)
+        }
+    }
+
+    const fn in_namespaces(self) -> Self {
+        Self { namespaced: true, ..self }
+    }
+
+    /// Whether its policies are lists of named rules, as opposed to one unnamed rule in CEL. The
+    /// two sorts have a status and a denial of their own.
+    pub fn has_named_rules(&self) -> bool {
+        self.family.is_empty()
+    }
+
+    /// Whether mutation is all that its policies do.
+    pub fn mutates(&self) -> bool {
+        self.form == Form::Mutating
+    }
+
+    /// The stem of the names of its duration and result metrics.
+    pub fn metric(&self) -> &'static str {
+        match self.form {
+            Form::Validating => "validating_policy",
+            Form::Mutating => "mutating_policy",
+            Form::Generating => "generating_policy",
+            _ => "policy",
+        }
+    }
+
+    /// The kind of policy that an UpdateRequest of Kyverno's is for, by its `requestType`.
+    pub fn of_update_request(request_type: &str, namespaced: bool) -> &'static str {
+        match (request_type, namespaced) {
+            ("cel-generate", false) => "GeneratingPolicy",
+            ("cel-generate", true) => "NamespacedGeneratingPolicy",
+            ("cel-mutate", false) => "MutatingPolicy",
+            ("cel-mutate", true) => "NamespacedMutatingPolicy",
+            (_, false) => "ClusterPolicy",
+            (_, true) => "Policy",
+        }
+    }
+
+    /// The kind among `kinds` that a document has.
+    pub fn of(kinds: &'static [Self], document: &Value) -> Option<&'static Self> {
+        let gvk = Gvk::of(document);
+        kinds.iter().find(|kind| kind.group == gvk.group && kind.kind == gvk.kind)
+    }
+}

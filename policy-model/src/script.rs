@@ -1,0 +1,207 @@
+//! The CEL side of a rule: its variables, match conditions, parameters and audit annotations.
+
+mod host;
+mod params;
+mod root;
+
+use std::{borrow::Cow, marker::PhantomData};
+
+use expr::{
+    Error, Val,
+    cel::{Activation, Env, Expect, Program, Variables},
+};
+use serde_json::Value;
+
+pub(crate) use self::{host::Effects, params::Params};
+use self::{host::Host, root::Root};
+use crate::{Invalid, compile::Compiler, evaluation::Admitted};
+
+const ROOTS: [&str; 6] =
+    ["object", "oldObject", "request", "params", "namespaceObject", "exceptions"];
+static NO_PARAMS: [Value; 1] = [Value::Null];
+
+#[derive(Debug, Default)]
+pub(crate) struct Script {
+    variables: Variables,
+    conditions: Vec<Program>,
+    pub params: Option<Params>,
+    annotations: Vec<(String, Program)>,
+}
+
+/// Compiles the expressions of one rule.
+pub(crate) struct Scribe {
+    env: Env,
+    pub script: Script,
+}
+
+impl Scribe {
+    pub fn new(c: &mut Compiler, variables: &[api::CelVariable]) -> Result<Self, Invalid> {
+        let mut env = Env::new(&ROOTS);
+        env.namespaced(c.namespaced);
+        c.each("variables", variables, |c, variable| {
+            c.at("expression", |c| {
+                env.variable(&variable.name, &variable.expression).map_err(|error| c.invalid(error))
+            })
+        })?;
+        Ok(Self { script: Script { variables: env.variables().clone(), ..Script::default() }, env })
+    }
+
+    pub fn program(
+        &self,
+        c: &mut Compiler,
+        field: &str,
+        source: &str,
+        expect: Expect,
+    ) -> Result<Program, Invalid> {
+        let program =
+            c.at(field, |c| self.env.compile(source, expect).map_err(|error| c.invalid(error)))?;
+        c.read_program(&program);
+        Ok(program)
+    }
+
+    pub fn conditions(
+        &self,
+        c: &mut Compiler,
+        field: &str,
+        sources: &[api::MatchCondition],
+    ) -> Result<Vec<Program>, Invalid> {
+        c.each(field, sources, |c, source| {
+            self.program(c, "expression", &source.expression, Expect::Bool)
+        })
+    }
+
+    /// Sets the conditions under which the rule applies.
+    pub fn gate(
+        &mut self,
+        c: &mut Compiler,
+        field: &str,
+        sources: &[api::MatchCondition],
+    ) -> Result<(), Invalid> {
+        self.script.conditions = self.conditions(c, field, sources)?;
+        Ok(())
+    }
+
+    pub fn annotate(
+        &mut self,
+        c: &mut Compiler,
+        sources: &[api::AuditAnnotation],
+    ) -> Result<(), Invalid> {
+        self.script.annotations = c.each("auditAnnotations", sources, |c, source| {
+            Ok((
+                source.key.clone(),
+                self.program(c, "valueExpression", &source.value_expression, Expect::Any)?,
+            ))
+        })?;
+        Ok(())
+    }
+}
+
+impl Script {
+    /// Evaluates expressions over `object`, or over the request's if there is none.
+    pub fn run<'p, T>(
+        &self,
+        admitted: &Admitted<'_>,
+        object: Option<&Value>,
+        params: &Value,
+        run: impl FnOnce(&Cel<'_, 'p>) -> T,
+    ) -> T {
+        self.run_for_effects(admitted, object, params, run).0
+    }
+
+    /// The same, and also what the expressions generated and read.
+    pub fn run_for_effects<'p, T>(
+        &self,
+        admitted: &Admitted<'_>,
+        object: Option<&Value>,
+        params: &Value,
+        run: impl FnOnce(&Cel<'_, 'p>) -> T,
+    ) -> (T, Effects) {
+        let (root, host) = (Root::new(admitted, object, params), Host::new(admitted.scope.view));
+        let activation =
+            Activation::new(&self.variables, Val::Object(&root), &host, admitted.scope.budget());
+        let result = run(&Cel(activation, PhantomData));
+        (result, host.effects.take())
+    }
+
+    /// The parameters for which the conditions hold: a single null for a rule that takes none.
+    pub fn open(&self, admitted: &Admitted<'_>) -> Result<Cow<'static, [Value]>, String> {
+        let holds = |params: &Value| self.all_hold(&self.conditions, admitted, None, params);
+        let Some(params) = &self.params else {
+            return Ok(Cow::Borrowed(if holds(&Value::Null)? { &NO_PARAMS } else { &[] }));
+        };
+        let found = params.find(admitted.scope.view)?.into_iter();
+        found
+            .filter_map(|params| holds(&params).map(|holds| holds.then_some(params)).transpose())
+            .collect()
+    }
+
+    /// One condition that is false outweighs another that fails.
+    pub fn all_hold(
+        &self,
+        conditions: &[Program],
+        admitted: &Admitted<'_>,
+        object: Option<&Value>,
+        params: &Value,
+    ) -> Result<bool, String> {
+        if conditions.is_empty() {
+            return Ok(true);
+        }
+        self.run(admitted, object, params, |cel| {
+            let mut result = Ok(true);
+            for condition in conditions {
+                match cel.truth(condition) {
+                    Ok(true) => {}
+                    Ok(false) => return Ok(false),
+                    Err(cause) => result = result.and(Err(cause)),
+                }
+            }
+            result
+        })
+    }
+
+    /// The audit annotations that have a value. One that fails must not change the verdict.
+    pub fn annotations(&self, admitted: &Admitted<'_>) -> Vec<(String, String)> {
+        let Some(params) = admitted.params.first().filter(|_| !self.annotations.is_empty()) else {
+            return Vec::new();
+        };
+        self.run(admitted, None, params, |cel| {
+            self.annotations
+                .iter()
+                .filter_map(|(key, program)| Some((key.clone(), cel.text(program)?)))
+                .collect()
+        })
+    }
+}
+
+/// The parameters of a rule that takes none.
+pub(crate) fn no_params() -> Cow<'static, [Value]> {
+    Cow::Borrowed(&NO_PARAMS)
+}
+
+/// Evaluates programs that live for `'p`, over data that lives for `'a`.
+pub(crate) struct Cel<'a, 'p>(Activation<'a>, PhantomData<&'a &'p Program>);
+
+impl<'p> Cel<'_, 'p> {
+    pub fn truth(&self, program: &'p Program) -> Result<bool, String> {
+        let value = self.0.eval(program).map_err(|error| failed(program, &error))?;
+        value.as_bool().ok_or_else(|| {
+            format!("expression '{}' must evaluate to a boolean", program.source().trim())
+        })
+    }
+
+    pub fn json(&self, program: &'p Program) -> Result<Value, String> {
+        self.0
+            .eval(program)
+            .and_then(|value| Ok(value.to_json()?.into_owned()))
+            .map_err(|error| failed(program, &error))
+    }
+
+    /// `None` unless it gives a string that says something.
+    pub fn text(&self, program: &'p Program) -> Option<String> {
+        Some(self.0.eval(program).ok()?.as_str()?.trim().to_owned()).filter(|text| !text.is_empty())
+    }
+}
+
+fn failed(program: &Program, error: &Error) -> String {
+    format!("expression '{}' resulted in error: {error}", program.source().trim())
+}

@@ -1,0 +1,139 @@
+//! Answers CEL's calls for outside data, within the policy's reach.
+
+use std::cell::RefCell;
+
+use expr::cel::{self, Call};
+use serde_json::{Value, json};
+
+use crate::{ApiCall, KindSelector, ObjectRef, Served, ServiceCall, scope::View, stored, tenancy};
+
+pub(super) struct Host<'a> {
+    view: &'a View<'a>,
+    pub effects: RefCell<Effects>,
+}
+
+/// What expressions did besides giving a value.
+#[derive(Default)]
+pub(crate) struct Effects {
+    /// Each object that should exist, with the namespace asked for.
+    pub generated: Vec<(String, Value)>,
+    /// Where they read objects.
+    pub read: Vec<ObjectRef>,
+    /// Objects that they asked for by name, and that do not exist.
+    pub missing: Vec<ObjectRef>,
+}
+
+impl<'a> Host<'a> {
+    pub fn new(view: &'a View<'a>) -> Self {
+        Self { view, effects: RefCell::default() }
+    }
+
+    /// A namespaced policy that names no namespace means its own.
+    fn locate<'s>(
+        &'s self,
+        api_version: &str,
+        resource: &str,
+        namespace: &'s str,
+    ) -> Result<(Served, &'s str), String> {
+        let namespace = self
+            .view
+            .candidate
+            .policy
+            .namespace()
+            .filter(|_| namespace.is_empty())
+            .unwrap_or(namespace);
+        let kind = stored::resolve_one(
+            self.view,
+            &KindSelector::of_resource(api_version, resource),
+            !namespace.is_empty(),
+        )?;
+        Ok((kind, namespace))
+    }
+
+    fn get(&self, kind: &Served, namespace: &str, name: &str) -> Result<Value, String> {
+        let (found, place) =
+            (stored::get(self.view, kind, namespace, name)?, stored::place(kind, namespace, name));
+        let mut effects = self.effects.borrow_mut();
+        effects.missing.extend(found.is_none().then(|| place.clone()));
+        effects.read.push(place);
+        found.ok_or_else(|| format!("{} {name:?} not found", kind.plural))
+    }
+
+    fn list(&self, kind: &Served, namespace: &str, labels: &str) -> Result<Value, String> {
+        let selector = crate::selector::Selector::parse(labels)?;
+        let items = stored::search(self.view, kind, namespace, "", Some(&selector))?;
+        self.effects.borrow_mut().read.push(stored::place(kind, namespace, ""));
+        Ok(
+            json!({ "apiVersion": kind.gvk.api_version(), "kind": format!("{}List", kind.gvk.kind), "items": items }),
+        )
+    }
+
+    fn post(&self, path: &str, body: &Value) -> Result<Value, String> {
+        self.view
+            .evaluation
+            .lookups
+            .api_call(&ApiCall { path, body: Some(body) })
+            .map_err(|error| error.to_string())
+    }
+
+    fn authorize(&self, account: Option<(&str, &str)>, mut spec: Value) -> Result<Value, String> {
+        let who = match (account, self.view.user()) {
+            (Some((namespace, name)), _) => json!({
+                "user": format!("system:serviceaccount:{namespace}:{name}"),
+                "groups": ["system:serviceaccounts", format!("system:serviceaccounts:{namespace}"), "system:authenticated"],
+            }),
+            (None, Some(user)) => {
+                json!({ "user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra })
+            }
+            (None, None) => return Err("there is no user to check the permissions of".into()),
+        };
+        crate::document::overlay(&mut spec, &who);
+        let review = self
+            .post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &json!({ "spec": spec }))?;
+        Ok(review.get("status").cloned().unwrap_or_default())
+    }
+}
+
+impl cel::Host for Host<'_> {
+    fn call(&self, call: Call<'_>) -> Result<Value, String> {
+        let (evaluation, policy) = (self.view.evaluation, self.view.candidate.policy);
+        match call {
+            Call::Get { api_version, resource, namespace, name } => {
+                let (kind, namespace) = self.locate(api_version, resource, namespace)?;
+                self.get(&kind, namespace, name)
+            }
+            Call::List { api_version, resource, namespace, labels } => {
+                let (kind, namespace) = self.locate(api_version, resource, namespace)?;
+                self.list(&kind, namespace, labels)
+            }
+            Call::Post { api_version, resource, namespace, body } => {
+                let (kind, namespace) = self.locate(api_version, resource, namespace)?;
+                tenancy::check_objects(policy, &kind, namespace, "")?;
+                let root = if kind.gvk.group.is_empty() { "api" } else { "apis" };
+                let scope = if kind.namespaced { format!("namespaces/{namespace}/") } else { String::new() };
+                self.post(&format!("/{root}/{}/{scope}{}", kind.gvk.api_version(), kind.plural), body)
+            }
+            Call::Plural { api_version, kind } => {
+                Ok(stored::resolve_one(self.view, &KindSelector::of(api_version, kind), true)?.plural.into())
+            }
+            Call::Http { .. } if policy.namespace().is_some() && !evaluation.config.http_in_namespaced_policies => {
+                Err("a namespaced policy may call services only under --allowHTTPInNamespacedPolicies".into())
+            }
+            Call::Http { url, body, headers, ca_bundle } => {
+                evaluation.lookups.service_call(&ServiceCall { url, body, headers, ca_bundle }).map_err(|error| error.to_string())
+            }
+            Call::GlobalContext { name, projection } => {
+                tenancy::check_namespace(policy, "")?;
+                let entry = evaluation.lookups.global_context([name, projection].join(".").trim_end_matches('.'));
+                entry.map(|data| (*data).clone()).map_err(|error| error.to_string())
+            }
+            Call::Generate { namespace, objects } => {
+                self.effects.borrow_mut().generated.extend(objects.into_iter().map(|object| (namespace.into(), object)));
+                Ok(true.into())
+            }
+            Call::Authorize { service_account, attributes } => self.authorize(service_account, attributes),
+            Call::ImageMetadata { .. } => Err("Kanon does not support image.GetMetadata yet".into()),
+            Call::Custom { name, .. } => Err(format!("{name} cannot be called here")),
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! The objects that parameterize a rule.
+
+use serde_json::Value;
+
+use crate::{Invalid, KindSelector, compile::Compiler, scope::View, selector::Selector, stored};
+
+#[derive(Debug)]
+pub(crate) struct Params {
+    kinds: KindSelector,
+    namespace: String,
+    name: String,
+    selector: Option<Selector>,
+    /// Whether it is a fault that there are none.
+    required: bool,
+}
+
+impl Params {
+    pub fn compile(
+        c: &mut Compiler,
+        kind: &api::ParamKind,
+        reference: &api::ParamRef,
+    ) -> Result<Self, Invalid> {
+        c.needs.outside = true;
+        let name = reference.name.clone().unwrap_or_default();
+        c.at("paramRef", |c| {
+            if name.is_empty() == reference.selector.is_none() {
+                return Err(c.invalid("exactly one of name and selector is required"));
+            }
+            Ok(Self {
+                kinds: KindSelector::of(
+                    kind.api_version.as_deref().unwrap_or_default(),
+                    kind.kind.as_deref().unwrap_or_default(),
+                ),
+                namespace: reference.namespace.clone().unwrap_or_default(),
+                name,
+                selector: c.selector("selector", reference.selector.as_ref())?,
+                required: reference.parameter_not_found_action.as_deref() != Some("Allow"),
+            })
+        })
+    }
+
+    pub fn find(&self, view: &View<'_>) -> Result<Vec<Value>, String> {
+        let namespace = if self.namespace.is_empty() {
+            view.request().home_namespace()
+        } else {
+            &self.namespace
+        };
+        let kind = stored::resolve_one(view, &self.kinds, !namespace.is_empty())?;
+        match kind.namespaced {
+            true if namespace.is_empty() => {
+                return Err("cannot use namespaced paramRef in policy binding that matches cluster-scoped resources".into());
+            }
+            false if !self.namespace.is_empty() => {
+                return Err(
+                    "paramRef.namespace must not be provided for a cluster-scoped `paramKind`"
+                        .into(),
+                );
+            }
+            _ => {}
+        }
+        let found = match &self.selector {
+            Some(selector) => stored::search(view, &kind, namespace, "", Some(selector))?,
+            None => stored::get(view, &kind, namespace, &self.name)?.into_iter().collect(),
+        };
+        match found.is_empty() && self.required {
+            true => {
+                Err("no params found for policy binding with `Deny` parameterNotFoundAction".into())
+            }
+            false => Ok(found),
+        }
+    }
+}

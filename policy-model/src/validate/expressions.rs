@@ -1,0 +1,77 @@
+//! Validations written in CEL.
+
+use expr::cel::{Expect, Program};
+
+use crate::{
+    Invalid,
+    compile::Compiler,
+    evaluation::Admitted,
+    outcome::Finding,
+    script::{Cel, Scribe},
+};
+
+#[derive(Debug)]
+pub(crate) struct Expressions {
+    validations: Vec<Validation>,
+    /// Whether one that cannot be evaluated fails, as it does in Kubernetes' own policies.
+    errors_fail: bool,
+}
+
+#[derive(Debug)]
+struct Validation {
+    expression: Program,
+    message: String,
+    computed_message: Option<Program>,
+}
+
+impl Expressions {
+    /// `fallback` is the message of a validation that has none.
+    pub fn compile(
+        c: &mut Compiler,
+        scribe: &Scribe,
+        field: &str,
+        sources: &[api::CelValidation],
+        fallback: Option<&str>,
+        errors_fail: bool,
+    ) -> Result<Self, Invalid> {
+        let validations = c.each(field, sources, |c, source| {
+            let stated = |text: &&str| !text.trim().is_empty();
+            let message = source.message.as_deref().filter(stated).or(fallback.filter(stated));
+            let computed = source.message_expression.as_deref().filter(stated);
+            Ok(Validation {
+                expression: scribe.program(c, "expression", &source.expression, Expect::Bool)?,
+                message: message.map_or_else(
+                    || format!("failed expression: {}", source.expression.trim()),
+                    |it| it.trim().into(),
+                ),
+                computed_message: computed
+                    .map(|it| scribe.program(c, "messageExpression", it, Expect::String))
+                    .transpose()?,
+            })
+        })?;
+        Ok(Self { validations, errors_fail })
+    }
+
+    /// The first validation that does not hold, for any of the parameters.
+    pub fn fault(&self, admitted: &Admitted<'_>) -> Option<Finding<'_>> {
+        admitted.params.iter().find_map(|params| {
+            admitted.script().run(admitted, None, params, |cel| {
+                self.validations.iter().find_map(|validation| {
+                    match cel.truth(&validation.expression) {
+                        Ok(true) => None,
+                        Ok(false) => Some(validation.failure(cel)),
+                        Err(cause) if self.errors_fail => Some(Finding::fail(cause)),
+                        Err(cause) => Some(Finding::error("error", cause)),
+                    }
+                })
+            })
+        })
+    }
+}
+
+impl Validation {
+    fn failure<'p>(&'p self, cel: &Cel<'_, 'p>) -> Finding<'p> {
+        let computed = self.computed_message.as_ref().and_then(|program| cel.text(program));
+        computed.map_or_else(|| Finding::fail(&*self.message), Finding::fail)
+    }
+}
