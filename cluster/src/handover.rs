@@ -156,7 +156,7 @@ impl UpdateRequest {
                 "annotations": {
                     POLICY_KIND: policy.kind().kind,
                     ADMITTED: crate::micro_time(),
-                    REPLACES: object::version(request.old_object.get()),
+                    REPLACES: replaced_version(request),
                 },
             },
             "spec": {
@@ -223,6 +223,12 @@ impl UpdateRequest {
             .chain(listed)
             .collect()
     }
+}
+
+/// An update that changes nothing leaves the version as it is, so there is nothing to wait for.
+fn replaced_version(request: &Request) -> &str {
+    let old = request.old_object.get();
+    if request.object == *old { "" } else { object::version(old) }
 }
 
 /// The fields in which a Secret holds its data.

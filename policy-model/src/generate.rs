@@ -200,10 +200,21 @@ impl Recipe {
         lifecycle: Lifecycle,
     ) -> Result<Self, Invalid> {
         let namespace = c.text("namespace", source.namespace.as_deref())?;
+        let kind = source
+            .kind
+            .as_deref()
+            .filter(|it| !it.contains("{{"))
+            .and_then(|it| it.split_once('/'));
+        if let Some((kind, _)) = kind {
+            c.at("kind", |c| {
+                c.warn(format_args!("a subresource cannot be generated, so the {kind} itself is"))
+            });
+        }
         let named = |c: &mut Compiler| {
             Ok::<_, Invalid>(Named {
                 api_version: c.text("apiVersion", source.api_version.as_deref())?,
-                kind: c.required_text("kind", source.kind.as_deref())?,
+                kind: c
+                    .required_text("kind", kind.map(|(kind, _)| kind).or(source.kind.as_deref()))?,
                 name: c.required_text("name", source.name.as_deref())?,
             })
         };

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use cluster::{Access, Context, Error, Resource, reports};
-use policy_model::{Action, Policy, Rule};
+use policy_model::{Action, KindSelector, Policy, Rule};
 
 use crate::flags::Flags;
 
@@ -41,7 +41,10 @@ impl<'a> Checker<'a> {
                 if fresh && catalog.select(&access.kinds).next().is_none() {
                     catalog = self.context.discovery.refresh().await?;
                 }
-                let Some(resource) = catalog.select(&access.kinds).next() else {
+                // A new policy may name a version that is yet to come; its status will say so.
+                let any_version = KindSelector { version: "*".into(), ..access.kinds.clone() };
+                let other = || catalog.select(&any_version).next().filter(|_| fresh);
+                let Some(resource) = catalog.select(&access.kinds).next().or_else(other) else {
                     lacking.push(format!(
                         "{place}the kind {} is not served; install its CRD",
                         access.kinds

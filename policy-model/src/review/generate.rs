@@ -3,7 +3,13 @@
 use serde_json::Value;
 
 use super::written_rules;
-use crate::{Invalid, Lookups, Policy, document::at, generate::Recipe, rule::Body, tenancy};
+use crate::{
+    Invalid, Lookups, Policy,
+    document::at,
+    generate::{Content, Recipe},
+    rule::Body,
+    tenancy,
+};
 
 pub(super) fn check(policy: &Policy, lookups: &dyn Lookups) -> Result<(), Invalid> {
     for (field, rule) in written_rules(policy) {
@@ -21,6 +27,7 @@ pub(super) fn check(policy: &Policy, lookups: &dyn Lookups) -> Result<(), Invali
 
 fn check_recipe(policy: &Policy, recipe: &Recipe, lookups: &dyn Lookups) -> Result<(), String> {
     let namespaces = [("target", Some(&recipe.namespace)), ("source", recipe.source_namespace())];
+    let is_list = matches!(recipe.content, Content::CloneList { .. });
     let scopes: Vec<bool> = recipe
         .kinds()
         .iter()
@@ -36,7 +43,7 @@ fn check_recipe(policy: &Policy, recipe: &Recipe, lookups: &dyn Lookups) -> Resu
             Some(true) if namespace.is_empty() => {
                 return Err(format!("the {role}'s kind is namespaced, so it needs a namespace"));
             }
-            Some(false) if !namespace.is_empty() => {
+            Some(false) if !namespace.is_empty() && (role == "source" || !is_list) => {
                 return Err(format!("the {role}'s kind is cluster-scoped, so it has no namespace"));
             }
             _ => tenancy::check_namespace(policy, namespace)?,
