@@ -71,6 +71,29 @@ impl<'s> RuleResult<'s> {
         }
     }
 
+    /// As in Kyverno, what would be deleted passes, and what would be kept fails.
+    fn of_deletion(candidate: &Candidate<'s>, outcome: Option<Outcome<'s>>) -> Self {
+        match outcome {
+            Some(outcome) if outcome.verdict == Verdict::Pass => {
+                Self { message: "resource matched".into(), ..Self::new(outcome, Effect::None) }
+            }
+            Some(outcome)
+                if outcome.verdict == Verdict::Error || !outcome.exceptions.is_empty() =>
+            {
+                Self::new(outcome, Effect::None)
+            }
+            _ => Self {
+                policy: candidate.policy,
+                rule: candidate.rule,
+                verdict: Verdict::Fail,
+                message: "resource did not match".into(),
+                enforced: false,
+                properties: BTreeMap::new(),
+                effect: Effect::None,
+            },
+        }
+    }
+
     pub fn is_scored(&self) -> bool {
         self.policy.annotation("policies.kyverno.io/scored") != Some("false")
     }
@@ -113,6 +136,7 @@ impl<'s> Judge<'s> {
                 let Some((_, operation)) = policies.first() else { continue };
                 run.set_operation(*operation);
                 let mut candidates = self.set.select(action, &run.request);
+                candidates.retain(|candidate| candidate.rule.takes_requests());
                 if policies.len() < operations.len() {
                     candidates.retain(|it| {
                         policies.iter().any(|(policy, _)| std::ptr::eq(*policy, it.policy))
@@ -195,7 +219,9 @@ impl<'s> Run<'s> {
                         },
                     ));
                 }
-                _ => self.results.extend(evaluation.triggers(candidate).map(plain)),
+                _ => self
+                    .results
+                    .push(RuleResult::of_deletion(candidate, evaluation.triggers(candidate))),
             }
         }
     }
@@ -205,6 +231,9 @@ impl<'s> Run<'s> {
         if let Some(object) = mutation.object {
             self.request.name = document::metadata(&object, "name").into();
             self.request.object = object;
+        }
+        if mutation.outcomes.is_empty() {
+            return;
         }
         let after = Arc::new(self.request.object.clone());
         let result = |outcome| RuleResult::new(outcome, Effect::Mutated(after.clone()));

@@ -33,6 +33,7 @@ impl Policies {
             } else if PolicyKind::of(PolicyKind::ALL, &value).is_some() {
                 let reviewed =
                     policy_model::review(&value, None, &NoLookups).with_context(context)?;
+                reviewed.warnings.iter().for_each(|text| warn(format_args!("{origin}: {text}")));
                 self.policies.push(reviewed.policy.into());
             } else if PolicyKind::of(PolicyKind::NATIVE, &value).is_some() {
                 self.policies

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use expr::{Budget, JmesPath};
 use policy_model::LookupError;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{files, load};
 
@@ -83,7 +83,12 @@ impl Mocks {
     }
 
     /// The reply for a URL or an API path, if one is mocked.
-    pub fn reply(&self, address: &str, is_post: bool) -> Option<Result<Value, LookupError>> {
+    pub fn reply(
+        &self,
+        address: &str,
+        is_post: bool,
+        with_status: bool,
+    ) -> Option<Result<Value, LookupError>> {
         let method = if is_post { "POST" } else { "GET" };
         let calls =
             self.calls.iter().filter(|call| call.url == address || call.url_path == address);
@@ -92,6 +97,7 @@ impl Mocks {
         let Reply { status_code, body } =
             &calls.min_by_key(|call| call.method.is_empty())?.response;
         Some(match status_code {
+            _ if with_status => Ok(json!({"statusCode": status_code.unwrap_or(200), "body": body})),
             None | Some(0 | 200..300) => Ok(body.clone()),
             Some(code) => Err(LookupError::Failed(format!("HTTP {code}: {body}"))),
         })

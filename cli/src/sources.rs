@@ -118,12 +118,12 @@ impl Lookups for Sources<'_> {
         let World { mocks, store, store_is_complete, .. } = self.world;
         let stored =
             || (*store_is_complete && call.body.is_none()).then(|| store.answer(call.path));
-        (mocks.reply(call.path, call.body.is_some()).or_else(stored))
+        (mocks.reply(call.path, call.body.is_some(), false).or_else(stored))
             .unwrap_or_else(|| self.cluster().api_call(call))
     }
 
     fn service_call(&self, call: &ServiceCall<'_>) -> Result<Value, LookupError> {
-        (self.world.mocks.reply(call.url, call.body.is_some()))
+        (self.world.mocks.reply(call.url, call.body.is_some(), call.with_status))
             .unwrap_or_else(|| self.cluster().service_call(call))
     }
 

@@ -317,6 +317,7 @@ impl Source {
                     body: body.as_deref(),
                     headers,
                     ca_bundle: &ca_bundle,
+                    with_status: false,
                 };
                 lookups.service_call(&call).map(Arc::new).map_err(call_failed)
             }

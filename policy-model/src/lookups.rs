@@ -42,6 +42,8 @@ pub struct ServiceCall<'a> {
     pub headers: Vec<(String, String)>,
     /// PEM; empty for the system's roots.
     pub ca_bundle: &'a str,
+    /// Whether any status is a reply, which is then `{"statusCode": …, "body": …}`.
+    pub with_status: bool,
 }
 
 /// Variables supplied from outside, as by a test's Values file.

@@ -195,6 +195,17 @@ impl Check<'_> {
         let mut differences = match &result.effect {
             _ if result.verdict == Verdict::Error => Vec::new(),
             Effect::None => Vec::new(),
+            Effect::Mutated(actual)
+                if !self.strict
+                    && self.expected.result != "fail"
+                    && self.patched.omits(&ObjectRef::of(actual).name) =>
+            {
+                self.ran.warnings.push(format!(
+                    "patchedResources has no {}, so it is not compared",
+                    object.name
+                ));
+                Vec::new()
+            }
             Effect::Mutated(actual) => differences(&self.patched, std::slice::from_ref(actual)),
             Effect::Target(actual) => differences(&self.patched, std::slice::from_ref(actual)),
             Effect::Generated(objects) if objects.is_empty() && result.verdict == Verdict::Pass => {

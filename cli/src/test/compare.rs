@@ -49,6 +49,13 @@ impl Expected {
         )
     }
 
+    /// Whether there is a file, but without an object of this name.
+    pub fn omits(&self, name: &str) -> bool {
+        self.0
+            .as_ref()
+            .is_some_and(|all| all.iter().all(|object| ObjectRef::of(object).name != name))
+    }
+
     /// The difference if a rule made nothing.
     pub fn absence(&self) -> Option<String> {
         Some(format!("{} was not generated", ObjectRef::of(self.0.as_ref()?.first()?)))

@@ -93,7 +93,7 @@ fn a_cleanup_policy_passes_for_what_it_would_delete() {
     let policy = "{apiVersion: kyverno.io/v2, kind: ClusterCleanupPolicy, metadata: {name: c}, spec: {schedule: '0 * * * *', \
         match: {any: [{resources: {kinds: [ConfigMap]}}]}, \
         conditions: {all: [{key: '{{ target.metadata.name }}', operator: Equals, value: plum}]}}}";
-    assert_eq!(Folder::new().with("policy.yaml", policy).results(""), ["skip", "pass"]);
+    assert_eq!(Folder::new().with("policy.yaml", policy).results(""), ["fail", "pass"]);
 }
 
 #[test]

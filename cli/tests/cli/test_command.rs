@@ -105,10 +105,7 @@ fn the_public_bug_reports_come_out_right() {
     let Ok(cases) = reports.read_dir() else {
         return eprintln!("skipped: {} is absent", reports.display());
     };
-    for case in cases
-        .map(|entry| entry.unwrap().path().display().to_string())
-        .filter(|case| !case.contains("-cel-"))
-    {
+    for case in cases.map(|entry| entry.unwrap().path().display().to_string()) {
         Folder::new()
             .kanon(&format!("test --strict {case}"))
             .expect(case.contains("mustfail").into(), "Test Summary");

@@ -330,7 +330,15 @@ async fn repeat(
                     .map(|header| (header.key.clone(), header.value.clone()))
                     .collect();
                 let ca_bundle = service.ca_bundle.as_deref().unwrap_or_default();
-                calls.service(&ServiceCall { url: &service.url, body, headers, ca_bundle }).await
+                calls
+                    .service(&ServiceCall {
+                        url: &service.url,
+                        body,
+                        headers,
+                        ca_bundle,
+                        with_status: false,
+                    })
+                    .await
             }
             None => {
                 calls

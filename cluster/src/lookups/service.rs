@@ -80,6 +80,13 @@ impl Services {
                 .get(header::LOCATION)
                 .and_then(|to| url.join(to.to_str().ok()?).ok());
             match location.filter(|_| status.is_redirection()) {
+                None if call.with_status => {
+                    let body = read_body(response.into_body(), limit).await?;
+                    let body: serde_json::Value = crate::object::parse(&body).unwrap_or_default();
+                    return Ok(serde_json::json!({ "statusCode": status.as_u16(), "body": body })
+                        .to_string()
+                        .into());
+                }
                 None if status.is_success() => return read_body(response.into_body(), limit).await,
                 None => return Err(Error::Transport(format!("HTTP {status}"))),
                 Some(next) => {
@@ -202,6 +209,7 @@ mod tests {
             body: None,
             headers: vec![("x-key".into(), "secret".into())],
             ca_bundle: "",
+            with_status: false,
         };
         services
             .call(&call, limit)

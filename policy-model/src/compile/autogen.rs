@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::cel::autogen::move_expressions;
 use crate::{KindSelector, images::pod_template};
 
 /// Names the controllers to derive rules for, or `none`.
@@ -118,6 +119,11 @@ impl Family {
                 "match" | "exclude" => self.replace_kinds(value),
                 "validate" | "mutate" => self.move_shapes(value, true),
                 _ => {}
+            }
+        }
+        for pointer in ["/validate/cel", "/celPreconditions"] {
+            if let Some(cel) = rule.pointer_mut(pointer) {
+                move_expressions(cel, &["object", "oldObject"], self.template);
             }
         }
         self.move_variables(&mut rule);

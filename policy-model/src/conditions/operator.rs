@@ -61,6 +61,12 @@ impl Operator {
     }
 
     pub fn holds(self, key: &Val<'_>, value: &Val<'_>, budget: &Budget) -> Result<bool, Error> {
+        if let Some((text, pattern)) =
+            key.as_str().zip(value.as_str()).filter(|it| it.1.contains('*'))
+        {
+            // Both can come from the object, and matching may try every pair of places.
+            budget.charge((text.len() as u64).saturating_mul(pattern.len() as u64) / 100)?;
+        }
         Ok(match self {
             Self::Equals { negated } => equal(key, value)?.is_some_and(|equal| equal != negated),
             Self::Order { accepts, durations_only: false } => {
@@ -152,9 +158,9 @@ fn number(value: &Val<'_>) -> Option<f64> {
 /// A scalar or the items of a list, as text.
 fn texts<'a>(value: &Val<'a>) -> Result<Option<Vec<Cow<'a, str>>>, Error> {
     let text = |item: &Val<'a>| {
-        Ok(match item.to_json()? {
-            Cow::Borrowed(serde_json::Value::String(text)) => Cow::Borrowed(text.as_str()),
-            other => Cow::Owned(GoText(&other).to_string()),
+        Ok(match item {
+            Val::Str(text) => Cow::Borrowed(*text),
+            other => Cow::Owned(GoText(&*other.to_json()?).to_string()),
         })
     };
     match value.items() {

@@ -120,7 +120,14 @@ impl cel::Host for Host<'_> {
                 Err("a namespaced policy may call services only under --allowHTTPInNamespacedPolicies".into())
             }
             Call::Http { url, body, headers, ca_bundle } => {
-                evaluation.lookups.service_call(&ServiceCall { url, body, headers, ca_bundle }).map_err(|error| error.to_string())
+                let call = ServiceCall { url, body, headers, ca_bundle, with_status: true };
+                let mut reply = evaluation.lookups.service_call(&call).map_err(|error| error.to_string())?;
+                // The fields of an object also stand beside `statusCode`.
+                let fields = reply.get("body").and_then(Value::as_object).cloned().unwrap_or_default();
+                if let Value::Object(reply) = &mut reply {
+                    reply.extend(fields.into_iter().filter(|(name, _)| name != "statusCode"));
+                }
+                Ok(reply)
             }
             Call::GlobalContext { name, projection } => {
                 tenancy::check_namespace(policy, "")?;

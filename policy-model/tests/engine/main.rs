@@ -2,10 +2,12 @@
 #![cfg(test)]
 
 mod autogen;
+mod cel;
 mod conditions;
 mod generate;
 mod matching;
 mod mutate;
+mod properties;
 mod review;
 mod validate;
 

@@ -53,7 +53,11 @@ pub(super) fn specs(spec: &Value) -> Vec<Derived> {
             json!({ "apiGroups": [group], "apiVersions": ["v1"], "operations": rule.get("operations"), "resources": resources })
         });
         let mut spec = spec.clone();
-        move_expressions(&mut spec, template);
+        move_expressions(
+            &mut spec,
+            &["object", "oldObject", "request.object", "request.oldObject"],
+            template,
+        );
         *spec.pointer_mut("/matchConstraints/resourceRules")? = rules.collect();
         (!targets.is_empty()).then_some(Derived { name, spec, template, targets })
     };
@@ -94,9 +98,12 @@ fn rule_for_pods(spec: &Value) -> Option<&Value> {
     .then_some(rule)
 }
 
-fn move_expressions(value: &mut Value, template: &[&str]) {
+/// Rewrites every CEL expression beneath `value` for the Pod template of the `objects`.
+pub(in crate::compile) fn move_expressions(value: &mut Value, objects: &[&str], template: &[&str]) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| move_expressions(item, template)),
+        Value::Array(items) => {
+            items.iter_mut().for_each(|item| move_expressions(item, objects, template))
+        }
         Value::Object(map) => {
             for (key, value) in map {
                 match (key.as_str(), value) {
@@ -104,11 +111,9 @@ fn move_expressions(value: &mut Value, template: &[&str]) {
                         "expression" | "messageExpression" | "valueExpression",
                         Value::String(text),
                     ) => {
-                        let objects =
-                            ["object", "oldObject", "request.object", "request.oldObject"];
-                        *text = move_to_template(text, &objects, template, &["namespace", "name"]);
+                        *text = move_to_template(text, objects, template, &["namespace", "name"]);
                     }
-                    (_, value) => move_expressions(value, template),
+                    (_, value) => move_expressions(value, objects, template),
                 }
             }
         }
