@@ -20,8 +20,7 @@ const UNNEEDED_SWITCHES: &str = "add_dir_header alsologtostderr autoDeleteWebhoo
     autogenInternals crdWatcher disableCertManagerController dumpPayload enableConfigMapCaching \
     enableCosignLogging enableDeferredLoading logtostderr one_output profile protectManagedResources \
     reportsCRDsSanityChecks skip_headers skip_log_headers splitPolicyReport allowInsecureRegistry enableTuf \
-    imageVerifyCacheEnabled generateValidatingAdmissionPolicy generateMutatingAdmissionPolicy \
-    validatingAdmissionPolicyReports mutatingAdmissionPolicyReports";
+    imageVerifyCacheEnabled";
 
 /// Flags that every controller takes.
 #[derive(Args, Clone, Debug)]

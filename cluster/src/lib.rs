@@ -10,6 +10,7 @@ pub mod flags;
 pub mod handover;
 mod leader;
 mod lookups;
+mod native;
 pub mod object;
 pub mod outcomes;
 mod policies;

@@ -10,7 +10,7 @@ use policy_model::{Exception, Invalid, ObjectRef, Policy, PolicyKind, PolicySet}
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use crate::{Context, Resource, object, watch::Change};
+use crate::{Context, Resource, native, object, watch::Change};
 
 /// The current [`Snapshot`]. It wakes its readers when a policy or exception changes, but not for a status.
 pub type Policies = watch::Receiver<Arc<Snapshot>>;
@@ -26,6 +26,14 @@ pub struct Snapshot {
     pub digest: u64,
     /// The exceptions' part of `digest`.
     pub exceptions_digest: u64,
+    exceptions: Vec<Arc<str>>,
+}
+
+impl Snapshot {
+    /// The documents of the exceptions that are in force.
+    pub fn exceptions(&self) -> impl Iterator<Item = Value> {
+        self.exceptions.iter().filter_map(|text| object::parse(text.as_bytes()).ok())
+    }
 }
 
 /// One stored policy.
@@ -62,19 +70,33 @@ impl Context {
     ///
     /// Returns once every kind has been listed in full, or with `None` on shutdown.
     pub async fn policies(&self, wanted: impl Fn(&PolicyKind) -> bool) -> Option<Policies> {
+        self.policies_and_native(wanted, |_| false).await
+    }
+
+    /// The same, with Kubernetes' own policies of the `native` kinds that are labelled for reports.
+    pub async fn policies_and_native(
+        &self,
+        wanted: impl Fn(&PolicyKind) -> bool,
+        native: impl Fn(&PolicyKind) -> bool,
+    ) -> Option<Policies> {
         let policies = PolicyKind::ALL.iter().filter(|kind| wanted(kind)).map(|kind| (kind, ""));
         let exceptions = self.exception_namespace().into_iter().flat_map(|namespace| {
             PolicyKind::EXCEPTIONS
                 .iter()
                 .map(move |kind| (kind, if namespace == "*" { "" } else { namespace }))
         });
-        let kinds: Vec<_> = policies.chain(exceptions).collect();
+        let kinds: Vec<_> = policies
+            .chain(exceptions)
+            .chain(PolicyKind::NATIVE.iter().filter(|kind| native(kind)).map(|kind| (kind, "")))
+            .collect();
         let mut store =
             Store { unlisted: kinds.iter().map(|(kind, _)| *kind).collect(), ..Store::default() };
         let watches = kinds.into_iter().map(|(kind, namespace)| {
-            self.discovery
-                .watch_if_served(&kind.into(), namespace)
-                .map(move |change| (kind, change))
+            let changes = match PolicyKind::NATIVE.contains(kind) {
+                true => native::watch(self, kind),
+                false => self.discovery.watch_if_served(&kind.into(), namespace),
+            };
+            changes.map(move |change| (kind, change))
         });
         let mut changes = stream::select_all(watches).ready_chunks(64);
         let (sender, mut receiver) = watch::channel(Arc::new(Snapshot::default()));
@@ -109,7 +131,7 @@ type Key = (&'static PolicyKind, String);
 struct Store {
     unlisted: BTreeSet<&'static PolicyKind>,
     policies: BTreeMap<Key, Arc<Stored>>,
-    exceptions: BTreeMap<Key, (u64, Arc<Exception>)>,
+    exceptions: BTreeMap<Key, (u64, Arc<Exception>, Arc<str>)>,
 }
 
 impl Store {
@@ -119,7 +141,10 @@ impl Store {
                 let key = (kind, object::key(&document));
                 match Exception::compile(&document) {
                     Ok(exception) => {
-                        _ = self.exceptions.insert(key, (digest(&document), Arc::new(exception)))
+                        _ = self.exceptions.insert(
+                            key,
+                            (digest(&document), Arc::new(exception), document.to_string().into()),
+                        )
                     }
                     Err(error) => {
                         tracing::error!(exception = key.1, %error, "an exception does not compile and has no effect");
@@ -145,7 +170,7 @@ impl Store {
         let (key, digest) = ((kind, object::key(&document)), digest(&document));
         let compiled = match self.policies.get(&key).filter(|old| old.digest == digest) {
             Some(old) => old.compiled.clone(),
-            None => Policy::compile(&document).map(Arc::new).inspect_err(|error| {
+            None => compile(kind, &document).map(Arc::new).inspect_err(|error| {
                 tracing::error!(kind = kind.kind, policy = key.1, %error, "a policy does not compile and has no effect");
             }),
         };
@@ -163,7 +188,7 @@ impl Store {
 
     fn snapshot(&self, previous: &Snapshot) -> Snapshot {
         let exceptions_digest =
-            self.exceptions.values().map(|(digest, _)| *digest).fold(0, u64::wrapping_add);
+            self.exceptions.values().map(|(digest, ..)| *digest).fold(0, u64::wrapping_add);
         let digest = self
             .policies
             .values()
@@ -175,7 +200,7 @@ impl Store {
             let policies =
                 self.policies.values().filter_map(|stored| stored.compiled.clone().ok()).collect();
             let exceptions: Vec<_> =
-                self.exceptions.values().map(|(_, exception)| exception.clone()).collect();
+                self.exceptions.values().map(|(_, exception, _)| exception.clone()).collect();
             Arc::new(PolicySet::new(policies, &exceptions))
         };
         Snapshot {
@@ -183,13 +208,23 @@ impl Store {
             stored: self.policies.values().cloned().collect(),
             digest,
             exceptions_digest,
+            exceptions: self.exceptions.values().map(|(.., text)| text.clone()).collect(),
         }
     }
 }
 
+fn compile(kind: &PolicyKind, document: &Value) -> Result<Policy, Invalid> {
+    if !PolicyKind::NATIVE.contains(kind) {
+        return Policy::compile(document);
+    }
+    let bindings = document.get(native::BINDINGS).and_then(Value::as_array);
+    Policy::compile_native(document, &bindings.into_iter().flatten().collect::<Vec<_>>())
+}
+
 fn digest(document: &Value) -> u64 {
     let field = |name| document.get("metadata").and_then(|metadata| metadata.get(name));
-    object::digest(json!(["uid", "generation", "labels", "annotations"].map(field)).to_string())
+    let own = ["uid", "generation", "labels", "annotations"].map(field);
+    object::digest(json!([own, document.get(native::BINDINGS)]).to_string())
 }
 
 #[cfg(test)]

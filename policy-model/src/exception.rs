@@ -71,7 +71,11 @@ impl Exception {
         c.each("exceptions", &spec.exceptions, |c, rules| {
             c.required_text("policyName", Some(&rules.policy_name))
         })?;
-        let matcher = Matcher::compile(c, &spec.r#match, None)?;
+        let matcher = if spec.r#match == Default::default() {
+            Matcher::everything()
+        } else {
+            Matcher::compile(c, &spec.r#match, None)?
+        };
         let in_scans = spec.background.unwrap_or(true);
         if in_scans && c.needs.user {
             return c.at("match", |c| {

@@ -76,6 +76,12 @@ impl Matcher {
         })
     }
 
+    /// What an exception with an empty `match` applies to.
+    pub fn everything() -> Self {
+        let include = Clause { every: true, filters: Vec::new() };
+        Self { include, exclude: None, selectors: Selectors::default(), within: None }
+    }
+
     pub fn matches(&self, view: &View<'_>) -> Result<bool, LookupError> {
         // Where nobody asked, no user can be ruled out, nor be excluded.
         Ok(self.include.holds(view, !view.replayed)?

@@ -148,6 +148,8 @@ impl Fields for RequestVariable<'_> {
             "operation" => Some(view.operation().as_str().into()),
             "namespace" => Some(request.namespace.as_str().into()),
             "name" => Some(request.name.as_str().into()),
+            // As in Kyverno, no role is null.
+            "roles" if roles()?.roles.is_empty() => Some(Val::Null),
             "roles" => Some(list(&roles()?.roles)),
             "clusterRoles" => Some(list(&roles()?.cluster_roles)),
             _ => view.envelope().get(name).map(Val::from),

@@ -43,6 +43,12 @@ struct Flags {
     /// Scan also what the ConfigMap's resourceFilters hide from admission
     #[arg(long, default_value_t = true)]
     skip_resource_filters: bool,
+    /// Report on ValidatingAdmissionPolicies labelled reports.kyverno.io/enabled=true
+    #[arg(long, default_value_t = true)]
+    validating_admission_policy_reports: bool,
+    /// The same for MutatingAdmissionPolicies
+    #[arg(long)]
+    mutating_admission_policy_reports: bool,
     /// Reports that are worked on at once
     #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u8).range(1..))]
     aggregation_workers: u8,
@@ -63,7 +69,16 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
         flags.background_scan_interval >= Duration::from_secs(1),
         "--backgroundScanInterval must be at least 1s"
     );
-    let Some(policies) = context.policies(|kind| !kind.scheduled).await else { return Ok(()) };
+    let native = [
+        ("vap", flags.validating_admission_policy_reports),
+        ("map", flags.mutating_admission_policy_reports),
+    ];
+    let Some(policies) = context
+        .policies_and_native(|kind| !kind.scheduled, |kind| native.contains(&(kind.family, true)))
+        .await
+    else {
+        return Ok(());
+    };
     context.readiness.set(true);
     let flags = Arc::new(flags);
     context

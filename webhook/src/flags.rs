@@ -38,6 +38,12 @@ pub struct Flags {
     /// Let only the installation's own accounts change generated objects
     #[arg(long, env = "FLAG_PROTECT_MANAGED_RESOURCES")]
     pub protect_managed_resources: bool,
+    /// Make a ValidatingAdmissionPolicy of each policy that asks for one
+    #[arg(long, default_value_t = true, env = "FLAG_GENERATE_VALIDATING_ADMISSION_POLICY")]
+    pub generate_validating_admission_policy: bool,
+    /// The same for MutatingAdmissionPolicies
+    #[arg(long, env = "FLAG_GENERATE_MUTATING_ADMISSION_POLICY")]
+    pub generate_mutating_admission_policy: bool,
     /// Secret of the certificate authority [default: SERVICE.NAMESPACE.svc.kyverno-tls-ca]
     #[arg(long)]
     pub ca_secret_name: Option<String>,

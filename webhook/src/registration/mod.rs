@@ -1,6 +1,7 @@
 //! Keeps the webhook configurations as the policies need them.
 
 mod desired;
+mod native;
 mod rules;
 mod writer;
 
@@ -19,7 +20,11 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use self::{desired::Plan, writer::Writer};
+use self::{
+    desired::Plan,
+    native::{Exports, Natives},
+    writer::Writer,
+};
 use crate::{certificates::Certificates, flags::Flags, route::Phase};
 
 /// The API server reads its webhook configurations through a watch of its own, a moment after they are written.
@@ -34,6 +39,8 @@ pub struct Registered {
     pub policies: HashSet<u64>,
     /// Those left out because the API server refuses their match conditions, with its reason.
     pub refused: HashMap<u64, String>,
+    /// How it went for the policies that ask for a native one.
+    pub exports: Exports,
     /// The kinds that were served then.
     pub catalog: Arc<Catalog>,
     /// The authorities that it trusts, each as PEM.
@@ -63,7 +70,8 @@ pub async fn maintain(
             .watch()
     });
     let mut stored = stream::select_all(watches);
-    let mut writer = Writer::new(context);
+    let (mut writer, mut natives) = (Writer::new(context), Natives::new(context, flags));
+    let mut exported = natives.watch();
     let (mut authorities, mut verdicts) = (BTreeMap::new(), HashMap::new());
     loop {
         let (snapshot, catalog) =
@@ -73,8 +81,10 @@ pub async fn maintain(
         let mut wait = LINGER;
         if !trusted.is_empty() {
             let refused = refusals(context, flags, &snapshot, &mut verdicts).await;
-            let sound =
-                snapshot.stored.iter().filter(|stored| !refused.contains_key(&stored.digest));
+            let offloaded = natives.plan(&snapshot, &catalog);
+            let sound = snapshot.stored.iter().filter(|stored| {
+                !refused.contains_key(&stored.digest) && !offloaded.contains(&stored.digest)
+            });
             let sound: Vec<&Policy> =
                 sound.filter_map(|stored| stored.compiled.as_deref().ok()).collect();
             let bundle = trusted.concat();
@@ -89,13 +99,21 @@ pub async fn maintain(
             if pass.wrote {
                 sleep(SETTLE).await;
             }
-            wait = pass.again.unwrap_or(wait);
+            let (exports, again) =
+                if pass.fault.is_none() { natives.write().await } else { Default::default() };
+            wait = pass.again.into_iter().chain(again).min().unwrap_or(wait);
             registered.send_modify(|registered| match pass.fault {
                 Some(fault) => registered.get_or_insert_default().fault = Some(fault),
                 None => {
                     let policies = snapshot.stored.iter().map(|stored| stored.digest).collect();
-                    *registered =
-                        Some(Registered { policies, refused, catalog, trusted, fault: None });
+                    *registered = Some(Registered {
+                        policies,
+                        refused,
+                        exports,
+                        catalog,
+                        trusted,
+                        fault: None,
+                    });
                 }
             });
         }
@@ -105,6 +123,7 @@ pub async fn maintain(
             Ok(()) = settings.changed() => {}
             Ok(()) = secrets.changed() => {}
             Some(change) = stored.next() => writer.observe(change),
+            Some(change) = exported.next() => natives.observe(change),
             () = sleep(wait) => {}
         }
         while let Some(change) = stored.next().now_or_never().flatten() {

@@ -203,6 +203,7 @@ impl Keeper<'_> {
         match progress.as_ref().filter(|registered| registered.policies.contains(&stored.digest)) {
             Some(registered) => {
                 state.lacking.extend(registered.refused.get(&stored.digest).cloned());
+                state.export = registered.exports.get(&stored.digest).cloned();
                 state.unserved = state::unserved(policy, &registered.catalog);
             }
             None => {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use cluster::{Catalog, object};
-use policy_model::{Policy, PolicyKind};
+use policy_model::{Export, Policy, PolicyKind};
 use serde_json::{Map, Value, json};
 
 /// What stands between a policy and being wholly in force.
@@ -13,6 +13,8 @@ pub struct State {
     pub lacking: Vec<String>,
     /// Kinds that it matches but that are not served. Nothing of them can slip past, so it is Ready all the same.
     pub unserved: Vec<String>,
+    /// The native policy that it asks for, and why there is none.
+    pub export: Option<(Export, Option<String>)>,
     /// What is still converging.
     pub waiting: Option<String>,
     /// Whether it has no webhook, since admission is turned off.
@@ -62,6 +64,9 @@ impl State {
             ("message".into(), message.into()),
             ("observedGeneration".into(), object::generation(document).into()),
         ]);
+        if let Some((export, fault)) = &self.export {
+            export.record(fault.as_deref(), &mut status);
+        }
         status
     }
 }

@@ -1,0 +1,175 @@
+//! `match` and `exclude` as a native policy's `matchConstraints`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use api::{MatchResources, ResourceDescription, ResourceFilter};
+use expr::wildcard::contains_wildcard;
+use serde_json::{Map, Value, json};
+
+use crate::{KindSelector, Lookups};
+
+#[derive(Default)]
+pub(super) struct Constraints {
+    selectors: Map<String, Value>,
+    included: Vec<Value>,
+    excluded: Vec<Value>,
+    /// CEL for the exclusions that resource rules cannot express.
+    conditions: Vec<String>,
+}
+
+impl Constraints {
+    pub fn of(clause: MatchResources, lookups: &dyn Lookups) -> Result<Self, String> {
+        let (mut constraints, descriptions) = (Self::default(), descriptions(clause)?);
+        // A native policy has one pair of selectors for all its rules.
+        if descriptions.len() > 1
+            && descriptions.iter().any(|it| has_selector(it) || !it.namespaces.is_empty())
+        {
+            return Err(
+                "it matches several sets of resources, and one has a selector or namespaces".into(),
+            );
+        }
+        for description in descriptions {
+            constraints.included.extend(rules(&description, lookups)?);
+            let mut namespaces = description.namespace_selector;
+            if !description.namespaces.is_empty() {
+                namespaces.get_or_insert_default().match_expressions.get_or_insert_default().push(
+                    api::LabelSelectorRequirement {
+                        key: "kubernetes.io/metadata.name".into(),
+                        operator: "In".into(),
+                        values: Some(description.namespaces.clone()),
+                    },
+                );
+                // A selector lets every cluster-scoped object through.
+                constraints.conditions.push(format!(
+                    "has(request.namespace) && request.namespace in {}",
+                    json!(description.namespaces)
+                ));
+            }
+            let selectors =
+                [("namespaceSelector", namespaces), ("objectSelector", description.selector)];
+            constraints.selectors.extend(
+                selectors.into_iter().filter_map(|(field, it)| Some((field.into(), json!(it?)))),
+            );
+        }
+        if constraints.included.is_empty() {
+            Err("none of its kinds is served".into())
+        } else {
+            Ok(constraints)
+        }
+    }
+
+    pub fn exclude(&mut self, clause: MatchResources, lookups: &dyn Lookups) -> Result<(), String> {
+        for mut description in descriptions(clause)? {
+            if has_selector(&description) {
+                return Err("it excludes by a selector".into());
+            }
+            if !description.namespaces.is_empty() {
+                if !description.kinds.is_empty() || !description.names.is_empty() {
+                    return Err("it excludes some of the resources in a namespace".into());
+                }
+                let (namespaces, operations) =
+                    (json!(description.namespaces), operations(&description));
+                // The rule below covers only the Namespaces themselves.
+                self.conditions.push(format!("!(has(request.namespace) && request.namespace in {namespaces} && request.operation in {operations})"));
+                description.names = std::mem::take(&mut description.namespaces);
+                description.kinds = vec!["v1/Namespace".into()];
+            } else if description.kinds.is_empty() {
+                description.kinds = vec!["*/*".into()];
+            }
+            self.excluded.extend(rules(&description, lookups)?);
+        }
+        Ok(())
+    }
+
+    /// The `matchConstraints`, and the match conditions that complete them.
+    pub fn finish(self) -> (Value, impl Iterator<Item = (String, String)>) {
+        let mut fields = self.selectors;
+        fields.extend([
+            ("resourceRules".into(), self.included.into()),
+            ("excludeResourceRules".into(), self.excluded.into()),
+        ]);
+        (
+            fields.into(),
+            self.conditions.into_iter().map(|expression| ("namespaces".into(), expression)),
+        )
+    }
+}
+
+fn has_selector(description: &ResourceDescription) -> bool {
+    description.selector.is_some() || description.namespace_selector.is_some()
+}
+
+/// The alternatives of a clause, if they speak only of what a native policy can.
+fn descriptions(clause: MatchResources) -> Result<Vec<ResourceDescription>, String> {
+    let MatchResources { any, all, resources, roles, cluster_roles, subjects } = clause;
+    if all.len() > 1 {
+        return Err("it has several entries under `all`".into());
+    }
+    let mut descriptions = Vec::new();
+    for filter in any.into_iter().chain(all).chain([ResourceFilter {
+        resources,
+        roles,
+        cluster_roles,
+        subjects,
+    }]) {
+        if !(filter.roles.is_empty()
+            && filter.cluster_roles.is_empty()
+            && filter.subjects.is_empty())
+        {
+            return Err("it names users or roles".into());
+        }
+        let Some(mut description) = filter.resources.filter(|it| *it != Default::default()) else {
+            continue;
+        };
+        description.names.extend(description.name.take().filter(|name| !name.is_empty()));
+        if !description.annotations.is_empty() {
+            return Err("it selects by annotations".into());
+        }
+        if description
+            .names
+            .iter()
+            .chain(&description.namespaces)
+            .any(|name| contains_wildcard(name))
+        {
+            return Err("it has a wildcard in a name or namespace".into());
+        }
+        descriptions.push(description);
+    }
+    Ok(descriptions)
+}
+
+fn operations(description: &ResourceDescription) -> Value {
+    match description.operations.as_slice() {
+        [] => json!(["CREATE", "UPDATE", "CONNECT", "DELETE"]),
+        listed => json!(listed),
+    }
+}
+
+fn rules(description: &ResourceDescription, lookups: &dyn Lookups) -> Result<Vec<Value>, String> {
+    let mut resources: BTreeMap<(String, String), BTreeSet<String>> = BTreeMap::new();
+    let mut add = |group: &str, version: &str, plural: &str, subresource: &str| {
+        let names = resources.entry((group.into(), version.into())).or_default();
+        names.insert(format!("{plural}/{subresource}").trim_end_matches('/').into());
+        names.extend(
+            (group.is_empty() && plural == "pods" && subresource.is_empty())
+                .then(|| "pods/ephemeralcontainers".into()),
+        );
+    };
+    for text in &description.kinds {
+        let kinds = KindSelector::parse(text).ok_or_else(|| format!("{text} is no kind"))?;
+        if kinds.kind == "*"
+            && [&kinds.group, &kinds.version, &kinds.subresource]
+                .iter()
+                .all(|it| *it == "*" || !contains_wildcard(it))
+        {
+            add(&kinds.group, &kinds.version, "*", &kinds.subresource);
+            continue;
+        }
+        for served in lookups.served(&kinds).map_err(|error| error.to_string())? {
+            add(&served.gvk.group, &served.gvk.version, &served.plural, &served.subresource);
+        }
+    }
+    let (names, operations) = (&description.names, operations(description));
+    let rule = |((group, version), resources): ((String, String), BTreeSet<String>)| json!({"apiGroups": [group], "apiVersions": [version], "resources": resources, "operations": operations, "resourceNames": names});
+    Ok(resources.into_iter().map(rule).collect())
+}
