@@ -28,6 +28,12 @@ crds:
   install: true
   annotations: {}
   customLabels: {}
+  # Leave single CRDs out, such as `wgpolicyk8s: {policyreports: false}`.
+  groups: {}
+
+reportsServer:
+  # An aggregated API server, installed apart from this chart, serves the reports: leave their CRDs out.
+  enabled: false
 
 openreports:
   # Write openreports.io reports instead of wgpolicyk8s.io ones.
@@ -210,6 +216,10 @@ backgroundController: &controller
   extraArgs: {}
   extraEnvVars: []
   featuresOverride: {}
+  # In place of global.caCertificates.
+  caCertificates:
+    data: ""
+    volume: {}
   resources:
     requests: {cpu: 50m, memory: 32Mi}
     limits: {memory: 128Mi}

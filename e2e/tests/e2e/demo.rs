@@ -18,6 +18,9 @@ fn the_demo_shows_its_steps_and_leaves_a_cluster_until_ctrl_c() -> Result<()> {
     assert_contains(shown.join("\n"), "denied the request");
     assert_contains(shown.join("\n"), r#"{"seccompProfile":{"type":"RuntimeDefault"}}"#);
 
+    assert_contains(shown.join("\n"), "pinned-images: validation error: Pin the image");
+    assert_contains(shown.join("\n"), r#"{"nets":["192.0.2.7"],"ports":[443]}"#);
+
     let kubeconfig = shown
         .iter()
         .find_map(|line| line.strip_prefix("  export KUBECONFIG="))

@@ -13,6 +13,9 @@ prometheusRule: {enabled: true}
 # Kyverno's chart has these, and Kanon needs neither.
 webhooksCleanup: {enabled: false}
 crds: {migration: {enabled: false}}
+cleanupController:
+  caCertificates: {data: other roots}
+  livenessProbe: {httpGet: {port: 9443, scheme: HTTPS}}
 config:
   resourceFilters: ["[*/*,kube-system,*]", '[Secret,{{ include "kyverno.namespace" . }},*]']
   resourceFiltersIncludeNamespaces: [ci]

@@ -189,6 +189,10 @@ fn install_yaml_and_every_option_of_the_chart_are_accepted() -> Result<()> {
         (&pod["tolerations"][0]["key"], &pod["priorityClassName"]),
         (&json!("infra"), &json!("system-cluster-critical"))
     );
+    let cleanup = cluster.get("Deployment", "kyverno/kyverno-cleanup-controller")?["spec"]["template"]["spec"].take();
+    assert_eq!(cleanup["containers"][0]["livenessProbe"]["httpGet"]["scheme"], "HTTP");
+    cluster
+        .get("ConfigMap", &format!("kyverno/{}", text(&cleanup, "/volumes/1/configMap/name")))?;
     let filters =
         cluster.get("ConfigMap", "kyverno/kyverno")?["data"]["resourceFilters"].to_string();
     assert!(

@@ -68,13 +68,17 @@ data:
 {{- end }}
 {{- end }}
 
-{{- with .Values.global.caCertificates.data }}
+{{- $roots := dict "kyverno" .Values.global.caCertificates.data }}
+{{- range include "kanon.controllers" . | fromJsonArray }}{{ $_ := set $roots .name .caCertificates.data }}{{ end }}
+{{- range $owner, $data := $roots }}
+{{- with $data }}
 ---
 apiVersion: v1
 kind: ConfigMap
-{{ include "kanon.metadata" (dict "root" $ "component" "config" "name" "kyverno-ca-certificates") }}
+{{ include "kanon.metadata" (dict "root" $ "component" "config" "name" (print $owner "-ca-certificates")) }}
 data:
   ca-certificates.crt: {{ quote . }}
+{{- end }}
 {{- end }}
 
 {{- range $name, $login := .Values.imagePullSecrets }}

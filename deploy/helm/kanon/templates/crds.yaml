@@ -6,7 +6,9 @@
 {{- end }}
 {{- range $path, $_ := .Files.Glob "definitions/*.*.yaml" }}
 {{- $crd := $.Files.Get $path | fromYaml }}
-{{- if or (ne $crd.spec.group "openreports.io") $openreports }}
+{{- $group := splitList "." $crd.spec.group | first }}
+{{- $wanted := dig $group $crd.spec.names.plural (or (ne $group "openreports") $openreports) $.Values.crds.groups }}
+{{- if and $wanted (not (and $.Values.reportsServer.enabled (has $group (list "reports" "wgpolicyk8s" "openreports")))) }}
 ---
 apiVersion: {{ $crd.apiVersion }}
 kind: {{ $crd.kind }}

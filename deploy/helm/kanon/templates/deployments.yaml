@@ -7,7 +7,8 @@
 {{- $antiAffinity := $c.podAntiAffinity | default (dict "preferredDuringSchedulingIgnoredDuringExecution" (list $spread)) }}
 {{- $affinity := include "kanon.given" (dict
   "podAntiAffinity" (and $c.antiAffinity.enabled $antiAffinity) "podAffinity" $c.podAffinity "nodeAffinity" $c.nodeAffinity) | fromYaml }}
-{{- $roots := $global.caCertificates }}
+{{- $ownRoots := or $c.caCertificates.data $c.caCertificates.volume }}
+{{- $roots := empty $ownRoots | ternary $global.caCertificates $c.caCertificates }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -50,10 +51,10 @@ spec:
           env:
             - name: KYVERNO_NAMESPACE
               valueFrom:
-                fieldRef: {fieldPath: metadata.namespace}
+                fieldRef: {apiVersion: v1, fieldPath: metadata.namespace}
             - name: KYVERNO_POD_NAME
               valueFrom:
-                fieldRef: {fieldPath: metadata.name}
+                fieldRef: {apiVersion: v1, fieldPath: metadata.name}
             - {name: KYVERNO_SERVICEACCOUNT_NAME, value: {{ quote $c.account }}}
             - {name: KYVERNO_DEPLOYMENT, value: {{ quote $c.name }}}
             - {name: KYVERNO_ROLE_NAME, value: {{ quote $c.rbacName }}}
@@ -74,7 +75,7 @@ spec:
           {{- range $probe, $path := dict "startupProbe" "liveness" "livenessProbe" "liveness" "readinessProbe" "readiness" }}
           {{- with index $c $probe }}
           {{ $probe }}:
-            {{- merge (dict "httpGet" (merge (dict "path" (print "/health/" $path)) $listener)) . | toYaml | nindent 12 }}
+            {{- merge (dict "httpGet" (merge (dict "path" (print "/health/" $path)) $listener)) (omit . "httpGet") | toYaml | nindent 12 }}
           {{- end }}
           {{- end }}
           {{- include "kanon.givenAt" (list 10 (pick $c "resources" "securityContext")) }}
@@ -102,7 +103,7 @@ spec:
               - serviceAccountToken: {path: token, audience: kyverno-svc.kyverno.io, expirationSeconds: 3600}
         {{- if or $roots.data $roots.volume }}
         - name: ca-certificates
-          {{- $roots.data | empty | ternary $roots.volume (dict "configMap" (dict "name" "kyverno-ca-certificates")) | toYaml | nindent 10 }}
+          {{- $roots.data | empty | ternary $roots.volume (dict "configMap" (dict "name" (print (empty $ownRoots | ternary "kyverno" $c.name) "-ca-certificates"))) | toYaml | nindent 10 }}
         {{- end }}
         {{- with $c.extraVolumes }}
         {{- toYaml . | nindent 8 }}

@@ -52,6 +52,8 @@ impl Baseline {
                 object.pointer_mut("/metadata/resourceVersion").filter(|known| *known != version)
             {
                 *known = version.into();
+                // A test may have deleted it and made it anew.
+                object.pointer_mut("/metadata/uid").map(Value::take);
                 *object = cluster.api().exchange("PUT", path, object)?;
             }
         }
