@@ -53,6 +53,14 @@ fn the_example_policy() -> Result<()> {
 }
 
 #[test]
+fn the_example_as_a_generating_policy() -> Result<()> {
+    whole_life(&Firewall {
+        policy: read(project("deploy/examples/service-firewall-cel.yaml"))?,
+        prefix: "open",
+    })
+}
+
+#[test]
 fn a_users_policy_unchanged() -> Result<()> {
     let Some(path) = shared("scenarios/lb-firewall.yaml") else { return Ok(()) };
     whole_life(&Firewall { policy: read(path)?, prefix: "lb-prednat" })
@@ -67,9 +75,12 @@ fn whole_life(firewall: &Firewall) -> Result<()> {
         "Cluster",
         &["v1"],
     ))?;
-    let refusal = kanon.refusal(&firewall.policy)?;
-    assert_contains(&refusal, "requires permissions get,create,update,delete");
-    assert_contains(&refusal, "globalnetworkpolicies");
+    // What CEL generates is known only once it has run, so there is nothing to check beforehand.
+    if firewall.policy.contains("kind: ClusterPolicy") {
+        let refusal = kanon.refusal(&firewall.policy)?;
+        assert_contains(&refusal, "requires permissions get,create,update,delete");
+        assert_contains(&refusal, "globalnetworkpolicies");
+    }
     kanon.grant(
         Component::Background,
         "crd.projectcalico.org",
