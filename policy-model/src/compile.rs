@@ -52,7 +52,8 @@ pub(crate) fn derived_status(document: &Value) -> Map<String, Value> {
     match PolicyKind::of(PolicyKind::ALL, document).map(|kind| kind.form) {
         Some(Form::Rules) => cluster_policy::derived_status(document),
         Some(Form::Validating | Form::Mutating) => {
-            Map::from_iter([("autogen".into(), cel::autogen::status(spec_of(document)))])
+            let autogen = cel::autogen::status(spec_of(document));
+            Map::from_iter([("autogen".into(), autogen), ("generated".into(), false.into())])
         }
         _ => Map::new(),
     }

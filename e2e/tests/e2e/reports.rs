@@ -221,7 +221,11 @@ fn each_report_is_written_once_and_the_totals_are_those_of_the_command_line() ->
             !writes.iter().any(|write| write.group == "reports.kyverno.io"),
             "an EphemeralReport was written"
         );
-        Ok(writes.iter().filter(|write| write.group == "wgpolicyk8s.io").count())
+        // Kanon's own Deployments get reports too.
+        Ok(writes
+            .iter()
+            .filter(|it| it.group == "wgpolicyk8s.io" && it.namespace == "shop")
+            .count())
     };
     eventually_within(patience, || {
         std::thread::sleep(Duration::from_secs(1));
@@ -254,7 +258,9 @@ fn each_report_is_written_once_and_the_totals_are_those_of_the_command_line() ->
         .wait_ready()?;
     let one_scan: u64 = totals.iter().map(|(_, total)| total).sum();
     eventually_within(patience, || {
-        (evaluations(&kanon)? >= 2 * one_scan).then_some(()).context("no second scan yet")
+        (evaluations(&kanon)? > 2 * one_scan + one_scan / 10)
+            .then_some(())
+            .context("the second scan is not over")
     })?;
     assert_eq!(writes(&kanon)?, count, "a restart or a rescan wrote");
     println!(

@@ -35,7 +35,7 @@ fn install_kyverno(cluster: &Cluster, crds: &[Value]) -> Result<()> {
             "app.kubernetes.io/part-of": "kyverno",
         });
         let container = json!({"name": if component == Webhook { "kyverno" } else { "controller" }, "image": "kyverno", "args": ["--old"]});
-        let pod = json!({"initContainers": [{"name": "kyverno-pre", "image": "kyvernopre"}], "containers": [container]});
+        let pod = json!({"serviceAccountName": name, "initContainers": [{"name": "kyverno-pre", "image": "kyvernopre"}], "containers": [container]});
         let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
         objects.push(json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec}));
     }
@@ -166,6 +166,7 @@ fn take_over(
     crds: &[Value],
     more: impl FnOnce(&Cluster) -> Result<()>,
     blocked: &str,
+    denial: &str,
 ) -> Result<Kanon> {
     let mut kanon = Kanon::on(Cluster::start()?);
     install_kyverno(&kanon, crds)?;
@@ -208,13 +209,15 @@ fn take_over(
 
     kanon.run(Webhook)?;
     kanon.run(Background)?;
-    eventually(|| {
+    // Unoptimized builds take their time over hundreds of policies.
+    eventually_within(std::time::Duration::from_secs(300), || {
         let configurations = json!(webhook_configurations(&kanon)?).to_string();
         ensure!(!configurations.contains("dead.kyverno.svc"), "a dead webhook is left");
-        let denial = kanon.post(&pod("nobodys", json!({})), "dryRun=All")?.body;
-        ensure!(denial.contains("Every Pod needs a team label"), "{denial}");
+        let reply = kanon.post(&pod("nobodys", json!({})), "dryRun=All")?.body;
+        ensure!(reply.contains(denial), "{reply}");
         // The adopted object is looked after.
-        ensure!(kanon.get("ClusterPolicy", "quotas")?["status"]["policyStatus"] == "active");
+        let status = kanon.get("ClusterPolicy", "quotas")?["status"].take();
+        ensure!(status["policyStatus"] == "active", "{status}");
         Ok(())
     })?;
     eventually(|| kanon.patch("ConfigMap", "shop/quota", json!({"data": {"pods": "999"}})))?;
@@ -239,7 +242,7 @@ fn a_release_is_taken_over_and_handed_back_without_losing_an_object() -> Result<
     let relic = |cluster: &Cluster| {
         cluster.create("{apiVersion: kyverno.io/v1, kind: Relic, metadata: {name: old}}").map(drop)
     };
-    take_over(&crds, relic, "pods").map(drop)
+    take_over(&crds, relic, "pods", "Every Pod needs a team label").map(drop)
 }
 
 #[test]
@@ -263,5 +266,6 @@ fn the_whole_policy_library_survives_under_kyvernos_own_crds() -> Result<()> {
         assert!(stored > 400, "only {stored} policies were stored");
         Ok(())
     };
-    take_over(&crds, store_library, "*").map(drop)
+    // Many of these deny the Pod, and any may be the first.
+    take_over(&crds, store_library, "*", r#"kyverno.svc-fail\" denied the request"#).map(drop)
 }

@@ -37,6 +37,7 @@ fn a_denial_shows_in_events_metrics_and_traces_and_a_secret_in_no_log() -> Resul
     launch = launch
         .flag("otelConfig", "grpc")
         .flag("otelCollector", address)
+        .flag("metricsPort", 8000)
         .flag("enableTracing", true)
         .flag("tracingAddress", address);
     launch.env.extend(

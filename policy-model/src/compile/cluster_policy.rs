@@ -54,7 +54,11 @@ pub(super) fn derived_status(document: &Value) -> Map<String, Value> {
         .and_then(|spec| api::PolicySpec::deserialize(spec).ok())
         .unwrap_or_default();
     let annotation = Some(text_at(document, &["metadata", "annotations", autogen::ANNOTATION]));
-    let derived = autogen::rules(&spec.rules, annotation.filter(|text| !text.is_empty()));
+    let mut derived = autogen::rules(&spec.rules, annotation.filter(|text| !text.is_empty()));
+    // Kyverno's status shows this field even where it is empty.
+    for clause in derived.iter_mut().filter_map(|rule| rule.get_mut("match")?.as_object_mut()) {
+        clause.entry("resources").or_insert(json!({}));
+    }
     let count = |has: fn(&api::Rule) -> bool| spec.rules.iter().filter(|rule| has(rule)).count();
     let counts = json!({
         "validate": count(|rule| rule.validate.is_some()),

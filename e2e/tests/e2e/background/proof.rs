@@ -94,10 +94,11 @@ fn what_cannot_be_read_or_evaluated_is_kept() -> Result<()> {
     sweep_fails(&mut kanon, "a rule cannot be carried out")?;
     stays(&kanon)?;
 
-    let alive = json!({ "spec": { "service": null, "insecureSkipTLSVerify": null } });
+    // The API server then registers its own again.
     for version in ["v1", "v2"] {
-        kanon.patch("APIService", &format!("{version}.{GROUP}"), alive.clone())?;
+        kanon.delete("APIService", &format!("{version}.{GROUP}"))?;
     }
+    eventually(|| kanon.kubectl(&["api-resources", "--cached=false", "--api-group", GROUP]))?;
     eventually(|| kanon.api().get(&format!("/apis/{GROUP}/v2/kites")))?;
     kanon.restart(Component::Background)?;
     eventually(|| kanon.absent("ConfigMap", "one"))
