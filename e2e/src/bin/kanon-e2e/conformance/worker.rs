@@ -94,7 +94,8 @@ fn chainsaw(cluster: &Cluster, test: &Path, namespace: &str, options: &Options) 
     }
     let kubectl = program("kubectl")?;
     let inherited = env::var_os("PATH").unwrap_or_default();
-    let path = kubectl.parent().map(Path::to_owned).into_iter().chain(env::split_paths(&inherited));
+    let own = kubectl.parent().map(Path::to_owned).into_iter().chain([e2e::project("e2e/plugins")]);
+    let path = own.chain(env::split_paths(&inherited));
     let done = chainsaw.env("PATH", env::join_paths(path)?).env("GOGC", "400").output()?;
     let log = format!(
         "{}{}",
