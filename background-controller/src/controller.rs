@@ -1,11 +1,12 @@
 //! What the tasks of one term as leader share.
 
 use std::{
+    collections::HashSet,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
-use cluster::{Context, Error, Resource, reports::Reporter};
+use cluster::{Context, Error, Resource, handover::RuleId, reports::Reporter};
 use policy_model::{Evaluation, ObjectRef, Request};
 use serde_json::Value;
 use tokio::sync::{Notify, watch};
@@ -20,6 +21,8 @@ pub struct Controller {
     pub flags: Arc<Flags>,
     pub reporter: Reporter,
     pub plan: watch::Sender<Arc<Plan>>,
+    /// Rules that must not act as the plan has them, since the next one is being taken up.
+    pub edited: watch::Sender<HashSet<Arc<RuleId>>>,
     pub ledgers: Ledgers,
     pub queue: Queue,
     /// Wakes the supervisor, when a kind needs a watch or a ledger may be finished with.
@@ -55,6 +58,7 @@ impl Controller {
             flags,
             reporter,
             plan: watch::Sender::default(),
+            edited: watch::Sender::default(),
             queue: Queue::default(),
             review: Notify::new(),
             index: Mutex::default(),

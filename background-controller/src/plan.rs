@@ -1,6 +1,9 @@
 //! The background rules of one snapshot, and how far each has been taken up.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use cluster::{
     Catalog, Resource, Snapshot,
@@ -60,6 +63,18 @@ impl Plan {
             )
         });
         Self { rules: rules.collect(), snapshot }
+    }
+
+    /// The rules whose policy a newer plan has in another generation, or not at all.
+    pub fn edited_in(&self, newer: &Self) -> HashSet<Arc<RuleId>> {
+        let generation = |plan: &Self, id: &RuleId| {
+            plan.candidate(plan.rules.get(id)?).map(|it| it.policy.generation())
+        };
+        self.rules
+            .keys()
+            .filter(|id| generation(self, id) != generation(newer, id))
+            .cloned()
+            .collect()
     }
 
     pub fn candidate(&self, planned: &Planned) -> Option<Candidate<'_>> {

@@ -34,9 +34,10 @@ pub async fn work(controller: Arc<Controller>) {
     loop {
         let (unit, cause) = controller.queue.next().await;
         let failures = controller.index().get(&unit).map_or(0, |facts| facts.failures);
+        let edited = controller.edited.borrow().contains(&unit.rule);
         let plan = controller.plan();
         let pass = Pass { controller: &controller, unit: &unit, cause, failures };
-        let rule = plan.active(&unit.rule);
+        let rule = plan.active(&unit.rule).filter(|_| !edited);
         let result = match &rule {
             Some(rule) => pass.run(rule).await,
             None if plan.rules.contains_key(&unit.rule) => {

@@ -82,6 +82,7 @@ impl Supervisor {
         let controller = self.controller.clone();
         while self.tasks.try_join_next().is_some() {}
         let mut settled = true;
+        controller.edited.send_replace(controller.plan().edited_in(&plan));
         let policies: BTreeSet<PolicyId> =
             plan.rules.keys().map(|rule| rule.policy.clone()).collect();
         for policy in &policies {
@@ -103,6 +104,7 @@ impl Supervisor {
         }
         let plan = Arc::new(plan);
         let before = controller.plan.send_replace(plan.clone());
+        controller.edited.send_replace(HashSet::new());
         let removed = controller.index().units(|unit, _| {
             before.rules.contains_key(&unit.rule) && !plan.rules.contains_key(&unit.rule)
         });

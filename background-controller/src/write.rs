@@ -75,11 +75,13 @@ impl Pass<'_> {
         }
         let stored =
             controller.context.client.find(&resource.path(&target.namespace, &target.name)).await?;
-        let shared = rule.candidate.rule.lifecycle().is_some_and(|it| it.server_side_apply);
-        if stored
-            .as_ref()
-            .is_some_and(|stored| !(rule.synchronizes() && self.claim(stored, &mut ownership)))
-        {
+        let lifecycle = rule.candidate.rule.lifecycle().unwrap_or_default();
+        let shared = lifecycle.server_side_apply;
+        let mut may_write = |stored| match lifecycle.synchronize {
+            true => self.claim(stored, &mut ownership),
+            false => lifecycle.reapplies && self.has_made(stored),
+        };
+        if stored.as_ref().is_some_and(|stored| !may_write(stored)) {
             return Ok(None);
         }
         ownership.stamp(&mut wanted);
@@ -122,6 +124,11 @@ impl Pass<'_> {
             }
             None => client.create(&path(""), wanted).await,
         }
+    }
+
+    fn has_made(&self, stored: &Value) -> bool {
+        let Claim::Ours(before) = Claim::of(stored) else { return false };
+        !before.preexisting && Unit::new(before.rule.into(), &before.trigger) == **self.unit
     }
 
     /// Whether the unit may write a stored object under a name that its rule yields. One that was

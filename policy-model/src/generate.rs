@@ -114,6 +114,7 @@ impl Generate {
             orphan_on_policy_delete: source.orphan_downstream_on_policy_delete.unwrap_or_default(),
             orphans_clones: true,
             server_side_apply: spec.use_server_side_apply.unwrap_or_default(),
+            reapplies: false,
         };
         let api::Generation { api_version, kind, namespace, name, data, clone, clone_list, .. } =
             source.clone();

@@ -134,6 +134,8 @@ pub struct Lifecycle {
     /// Whether its clones stay then in any case.
     pub orphans_clones: bool,
     pub server_side_apply: bool,
+    /// Whether each request writes the objects that it made before, even if unsynchronized.
+    pub reapplies: bool,
 }
 
 /// When and how a delete rule deletes.

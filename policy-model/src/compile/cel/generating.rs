@@ -25,6 +25,7 @@ pub(in crate::compile) fn compile(
         ),
         orphans_clones: false,
         server_side_apply: spec.use_server_side_apply.unwrap_or_default(),
+        reapplies: spec.use_server_side_apply.unwrap_or_default(),
     };
     let audience = Audience {
         constraints: spec.match_constraints.as_ref(),
