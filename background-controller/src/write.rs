@@ -128,7 +128,7 @@ impl Pass<'_> {
 
     fn has_made(&self, stored: &Value) -> bool {
         let Claim::Ours(before) = Claim::of(stored) else { return false };
-        !before.preexisting && Unit::new(before.rule.into(), &before.trigger) == **self.unit
+        !before.preexisting && Unit::new(before.rule.into(), &before.trigger) == *self.unit
     }
 
     /// Whether the unit may write a stored object under a name that its rule yields. One that was

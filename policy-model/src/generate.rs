@@ -265,6 +265,8 @@ impl Recipe {
         c.accesses.extend(recipe.kinds().into_iter().map(|kinds| Access {
             kinds,
             namespace: namespace.clone(),
+            // RBAC cannot confine `create` to a name.
+            name: None,
             verbs,
         }));
         Ok(recipe)

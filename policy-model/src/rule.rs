@@ -120,6 +120,8 @@ pub struct Access {
     pub kinds: KindSelector,
     /// `None` if it is not fixed, which takes the permission in every namespace.
     pub namespace: Option<String>,
+    /// `None` if it is not fixed, which takes the permission for every name.
+    pub name: Option<String>,
     pub verbs: &'static [&'static str],
 }
 

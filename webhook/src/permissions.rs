@@ -11,7 +11,7 @@ use crate::flags::Flags;
 pub struct Checker<'a> {
     context: &'a Context,
     flags: &'a Flags,
-    answers: HashMap<(&'a str, &'static str, Resource, String), bool>,
+    answers: HashMap<(&'a str, &'static str, Resource, [String; 2]), bool>,
 }
 
 impl<'a> Checker<'a> {
@@ -58,8 +58,9 @@ impl<'a> Checker<'a> {
                         group: access.kinds.group.clone(),
                         ..Resource::new("*", "*", "*", true)
                     });
-                    if !self.allows(user, verb, all.as_ref().unwrap_or(resource), namespace).await?
-                    {
+                    let resource = all.as_ref().unwrap_or(resource);
+                    let name = access.name.as_deref().unwrap_or_default();
+                    if !self.allows(user, verb, resource, [namespace, name]).await? {
                         refused.push(verb);
                     }
                 }
@@ -114,7 +115,7 @@ impl<'a> Checker<'a> {
         let mut refused = Vec::new();
         for resource in resources.into_iter().filter(|_| !user.is_empty()) {
             for verb in ["get", "list", "watch"] {
-                if !self.allows(user, verb, &resource, "").await? {
+                if !self.allows(user, verb, &resource, ["", ""]).await? {
                     refused.push((verb, resource.clone()));
                 }
             }
@@ -127,16 +128,16 @@ impl<'a> Checker<'a> {
         user: &'a str,
         verb: &'static str,
         resource: &Resource,
-        namespace: &str,
+        [namespace, name]: [&str; 2],
     ) -> Result<bool, Error> {
-        let key = (user, verb, resource.clone(), namespace.to_owned());
+        let key = (user, verb, resource.clone(), [namespace, name].map(String::from));
         if let Some(&known) = self.answers.get(&key) {
             return Ok(known);
         }
         let allowed = self
             .context
             .client
-            .allows(Some(user), Access { verb, resource, namespace, name: "" })
+            .allows(Some(user), Access { verb, resource, namespace, name })
             .await?;
         self.answers.insert(key, allowed);
         Ok(allowed)

@@ -25,6 +25,7 @@ pub(super) fn compile(c: &mut Compiler, spec: &Value, policy: &mut Policy) -> Re
     let accesses = interests.iter().map(|interest| Access {
         kinds: interest.kinds.clone(),
         namespace: policy.namespace().map(Into::into),
+        name: None,
         verbs: &["list", "delete"],
     });
     let propagation = spec.deletion_propagation_policy.map(|policy| policy.as_str().into());

@@ -103,12 +103,13 @@ fn rule(c: &mut Compiler, spec: &api::PolicySpec, source: &api::Rule) -> Result<
         let bindings = Binding::compile_all(c, &source.context)?;
         let preconditions = Conditions::compile(c, "preconditions", source.preconditions.as_ref())?;
         let filter = webhook_conditions(c, spec)?;
+        c.reads_object = false;
         let mut scribe = scribe(c, source)?;
         let gate_needs = c.needs;
         let body = body(c, spec, source, scribe.as_mut())?;
         let default_operations: &[_] = match &body {
-            // On DELETE there is no `object`, so CEL gets it only if it shows that it expects it.
-            Body::Validate(_) if scribe.is_some() && !(c.needs.operation || c.needs.old_object) => {
+            // On DELETE there is no `object`, so CEL that reads it must show that it expects that.
+            Body::Validate(_) if c.reads_object && !(c.needs.operation || c.needs.old_object) => {
                 &[Operation::Create, Operation::Update, Operation::Connect]
             }
             Body::Validate(_) => &Operation::ALL,

@@ -30,6 +30,8 @@ pub(crate) struct Compiler {
     pub namespaced: bool,
     /// Whether any CEL so far reads `request` or `oldObject`.
     pub reads_request: bool,
+    /// Whether CEL in the rule at hand reads `object`.
+    pub reads_object: bool,
     /// Whether conditions compiled now treat an absent key as false.
     pub absent_is_false: bool,
     pub uses: Vec<Use>,
@@ -268,6 +270,7 @@ impl Compiler {
         for reference in program.references() {
             let path: Vec<&str> = reference.path.iter().take(2).map(String::as_str).collect();
             self.reads_request |= matches!(*path, ["request" | "oldObject", ..]);
+            self.reads_object |= matches!(*path, ["object", ..]);
             self.needs.namespace |= matches!(*path, ["namespaceObject", ..]);
             self.needs = self.needs
                 | match *path {

@@ -145,14 +145,14 @@ impl Targets {
         if let Some((api_version, kind)) =
             targets.api_version.as_literal().zip(targets.kind.as_literal())
         {
-            let namespace = targets
-                .namespace
-                .as_literal()
-                .filter(|it| !it.is_empty() && !wildcard::contains_wildcard(it));
-            let kinds = KindSelector::of(api_version, kind);
+            let fixed = |text: &Template| {
+                let text = text.as_literal()?;
+                (!text.is_empty() && !wildcard::contains_wildcard(text)).then(|| text.into())
+            };
             c.accesses.push(Access {
-                kinds,
-                namespace: namespace.map(Into::into),
+                kinds: KindSelector::of(api_version, kind),
+                namespace: fixed(&targets.namespace),
+                name: fixed(&targets.name),
                 verbs: &["get", "update"],
             });
         }

@@ -81,13 +81,19 @@ fn at_admission(
     })
 }
 
+fn matches_creation(spec: &Spec) -> bool {
+    let rules = spec.match_constraints.iter().flat_map(|it| it.resource_rules.iter().flatten());
+    rules.flat_map(|rule| rule.operations.iter().flatten()).any(|it| it == "CREATE" || it == "*")
+}
+
 fn for_existing(c: &mut Compiler, spec: &Spec, has_targets: bool) -> Result<Rule, Invalid> {
     audience(c, spec, !has_targets)?.rule(c, |c, scribe| {
         let targets = selected(c, scribe, spec)?;
         let steps = Steps::compile(c, scribe, &spec.mutations, &[])?;
         c.needs.outside = true;
         // What reads its request is meant to happen once for each, and need not be idempotent.
-        let on_policy_update = !(has_targets && c.reads_request);
+        // Nor does a stored trigger stand for anything but its creation.
+        let on_policy_update = !has_targets || !c.reads_request && matches_creation(spec);
         Ok(Body::MutateExisting(MutateExisting::of_steps(targets, steps, on_policy_update)))
     })
 }
