@@ -61,7 +61,7 @@ impl Cluster {
         let stored =
             stored.with_context(|| format!("applying {} {name}", text(object, "/kind")))?;
         if text(object, "/kind") == "CustomResourceDefinition" {
-            self.resource(name)?;
+            eventually(|| self.resource(name))?;
         }
         Ok(stored)
     }

@@ -271,6 +271,7 @@ impl Source {
         let failed = |step: String| {
             move |error| match error {
                 LookupError::Failed(cause) => LookupError::Failed(format!("{step}: {cause}")),
+                LookupError::NoEntry(_) => LookupError::Failed(format!("{step}: {error}")),
                 unavailable => unavailable,
             }
         };

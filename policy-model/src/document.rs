@@ -80,6 +80,12 @@ impl ObjectRef {
     pub fn gvk(&self) -> crate::Gvk {
         crate::Gvk::new(&self.api_version, &self.kind)
     }
+
+    /// The object, as a result's properties name it.
+    pub(crate) fn in_report(&self) -> String {
+        let crate::Gvk { group, version, kind } = self.gvk();
+        format!("{group}/{version}, Kind={kind} Name={} Namespace={}", self.name, self.namespace)
+    }
 }
 
 impl fmt::Display for ObjectRef {

@@ -81,18 +81,16 @@ impl Wanted {
         Ok(())
     }
 
-    /// The objects, as the CEL kinds list them in reports.
-    fn describe(&self) -> String {
-        let describe = |it: &Generated| {
-            let (Gvk { group, version, kind }, object) = (Gvk::of(&it.object), &it.object);
-            format!(
-                "{group}/{version}, Kind={kind} Name={} Namespace={}",
-                metadata(object, "name"),
-                metadata(object, "namespace")
-            )
-        };
-        self.objects.iter().map(describe).collect::<Vec<_>>().join("; ")
+    /// A pass that lists the objects for reports.
+    fn pass(&self, message: &'static str) -> Finding<'static> {
+        let listed: Vec<_> =
+            self.objects.iter().map(|it| ObjectRef::of(&it.object).in_report()).collect();
+        Finding {
+            properties: [("generated-resources".into(), listed.join("; "))].into(),
+            ..Finding::pass(message)
+        }
     }
+
     pub fn with(self, outcome: Outcome<'_>) -> Generation<'_> {
         let Self { objects, missing_sources, sources } = self;
         Generation { outcome, objects, missing_sources, sources }
@@ -166,12 +164,8 @@ impl Generate {
     pub fn run(&self, admitted: &Admitted<'_>, wanted: &mut Wanted) -> Finding<'static> {
         let failed = |cause| Finding::error("failed to generate", cause);
         if !self.scripted.is_empty() {
-            return Scripted::run_all(&self.scripted, admitted, wanted).map_or_else(failed, |()| {
-                Finding {
-                    properties: [("generated-resources".into(), wanted.describe())].into(),
-                    ..Finding::pass("policy evaluated successfully")
-                }
-            });
+            return Scripted::run_all(&self.scripted, admitted, wanted)
+                .map_or_else(failed, |()| wanted.pass("policy evaluated successfully"));
         }
         let scope = &admitted.scope;
         if let Some(Err(cause)) = self.direct.as_ref().map(|recipe| recipe.follow(scope, wanted)) {
@@ -190,7 +184,7 @@ impl Generate {
                 Err(no_list) => return no_list.finding,
             }
         }
-        Finding::pass("")
+        wanted.pass("")
     }
 }
 

@@ -12,6 +12,9 @@ pub enum LookupError {
     /// There is no such source here, as with API calls offline. [`Given`] values stand in.
     #[error("{0} cannot be looked up here")]
     Unavailable(&'static str),
+    /// No GlobalContextEntry has this name.
+    #[error("failed to fetch entry key={0}")]
+    NoEntry(String),
     #[error("{0}")]
     Failed(String),
 }

@@ -97,7 +97,7 @@ impl<'a> Checker<'a> {
         let mut resources = BTreeSet::new();
         for kinds in interests
             .map(|interest| &interest.kinds)
-            .filter(|kinds| !(kinds.is_wildcard() || kinds.is_subresource()))
+            .filter(|kinds| !(kinds.is_wildcard() || kinds.subresource == "*"))
         {
             // RBAC knows plural names, whether they are served or not.
             let as_written = Resource {

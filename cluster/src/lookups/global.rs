@@ -158,8 +158,8 @@ impl Entries {
         Self { calls, discovery, limit, changed: Arc::default(), listed: OnceLock::new() }
     }
 
-    /// The data of `entry` or `entry.projection`.
-    pub async fn read(&self, key: &str) -> Result<Arc<Value>, String> {
+    /// The data of `entry` or `entry.projection`; `None` if there is no such entry.
+    pub async fn read(&self, key: &str) -> Result<Option<Arc<Value>>, String> {
         let missing = || format!("failed to fetch entry key={key}");
         let mut listed = self.listed();
         let (entry, view) = {
@@ -169,14 +169,15 @@ impl Entries {
                 .match_indices('.')
                 .filter_map(|(at, _)| Some((key.get(..at)?, key.get(at + 1..)?)));
             let mut splits = std::iter::once((key, "")).chain(splits);
-            splits
-                .find_map(|(name, view)| Some((entries.get(name)?.clone(), view)))
-                .ok_or_else(missing)?
+            match splits.find_map(|(name, view)| Some((entries.get(name)?.clone(), view))) {
+                Some(found) => found,
+                None => return Ok(None),
+            }
         };
         let mut state = self.load(&entry);
         let state = state.wait_for(Option::is_some).await.map_err(|_| missing())?;
         let data = state.as_ref().ok_or_else(missing)?.as_ref()?;
-        data.views.get(view).cloned().ok_or_else(|| {
+        data.views.get(view).cloned().map(Some).ok_or_else(|| {
             format!("projection {view} not found in entry {}", object::name(&entry.document))
         })
     }

@@ -197,7 +197,7 @@ impl Lookups for Session {
     }
 
     fn global_context(&self, name: &str) -> Result<Arc<Value>, LookupError> {
-        self.wait(self.sources.global.read(name))
+        self.wait(self.sources.global.read(name))?.ok_or_else(|| LookupError::NoEntry(name.into()))
     }
 }
 

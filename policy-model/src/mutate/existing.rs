@@ -85,7 +85,9 @@ impl MutateExisting {
                 Vec::new()
             });
             for (kind, object) in found {
-                let (finding, mutated) = self.run_on(admitted, targets, &object);
+                let (mut finding, mutated) = self.run_on(admitted, targets, &object);
+                let patched = mutated.as_ref().map(|it| crate::ObjectRef::of(it).in_report());
+                finding.properties.extend(patched.map(|it| ("patched-target".into(), it)));
                 report(finding, Some(Target { kind, object, mutated }));
             }
         }

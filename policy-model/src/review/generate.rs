@@ -52,13 +52,24 @@ fn check_recipe(policy: &Policy, recipe: &Recipe, lookups: &dyn Lookups) -> Resu
     Ok(())
 }
 
-/// What picks a generate rule's triggers is fixed, since its objects are found again through it.
+/// What picks a generate rule's triggers is fixed, since its objects are found again through it,
+/// unless the edit gives it other objects too.
 pub(super) fn check_change(
     previous: &Value,
     document: &Value,
     warnings: &mut Vec<String>,
 ) -> Result<(), Invalid> {
     let (old, new) = (generate_rules(previous), generate_rules(document));
+    let moved = |rule: &api::Rule| {
+        new.iter().any(|other| other.name == rule.name && targets(other) != targets(rule))
+    };
+    if old.iter().any(moved) {
+        warnings.push(
+            "no synchronization will be performed to the old target resource upon policy updates; if the rule synchronizes, it is deleted"
+                .into(),
+        );
+        return Ok(());
+    }
     // Rules may be added, or removed, but one that does both is a change.
     let (fewer, more) = if old.len() <= new.len() { (&old, &new) } else { (&new, &old) };
     if let Some(changed) =
@@ -71,15 +82,6 @@ pub(super) fn check_change(
                 changed.name
             ),
         ));
-    }
-    let moved = |rule: &api::Rule| {
-        new.iter().any(|other| other.name == rule.name && targets(other) != targets(rule))
-    };
-    if old.iter().any(moved) {
-        warnings.push(
-            "no synchronization will be performed to the old target resource upon policy updates; if the rule synchronizes, it is deleted"
-                .into(),
-        );
     }
     Ok(())
 }

@@ -131,8 +131,12 @@ impl cel::Host for Host<'_> {
             }
             Call::GlobalContext { name, projection } => {
                 tenancy::check_namespace(policy, "")?;
-                let entry = evaluation.lookups.global_context([name, projection].join(".").trim_end_matches('.'));
-                entry.map(|data| (*data).clone()).map_err(|error| error.to_string())
+                let key = [name, projection].join(".");
+                match evaluation.lookups.global_context(key.trim_end_matches('.')) {
+                    Ok(data) => Ok((*data).clone()),
+                    Err(crate::LookupError::NoEntry(_)) => Ok(Value::Null),
+                    Err(error) => Err(error.to_string()),
+                }
             }
             Call::Generate { namespace, objects } => {
                 self.effects.borrow_mut().generated.extend(objects.into_iter().map(|object| (namespace.into(), object)));

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use expr::{Error, Fields, Val};
 use serde_json::{Value, json};
 
-use crate::{evaluation::Admitted, scope::Scope};
+use crate::{PolicyKind, evaluation::Admitted, scope::Scope};
 
 pub(super) struct Root<'a> {
     admitted: &'a Admitted<'a>,
@@ -66,11 +66,13 @@ impl Fields for Root<'_> {
 impl Fields for Request<'_> {
     fn field(&self, name: &str) -> Result<Option<Val<'_>>, Error> {
         let found = self.scope.request().field(name)?;
-        let nobody = || {
-            self.nobody
-                .get_or_init(|| json!({ "username": "", "uid": "", "groups": [], "extra": {} }))
-                .into()
+        let native = PolicyKind::NATIVE.contains(self.scope.view.candidate.policy.kind());
+        // Kubernetes leaves empty fields out.
+        let user = || match native {
+            true => json!({}),
+            false => json!({ "username": "", "uid": "", "groups": [], "extra": {} }),
         };
+        let nobody = || self.nobody.get_or_init(user).into();
         Ok(found.or_else(|| (name == "userInfo").then(nobody)))
     }
 
