@@ -101,6 +101,7 @@ fn world(options: &Options) -> Result<World> {
         values: Values::read(options.values_file.as_deref())?,
         user: User::read(options.userinfo.as_deref())?,
         store_is_complete: !options.cluster,
+        reads_registries: options.registry,
         ..World::default()
     };
     options.set.iter().try_for_each(|assignment| world.values.set(assignment))?;

@@ -4,8 +4,8 @@ use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use anyhow::Result;
 use policy_model::{
-    Action, Candidate, Config, Evaluation, Gvr, ObjectRef, Operation, Outcome, Policy, PolicySet,
-    Request, Rule, Verdict, document,
+    Action, Candidate, Config, Evaluation, Gvr, Mutation, ObjectRef, Operation, Outcome, Policy,
+    PolicySet, Request, Rule, Verdict, document,
 };
 use serde_json::Value;
 
@@ -53,6 +53,8 @@ pub enum Effect {
     None,
     /// The subject after this rule's policy and those before it.
     Mutated(Arc<Value>),
+    /// The subject with its images verified.
+    Pinned(Arc<Value>),
     Generated(Vec<Value>),
     /// Another object, after this rule.
     Target(Value),
@@ -100,7 +102,8 @@ impl<'s> RuleResult<'s> {
 
     /// The result as a report spells it, in which some failures are only `warn`.
     pub fn status(&self, audit_warns: bool) -> &'static str {
-        let is_audit = self.rule.action() == Action::Validate && !self.enforced;
+        let is_audit =
+            matches!(self.rule.action(), Action::Validate | Action::VerifyImages) && !self.enforced;
         match self.verdict {
             Verdict::Fail if !self.is_scored() || (audit_warns && is_audit) => "warn",
             verdict => verdict.as_str(),
@@ -135,7 +138,10 @@ impl<'s> Judge<'s> {
             for policies in operations.chunk_by(|a, b| a.1 == b.1) {
                 let Some((_, operation)) = policies.first() else { continue };
                 run.set_operation(*operation);
-                let mut candidates = self.set.select(action, &run.request);
+                let mut candidates = match action {
+                    Action::Validate => self.set.select_with_images(action, &run.request),
+                    _ => self.set.select(action, &run.request),
+                };
                 candidates.retain(|candidate| candidate.rule.takes_requests());
                 if policies.len() < operations.len() {
                     candidates.retain(|it| {
@@ -189,9 +195,13 @@ impl<'s> Run<'s> {
                 .chunk_by(|a, b| std::ptr::eq(a.policy, b.policy))
                 .for_each(|rules| self.mutate(rules));
         }
+        let pinned = if action == Action::Validate { self.pin(candidates) } else { None };
         let evaluation = Evaluation::new(&self.request, &self.sources, &self.config);
         let result = RuleResult::new;
-        let plain = |outcome| result(outcome, Effect::None);
+        let plain = |outcome: Outcome<'s>| {
+            let pinned = pinned.clone().filter(|_| outcome.rule.action() == Action::VerifyImages);
+            result(outcome, pinned.map_or(Effect::None, Effect::Pinned))
+        };
         if action == Action::Validate {
             return self.results.extend(evaluation.validate(candidates).into_iter().map(plain));
         }
@@ -224,6 +234,13 @@ impl<'s> Run<'s> {
                     .push(RuleResult::of_deletion(candidate, evaluation.triggers(candidate))),
             }
         }
+    }
+
+    fn pin(&mut self, rules: &[Candidate<'s>]) -> Option<Arc<Value>> {
+        let mut mutation = Mutation { outcomes: Vec::new(), object: None };
+        Evaluation::new(&self.request, &self.sources, &self.config).pin(rules, &mut mutation);
+        self.request.object = mutation.object?;
+        Some(self.request.object.clone().into())
     }
 
     fn mutate(&mut self, rules: &[Candidate<'s>]) {

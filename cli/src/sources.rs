@@ -1,12 +1,18 @@
 //! Where rules get outside data: from mocks and files first, then from a cluster if there is one.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
+use cluster::images::Images;
 use policy_model::{
     ApiCall, Given, KindSelector, LookupError, Lookups, NoLookups, Policy, PolicySet, Roles, Rule,
     Served, ServiceCall, UserInfo,
+    image_call::{ImageCall, ImageFault, Question},
 };
 use serde_json::Value;
+use tokio::{runtime::Runtime, time::Instant};
 
 use crate::{
     mocks::Mocks,
@@ -26,6 +32,7 @@ pub struct World {
     /// Whether the store stands for the whole cluster, so that it can answer API calls.
     pub store_is_complete: bool,
     pub mocks: Mocks,
+    pub reads_registries: bool,
     pub cluster: Option<cluster::Sources>,
 }
 
@@ -131,6 +138,24 @@ impl Lookups for Sources<'_> {
         let World { mocks, store, .. } = self.world;
         let known = mocks.entry(name).map(Ok).or_else(|| store.global_context(name));
         known.unwrap_or_else(|| self.cluster().global_context(name))
+    }
+
+    fn image(&self, call: &ImageCall) -> Result<Value, ImageFault> {
+        static LOCAL: LazyLock<std::io::Result<(Runtime, Images)>> =
+            LazyLock::new(|| Ok((Runtime::new()?, Images::new(Default::default(), None))));
+        match &call.question {
+            Question::Data(image) if let Some(data) = self.world.store.image(image) => {
+                return Ok(data);
+            }
+            Question::SignedText { .. } => {}
+            _ if !self.world.reads_registries => return Err(ImageFault::Unavailable),
+            _ => {}
+        }
+        if let Some(session) = &self.session {
+            return session.image(call);
+        }
+        let (runtime, images) = LOCAL.as_ref().map_err(|it| ImageFault::Failed(it.to_string()))?;
+        runtime.block_on(images.ask(call, Instant::now() + PATIENCE))
     }
 
     fn given(&self, _: &Policy, rule: &Rule) -> Option<&Given> {

@@ -3,6 +3,7 @@
 use std::{path::Path, sync::Arc};
 
 use anyhow::Result;
+use expr::image::{DEFAULT_REGISTRY, Reference};
 use policy_model::{Gvk, KindSelector, LookupError, Served, document};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -13,6 +14,8 @@ use crate::{files, kinds::Kinds, load};
 pub struct Store {
     pub kinds: Kinds,
     objects: Vec<(Served, Value)>,
+    /// What registries would say.
+    images: Vec<Value>,
 }
 
 /// A Context or ClusterResource file.
@@ -27,6 +30,7 @@ struct Listing {
 struct Listed {
     crds: Vec<String>,
     resources: Vec<Value>,
+    images: Vec<Value>,
 }
 
 impl Store {
@@ -49,6 +53,7 @@ impl Store {
             let crds: Vec<_> = spec.crds.iter().map(|crd| path.with_file_name(crd)).collect();
             self.add(load::resources(files::read_all(&crds)?)?);
             self.add(spec.resources);
+            self.images.extend(spec.images);
         }
         Ok(())
     }
@@ -83,6 +88,16 @@ impl Store {
         self.list(group, plural, namespace)
             .find(|object| document::metadata(object, "name") == name)
             .cloned()
+    }
+
+    pub fn image(&self, wanted: &Reference) -> Option<Value> {
+        let name =
+            |data: &Value| Reference::parse(data.get("image")?.as_str()?, DEFAULT_REGISTRY).ok();
+        let mut data = self.images.iter().find(|data| name(data).as_ref() == Some(wanted))?.clone();
+        for part in ["manifest", "config"] {
+            document::map_mut(&mut data, part);
+        }
+        Some(data)
     }
 
     /// The data of a stored GlobalContextEntry that reads the API server.

@@ -169,7 +169,7 @@ fn run_file(file: &Path, options: &Options) -> Result<Vec<Ran>> {
         let mut manifest: Manifest = document.parse()?;
         manifest.validate().context(origin)?;
         manifest.results.retain_mut(|expected| options.test_case_selector.narrow(expected));
-        check::run(&manifest, folder, options.strict)
+        check::run(&manifest, folder, options.strict, options.registry)
     });
     tests.collect()
 }

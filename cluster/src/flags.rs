@@ -12,15 +12,13 @@ const UNNEEDED: &str = "autoMemLimitRatio backgroundScanWorkers aggregationWorke
     metricsRenewBefore metricsServerIP metricsTLSSecretName profileAddress profilePort reportsChunkSize \
     resyncPeriod stderrthreshold ttlReconciliationInterval vmodule webhookRegistrationTimeout \
     webhooktimeout background-scan caSecretName tlsSecretName servicePort serverIP \
-    tlsKeyAlgorithm renewBefore webhookServerPort webhookServerHost imagePullSecrets \
-    registryCredentialHelpers tufMirror tufRoot tufRootRaw imageVerifyCacheMaxSize imageVerifyCacheTTLDuration";
+    tlsKeyAlgorithm renewBefore webhookServerPort webhookServerHost";
 
 /// The same, for flags that stand alone.
 const UNNEEDED_SWITCHES: &str = "add_dir_header alsologtostderr autoDeleteWebhooks autoMemLimitEnabled \
     autogenInternals crdWatcher disableCertManagerController dumpPayload enableConfigMapCaching \
     enableCosignLogging enableDeferredLoading logtostderr one_output profile protectManagedResources \
-    reportsCRDsSanityChecks skip_headers skip_log_headers splitPolicyReport allowInsecureRegistry enableTuf \
-    imageVerifyCacheEnabled";
+    reportsCRDsSanityChecks skip_headers skip_log_headers splitPolicyReport";
 
 /// Flags that every controller takes.
 #[derive(Args, Clone, Debug)]
@@ -90,6 +88,9 @@ pub struct Lookups {
     /// URL prefixes to which service calls are confined, if any are given
     #[arg(long, env = "FLAG_HTTP_ALLOWLIST", value_delimiter = ',')]
     pub http_allowlist: Vec<String>,
+    /// Flags for registries and signatures.
+    #[command(flatten)]
+    pub images: images::Options,
 }
 
 const DEFAULT_BLOCKLIST: &str =
@@ -104,6 +105,7 @@ impl Default for Lookups {
             allow_http_in_namespaced_policies: false,
             http_blocklist: DEFAULT_BLOCKLIST.split(',').map(String::from).collect(),
             http_allowlist: Vec::new(),
+            images: Default::default(),
         }
     }
 }

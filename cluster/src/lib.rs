@@ -25,6 +25,7 @@ pub use access::Access;
 pub use client::{Client, Error};
 pub use discovery::{Catalog, Discovery};
 pub use events::{Event, Events};
+pub use images;
 pub use leader::micro_time;
 pub use lookups::{GlobalContext, Session, Sources};
 pub use policies::{Policies, Snapshot, Stored};

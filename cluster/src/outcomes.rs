@@ -14,7 +14,18 @@ static DURATION: Histogram =
     Histogram::new("kyverno_policy_execution_duration_seconds", "Time taken by rules");
 
 /// The results and durations of the kinds that have metrics of their own, by their stem.
-static BY_KIND: [(&str, Counter, Histogram); 3] = [
+static BY_KIND: [(&str, Counter, Histogram); 4] = [
+    (
+        "image_validating_policy",
+        Counter::new(
+            "kyverno_image_validating_policy_results",
+            "Results of ImageValidatingPolicies",
+        ),
+        Histogram::new(
+            "kyverno_image_validating_policy_execution_duration_seconds",
+            "Time taken by ImageValidatingPolicies",
+        ),
+    ),
     (
         "validating_policy",
         Counter::new("kyverno_validating_policy_results", "Results of ValidatingPolicies"),
@@ -61,6 +72,7 @@ pub fn rule_label(rule: &Rule) -> &'static str {
     match rule.action() {
         Action::Validate => "validate",
         Action::Mutate | Action::MutateExisting => "mutate",
+        Action::VerifyImages => "imageVerify",
         Action::Generate => "generate",
         Action::Delete => "delete",
     }
@@ -102,7 +114,7 @@ pub fn count(outcomes: &[Outcome], request: &Request, took: Duration) {
                 mode,
             ];
             let unused = match outcome.rule.action() {
-                Action::Validate => 0,
+                Action::Validate | Action::VerifyImages => 0,
                 Action::Generate => 2,
                 _ => 1,
             };

@@ -180,7 +180,7 @@ async fn start(
         .await
         .context("cannot set up the API client; is --kubeconfig right?")?;
     let client = client.paced(flags.client_rate_limit_qps, flags.client_rate_limit_burst);
-    let namespace: Arc<str> = env("KYVERNO_NAMESPACE").as_deref().unwrap_or("kyverno").into();
+    let namespace = own_namespace();
     let identity = env("KYVERNO_POD_NAME")
         .unwrap_or_else(|| format!("{}-{:08x}", component.name, rand::random::<u32>()));
     let discovery = Discovery::start(&client).await;
@@ -204,4 +204,9 @@ async fn start(
         readiness,
         shutdown,
     })
+}
+
+/// The namespace in which Kanon is installed.
+pub(crate) fn own_namespace() -> Arc<str> {
+    env("KYVERNO_NAMESPACE").as_deref().unwrap_or("kyverno").into()
 }

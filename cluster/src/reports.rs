@@ -45,6 +45,7 @@ pub fn ephemeral(namespaced: bool) -> Resource {
 pub fn is_reported(flags: &Shared, policy: &Policy, rule: &Rule) -> bool {
     let name = match rule.action() {
         Action::Validate => "validate",
+        Action::VerifyImages => "imageVerify",
         Action::Mutate => "mutate",
         Action::MutateExisting => "mutateExisting",
         Action::Generate => "generate",

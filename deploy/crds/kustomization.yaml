@@ -12,9 +12,11 @@ resources:
 - ephemeralreports.reports.kyverno.io.yaml
 - generatingpolicies.policies.kyverno.io.yaml
 - globalcontextentries.kyverno.io.yaml
+- imagevalidatingpolicies.policies.kyverno.io.yaml
 - mutatingpolicies.policies.kyverno.io.yaml
 - namespaceddeletingpolicies.policies.kyverno.io.yaml
 - namespacedgeneratingpolicies.policies.kyverno.io.yaml
+- namespacedimagevalidatingpolicies.policies.kyverno.io.yaml
 - namespacedmutatingpolicies.policies.kyverno.io.yaml
 - namespacedvalidatingpolicies.policies.kyverno.io.yaml
 - policies.kyverno.io.yaml

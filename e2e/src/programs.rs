@@ -50,7 +50,8 @@ pub fn program(name: &str) -> Result<PathBuf> {
         match package(name) {
             Some(package) => install_from_conda(name, package, &prefix)?,
             None if name == "chainsaw" => build_chainsaw(&cached)?,
-            None if name == "promtool" => unpack_promtool(&cached)?,
+            None if name == "promtool" => unpack_from_debian(&cached, "promtool prometheus")?,
+            None if name == "docker-registry" => unpack_from_debian(&cached, name)?,
             None => bail!("{name} is not on PATH: install it with your package manager"),
         }
         File::create(marker)?;
@@ -100,12 +101,16 @@ fn install_from_conda(name: &str, package: &str, prefix: &Path) -> Result<()> {
     output(Command::new(conda).args(arguments).arg("--prefix").arg(prefix), "").map(drop)
 }
 
-/// conda-forge has none. Debian and Ubuntu have it in one of two packages, which unpack without root.
-fn unpack_promtool(target: &Path) -> Result<()> {
+/// For what conda-forge lacks. The first of the packages that Debian or Ubuntu has unpacks without root.
+fn unpack_from_debian(target: &Path, packages: &str) -> Result<()> {
     let work = tempfile::tempdir()?;
-    let script = r#"apt-get download promtool || apt-get download prometheus
-        dpkg-deb --extract ./*.deb . && install -D usr/bin/promtool "$0""#;
-    output(Command::new("sh").args(["-ec", script]).arg(target).current_dir(&work), "").map(drop)
+    let script = r#"for package in $1; do apt-get download "$package" && break; done
+        dpkg-deb --extract ./*.deb . && install -D "usr/bin/${0##*/}" "$0""#;
+    output(
+        Command::new("sh").args(["-ec", script]).arg(target).arg(packages).current_dir(&work),
+        "",
+    )
+    .map(drop)
 }
 
 fn build_chainsaw(target: &Path) -> Result<()> {

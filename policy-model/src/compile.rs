@@ -39,6 +39,7 @@ fn compile(
         Form::Rules => cluster_policy::compile(c, spec, &mut policy),
         Form::Cleanup => cleanup::compile(c, spec, &mut policy),
         Form::Validating => cel::validating::compile(c, spec, &mut policy),
+        Form::ImageValidating => cel::images::compile(c, spec, &mut policy),
         Form::Mutating => cel::mutating::compile(c, spec, &mut policy),
         Form::Generating => cel::generating::compile(c, spec, &mut policy),
         Form::Deleting => cel::deleting::compile(c, spec, &mut policy),
@@ -51,7 +52,7 @@ fn compile(
 pub(crate) fn derived_status(document: &Value) -> Map<String, Value> {
     match PolicyKind::of(PolicyKind::ALL, document).map(|kind| kind.form) {
         Some(Form::Rules) => cluster_policy::derived_status(document),
-        Some(Form::Validating | Form::Mutating) => {
+        Some(Form::Validating | Form::ImageValidating | Form::Mutating) => {
             let autogen = cel::autogen::status(spec_of(document));
             Map::from_iter([("autogen".into(), autogen), ("generated".into(), false.into())])
         }

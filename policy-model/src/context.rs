@@ -6,8 +6,14 @@ use expr::{JmesPath, JsonTemplate, Template, Val};
 use serde_json::{Map, Value};
 
 use crate::{
-    ApiCall, Invalid, LookupError, ServiceCall, compile::Compiler, document::GoText, scope::Scope,
+    ApiCall, Invalid, LookupError, ServiceCall,
+    compile::Compiler,
+    document::GoText,
+    image_call::{ImageFault, Login},
+    prepared::Prepared,
+    scope::Scope,
     tenancy,
+    verify::Registry,
 };
 
 const RESERVED: [&str; 6] = [
@@ -48,6 +54,10 @@ enum Source {
         ca_bundle: Template,
     },
     Global(Template),
+    Image {
+        reference: Template,
+        login: Prepared<Login>,
+    },
 }
 
 /// A JMESPath expression, whose text variables may decide.
@@ -139,7 +149,11 @@ impl Binding {
                 let name = c.required_text("name", Some(&global.name))?;
                 Ok(bind(Source::Global(name), c.query("jmesPath", global.jmes_path.as_deref(), false)?, None))
             }),
-            (None, None, None, None, Some(_)) => Err(c.unsupported("imageRegistry")),
+            (None, None, None, None, Some(image)) => c.at("imageRegistry", |c| {
+                let reference = c.required_text("reference", Some(&image.reference))?;
+                let login = Login::compile(c, image.image_registry_credentials.as_ref())?;
+                Ok(bind(Source::Image { reference, login }, c.query("jmesPath", image.jmes_path.as_deref(), false)?, None))
+            }),
             _ => Err(c.invalid("exactly one of variable, configMap, apiCall, globalReference and imageRegistry is required")),
         }
     }
@@ -321,6 +335,16 @@ impl Source {
                     with_status: false,
                 };
                 lookups.service_call(&call).map(Arc::new).map_err(call_failed)
+            }
+            Self::Image { reference, login } => {
+                let image = text(reference)?;
+                match Registry::of(scope, login).and_then(|it| it.context(&image)) {
+                    Ok(data) => Ok(Arc::new(data)),
+                    Err(ImageFault::Unavailable) => Err(LookupError::Unavailable("an image")),
+                    Err(fault) => Err(LookupError::Failed(format!(
+                        "failed to fetch image descriptor: {image}, error: {fault}"
+                    ))),
+                }
             }
             Self::Global(name) => {
                 let name = text(name)?;

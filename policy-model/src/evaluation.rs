@@ -15,8 +15,9 @@ use crate::{
     outcome::Finding,
     rule::Body,
     scope::{Local, Meter, Scope, View},
-    script::{self, Script},
+    script::{self, Library, Script},
     secrets::Secrets,
+    verify::Asked,
 };
 
 /// The installation's settings that bear on evaluation.
@@ -55,6 +56,7 @@ pub struct Evaluation<'r> {
     pub(crate) lookups: &'r dyn Lookups,
     pub(crate) config: &'r Config,
     pub(crate) secrets: Secrets,
+    pub(crate) asked: Asked,
     namespace: OnceCell<Result<Option<Arc<Value>>, LookupError>>,
     roles: OnceCell<Result<Roles, LookupError>>,
 }
@@ -66,11 +68,18 @@ pub(crate) struct Admitted<'a> {
     pub partial: Vec<Arc<Exception>>,
     /// Each set of parameters that the rule applies with.
     pub params: Cow<'static, [Value]>,
+    pub library: Option<&'a dyn Library>,
 }
 
 impl<'a> Admitted<'a> {
     pub fn plain(scope: Scope<'a>) -> Self {
-        Self { scope, partial: Vec::new(), params: script::no_params() }
+        Self { scope, partial: Vec::new(), params: script::no_params(), library: None }
+    }
+
+    /// The same, with more names and functions for its CEL.
+    pub fn with<'b>(&'b self, library: &'b dyn Library) -> Admitted<'b> {
+        let (partial, params) = (self.partial.clone(), self.params.clone());
+        Admitted { scope: self.scope, partial, params, library: Some(library) }
     }
 
     /// The rule's CEL, which is empty if it has none.
@@ -88,15 +97,18 @@ impl<'r> Evaluation<'r> {
             lookups,
             config,
             secrets: Secrets::of(request),
+            asked: Asked::default(),
             namespace: OnceCell::new(),
             roles: OnceCell::new(),
         }
     }
 
-    /// Runs the validate rules among the candidates.
+    /// Runs the validate and verify-images rules among the candidates.
     pub fn validate<'a>(&self, candidates: &[Candidate<'a>]) -> Vec<Outcome<'a>> {
         in_turn(candidates, |candidate| {
-            let Body::Validate(validate) = &candidate.rule.body else { return None };
+            let Body::Validate(validate) = &candidate.rule.body else {
+                return self.judge_images(candidate);
+            };
             let mut outcome =
                 self.run(candidate, &self.request.object, |admitted| validate.run(admitted))?;
             match validate.failure_action.enforces(self) {
@@ -202,7 +214,7 @@ impl<'r> Evaluation<'r> {
     }
 
     /// Matches a rule and passes its gates, then lets `act` finish.
-    fn run<'a>(
+    pub(crate) fn run<'a>(
         &self,
         candidate: &Candidate<'a>,
         object: &Value,
@@ -315,7 +327,7 @@ fn or_nothing<T: Default>(found: Result<T, LookupError>) -> Result<T, LookupErro
 }
 
 /// Evaluates each candidate, honouring `applyRules: One`.
-fn in_turn<'a>(
+pub(crate) fn in_turn<'a>(
     candidates: &[Candidate<'a>],
     mut evaluate: impl FnMut(&Candidate<'a>) -> Option<Outcome<'a>>,
 ) -> Vec<Outcome<'a>> {

@@ -1,4 +1,4 @@
-//! Finds the images that an object refers to, for the `images` variable.
+//! Finds the images that an object refers to, for the `images` variable and for verification.
 
 use std::collections::BTreeMap;
 
@@ -17,6 +17,16 @@ pub(crate) struct Extractor {
     key: Option<String>,
     value: String,
     transform: Option<JmesPath>,
+}
+
+/// One image of an object.
+pub(crate) struct Found {
+    pub group: String,
+    name: String,
+    pub pointer: String,
+    /// As it is written.
+    pub text: String,
+    pub image: Reference,
 }
 
 /// Extractors by kind.
@@ -84,20 +94,25 @@ fn standard(kind: &str) -> Vec<Extractor> {
 
 /// The images of the view's object by group and name; null if it has none.
 pub(crate) fn variable(view: &View<'_>) -> Result<Value, String> {
-    let kind = &view.request().kind.kind;
-    let standard = standard(kind);
     let mut groups = Map::new();
-    for extractor in view.candidate.rule.image_extractors.get(kind).unwrap_or(&standard) {
-        let mut found = Map::new();
-        extractor.walk(view, view.subject(), &extractor.path, "", &mut found)?;
-        if !found.is_empty()
-            && let Value::Object(group) =
-                groups.entry(&extractor.group).or_insert_with(|| json!({}))
-        {
-            group.extend(found);
+    for Found { group, name, pointer, image, .. } in all(view)? {
+        if let Value::Object(group) = groups.entry(group).or_insert_with(|| json!({})) {
+            let mut fields = image.to_json();
+            fields.insert("jsonPointer".into(), pointer.into());
+            group.insert(name, fields.into());
         }
     }
     Ok(if groups.is_empty() { Value::Null } else { groups.into() })
+}
+
+/// Every image of the view's object, even where two have one name.
+pub(crate) fn all(view: &View<'_>) -> Result<Vec<Found>, String> {
+    let kind = &view.request().kind.kind;
+    let (standard, mut found) = (standard(kind), Vec::new());
+    for extractor in view.candidate.rule.image_extractors.get(kind).unwrap_or(&standard) {
+        extractor.walk(view, view.subject(), &extractor.path, "", &mut found)?;
+    }
+    Ok(found)
 }
 
 impl Extractor {
@@ -107,7 +122,7 @@ impl Extractor {
         value: &Value,
         path: &[String],
         pointer: &str,
-        found: &mut Map<String, Value>,
+        found: &mut Vec<Found>,
     ) -> Result<(), String> {
         let Some((step, rest)) = path.split_first() else {
             return self.take(view, value, pointer, found);
@@ -138,7 +153,7 @@ impl Extractor {
         view: &View<'_>,
         holder: &Value,
         pointer: &str,
-        found: &mut Map<String, Value>,
+        found: &mut Vec<Found>,
     ) -> Result<(), String> {
         let Some(text) =
             holder.get(&self.value).and_then(Value::as_str).filter(|text| !text.trim().is_empty())
@@ -160,16 +175,10 @@ impl Extractor {
             None => text,
         };
         let name = self.key.as_ref().and_then(|key| holder.get(key)?.as_str()).unwrap_or(&pointer);
-        found.insert(name.into(), describe(view, text, &pointer)?);
+        let image = Reference::parse(text, view.evaluation.config.shown_registry())
+            .map_err(|error| format!("invalid image '{text}' ({error})"))?;
+        let (group, name) = (self.group.clone(), name.into());
+        found.push(Found { group, name, pointer, text: text.into(), image });
         Ok(())
     }
-}
-
-fn describe(view: &View<'_>, text: &str, pointer: &str) -> Result<Value, String> {
-    let registry = view.evaluation.config.shown_registry();
-    let image = Reference::parse(text, registry)
-        .map_err(|error| format!("invalid image '{text}' ({error})"))?;
-    let mut fields = image.to_json();
-    fields.insert("jsonPointer".into(), pointer.into());
-    Ok(fields.into())
 }

@@ -19,6 +19,7 @@ mod evaluation;
 mod exception;
 mod export;
 mod generate;
+pub mod image_call;
 mod images;
 mod kinds;
 mod lookups;
@@ -41,6 +42,7 @@ mod set;
 mod stored;
 mod tenancy;
 mod validate;
+mod verify;
 
 pub use api;
 pub use document::ObjectRef;

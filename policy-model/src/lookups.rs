@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 
-use crate::{KindSelector, Policy, Rule, Served, UserInfo};
+use crate::{
+    KindSelector, Policy, Rule, Served, UserInfo,
+    image_call::{ImageCall, ImageFault},
+};
 
 /// Why a look-up gave no answer.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -115,6 +118,11 @@ pub trait Lookups {
     /// A GlobalContextEntry's data, by `entry` or `entry.projection`.
     fn global_context(&self, _name: &str) -> Result<Arc<Value>, LookupError> {
         Err(LookupError::Unavailable("a GlobalContextEntry"))
+    }
+
+    /// What a registry says of an image, or whether a signature holds.
+    fn image(&self, _call: &ImageCall) -> Result<Value, ImageFault> {
+        Err(ImageFault::Unavailable)
     }
 
     /// Variables supplied for this rule.

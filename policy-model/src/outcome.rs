@@ -43,6 +43,9 @@ pub struct Outcome<'a> {
 }
 
 impl Outcome<'_> {
+    /// The property that says why, where the message is the policy's own.
+    pub const REASON: &'static str = "kanon.io/reason";
+
     /// The `rule` of its result in a report; empty if it has none.
     pub fn reported_rule(&self) -> &str {
         match self.rule.name() {

@@ -29,6 +29,7 @@ pub(crate) enum Form {
     Rules,
     Cleanup,
     Validating,
+    ImageValidating,
     Mutating,
     Generating,
     Deleting,
@@ -50,6 +51,19 @@ impl PolicyKind {
             "NamespacedValidatingPolicy",
             "namespacedvalidatingpolicies",
             "nvpol",
+        )
+        .in_namespaces(),
+        Self::cel(
+            Form::ImageValidating,
+            "ImageValidatingPolicy",
+            "imagevalidatingpolicies",
+            "ivpol",
+        ),
+        Self::cel(
+            Form::ImageValidating,
+            "NamespacedImageValidatingPolicy",
+            "namespacedimagevalidatingpolicies",
+            "nivpol",
         )
         .in_namespaces(),
         Self::cel(Form::Mutating, "MutatingPolicy", "mutatingpolicies", "mpol"),
@@ -118,6 +132,7 @@ impl PolicyKind {
         family: &'static str,
     ) -> Self {
         let source = match form {
+            Form::ImageValidating => "KyvernoImageValidatingPolicy",
             Form::Mutating => "KyvernoMutatingPolicy",
             Form::Generating => "KyvernoGeneratingPolicy",
             Form::Deleting => "KyvernoDeletingPolicy",
@@ -160,10 +175,16 @@ impl PolicyKind {
         self.form == Form::Mutating
     }
 
+    /// Whether each of its policies has a webhook in both rounds of admission.
+    pub fn has_both_rounds(&self) -> bool {
+        self.form == Form::ImageValidating
+    }
+
     /// The stem of the names of its duration and result metrics.
     pub fn metric(&self) -> &'static str {
         match self.form {
             Form::Validating => "validating_policy",
+            Form::ImageValidating => "image_validating_policy",
             Form::Mutating => "mutating_policy",
             Form::Generating => "generating_policy",
             _ => "policy",

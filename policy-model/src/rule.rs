@@ -14,6 +14,7 @@ use crate::{
     mutate::{Mutate, MutateExisting},
     script::Script,
     validate::Validate,
+    verify::Verify,
 };
 
 /// A matcher, lazy bindings, gates and an action.
@@ -42,6 +43,7 @@ pub struct Rule {
 #[derive(Debug)]
 pub(crate) enum Body {
     Validate(Validate),
+    VerifyImages(Verify),
     Mutate(Mutate),
     MutateExisting(MutateExisting),
     Generate(Generate),
@@ -52,6 +54,7 @@ pub(crate) enum Body {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Action {
     Validate,
+    VerifyImages,
     Mutate,
     MutateExisting,
     Generate,
@@ -185,6 +188,7 @@ impl Rule {
     pub fn action(&self) -> Action {
         match self.body {
             Body::Validate(_) => Action::Validate,
+            Body::VerifyImages(_) => Action::VerifyImages,
             Body::Mutate(_) => Action::Mutate,
             Body::MutateExisting(_) => Action::MutateExisting,
             Body::Generate(_) => Action::Generate,
@@ -224,17 +228,26 @@ impl Rule {
 
     /// Whether [`Evaluation::audit`](crate::Evaluation::audit) can tell if an object complies with it.
     pub fn is_auditable(&self) -> bool {
-        matches!(self.body, Body::Validate(_) | Body::Mutate(Mutate::Steps(_)))
+        matches!(
+            self.body,
+            Body::Validate(_) | Body::VerifyImages(_) | Body::Mutate(Mutate::Steps(_))
+        )
     }
 
     /// Whether a failure denies the request, namespace overrides aside.
     pub fn enforces(&self) -> bool {
         matches!(&self.body, Body::Validate(validate) if validate.failure_action.enforce)
+            || self.enforces_images()
     }
 
     /// Whether a failure denies the request in any namespace.
     pub fn may_enforce(&self) -> bool {
         matches!(&self.body, Body::Validate(validate) if validate.failure_action.may_enforce())
+            || self.enforces_images()
+    }
+
+    fn enforces_images(&self) -> bool {
+        matches!(&self.body, Body::VerifyImages(verify) if verify.may_enforce())
     }
 
     pub(crate) fn checks_pod_security(&self) -> bool {

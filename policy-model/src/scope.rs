@@ -194,8 +194,14 @@ type Loaded = OnceCell<Result<Option<Arc<Value>>, String>>;
 /// What a frame defines besides its bindings.
 pub(crate) enum Local<'a> {
     Nothing,
-    Element { value: &'a Value, index: usize, depth: usize },
+    Element {
+        value: &'a Value,
+        index: usize,
+        depth: usize,
+    },
     Target(&'a Value),
+    /// Each field of a map.
+    Fields(&'a Value),
 }
 
 impl Frame<'_> {
@@ -226,6 +232,7 @@ impl<'a> Local<'a> {
     fn find(&self, name: &str, given: Option<&'a Given>) -> Option<Val<'a>> {
         match *self {
             Self::Target(target) if name == "target" => Some(target.into()),
+            Self::Fields(map) => map.get(name).map(Val::from),
             Self::Element { value, index, depth } => {
                 let here = |suffix: &str| suffix.is_empty() || suffix.parse() == Ok(depth);
                 if name.strip_prefix("element").is_some_and(here) {
@@ -346,10 +353,13 @@ impl Fields for Scope<'_> {
                 frame.bindings.iter().take(scope.visible).map(|binding| binding.name.as_str()),
             );
             names.extend_from_slice(match frame.local {
-                Local::Nothing => &[],
+                Local::Nothing | Local::Fields(_) => &[],
                 Local::Element { .. } => &["element", "elementIndex"],
                 Local::Target(_) => &["target"],
             });
+            if let Local::Fields(Value::Object(map)) = frame.local {
+                names.extend(map.keys().map(String::as_str));
+            }
             scope = &frame.outer;
         }
         names.sort_unstable();

@@ -14,7 +14,12 @@ use serde_json::Value;
 
 pub(crate) use self::{host::Effects, params::Params};
 use self::{host::Host, root::Root};
-use crate::{Invalid, compile::Compiler, evaluation::Admitted};
+use crate::{
+    Invalid,
+    compile::Compiler,
+    evaluation::Admitted,
+    verify::{Registry, Scripted},
+};
 
 const ROOTS: [&str; 6] =
     ["object", "oldObject", "request", "params", "namespaceObject", "exceptions"];
@@ -28,6 +33,14 @@ pub(crate) struct Script {
     annotations: Vec<(String, Program)>,
 }
 
+/// Names and functions that only some rules have.
+pub(crate) trait Library {
+    fn root(&self, name: &str) -> Option<&Value>;
+    /// With the rule's credentials.
+    fn registry(&self) -> &Registry<'_>;
+    fn call(&self, function: &str, arguments: &[Value]) -> Result<Value, String>;
+}
+
 /// Compiles the expressions of one rule.
 pub(crate) struct Scribe {
     env: Env,
@@ -38,6 +51,9 @@ impl Scribe {
     pub fn new(c: &mut Compiler, variables: &[api::CelVariable]) -> Result<Self, Invalid> {
         let mut env = Env::new(&ROOTS);
         env.namespaced(c.namespaced);
+        if c.verifies_images {
+            Scripted::declare(&mut env).map_err(|error| c.invalid(error))?;
+        }
         c.each("variables", variables, |c, variable| {
             c.at("expression", |c| {
                 env.variable(&variable.name, &variable.expression).map_err(|error| c.invalid(error))
@@ -116,7 +132,7 @@ impl Script {
         params: &Value,
         run: impl FnOnce(&Cel<'_, 'p>) -> T,
     ) -> (T, Effects) {
-        let (root, host) = (Root::new(admitted, object, params), Host::new(admitted.scope.view));
+        let (root, host) = (Root::new(admitted, object, params), Host::new(admitted));
         let activation =
             Activation::new(&self.variables, Val::Object(&root), &host, admitted.scope.budget());
         let result = run(&Cel(activation, PhantomData));
@@ -133,6 +149,12 @@ impl Script {
         found
             .filter_map(|params| holds(&params).map(|holds| holds.then_some(params)).transpose())
             .collect()
+    }
+
+    /// Whether a condition reads one of these names.
+    pub fn gate_reads(&self, names: &[&str]) -> bool {
+        let mut references = self.conditions.iter().flat_map(Program::references);
+        references.any(|it| it.path.first().is_some_and(|root| names.contains(&root.as_str())))
     }
 
     /// One condition that is false outweighs another that fails.

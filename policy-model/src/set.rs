@@ -32,6 +32,7 @@ pub struct Candidate<'a> {
     /// Those of the rule and of its exceptions.
     pub needs: Needs,
     pub(crate) exceptions: &'a [Arc<Exception>],
+    pub(crate) set: &'a PolicySet,
 }
 
 impl PolicySet {
@@ -80,18 +81,23 @@ impl PolicySet {
 
     /// Every rule, in the order of evaluation.
     pub fn rules(&self) -> impl Iterator<Item = Candidate<'_>> {
-        self.entries.iter().filter_map(Entry::candidate)
+        self.entries.iter().filter_map(|entry| entry.candidate(self))
     }
 
     /// The rule at this position of [`Self::rules`].
     pub fn rule(&self, position: usize) -> Option<Candidate<'_>> {
-        self.entries.get(position)?.candidate()
+        self.entries.get(position)?.candidate(self)
     }
 
     /// The rules with this action for the request's kind, operation and namespace, in order.
     /// The caller narrows them further, by route or by `Settings::admission` and `background`.
     pub fn select(&self, action: Action, request: &Request) -> Vec<Candidate<'_>> {
         self.select_where(request, |rule| rule.action() == action)
+    }
+
+    /// The same, with the rules that verify images, which run beside both mutate and validate rules.
+    pub fn select_with_images(&self, action: Action, request: &Request) -> Vec<Candidate<'_>> {
+        self.select_where(request, |rule| [action, Action::VerifyImages].contains(&rule.action()))
     }
 
     /// The same, of the rules that a stored object can be checked against: see [`Rule::is_auditable`].
@@ -146,13 +152,14 @@ impl Candidate<'_> {
 }
 
 impl Entry {
-    fn candidate(&self) -> Option<Candidate<'_>> {
+    fn candidate<'a>(&'a self, set: &'a PolicySet) -> Option<Candidate<'a>> {
         let rule = self.policy.rules().get(self.rule)?;
         Some(Candidate {
             policy: &self.policy,
             rule,
             needs: self.needs,
             exceptions: &self.exceptions,
+            set,
         })
     }
 }

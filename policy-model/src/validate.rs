@@ -4,15 +4,16 @@ mod assertion;
 mod check;
 mod expressions;
 mod failure_action;
+mod manifest;
 
 use expr::Val;
 
-pub(crate) use self::expressions::Expressions;
 use self::{
     assertion::Assertion,
     check::{Check, Source, Wording},
-    failure_action::FailureAction,
+    manifest::SignedManifest,
 };
+pub(crate) use self::{expressions::Expressions, failure_action::FailureAction};
 use crate::{
     Invalid, Operation, Verdict,
     compile::Compiler,
@@ -38,6 +39,7 @@ enum Method {
     Assert(Assertion),
     PodSecurity(PodSecurity),
     Expressions(Expressions),
+    Manifest(SignedManifest),
 }
 
 impl Validate {
@@ -82,7 +84,7 @@ let expressions = Expressions::compile(c, scribe, "cel.expressions", &cel.expres
 let plain = Self::of_expressions(expressions, false, &format!("Validation rule '{rule}' passed."));
 return Ok(Self { failure_action: FailureAction::compile(c, spec, source)?, ..plain });
 }
-            (false, None, None, None, Some(_)) => return Err(c.unsupported("manifests")),
+            (false, None, None, None, Some(signed)) => Method::Manifest(c.at("manifests", |c| SignedManifest::compile(c, signed))?),
             _ => return Err(c.invalid("exactly one of pattern, anyPattern, deny, foreach, podSecurity, cel, assert and manifests is required")),
         };
         // A message may name the element that failed, and that element's context.
@@ -95,7 +97,9 @@ return Ok(Self { failure_action: FailureAction::compile(c, spec, source)?, ..pla
                 message,
             },
             failure_action: FailureAction::compile(c, spec, source)?,
-            allows_existing: source.allow_existing_violations.unwrap_or(true),
+            // Or an object that was once unsigned could be changed at will.
+            allows_existing: source.allow_existing_violations.unwrap_or(true)
+                && source.manifests.is_none(),
         })
     }
 
@@ -159,6 +163,7 @@ return Ok(Self { failure_action: FailureAction::compile(c, spec, source)?, ..pla
             Method::Expressions(expressions) => Some(
                 expressions.fault(admitted).unwrap_or_else(|| Finding::pass(&*self.words.passed)),
             ),
+            Method::Manifest(manifest) => Some(manifest.run(scope, object?)),
             Method::Assert(assertion) => Some(self.assert(assertion, scope)),
             Method::PodSecurity(standard) => Some(self.pod_security(standard, admitted, object?)),
         }

@@ -14,17 +14,22 @@ pub enum Phase {
 }
 
 impl Phase {
-    /// The round in which rules with this action see a request.
-    pub fn of(action: Action) -> Option<Self> {
+    /// The rounds in which rules with this action see a request.
+    pub fn of(action: Action) -> &'static [Self] {
         match action {
-            Action::Mutate => Some(Self::Mutate),
-            Action::Validate | Action::Generate | Action::MutateExisting => Some(Self::Validate),
-            Action::Delete => None,
+            Action::Mutate => &[Self::Mutate],
+            Action::Validate | Action::Generate | Action::MutateExisting => &[Self::Validate],
+            Action::VerifyImages => &[Self::Mutate, Self::Validate],
+            Action::Delete => &[],
         }
     }
 
     fn of_kind(kind: &PolicyKind) -> Self {
         if kind.mutates() { Self::Mutate } else { Self::Validate }
+    }
+
+    fn named(word: &str) -> Option<Self> {
+        [Self::Mutate, Self::Validate].into_iter().find(|phase| phase.word() == word)
     }
 
     fn word(self) -> &'static str {
@@ -80,15 +85,14 @@ impl Route {
         let segments: Vec<&str> = path.strip_prefix('/')?.split('/').collect();
         let (first, rest) = segments.split_first()?;
         if let Some(kind) = kind_of(first) {
+            let (phase, rest) = match rest.split_first() {
+                Some((word, rest)) if kind.has_both_rounds() => (Phase::named(word)?, rest),
+                _ => (Phase::of_kind(kind), rest),
+            };
             let named = Some(rest.iter().map(|name| (*name).to_owned()).collect());
-            return Some(Self {
-                family: kind.family,
-                named,
-                ..Self::shared(Phase::of_kind(kind), None)
-            });
+            return Some(Self { family: kind.family, named, ..Self::shared(phase, None) });
         }
-        let phase =
-            [Phase::Mutate, Phase::Validate].into_iter().find(|phase| phase.word() == *first)?;
+        let phase = Phase::named(first)?;
         let (fail_closed, rest) = match rest {
             [] => (None, rest),
             ["fail", rest @ ..] => (Some(true), rest),
@@ -124,6 +128,11 @@ impl Route {
             }
     }
 
+    /// Whether its kinds have a webhook in each round, which their paths and names then tell apart.
+    pub fn is_paired(&self) -> bool {
+        PolicyKind::ALL.iter().any(|kind| kind.family == self.family && kind.has_both_rounds())
+    }
+
     fn failure(&self) -> &'static str {
         if self.fail_closed == Some(false) { "ignore" } else { "fail" }
     }
@@ -134,10 +143,9 @@ impl Route {
             |kind: &PolicyKind| kind.family == self.family && Phase::of_kind(kind) == self.phase;
         if !self.family.is_empty()
             && names.len() <= MAX_NAMED
-            && PolicyKind::ALL.iter().any(of_family)
+            && (self.is_paired() || PolicyKind::ALL.iter().any(of_family))
         {
-            return names
-                .iter()
+            return (self.is_paired().then_some(self.phase.word()).iter().chain(names))
                 .fold(format!("/{}", self.family), |path, name| format!("{path}/{name}"));
         }
         let own = self.policy.as_ref().map(|key| format!("finegrained/{key}")).unwrap_or_default();
@@ -158,6 +166,7 @@ impl Route {
             .unwrap_or_default();
         let stem = match self.family {
             "" => self.phase.word().to_owned(),
+            family if self.is_paired() => format!("{family}.{}", self.phase.word()),
             family => format!("{family}.validate"),
         };
         format!("{stem}.kyverno.svc-{}{own}", self.failure())
@@ -176,6 +185,7 @@ mod tests {
             "/validate/fail/finegrained/team/finegrained",
             "/vpol/a/b",
             "/nmpol/a/b",
+            "/ivpol/mutate/a/b",
             "/validate/fail/mpol",
         ] {
             assert_eq!(Route::parse(path).unwrap().path(&names), path);

@@ -30,7 +30,8 @@ fn written<'j>(judgement: &'j Judgement<'_>) -> Vec<Written<'j>> {
     let mut all = Vec::new();
     for result in &judgement.results {
         let (change, objects) = match (&result.effect, result.verdict) {
-            (Effect::Mutated(object), Verdict::Pass | Verdict::Skip) => {
+            (Effect::Mutated(object), Verdict::Pass | Verdict::Skip)
+            | (Effect::Pinned(object), Verdict::Pass) => {
                 (Change::Mutated, std::slice::from_ref(&**object))
             }
             (Effect::Target(object), Verdict::Pass) => {

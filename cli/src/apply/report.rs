@@ -75,10 +75,10 @@ pub fn exceptions(
 ) -> Result<()> {
     let ttl = expr::duration::format(options.generated_exception_ttl);
     for Judgement { subject, results } in judgements {
-        for result in results
-            .iter()
-            .filter(|it| it.verdict == Verdict::Fail && it.rule.action() == Action::Validate)
-        {
+        for result in results.iter().filter(|it| {
+            it.verdict == Verdict::Fail
+                && matches!(it.rule.action(), Action::Validate | Action::VerifyImages)
+        }) {
             let (policy, rule) = (result.policy, result.rule.name());
             let parts = [policy.name(), rule, &subject.namespace, &subject.name];
             let name =

@@ -26,8 +26,9 @@ pub struct Row {
     pub message: String,
 }
 
-pub fn run(manifest: &Manifest, folder: &Path, strict: bool) -> Result<Ran> {
-    let inputs = manifest.load(folder)?;
+pub fn run(manifest: &Manifest, folder: &Path, strict: bool, registry: bool) -> Result<Ran> {
+    let mut inputs = manifest.load(folder)?;
+    inputs.world.reads_registries = registry;
     let set = inputs.policies.to_set();
     let count = |count: usize, one: &str, many: &str| {
         format!("{count} {}", if count == 1 { one } else { many })
@@ -195,6 +196,7 @@ impl Check<'_> {
         let mut differences = match &result.effect {
             _ if result.verdict == Verdict::Error => Vec::new(),
             Effect::None => Vec::new(),
+            Effect::Pinned(_) if self.expected.patched_resources.is_none() => Vec::new(),
             Effect::Mutated(actual)
                 if !self.strict
                     && self.expected.result != "fail"
@@ -207,6 +209,7 @@ impl Check<'_> {
                 Vec::new()
             }
             Effect::Mutated(actual) => differences(&self.patched, std::slice::from_ref(actual)),
+            Effect::Pinned(actual) => differences(&self.patched, std::slice::from_ref(actual)),
             Effect::Target(actual) => differences(&self.patched, std::slice::from_ref(actual)),
             Effect::Generated(objects) if objects.is_empty() && result.verdict == Verdict::Pass => {
                 vec![self.generated.absence()]

@@ -10,8 +10,10 @@ use std::{sync::Arc, time::Duration};
 
 use futures::TryStreamExt;
 use http::Method;
+use images::Images;
 use policy_model::{
     ApiCall, KindSelector, LookupError, Lookups, Roles, Served, ServiceCall, UserInfo,
+    image_call::{ImageCall, ImageFault},
 };
 use serde_json::Value;
 use tokio::{runtime::Handle, time::Instant};
@@ -32,6 +34,7 @@ struct Shared {
     config_maps: Cache<Arc<Value>>,
     bindings: Bindings,
     global: global::Entries,
+    images: Images,
 }
 
 impl Sources {
@@ -66,6 +69,7 @@ impl Sources {
                 discovery.clone(),
                 flags.max_global_context_entries,
             ),
+            images: Images::new(flags.images.clone(), Some(pull_secrets(client))),
             calls,
         })))
     }
@@ -79,6 +83,16 @@ impl Sources {
     pub async fn global_context_changes(&self) -> Vec<GlobalContext> {
         self.0.global.changes().await
     }
+}
+
+fn pull_secrets(client: &Client) -> images::Secrets {
+    let (client, own) = (client.clone(), crate::process::own_namespace());
+    Box::new(move |namespace, name| {
+        let namespace = if namespace.is_empty() { &*own } else { namespace };
+        let (client, path) =
+            (client.clone(), Resource::new("v1", "Secret", "secrets", true).path(namespace, name));
+        Box::pin(async move { client.get(&path).await.map_err(|error| error.to_string()) })
+    })
 }
 
 fn lean(mut object: Value) -> Arc<Value> {
@@ -198,6 +212,11 @@ impl Lookups for Session {
 
     fn global_context(&self, name: &str) -> Result<Arc<Value>, LookupError> {
         self.wait(self.sources.global.read(name))?.ok_or_else(|| LookupError::NoEntry(name.into()))
+    }
+
+    fn image(&self, call: &ImageCall) -> Result<Value, ImageFault> {
+        let Shared { runtime, images, .. } = &*self.sources;
+        tokio::task::block_in_place(|| runtime.block_on(images.ask(call, self.deadline)))
     }
 }
 

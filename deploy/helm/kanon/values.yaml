@@ -176,6 +176,13 @@ features:
   registryClient:
     allowInsecure: false
     credentialHelpers: []
+  # Takes the Sigstore trusted root from a TUF repository, in place of the built-in one.
+  tuf:
+    enabled: false
+    mirror: ""
+    # The repository's root.json: as a file or URL, or itself.
+    root: ""
+    rootRaw: ""
   ttlController:
     reconciliationInterval: 10m
 

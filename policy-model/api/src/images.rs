@@ -110,7 +110,7 @@ objects! {
 
     /// A signer known by public keys.
     pub struct KeyAttestor {
-        /// PEM keys, of which any may have signed.
+        /// PEM keys, each of which counts as one attestor.
         pub public_keys: Option<String>,
         /// A Secret that holds the key.
         pub secret: Option<SecretReference>,

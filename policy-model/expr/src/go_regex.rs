@@ -10,8 +10,8 @@ const CACHE_ENTRIES: usize = 64;
 /// What compiling a pattern costs, so that a loop over distinct patterns ends soon.
 const COMPILE_COST: u64 = 1_000;
 
-/// Compiles a pattern.
-pub(crate) fn compile(pattern: &str) -> Result<Regex, Error> {
+/// Compiles a regular expression in Go's syntax.
+pub fn compile(pattern: &str) -> Result<Regex, Error> {
     RegexBuilder::new(&translate(pattern)).octal(true).build().map_err(|error| {
         let text = error.to_string();
         let cause = text.lines().last().unwrap_or_default().trim_start_matches("error: ");

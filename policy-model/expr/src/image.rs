@@ -10,7 +10,7 @@ use crate::Error;
 pub const DEFAULT_REGISTRY: &str = "docker.io";
 
 /// An image reference in parts. A part that is absent is empty.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Reference {
     /// The registry's host and port.
     pub registry: String,

@@ -24,7 +24,9 @@ pub mod yaml;
 
 pub use budget::Budget;
 pub use error::{Error, SyntaxError, VariableError};
+pub use go_regex::compile as regex;
 pub use jmespath::{JmesPath, Reference};
+pub use regex::Regex;
 pub use template::{JsonTemplate, Template, resolve_references, resolve_references_under};
 pub use value::{Fields, Items, Json, Map, Val};
 

@@ -3,6 +3,7 @@
 pub(super) mod autogen;
 pub(super) mod deleting;
 pub(super) mod generating;
+pub(super) mod images;
 pub(super) mod mutating;
 pub(super) mod native;
 pub(super) mod validating;

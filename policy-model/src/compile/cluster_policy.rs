@@ -18,6 +18,7 @@ use crate::{
     rule::Body,
     script::{Params, Scribe, Script},
     validate::Validate,
+    verify::{Entries, Verify},
 };
 
 pub(super) fn compile(c: &mut Compiler, spec: &Value, policy: &mut Policy) -> Result<(), Invalid> {
@@ -206,7 +207,9 @@ fn body(
         (None, None, Some(generate), true) => {
             c.at("generate", |c| Generate::compile(c, spec, generate).map(Body::Generate))
         }
-        (None, None, None, false) => Err(c.unsupported("verifyImages")),
+        (None, None, None, false) => {
+            Entries::compile(c, spec, source).map(|it| Body::VerifyImages(Verify::Entries(it)))
+        }
         _ => {
             Err(c
                 .invalid("a rule needs exactly one of validate, mutate, generate and verifyImages"))

@@ -34,6 +34,8 @@ pub(crate) struct Compiler {
     pub reads_object: bool,
     /// Whether conditions compiled now treat an absent key as false.
     pub absent_is_false: bool,
+    /// Whether CEL compiled now has the functions that verify images.
+    pub verifies_images: bool,
     pub uses: Vec<Use>,
     pub warnings: Vec<String>,
 }
@@ -59,11 +61,6 @@ impl Compiler {
     }
     pub fn invalid(&self, cause: impl Display) -> Invalid {
         Invalid::new(&self.path, cause)
-    }
-
-    /// Refuses a field that Kanon cannot honour.
-    pub fn unsupported(&mut self, field: &str) -> Invalid {
-        self.at(field, |c| c.invalid("Kanon does not support this field yet"))
     }
 
     pub fn warn(&mut self, text: impl Display) {

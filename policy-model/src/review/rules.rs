@@ -3,7 +3,9 @@
 use serde_json::Value;
 
 use super::written_rules;
-use crate::{Action, Invalid, Lookups, Policy, Rule, Served, document::at};
+use crate::{
+    Action, Invalid, Lookups, Policy, Rule, Served, document::at, rule::Body, verify::Verify,
+};
 
 pub(super) fn check(
     policy: &Policy,
@@ -94,6 +96,17 @@ fn check_source(
     }
     if policy.namespace().is_some() && rule.matcher.names_namespaces() {
         return Err(("match", "Filtering namespaces not allowed in namespaced policies"));
+    }
+    if let Body::VerifyImages(Verify::Entries(entries)) = &rule.body {
+        if rule.interests().iter().any(|interest| interest.kinds.kind == "*") {
+            return Err(("match", "wildcard policy does not support rule type verifyImages"));
+        }
+        if entries.audits_and_pins() {
+            return Err((
+                "verifyImages",
+                "mutateDigest must be set to false for ‘Audit’ failure action",
+            ));
+        }
     }
     let on_update = at(source, &["mutate", "mutateExistingOnPolicyUpdate"])
         .or(spec.get("mutateExistingOnPolicyUpdate"));

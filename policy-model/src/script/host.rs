@@ -5,10 +5,15 @@ use std::cell::RefCell;
 use expr::cel::{self, Call};
 use serde_json::{Value, json};
 
-use crate::{ApiCall, KindSelector, ObjectRef, Served, ServiceCall, scope::View, stored, tenancy};
+use super::Library;
+use crate::{
+    ApiCall, KindSelector, ObjectRef, Served, ServiceCall, evaluation::Admitted, scope::View,
+    stored, tenancy, verify::Registry,
+};
 
 pub(super) struct Host<'a> {
     view: &'a View<'a>,
+    library: Option<&'a dyn Library>,
     pub effects: RefCell<Effects>,
 }
 
@@ -24,8 +29,8 @@ pub(crate) struct Effects {
 }
 
 impl<'a> Host<'a> {
-    pub fn new(view: &'a View<'a>) -> Self {
-        Self { view, effects: RefCell::default() }
+    pub fn new(admitted: &'a Admitted<'a>) -> Self {
+        Self { view: admitted.scope.view, library: admitted.library, effects: RefCell::default() }
     }
 
     /// A namespaced policy that names no namespace means its own.
@@ -143,8 +148,13 @@ impl cel::Host for Host<'_> {
                 Ok(true.into())
             }
             Call::Authorize { service_account, attributes } => self.authorize(service_account, attributes),
-            Call::ImageMetadata { .. } => Err("Kanon does not support image.GetMetadata yet".into()),
-            Call::Custom { name, .. } => Err(format!("{name} cannot be called here")),
+            Call::ImageMetadata { image } => {
+                let registry = self.library.map_or_else(|| Registry::new(self.view), |it| it.registry().clone());
+                registry.metadata(image).map_err(|fault| fault.to_string())
+            }
+            Call::Custom { name, arguments } => {
+                self.library.ok_or_else(|| format!("{name} cannot be called here"))?.call(name, &arguments)
+            }
         }
     }
 }

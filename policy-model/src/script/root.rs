@@ -50,7 +50,7 @@ impl Fields for Root<'_> {
                     .map_err(|error| Error::Lookup(error.to_string()))?
                     .map_or(Val::Null, Val::from)
             }
-            _ => return Ok(None),
+            _ => return Ok(self.admitted.library.and_then(|it| it.root(name)).map(Val::from)),
         }))
     }
 

@@ -5,6 +5,7 @@ mod autogen;
 mod cel;
 mod conditions;
 mod generate;
+mod images;
 mod matching;
 mod mutate;
 mod properties;

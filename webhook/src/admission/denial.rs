@@ -37,9 +37,10 @@ pub fn of_policies<'a>(outcomes: impl Iterator<Item = &'a Outcome<'a>>) -> Strin
     outcomes.map(of_policy).collect::<Vec<_>>().join("; ")
 }
 
-pub fn of_policy(Outcome { policy, verdict, message, .. }: &Outcome) -> String {
+pub fn of_policy(Outcome { policy, verdict, message, properties, .. }: &Outcome) -> String {
+    let reason = properties.get(Outcome::REASON).map(|it| format!(" ({it})")).unwrap_or_default();
     let what = if *verdict == Verdict::Fail { "failed" } else { "error" };
-    format!("Policy {} {what}: {}", policy.name(), message.trim_start_matches("error: "))
+    format!("Policy {} {what}: {}{reason}", policy.name(), message.trim_start_matches("error: "))
 }
 
 /// Names the mutate rule that could not be applied.

@@ -34,6 +34,9 @@ static DURATION: Histogram =
 
 /// Evaluations that may wait on look-ups at once, each on a thread.
 const BLOCKING: usize = 128;
+/// The same for those that verify images, so that a slow registry takes no place of the others.
+/// It is more than the 200 writes that an API server has in flight by default.
+const VERIFYING: usize = 256;
 
 /// What a path is for.
 #[derive(Clone, Debug)]
@@ -90,6 +93,7 @@ pub struct Admission {
     reporter: Option<Reporter>,
     handover: handover::Handover,
     blocking: Semaphore,
+    verifying: Semaphore,
     audit_queue: Arc<Semaphore>,
     audit_workers: Semaphore,
 }
@@ -104,6 +108,7 @@ impl Admission {
                 .then(|| Reporter::start(context, flags.max_admission_reports)),
             handover: handover::Handover::new(context, &flags.background_service_account_name),
             blocking: Semaphore::new(BLOCKING),
+            verifying: Semaphore::new(VERIFYING),
             audit_queue: Arc::new(Semaphore::new(flags.max_audit_capacity as usize)),
             audit_workers: Semaphore::new(flags.max_audit_workers.into()),
             flags,
@@ -170,8 +175,12 @@ impl Admission {
 
     /// Runs work that may block or take long, so that the runtime's threads stay free for other requests.
     async fn aside<T>(&self, deadline: Instant, work: impl FnOnce() -> T) -> T {
+        Self::aside_in(&self.blocking, deadline, work).await
+    }
+
+    async fn aside_in<T>(places: &Semaphore, deadline: Instant, work: impl FnOnce() -> T) -> T {
         // Past the deadline every look-up fails at once, so the work is short and needs no place.
-        let _place = tokio::time::timeout_at(deadline, self.blocking.acquire()).await;
+        let _place = tokio::time::timeout_at(deadline, places.acquire()).await;
         tokio::task::block_in_place(work)
     }
 }

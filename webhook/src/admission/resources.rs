@@ -47,7 +47,9 @@ impl Admission {
             Phase::Validate => self.validate(&case, &now, deadline, false),
         };
         let slow = large || now.iter().any(|candidate| candidate.needs.outside);
-        let mut answer = if slow { self.aside(deadline, judge).await } else { judge() };
+        let verifies = now.iter().any(|candidate| candidate.rule.action() == Action::VerifyImages);
+        let places = if verifies { &self.verifying } else { &self.blocking };
+        let mut answer = if slow { Self::aside_in(places, deadline, judge).await } else { judge() };
         if answer.denial.is_none() && route.phase == Phase::Validate && !request.dry_run {
             answer.denial = self.hand_over(&case, deadline).await;
         }
@@ -126,7 +128,7 @@ impl Admission {
     fn candidates<'a>(&self, case: &'a Case) -> (Vec<Candidate<'a>>, Vec<Candidate<'a>>) {
         let action =
             if case.route.phase == Phase::Mutate { Action::Mutate } else { Action::Validate };
-        let mut all = case.snapshot.set.select(action, &case.request);
+        let mut all = case.snapshot.set.select_with_images(action, &case.request);
         all.retain(|candidate| case.route.serves(candidate.policy, &self.flags));
         if action == Action::Mutate || !all.iter().any(|candidate| candidate.needs.outside) {
             return (all, Vec::new());
@@ -196,8 +198,19 @@ impl Admission {
         let (request, lookups) = (&*case.request, self.lookups(deadline));
         let start = Instant::now();
         let evaluation = Evaluation::new(request, &lookups, &case.settings.engine);
-        let mutation = evaluation.mutate(candidates);
+        let mut mutation = evaluation.mutate(candidates);
         outcomes::count(&mutation.outcomes, request, start.elapsed());
+        let blocks = |outcome: &Outcome| self.blocks(outcome);
+        if !mutation.outcomes.iter().any(blocks) {
+            // Unless they deny the request, the validating round tells of these.
+            let faults = evaluation.pin(candidates, &mut mutation);
+            if faults.iter().any(blocks) {
+                outcomes::count(&faults, request, start.elapsed());
+                self.publish(case, candidates, &faults, true);
+                let enforced = faults.iter().filter(|outcome| outcome.enforced);
+                return Answer::deny(denial::of_validation(&outcomes::subject(request), enforced));
+            }
+        }
         let fault = mutation.outcomes.iter().find(|outcome| self.blocks(outcome));
         self.publish(case, candidates, &mutation.outcomes, fault.is_some());
         if let Some(fault) = fault {

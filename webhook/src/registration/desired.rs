@@ -183,11 +183,13 @@ impl Plan<'_> {
         for &policy in policies.iter().filter(|policy| policy.settings().admission) {
             let confined = policy.namespace().is_some();
             let is_called =
-                |rule: &&Rule| rule.takes_requests() && Phase::of(rule.action()) == Some(phase);
+                |rule: &&Rule| rule.takes_requests() && Phase::of(rule.action()).contains(&phase);
             for rule in policy.rules().iter().filter(is_called) {
                 let route = Route::of(phase, policy, self.flags);
                 let owner = route.policy.is_some().then_some(policy);
+                let paired = route.is_paired();
                 let draft = drafts.entry(route).or_default();
+                draft.rules.cron_jobs_apart = paired;
                 draft.owner = owner;
                 draft.names.insert(policy.name());
                 draft.timeout = draft.timeout.max(Some(
@@ -252,7 +254,7 @@ impl Plan<'_> {
                 "failurePolicy": if closed { "Fail" } else { "Ignore" },
                 "sideEffects": "NoneOnDryRun",
                 "timeoutSeconds": draft.timeout.map(|seconds| seconds.clamp(1, 30)),
-                "reinvocationPolicy": (phase == Phase::Mutate).then_some("IfNeeded"),
+                "reinvocationPolicy": (phase == Phase::Mutate).then_some(if route.is_paired() { "Never" } else { "IfNeeded" }),
                 "matchPolicy": own.is_some_and(|own| own.exact_versions).then_some("Exact"),
                 "namespaceSelector": self.namespace_selector(draft.owner),
                 "objectSelector": both(&self.settings.object_selector, own.and_then(|own| own.object_selector.as_ref())),

@@ -29,7 +29,11 @@ impl Target {
 }
 
 #[derive(Debug, Default)]
-pub struct Rules(BTreeMap<Target, BTreeSet<&'static str>>);
+pub struct Rules {
+    targets: BTreeMap<Target, BTreeSet<&'static str>>,
+    /// Kyverno gives them a rule of their own in the webhooks of some kinds.
+    pub cron_jobs_apart: bool,
+}
 
 impl Rules {
     /// Adds what is served of these kinds. `confined` says that the policy sees only namespaced objects.
@@ -53,7 +57,7 @@ impl Rules {
                     let [group, version, resource, subresource] =
                         [group, version, resource, subresource].map(String::from);
                     let entry = self
-                        .0
+                        .targets
                         .entry(Target { group, version, resource, subresource, namespaced_only })
                         .or_default();
                     entry.extend(operations.iter().map(|operation| operation.as_str()));
@@ -76,12 +80,12 @@ impl Rules {
 
     pub fn render(&self) -> Vec<Value> {
         let wide: Vec<_> = self
-            .0
+            .targets
             .iter()
             .filter(|(target, _)| target.group == "*" || target.resource == "*")
             .collect();
         let mut grouped: BTreeMap<_, BTreeSet<String>> = BTreeMap::new();
-        for (target, operations) in &self.0 {
+        for (target, operations) in &self.targets {
             // The API server refuses a rule in which one resource repeats what a wildcard says.
             let covered = |operation: &&str| {
                 wide.iter()
@@ -93,8 +97,15 @@ impl Rules {
                 let name = format!("{}/{}", target.resource, target.subresource)
                     .trim_end_matches('/')
                     .to_owned();
+                let apart = self.cron_jobs_apart && name == "cronjobs";
                 grouped
-                    .entry((&target.group, &target.version, operations, target.namespaced_only))
+                    .entry((
+                        &target.group,
+                        &target.version,
+                        operations,
+                        target.namespaced_only,
+                        apart,
+                    ))
                     .or_default()
                     .insert(name);
             }
@@ -103,7 +114,7 @@ impl Rules {
         rules.sort_by(|((group, version, ..), names), ((g, v, ..), n)| {
             (group, version, names).cmp(&(g, v, n))
         });
-        let rule = |((group, version, operations, namespaced_only), resources)| {
+        let rule = |((group, version, operations, namespaced_only, _), resources)| {
             let scope = if namespaced_only { "Namespaced" } else { "*" };
             json!({ "apiGroups": [group], "apiVersions": [version], "operations": operations, "resources": resources, "scope": scope })
         };

@@ -33,6 +33,7 @@ enableReporting: {{ $values.reportsController.enabled | ternary (include "kanon.
   "exceptionNamespace" $f.policyExceptions.namespace
   "allowedResults" (include "kanon.chosen" $f.reporting.allowedResults)
   "allowInsecureRegistry" $f.registryClient.allowInsecure
+  "enableTuf" $f.tuf.enabled "tufMirror" $f.tuf.mirror "tufRoot" $f.tuf.root "tufRootRaw" $f.tuf.rootRaw
   "registryCredentialHelpers" (join "," $f.registryClient.credentialHelpers)
   "imagePullSecrets" (concat (keys $values.imagePullSecrets | sortAlpha) $values.existingImagePullSecrets | uniq | join ",")) }}
 {{- end }}

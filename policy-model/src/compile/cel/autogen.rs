@@ -76,6 +76,51 @@ pub(in crate::compile) fn status(spec: &Value) -> Value {
     if configs.is_empty() { json!({}) } else { json!({ "configs": configs }) }
 }
 
+/// The match conditions for one webhook that serves Pods and their controllers: each family's own,
+/// which hold for any other kind.
+pub(super) fn webhook_conditions(spec: &Value) -> Vec<(String, String)> {
+    let listed = |spec: &Value| {
+        let conditions = spec.get("matchConditions").and_then(Value::as_array);
+        let text = |it: &Value, field| crate::document::text_at(it, &[field]).to_owned();
+        conditions
+            .into_iter()
+            .flatten()
+            .map(|it| (text(it, "name"), text(it, "expression")))
+            .collect::<Vec<_>>()
+    };
+    let mut families = specs(spec);
+    if families.is_empty() {
+        return listed(spec);
+    }
+    families.push(Derived {
+        name: "",
+        spec: spec.clone(),
+        template: &[],
+        targets: vec![["", "pods", "Pod"]],
+    });
+    let guarded = |Derived { name: family, spec, targets, .. }: &Derived| {
+        let is_kind = |[group, _, kind]: &[&str; 3]| {
+            let version = format!("{group}/v1");
+            format!(
+                "(object.apiVersion == '{}' && object.kind =='{kind}')",
+                version.trim_start_matches('/')
+            )
+        };
+        let kinds = targets.iter().map(is_kind).collect::<Vec<_>>().join(" || ");
+        let prefix =
+            if family.is_empty() { "autogen-".into() } else { format!("autogen-{family}-") };
+        listed(spec)
+            .into_iter()
+            .map(move |(name, it)| (format!("{prefix}{name}"), format!("!({kinds}) || ({it})")))
+    };
+    let all: Vec<_> = families.iter().rev().flat_map(guarded).collect();
+    // The API server would refuse the whole configuration for one bad name or a comment's end.
+    let fits = |(name, it): &(String, String)| {
+        name.len() <= 63 && !name.contains('/') && !it.contains("//")
+    };
+    if all.iter().all(fits) { all } else { Vec::new() }
+}
+
 /// The policy's only resource rule, if it is for every Pod. Names and labels of Pods say nothing
 /// about their controllers.
 fn rule_for_pods(spec: &Value) -> Option<&Value> {

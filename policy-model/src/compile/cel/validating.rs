@@ -83,7 +83,7 @@ fn rule(c: &mut Compiler, spec: &Spec, _: &[&str]) -> Result<Rule, Invalid> {
 }
 
 /// Whether the API server is sure to understand a condition, and can so spare the webhook a call.
-fn is_native(source: &str) -> bool {
+pub(super) fn is_native(source: &str) -> bool {
     let Ok(program) =
         expr::cel::Env::new(&["object", "oldObject"]).compile(source, expr::cel::Expect::Bool)
     else {

@@ -12,9 +12,6 @@ use crate::manifests;
 
 const HEADER: &str = "# Written by `cargo regenerate`. Do not edit.\n";
 
-/// Kinds that the engine does not run. Without their CRDs, nobody can believe them in force.
-const NOT_SERVED: &[&str] = &["ImageValidatingPolicy", "NamespacedImageValidatingPolicy"];
-
 #[derive(clap::Args)]
 pub struct Options {
     /// Write nothing, and fail if a file is out of date.
@@ -63,11 +60,9 @@ fn crds() -> Result<Files> {
     let mut files = Files::new();
     let mut names = Vec::new();
     for crd in api::crd::all() {
-        if !NOT_SERVED.contains(&text(&crd, "/spec/names/kind")) {
-            let name = format!("{}.yaml", text(&crd, "/metadata/name"));
-            files.insert(project("deploy/crds").join(&name), yaml(&[crd])?);
-            names.push(name);
-        }
+        let name = format!("{}.yaml", text(&crd, "/metadata/name"));
+        files.insert(project("deploy/crds").join(&name), yaml(&[crd])?);
+        names.push(name);
     }
     names.sort();
     let kustomization = json!({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": names});

@@ -1,0 +1,196 @@
+//! Finds the login for a repository: in pull Secrets, in Docker's configuration, or by a helper.
+
+use std::{env, path::PathBuf, process::Stdio};
+
+use api::CredentialProvider as Provider;
+use expr::wildcard;
+use policy_model::image_call::Login;
+use serde_json::Value;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    process::Command,
+};
+
+use crate::{
+    Shared,
+    encoding::{base64, bytes, text},
+};
+
+pub const DOCKER_HUB: &str = "index.docker.io";
+const LARGEST_HELPER_REPLY: u64 = 64 << 10;
+
+#[derive(PartialEq)]
+pub enum Credential {
+    /// `user:password` in base64.
+    Basic(String),
+    /// To be exchanged for a token.
+    Refresh(String),
+    Bearer(String),
+}
+
+pub struct Search<'a> {
+    pub host: &'a str,
+    pub path: &'a str,
+    /// The sources that could not be read, to explain a refusal by.
+    pub troubles: Vec<String>,
+}
+
+impl Search<'_> {
+    /// The first login for the repository.
+    pub async fn run(&mut self, shared: &Shared, login: &Login) -> Option<Credential> {
+        fn borrowed((namespace, name): &(String, String)) -> (&str, &str) {
+            (namespace, name)
+        }
+        let mut names: Vec<_> = login.secrets.iter().map(borrowed).collect();
+        names.extend(shared.options.secrets().chain(login.pod_secrets.iter().map(borrowed)));
+        for (namespace, name) in names {
+            let Some(read) = &shared.secrets else { break };
+            match read(namespace, name).await {
+                Ok(secret) => match self.in_secret(&secret) {
+                    None => {}
+                    found => return found,
+                },
+                Err(cause) => self.troubles.push(format!("Secret {name}: {cause}")),
+            }
+        }
+        let providers = [&login.providers, shared.options.providers()].concat();
+        for provider in if providers.is_empty() { vec![Provider::Default] } else { providers } {
+            if let found @ Some(_) = self.by_provider(provider).await {
+                return found;
+            }
+        }
+        None
+    }
+
+    fn in_secret(&self, secret: &Value) -> Option<Credential> {
+        let parsed = |key| serde_json::from_slice::<Value>(&bytes(secret, key)).ok();
+        let current = parsed("/data/.dockerconfigjson").and_then(|it| it.get("auths").cloned());
+        self.in_auths(&current.or_else(|| parsed("/data/.dockercfg"))?)
+    }
+
+    /// The entry whose key names the most of the repository.
+    fn in_auths(&self, auths: &Value) -> Option<Credential> {
+        let entries =
+            auths.as_object()?.iter().filter_map(|(key, entry)| Some((self.fit(key)?, entry)));
+        let (_, entry) = entries.max_by_key(|(fit, _)| *fit)?;
+        let stated = |field| Some(text(entry, field).to_owned()).filter(|it| !it.is_empty());
+        (stated("/registrytoken").map(Credential::Bearer))
+            .or_else(|| stated("/identitytoken").map(Credential::Refresh))
+            .or_else(|| stated("/auth").map(Credential::Basic))
+            .or_else(|| Some(basic(&stated("/username")?, text(entry, "/password"))))
+    }
+
+    /// As for the kubelet, a `*` stands within one label of the host, and a path is a prefix.
+    fn fit(&self, key: &str) -> Option<usize> {
+        let key = key.split_once("://").map_or(key, |(_, rest)| rest).trim_end_matches('/');
+        let (host, path) = key.split_once('/').unwrap_or((key, ""));
+        let host =
+            if matches!(host, "docker.io" | "registry-1.docker.io") { DOCKER_HUB } else { host };
+        let path = if matches!(path, "v1" | "v2") { "" } else { path };
+        let labels = |host: &str| host.split(['.', ':']).count();
+        let within = self
+            .path
+            .strip_prefix(path)
+            .is_some_and(|rest| path.is_empty() || rest.is_empty() || rest.starts_with('/'));
+        (labels(host) == labels(self.host) && wildcard::matches(host, self.host) && within)
+            .then_some(2 * path.len() + usize::from(host == self.host))
+    }
+
+    async fn by_provider(&mut self, provider: Provider) -> Option<Credential> {
+        let (helper, hosts): (_, &[&str]) = match provider {
+            Provider::Default => return self.in_docker_config().await,
+            Provider::Github => {
+                let token = env::var("GITHUB_TOKEN").ok().filter(|_| self.host == "ghcr.io")?;
+                return Some(basic(&env::var("GITHUB_ACTOR").unwrap_or("unset".into()), &token));
+            }
+            Provider::Amazon => {
+                ("ecr-login", &["*.dkr.ecr*.amazonaws.com", "*.dkr.ecr*.amazonaws.com.cn"])
+            }
+            Provider::Azure => ("acr-env", &["*.azurecr.io", "*.azurecr.cn", "*.azurecr.us"]),
+            Provider::Google => ("gcr", &["gcr.io", "*.gcr.io", "*.pkg.dev"]),
+        };
+        hosts.iter().find(|hosts| wildcard::matches(hosts, self.host))?;
+        self.by_helper(helper).await
+    }
+
+    async fn in_docker_config(&mut self) -> Option<Credential> {
+        let folder = env::var_os("DOCKER_CONFIG").map(PathBuf::from);
+        let file = folder.or_else(|| Some(env::home_dir()?.join(".docker")))?.join("config.json");
+        let config: Value = serde_json::from_slice(&tokio::fs::read(&file).await.ok()?)
+            .map_err(|_| self.troubles.push(format!("{} is not JSON", file.display())))
+            .ok()?;
+        let mut helpers =
+            config.get("credHelpers").and_then(Value::as_object).into_iter().flatten();
+        let own = helpers.find(|(key, _)| self.fit(key).is_some()).map(|(_, helper)| helper);
+        if let Some(helper) = own.or(config.get("credsStore")).and_then(Value::as_str)
+            && let found @ Some(_) = self.by_helper(helper).await
+        {
+            return found;
+        }
+        self.in_auths(config.get("auths")?)
+    }
+
+    async fn by_helper(&mut self, helper: &str) -> Option<Credential> {
+        let program = format!("docker-credential-{helper}");
+        let server =
+            if self.host == DOCKER_HUB { "https://index.docker.io/v1/" } else { self.host };
+        let reply = run(&program, server).await;
+        let reply =
+            reply.map_err(|error| self.troubles.push(format!("{program}: {error}"))).ok()?;
+        // A helper without a login for this host says so in prose.
+        let reply: Value = serde_json::from_slice(&reply).ok()?;
+        Some(match (text(&reply, "/Username"), text(&reply, "/Secret")) {
+            (_, "") => return None,
+            ("<token>", token) => Credential::Refresh(token.into()),
+            (user, password) => basic(user, password),
+        })
+    }
+}
+
+fn basic(user: &str, password: &str) -> Credential {
+    Credential::Basic(base64(format!("{user}:{password}").as_bytes()))
+}
+
+async fn run(program: &str, input: &str) -> std::io::Result<Vec<u8>> {
+    let mut command = Command::new(program);
+    command.arg("get").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut child = command.kill_on_drop(true).spawn()?;
+    let mut reply = Vec::new();
+    if let Some(mut stdin) = child.stdin.take() {
+        // One that has answered without reading has closed the pipe.
+        _ = stdin.write_all(input.as_bytes()).await;
+    }
+    if let Some(stdout) = child.stdout.take() {
+        stdout.take(LARGEST_HELPER_REPLY).read_to_end(&mut reply).await?;
+    }
+    Ok(reply)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_login_goes_only_to_the_repositories_that_its_key_names() {
+        let auths = json!({
+            "https://index.docker.io/v1/": {"auth": "hub"},
+            "*.corp.test": {"auth": "any"},
+            "eu.corp.test": {"auth": "eu"},
+            "eu.corp.test/shop": {"auth": "shop"},
+        });
+        for (host, path, expected) in [
+            (DOCKER_HUB, "library/nginx", Some("hub")),
+            ("us.corp.test", "shop/web", Some("any")),
+            ("eu.corp.test", "shop/web", Some("shop")),
+            ("eu.corp.test", "shopping", Some("eu")),
+            ("a.b.corp.test", "web", None),
+            ("eu.corp.test:5000", "web", None),
+            ("eu.corp.test.other.test", "web", None),
+        ] {
+            let found = Search { host, path, troubles: Vec::new() }.in_auths(&auths);
+            assert!(found == expected.map(|it| Credential::Basic(it.into())), "{host}/{path}");
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Merges equal questions that are asked at once, and remembers the answers that were a yes.
+
+use std::{
+    collections::HashMap,
+    hash::Hash,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use serde_json::Value;
+use tokio::{
+    sync::watch,
+    time::{Instant, timeout, timeout_at},
+};
+
+use crate::Fault;
+
+/// Work goes on after those who asked have given up, so that their next try finds it done.
+pub const WORK_TIME: Duration = Duration::from_secs(30);
+const MOST_AT_WORK: usize = 256;
+const MOST_BYTES: usize = 16 << 20;
+
+/// As JSON text, which takes a fraction of a `Value`'s memory.
+type Answer = Result<Arc<str>, Fault>;
+type Pending = watch::Receiver<Option<Answer>>;
+
+pub struct Memory<K> {
+    state: Arc<Mutex<State<K>>>,
+    capacity: usize,
+    life: Duration,
+}
+
+/// Each entry has the time when its work began.
+struct State<K> {
+    at_work: HashMap<K, (Instant, Pending)>,
+    kept: HashMap<K, (Instant, Arc<str>)>,
+}
+
+impl<K: Clone + Eq + Hash + Send + 'static> Memory<K> {
+    pub fn new(capacity: usize, life: Duration) -> Self {
+        let state = State { at_work: HashMap::new(), kept: HashMap::new() };
+        Self { state: Arc::new(Mutex::new(state)), capacity, life }
+    }
+
+    pub async fn recall<F>(
+        &self,
+        key: K,
+        keep: bool,
+        deadline: Instant,
+        work: impl FnOnce(K) -> F,
+    ) -> Result<Value, Fault>
+    where
+        F: Future<Output = Result<Value, Fault>> + Send + 'static,
+    {
+        let patience = deadline.saturating_duration_since(Instant::now());
+        let (began, mut pending) = self.join(key, keep, work)?;
+        // Who joins late waits no longer than if it had asked first. So a registry that hangs
+        // holds a request up once, not in each webhook, and gathers no crowd of waiting threads.
+        let answer = timeout_at(began + patience, pending.wait_for(Option::is_some)).await;
+        let answer = answer.ok().and_then(|answer| answer.ok()?.clone()).ok_or_else(late)??;
+        serde_json::from_str(&answer).map_err(|error| Fault::Failed(error.to_string()))
+    }
+
+    fn join<F>(
+        &self,
+        key: K,
+        keep: bool,
+        work: impl FnOnce(K) -> F,
+    ) -> Result<(Instant, Pending), Fault>
+    where
+        F: Future<Output = Result<Value, Fault>> + Send + 'static,
+    {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let now = Instant::now();
+        if let Some((_, answer)) = state.kept.get(&key).filter(|(at, _)| now - *at < self.life) {
+            return Ok((now, watch::channel(Some(Ok(answer.clone()))).1));
+        }
+        state.at_work.retain(|_, (_, pending)| pending.has_changed().is_ok());
+        if let Some(joined) = state.at_work.get(&key) {
+            return Ok(joined.clone());
+        }
+        if state.at_work.len() >= MOST_AT_WORK {
+            return Err(Fault::Failed(format!("{MOST_AT_WORK} registry calls are under way")));
+        }
+        let (sender, pending) = watch::channel(None);
+        state.at_work.insert(key.clone(), (now, pending.clone()));
+        let (shared, work) = (self.state.clone(), work(key.clone()));
+        let capacity = if keep { self.capacity } else { 0 };
+        tokio::spawn(async move {
+            let answer = timeout(WORK_TIME, work).await.unwrap_or_else(|_| Err(late()));
+            let answer: Answer = answer.map(|value| value.to_string().into());
+            let mut state = shared.lock().unwrap_or_else(PoisonError::into_inner);
+            state.at_work.remove(&key);
+            if let (Ok(text), 1..) = (&answer, capacity) {
+                state.kept.insert(key, (now, text.clone()));
+                state.shrink(capacity);
+            }
+            sender.send_replace(Some(answer));
+        });
+        Ok((now, pending))
+    }
+}
+
+impl<K: Clone + Eq + Hash> State<K> {
+    /// Forgets the oldest answers.
+    fn shrink(&mut self, capacity: usize) {
+        let mut bytes: usize = self.kept.values().map(|(_, text)| text.len()).sum();
+        while self.kept.len() > capacity || bytes > MOST_BYTES {
+            let oldest =
+                self.kept.iter().min_by_key(|(_, (at, _))| *at).map(|(key, _)| key.clone());
+            let Some((_, text)) = oldest.and_then(|key| self.kept.remove(&key)) else { return };
+            bytes -= text.len();
+        }
+    }
+}
+
+fn late() -> Fault {
+    Fault::Failed("no answer came before the deadline".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    struct Counted(Memory<u64>, AtomicUsize);
+
+    impl Counted {
+        fn new(capacity: usize) -> Self {
+            Self(Memory::new(capacity, 60 * SECOND), AtomicUsize::new(0))
+        }
+
+        /// The work takes `key` seconds, and 0 is denied.
+        async fn ask(&self, key: u64) -> Result<Value, Fault> {
+            let work = |key| {
+                self.1.fetch_add(1, Ordering::Relaxed);
+                async move {
+                    tokio::time::sleep(Duration::from_secs(key)).await;
+                    if key == 0 { Err(Fault::Denied("no".into())) } else { Ok(key.into()) }
+                }
+            };
+            self.0.recall(key, true, Instant::now() + 5 * SECOND, work).await
+        }
+
+        fn runs(&self) -> usize {
+            self.1.load(Ordering::Relaxed)
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_yes_is_kept_for_a_time_and_a_no_is_not() {
+        let memory = Counted::new(1);
+        let all = futures::future::join_all((0..100).map(|_| memory.ask(1))).await;
+        assert!(all.iter().all(|answer| *answer == Ok(1.into())));
+        assert_eq!((memory.ask(1).await, memory.runs()), (Ok(1.into()), 1));
+        assert!(memory.ask(0).await.is_err() && memory.ask(0).await.is_err());
+        assert_eq!(memory.runs(), 3);
+        tokio::time::sleep(60 * SECOND).await;
+        for (key, runs) in [(1, 4), (2, 5), (2, 5), (1, 6)] {
+            assert_eq!((memory.ask(key).await, memory.runs()), (Ok(key.into()), runs));
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn slow_work_is_waited_for_once_and_then_found_done() {
+        let (memory, start) = (Counted::new(9), Instant::now());
+        assert_eq!((memory.ask(8).await, memory.ask(8).await), (Err(late()), Err(late())));
+        assert_eq!(start.elapsed(), 5 * SECOND);
+        tokio::time::sleep(4 * SECOND).await;
+        assert_eq!((memory.ask(8).await, memory.runs()), (Ok(8.into()), 1));
+    }
+}

@@ -1,0 +1,93 @@
+//! The flags for registries and signatures.
+
+use std::time::Duration;
+
+use api::CredentialProvider;
+use policy_model::image_call::TrustRoot;
+
+const CACHE_SIZE: usize = 1000;
+const CACHE_LIFE: Duration = Duration::from_secs(3600);
+
+/// Flags that govern how images are read and verified.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(rename_all = "camelCase")]
+#[group(id = "images")]
+pub struct Options {
+    /// Let every registry be reached with unverified TLS, or none
+    #[arg(long)]
+    allow_insecure_registry: bool,
+    /// Pull Secrets for every policy, as name or namespace/name
+    #[arg(long, value_delimiter = ',')]
+    image_pull_secrets: Vec<String>,
+    /// Sources of credentials for every policy: default, amazon, azure, google, github
+    #[arg(long, value_delimiter = ',', value_parser = provider)]
+    registry_credential_helpers: Vec<CredentialProvider>,
+    /// Take the Sigstore trusted root from a TUF repository, in place of the built-in one
+    #[arg(long)]
+    enable_tuf: bool,
+    /// That repository's URL, if it is not Sigstore's public one
+    #[arg(long, default_value = "")]
+    tuf_mirror: String,
+    /// A file or URL with that repository's root.json
+    #[arg(long, default_value = "")]
+    tuf_root: String,
+    /// That root.json itself, plain or in base64
+    #[arg(long, default_value = "")]
+    tuf_root_raw: String,
+    /// Remember successful verifications [default: true]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    image_verify_cache_enabled: Option<bool>,
+    /// How many are remembered; 0 for 1000
+    #[arg(long, default_value_t = 0)]
+    image_verify_cache_max_size: usize,
+    /// For how long; 0 for 60m
+    #[arg(long = "imageVerifyCacheTTLDuration", default_value = "0", value_parser = duration)]
+    image_verify_cache_ttl: Duration,
+}
+
+impl Options {
+    pub(crate) fn allows_insecure(&self) -> bool {
+        self.allow_insecure_registry
+    }
+
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = (&str, &str)> {
+        let names = self.image_pull_secrets.iter().filter(|name| !name.is_empty());
+        names.map(|name| name.split_once('/').unwrap_or(("", name)))
+    }
+
+    pub(crate) fn providers(&self) -> &[CredentialProvider] {
+        &self.registry_credential_helpers
+    }
+
+    /// `None` for the built-in one.
+    pub(crate) fn trust_root(&self) -> Option<TrustRoot> {
+        self.enable_tuf.then(|| TrustRoot::Tuf {
+            mirror: self.tuf_mirror.clone(),
+            data: self.tuf_root_raw.clone(),
+            path: self.tuf_root.clone(),
+        })
+    }
+
+    /// The cache's capacity, and the life of an entry.
+    pub(crate) fn cache(&self) -> (usize, Duration) {
+        let capacity = match (self.image_verify_cache_enabled, self.image_verify_cache_max_size) {
+            (Some(false), _) => 0,
+            (_, 0) => CACHE_SIZE,
+            (_, size) => size,
+        };
+        (
+            capacity,
+            Some(self.image_verify_cache_ttl).filter(|it| !it.is_zero()).unwrap_or(CACHE_LIFE),
+        )
+    }
+}
+
+fn provider(name: &str) -> Result<CredentialProvider, &'static str> {
+    serde_json::from_value(if name.is_empty() { "default" } else { name }.into())
+        .map_err(|_| "expected default, amazon, azure, google or github")
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let nanoseconds = expr::duration::parse(text).and_then(|signed| signed.try_into().ok());
+    nanoseconds.map(Duration::from_nanos).ok_or("expected a duration such as 60m")
+}

@@ -1,0 +1,1921 @@
+# Written by `cargo regenerate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: imagevalidatingpolicies.policies.kyverno.io
+spec:
+  group: policies.kyverno.io
+  names:
+    categories:
+    - kyverno
+    kind: ImageValidatingPolicy
+    listKind: ImageValidatingPolicyList
+    plural: imagevalidatingpolicies
+    shortNames:
+    - ivpol
+    singular: imagevalidatingpolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditionStatus.ready
+      name: Ready
+      type: string
+    - jsonPath: .status.policyStatus
+      name: Status
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: Checks the signatures and attestations of images anywhere in the cluster.
+        properties:
+          apiVersion:
+            description: The group and version in which the object is written.
+            type: string
+          kind:
+            description: The object's kind.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What the policy does.
+            properties:
+              attestations:
+                description: The signed statements that expressions may name.
+                items:
+                  description: A named type of signed statement.
+                  properties:
+                    intoto:
+                      description: An in-toto statement, by predicate type.
+                      properties:
+                        type:
+                          description: Its URI or media type.
+                          type: string
+                      required:
+                      - type
+                      type: object
+                    name:
+                      description: The name by which expressions read it.
+                      type: string
+                    referrer:
+                      description: An OCI referrer, by artifact type.
+                      properties:
+                        type:
+                          description: Its URI or media type.
+                          type: string
+                      required:
+                      - type
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+              attestors:
+                description: The signers that expressions may name.
+                items:
+                  description: A named signer.
+                  oneOf:
+                  - required:
+                    - cosign
+                  - required:
+                    - notary
+                  properties:
+                    cosign:
+                      description: A signer who uses cosign.
+                      properties:
+                        annotations:
+                          additionalProperties:
+                            type: string
+                          description: Annotations that the signature must carry.
+                          type: object
+                        certificate:
+                          description: Known by a certificate.
+                          properties:
+                            cert:
+                              oneOf:
+                              - required:
+                                - value
+                              - required:
+                                - expression
+                              properties:
+                                expression:
+                                  type: string
+                                value:
+                                  type: string
+                              type: object
+                            certChain:
+                              oneOf:
+                              - required:
+                                - value
+                              - required:
+                                - expression
+                              properties:
+                                expression:
+                                  type: string
+                                value:
+                                  type: string
+                              type: object
+                          type: object
+                        ctlog:
+                          description: The transparency logs.
+                          properties:
+                            ctLogPubKey:
+                              type: string
+                            insecureIgnoreSCT:
+                              type: boolean
+                            insecureIgnoreTlog:
+                              type: boolean
+                            rekorPubKey:
+                              type: string
+                            tsaCertChain:
+                              type: string
+                            url:
+                              type: string
+                          type: object
+                        key:
+                          description: Known by a public key.
+                          properties:
+                            data:
+                              type: string
+                            expression:
+                              type: string
+                            hashAlgorithm:
+                              type: string
+                            kms:
+                              type: string
+                          type: object
+                        keyless:
+                          description: Known by an OIDC identity.
+                          properties:
+                            additionalExtensions:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            identities:
+                              items:
+                                properties:
+                                  issuer:
+                                    type: string
+                                  issuerRegExp:
+                                    type: string
+                                  subject:
+                                    type: string
+                                  subjectExpression:
+                                    type: string
+                                  subjectRegExp:
+                                    type: string
+                                type: object
+                              type: array
+                            roots:
+                              type: string
+                          required:
+                          - identities
+                          type: object
+                        source:
+                          description: Where the signatures are kept.
+                          properties:
+                            PullSecrets:
+                              items:
+                                properties:
+                                  name:
+                                    default: ""
+                                    type: string
+                                type: object
+                              type: array
+                            repository:
+                              type: string
+                            tagPrefix:
+                              type: string
+                          type: object
+                        trustedRoot:
+                          description: A Sigstore trusted root, as JSON.
+                          oneOf:
+                          - required:
+                            - value
+                          - required:
+                            - expression
+                          properties:
+                            expression:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                        tuf:
+                          description: A TUF repository that serves the trusted root.
+                          properties:
+                            mirror:
+                              type: string
+                            root:
+                              properties:
+                                data:
+                                  type: string
+                                path:
+                                  type: string
+                              type: object
+                          type: object
+                      type: object
+                    name:
+                      description: The name by which expressions read it.
+                      type: string
+                    notary:
+                      description: A signer who uses Notary.
+                      properties:
+                        certs:
+                          description: PEM certificates to trust.
+                          oneOf:
+                          - required:
+                            - value
+                          - required:
+                            - expression
+                          properties:
+                            expression:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                        tsaCerts:
+                          description: The PEM certificates of a timestamp authority.
+                          oneOf:
+                          - required:
+                            - value
+                          - required:
+                            - expression
+                          properties:
+                            expression:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+              auditAnnotations:
+                description: Properties added to the results.
+                items:
+                  description: AuditAnnotation describes how to produce an audit annotation for an API request.
+                  properties:
+                    key:
+                      type: string
+                    valueExpression:
+                      type: string
+                  required:
+                  - key
+                  - valueExpression
+                  type: object
+                type: array
+              autogen:
+                description: What is derived from the policy.
+                properties:
+                  podControllers:
+                    description: The same checks for Pod controllers.
+                    properties:
+                      controllers:
+                        description: Plural resource names; absent for all of the built-in ones, empty for none.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                type: object
+              credentials:
+                description: How to log in to the registry.
+                properties:
+                  allowInsecureRegistry:
+                    description: Whether the registry may be reached without verified TLS.
+                    type: boolean
+                  providers:
+                    description: Credential helpers to ask.
+                    items:
+                      description: A source of registry credentials.
+                      enum:
+                      - default
+                      - amazon
+                      - azure
+                      - google
+                      - github
+                      type: string
+                    type: array
+                  secrets:
+                    description: Pull Secrets to use.
+                    items:
+                      type: string
+                    type: array
+                type: object
+              evaluation:
+                description: When images are verified.
+                properties:
+                  admission:
+                    description: Whether it applies to admission requests.
+                    properties:
+                      enabled:
+                        default: true
+                        description: Whether it is on.
+                        type: boolean
+                    type: object
+                  background:
+                    description: Whether it applies to stored resources in scans.
+                    properties:
+                      enabled:
+                        default: true
+                        description: Whether it is on.
+                        type: boolean
+                    type: object
+                  mode:
+                    description: "What it judges: `Kubernetes` resources, the default, or any `JSON` document."
+                    type: string
+                type: object
+              failurePolicy:
+                description: What happens to a request when the webhook or a registry errs.
+                enum:
+                - Fail
+                - Ignore
+                type: string
+              images:
+                description: Named expressions that find images in other kinds than Pods.
+                items:
+                  description: MatchCondition represents a condition which must by fulfilled for a request to be sent to a webhook.
+                  properties:
+                    expression:
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - expression
+                  - name
+                  type: object
+                type: array
+              matchConditions:
+                description: Conditions under which they are.
+                items:
+                  description: MatchCondition represents a condition which must by fulfilled for a request to be sent to a webhook.
+                  properties:
+                    expression:
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - expression
+                  - name
+                  type: object
+                type: array
+              matchConstraints:
+                description: The requests and resources whose images are checked.
+                properties:
+                  excludeResourceRules:
+                    items:
+                      description: NamedRuleWithOperations is a tuple of Operations and Resources with ResourceNames.
+                      properties:
+                        apiGroups:
+                          items:
+                            type: string
+                          type: array
+                        apiVersions:
+                          items:
+                            type: string
+                          type: array
+                        operations:
+                          items:
+                            type: string
+                          type: array
+                        resourceNames:
+                          items:
+                            type: string
+                          type: array
+                        resources:
+                          items:
+                            type: string
+                          type: array
+                        scope:
+                          type: string
+                      type: object
+                    type: array
+                  matchPolicy:
+                    type: string
+                  namespaceSelector:
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                        items:
+                          properties:
+                            key:
+                              type: string
+                            operator:
+                              type: string
+                            values:
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  objectSelector:
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                        items:
+                          properties:
+                            key:
+                              type: string
+                            operator:
+                              type: string
+                            values:
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  resourceRules:
+                    items:
+                      description: NamedRuleWithOperations is a tuple of Operations and Resources with ResourceNames.
+                      properties:
+                        apiGroups:
+                          items:
+                            type: string
+                          type: array
+                        apiVersions:
+                          items:
+                            type: string
+                          type: array
+                        operations:
+                          items:
+                            type: string
+                          type: array
+                        resourceNames:
+                          items:
+                            type: string
+                          type: array
+                        resources:
+                          items:
+                            type: string
+                          type: array
+                        scope:
+                          type: string
+                      type: object
+                    type: array
+                type: object
+                x-kubernetes-map-type: atomic
+              matchImageReferences:
+                description: The images to verify; absent for all.
+                items:
+                  description: Images by reference.
+                  oneOf:
+                  - required:
+                    - glob
+                  - required:
+                    - expression
+                  properties:
+                    expression:
+                      description: A condition on `ref` instead.
+                      type: string
+                    glob:
+                      description: A reference with wildcards.
+                      type: string
+                  type: object
+                type: array
+              validationActions:
+                description: What a failed verification leads to.
+                items:
+                  description: What a failed validation leads to.
+                  enum:
+                  - Deny
+                  - Audit
+                  - Warn
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
+              validationConfigurations:
+                default: {}
+                description: How digests are treated.
+                properties:
+                  mutateDigest:
+                    default: true
+                    description: Whether a tag is replaced by tag and digest.
+                    type: boolean
+                  required:
+                    default: true
+                    description: Whether an image that was not verified fails.
+                    type: boolean
+                  verifyDigest:
+                    default: true
+                    description: Whether an image without a digest fails.
+                    type: boolean
+                type: object
+              validations:
+                description: Expressions on the images that must hold.
+                items:
+                  description: Validation specifies the CEL expression which is used to apply the validation.
+                  properties:
+                    expression:
+                      type: string
+                    message:
+                      type: string
+                    messageExpression:
+                      type: string
+                    reason:
+                      type: string
+                  required:
+                  - expression
+                  type: object
+                type: array
+              variables:
+                description: Named expressions for the validations to read.
+                items:
+                  properties:
+                    expression:
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - expression
+                  - name
+                  type: object
+                type: array
+              webhookConfiguration:
+                description: Settings of the webhook that serves this policy.
+                properties:
+                  timeoutSeconds:
+                    description: How long the API server waits for the webhook, from 1 to 30.
+                    format: int32
+                    type: integer
+                type: object
+            required:
+            - attestors
+            - validations
+            type: object
+          status:
+            default:
+              policyStatus: unscheduled
+            description: Whether the policy is in force.
+            properties:
+              autogen:
+                description: Under `configs`, the specs derived for Pod controllers.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              conditionStatus:
+                description: Whether the policy is ready, and why.
+                properties:
+                  conditions:
+                    description: The conditions.
+                    items:
+                      description: Condition contains details for one aspect of the current state of this API Resource.
+                      properties:
+                        lastTransitionTime:
+                          format: date-time
+                          type: string
+                        message:
+                          description: message is a human readable message indicating details about the transition. This may be an empty string.
+                          type: string
+                        observedGeneration:
+                          format: int64
+                          type: integer
+                        reason:
+                          type: string
+                        status:
+                          description: status of the condition, one of True, False, Unknown.
+                          type: string
+                        type:
+                          description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                          type: string
+                      required:
+                      - lastTransitionTime
+                      - message
+                      - reason
+                      - status
+                      - type
+                      type: object
+                    type: array
+                  message:
+                    description: Why no native policy was generated.
+                    type: string
+                  ready:
+                    description: Whether every condition holds.
+                    type: boolean
+                type: object
+              generated:
+                description: Whether a native admission policy was generated from this one.
+                type: boolean
+              lastError:
+                description: What went wrong in a deleting policy's last run; absent if nothing did.
+                type: string
+              lastExecutionTime:
+                description: When a deleting policy last ran.
+                format: date-time
+                type: string
+              message:
+                description: What is missing and how to mend it, or else the state in a sentence.
+                type: string
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              policyStatus:
+                default: unscheduled
+                description: The policy's state in a word.
+                enum:
+                - unscheduled
+                - unschedulable
+                - pending
+                - active
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    selectableFields:
+    - jsonPath: .spec.evaluation.mode
+    served: true
+    storage: false
+    subresources:
+      status: {}
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditionStatus.ready
+      name: Ready
+      type: string
+    - jsonPath: .status.policyStatus
+      name: Status
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      type: string
+    deprecated: true
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Checks the signatures and attestations of images anywhere in the cluster.
+        properties:
+          apiVersion:
+            description: The group and version in which the object is written.
+            type: string
+          kind:
+            description: The object's kind.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What the policy does.
+            properties:
+              attestations:
+                description: The signed statements that expressions may name.
+                items:
+                  description: A named type of signed statement.
+                  properties:
+                    intoto:
+                      description: An in-toto statement, by predicate type.
+                      properties:
+                        type:
+                          description: Its URI or media type.
+                          type: string
+                      required:
+                      - type
+                      type: object
+                    name:
+                      description: The name by which expressions read it.
+                      type: string
+                    referrer:
+                      description: An OCI referrer, by artifact type.
+                      properties:
+                        type:
+                          description: Its URI or media type.
+                          type: string
+                      required:
+                      - type
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+              attestors:
+                description: The signers that expressions may name.
+                items:
+                  description: A named signer.
+                  oneOf:
+                  - required:
+                    - cosign
+                  - required:
+                    - notary
+                  properties:
+                    cosign:
+                      description: A signer who uses cosign.
+                      properties:
+                        annotations:
+                          additionalProperties:
+                            type: string
+                          description: Annotations that the signature must carry.
+                          type: object
+                        certificate:
+                          description: Known by a certificate.
+                          properties:
+                            cert:
+                              oneOf:
+                              - required:
+                                - value
+                              - required:
+                                - expression
+                              properties:
+                                expression:
+                                  type: string
+                                value:
+                                  type: string
+                              type: object
+                            certChain:
+                              oneOf:
+                              - required:
+                                - value
+                              - required:
+                                - expression
+                              properties:
+                                expression:
+                                  type: string
+                                value:
+                                  type: string
+                              type: object
+                          type: object
+                        ctlog:
+                          description: The transparency logs.
+                          properties:
+                            ctLogPubKey:
+                              type: string
+                            insecureIgnoreSCT:
+                              type: boolean
+                            insecureIgnoreTlog:
+                              type: boolean
+                            rekorPubKey:
+                              type: string
+                            tsaCertChain:
+                              type: string
+                            url:
+                              type: string
+                          type: object
+                        key:
+                          description: Known by a public key.
+                          properties:
+                            data:
+                              type: string
+                            expression:
+                              type: string
+                            hashAlgorithm:
+                              type: string
+                            kms:
+                              type: string
+                          type: object
+                        keyless:
+                          description: Known by an OIDC identity.
+                          properties:
+                            additionalExtensions:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            identities:
+                              items:
+                                properties:
+                                  issuer:
+                                    type: string
+                                  issuerRegExp:
+                                    type: string
+                                  subject:
+                                    type: string
+                                  subjectExpression:
+                                    type: string
+                                  subjectRegExp:
+                                    type: string
+                                type: object
+                              type: array
+                            roots:
+                              type: string
+                          required:
+                          - identities
+                          type: object
+                        source:
+                          description: Where the signatures are kept.
+                          properties:
+                            PullSecrets:
+                              items:
+                                properties:
+                                  name:
+                                    default: ""
+                                    type: string
+                                type: object
+                              type: array
+                            repository:
+                              type: string
+                            tagPrefix:
+                              type: string
+                          type: object
+                        trustedRoot:
+                          description: A Sigstore trusted root, as JSON.
+                          oneOf:
+                          - required:
+                            - value
+                          - required:
+                            - expression
+                          properties:
+                            expression:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                        tuf:
+                          description: A TUF repository that serves the trusted root.
+                          properties:
+                            mirror:
+                              type: string
+                            root:
+                              properties:
+                                data:
+                                  type: string
+                                path:
+                                  type: string
+                              type: object
+                          type: object
+                      type: object
+                    name:
+                      description: The name by which expressions read it.
+                      type: string
+                    notary:
+                      description: A signer who uses Notary.
+                      properties:
+                        certs:
+                          description: PEM certificates to trust.
+                          oneOf:
+                          - required:
+                            - value
+                          - required:
+                            - expression
+                          properties:
+                            expression:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                        tsaCerts:
+                          description: The PEM certificates of a timestamp authority.
+                          oneOf:
+                          - required:
+                            - value
+                          - required:
+                            - expression
+                          properties:
+                            expression:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+              auditAnnotations:
+                description: Properties added to the results.
+                items:
+                  description: AuditAnnotation describes how to produce an audit annotation for an API request.
+                  properties:
+                    key:
+                      type: string
+                    valueExpression:
+                      type: string
+                  required:
+                  - key
+                  - valueExpression
+                  type: object
+                type: array
+              autogen:
+                description: What is derived from the policy.
+                properties:
+                  podControllers:
+                    description: The same checks for Pod controllers.
+                    properties:
+                      controllers:
+                        description: Plural resource names; absent for all of the built-in ones, empty for none.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                type: object
+              credentials:
+                description: How to log in to the registry.
+                properties:
+                  allowInsecureRegistry:
+                    description: Whether the registry may be reached without verified TLS.
+                    type: boolean
+                  providers:
+                    description: Credential helpers to ask.
+                    items:
+                      description: A source of registry credentials.
+                      enum:
+                      - default
+                      - amazon
+                      - azure
+                      - google
+                      - github
+                      type: string
+                    type: array
+                  secrets:
+                    description: Pull Secrets to use.
+                    items:
+                      type: string
+                    type: array
+                type: object
+              evaluation:
+                description: When images are verified.
+                properties:
+                  admission:
+                    description: Whether it applies to admission requests.
+                    properties:
+                      enabled:
+                        default: true
+                        description: Whether it is on.
+                        type: boolean
+                    type: object
+                  background:
+                    description: Whether it applies to stored resources in scans.
+                    properties:
+                      enabled:
+                        default: true
+                        description: Whether it is on.
+                        type: boolean
+                    type: object
+                  mode:
+                    description: "What it judges: `Kubernetes` resources, the default, or any `JSON` document."
+                    type: string
+                type: object
+              failurePolicy:
+                description: What happens to a request when the webhook or a registry errs.
+                enum:
+                - Fail
+                - Ignore
+                type: string
+              images:
+                description: Named expressions that find images in other kinds than Pods.
+                items:
+                  description: MatchCondition represents a condition which must by fulfilled for a request to be sent to a webhook.
+                  properties:
+                    expression:
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - expression
+                  - name
+                  type: object
+                type: array
+              matchConditions:
+                description: Conditions under which they are.
+                items:
+                  description: MatchCondition represents a condition which must by fulfilled for a request to be sent to a webhook.
+                  properties:
+                    expression:
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - expression
+                  - name
+                  type: object
+                type: array
+              matchConstraints:
+                description: The requests and resources whose images are checked.
+                properties:
+                  excludeResourceRules:
+                    items:
+                      description: NamedRuleWithOperations is a tuple of Operations and Resources with ResourceNames.
+                      properties:
+                        apiGroups:
+                          items:
+                            type: string
+                          type: array
+                        apiVersions:
+                          items:
+                            type: string
+                          type: array
+                        operations:
+                          items:
+                            type: string
+                          type: array
+                        resourceNames:
+                          items:
+                            type: string
+                          type: array
+                        resources:
+                          items:
+                            type: string
+                          type: array
+                        scope:
+                          type: string
+                      type: object
+                    type: array
+                  matchPolicy:
+                    type: string
+                  namespaceSelector:
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                        items:
+                          properties:
+                            key:
+                              type: string
+                            operator:
+                              type: string
+                            values:
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  objectSelector:
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                        items:
+                          properties:
+                            key:
+                              type: string
+                            operator:
+                              type: string
+                            values:
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  resourceRules:
+                    items:
+                      description: NamedRuleWithOperations is a tuple of Operations and Resources with ResourceNames.
+                      properties:
+                        apiGroups:
+                          items:
+                            type: string
+                          type: array
+                        apiVersions:
+                          items:
+                            type: string
+                          type: array
+                        operations:
+                          items:
+                            type: string
+                          type: array
+                        resourceNames:
+                          items:
+                            type: string
+                          type: array
+                        resources:
+                          items:
+                            type: string
+                          type: array
+                        scope:
+                          type: string
+                      type: object
+                    type: array
+                type: object
+                x-kubernetes-map-type: atomic
+              matchImageReferences:
+                description: The images to verify; absent for all.
+                items:
+                  description: Images by reference.
+                  oneOf:
+                  - required:
+                    - glob
+                  - required:
+                    - expression
+                  properties:
+                    expression:
+                      description: A condition on `ref` instead.
+                      type: string
+                    glob:
+                      description: A reference with wildcards.
+                      type: string
+                  type: object
+                type: array
+              validationActions:
+                description: What a failed verification leads to.
+                items:
+                  description: What a failed validation leads to.
+                  enum:
+                  - Deny
+                  - Audit
+                  - Warn
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
+              validationConfigurations:
+                default: {}
+                description: How digests are treated.
+                properties:
+                  mutateDigest:
+                    default: true
+                    description: Whether a tag is replaced by tag and digest.
+                    type: boolean
+                  required:
+                    default: true
+                    description: Whether an image that was not verified fails.
+                    type: boolean
+                  verifyDigest:
+                    default: true
+                    description: Whether an image without a digest fails.
+                    type: boolean
+                type: object
+              validations:
+                description: Expressions on the images that must hold.
+                items:
+                  description: Validation specifies the CEL expression which is used to apply the validation.
+                  properties:
+                    expression:
+                      type: string
+                    message:
+                      type: string
+                    messageExpression:
+                      type: string
+                    reason:
+                      type: string
+                  required:
+                  - expression
+                  type: object
+                type: array
+              variables:
+                description: Named expressions for the validations to read.
+                items:
+                  properties:
+                    expression:
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - expression
+                  - name
+                  type: object
+                type: array
+              webhookConfiguration:
+                description: Settings of the webhook that serves this policy.
+                properties:
+                  timeoutSeconds:
+                    description: How long the API server waits for the webhook, from 1 to 30.
+                    format: int32
+                    type: integer
+                type: object
+            required:
+            - attestors
+            - validations
+            type: object
+          status:
+            default:
+              policyStatus: unscheduled
+            description: Whether the policy is in force.
+            properties:
+              autogen:
+                description: Under `configs`, the specs derived for Pod controllers.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              conditionStatus:
+                description: Whether the policy is ready, and why.
+                properties:
+                  conditions:
+                    description: The conditions.
+                    items:
+                      description: Condition contains details for one aspect of the current state of this API Resource.
+                      properties:
+                        lastTransitionTime:
+                          format: date-time
+                          type: string
+                        message:
+                          description: message is a human readable message indicating details about the transition. This may be an empty string.
+                          type: string
+                        observedGeneration:
+                          format: int64
+                          type: integer
+                        reason:
+                          type: string
+                        status:
+                          description: status of the condition, one of True, False, Unknown.
+                          type: string
+                        type:
+                          description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                          type: string
+                      required:
+                      - lastTransitionTime
+                      - message
+                      - reason
+                      - status
+                      - type
+                      type: object
+                    type: array
+                  message:
+                    description: Why no native policy was generated.
+                    type: string
+                  ready:
+                    description: Whether every condition holds.
+                    type: boolean
+                type: object
+              generated:
+                description: Whether a native admission policy was generated from this one.
+                type: boolean
+              lastError:
+                description: What went wrong in a deleting policy's last run; absent if nothing did.
+                type: string
+              lastExecutionTime:
+                description: When a deleting policy last ran.
+                format: date-time
+                type: string
+              message:
+                description: What is missing and how to mend it, or else the state in a sentence.
+                type: string
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              policyStatus:
+                default: unscheduled
+                description: The policy's state in a word.
+                enum:
+                - unscheduled
+                - unschedulable
+                - pending
+                - active
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    selectableFields:
+    - jsonPath: .spec.evaluation.mode
+    served: true
+    storage: false
+    subresources:
+      status: {}
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditionStatus.ready
+      name: Ready
+      type: string
+    - jsonPath: .status.policyStatus
+      name: Status
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      type: string
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: Checks the signatures and attestations of images anywhere in the cluster.
+        properties:
+          apiVersion:
+            description: The group and version in which the object is written.
+            type: string
+          kind:
+            description: The object's kind.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What the policy does.
+            properties:
+              attestations:
+                description: The signed statements that expressions may name.
+                items:
+                  description: A named type of signed statement.
+                  properties:
+                    intoto:
+                      description: An in-toto statement, by predicate type.
+                      properties:
+                        type:
+                          description: Its URI or media type.
+                          type: string
+                      required:
+                      - type
+                      type: object
+                    name:
+                      description: The name by which expressions read it.
+                      type: string
+                    referrer:
+                      description: An OCI referrer, by artifact type.
+                      properties:
+                        type:
+                          description: Its URI or media type.
+                          type: string
+                      required:
+                      - type
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+              attestors:
+                description: The signers that expressions may name.
+                items:
+                  description: A named signer.
+                  oneOf:
+                  - required:
+                    - cosign
+                  - required:
+                    - notary
+                  properties:
+                    cosign:
+                      description: A signer who uses cosign.
+                      properties:
+                        annotations:
+                          additionalProperties:
+                            type: string
+                          description: Annotations that the signature must carry.
+                          type: object
+                        certificate:
+                          description: Known by a certificate.
+                          properties:
+                            cert:
+                              oneOf:
+                              - required:
+                                - value
+                              - required:
+                                - expression
+                              properties:
+                                expression:
+                                  type: string
+                                value:
+                                  type: string
+                              type: object
+                            certChain:
+                              oneOf:
+                              - required:
+                                - value
+                              - required:
+                                - expression
+                              properties:
+                                expression:
+                                  type: string
+                                value:
+                                  type: string
+                              type: object
+                          type: object
+                        ctlog:
+                          description: The transparency logs.
+                          properties:
+                            ctLogPubKey:
+                              type: string
+                            insecureIgnoreSCT:
+                              type: boolean
+                            insecureIgnoreTlog:
+                              type: boolean
+                            rekorPubKey:
+                              type: string
+                            tsaCertChain:
+                              type: string
+                            url:
+                              type: string
+                          type: object
+                        key:
+                          description: Known by a public key.
+                          properties:
+                            data:
+                              type: string
+                            expression:
+                              type: string
+                            hashAlgorithm:
+                              type: string
+                            kms:
+                              type: string
+                          type: object
+                        keyless:
+                          description: Known by an OIDC identity.
+                          properties:
+                            additionalExtensions:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            identities:
+                              items:
+                                properties:
+                                  issuer:
+                                    type: string
+                                  issuerRegExp:
+                                    type: string
+                                  subject:
+                                    type: string
+                                  subjectExpression:
+                                    type: string
+                                  subjectRegExp:
+                                    type: string
+                                type: object
+                              type: array
+                            roots:
+                              type: string
+                          required:
+                          - identities
+                          type: object
+                        source:
+                          description: Where the signatures are kept.
+                          properties:
+                            PullSecrets:
+                              items:
+                                properties:
+                                  name:
+                                    default: ""
+                                    type: string
+                                type: object
+                              type: array
+                            repository:
+                              type: string
+                            tagPrefix:
+                              type: string
+                          type: object
+                        trustedRoot:
+                          description: A Sigstore trusted root, as JSON.
+                          oneOf:
+                          - required:
+                            - value
+                          - required:
+                            - expression
+                          properties:
+                            expression:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                        tuf:
+                          description: A TUF repository that serves the trusted root.
+                          properties:
+                            mirror:
+                              type: string
+                            root:
+                              properties:
+                                data:
+                                  type: string
+                                path:
+                                  type: string
+                              type: object
+                          type: object
+                      type: object
+                    name:
+                      description: The name by which expressions read it.
+                      type: string
+                    notary:
+                      description: A signer who uses Notary.
+                      properties:
+                        certs:
+                          description: PEM certificates to trust.
+                          oneOf:
+                          - required:
+                            - value
+                          - required:
+                            - expression
+                          properties:
+                            expression:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                        tsaCerts:
+                          description: The PEM certificates of a timestamp authority.
+                          oneOf:
+                          - required:
+                            - value
+                          - required:
+                            - expression
+                          properties:
+                            expression:
+                              type: string
+                            value:
+                              type: string
+                          type: object
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+              auditAnnotations:
+                description: Properties added to the results.
+                items:
+                  description: AuditAnnotation describes how to produce an audit annotation for an API request.
+                  properties:
+                    key:
+                      type: string
+                    valueExpression:
+                      type: string
+                  required:
+                  - key
+                  - valueExpression
+                  type: object
+                type: array
+              autogen:
+                description: What is derived from the policy.
+                properties:
+                  podControllers:
+                    description: The same checks for Pod controllers.
+                    properties:
+                      controllers:
+                        description: Plural resource names; absent for all of the built-in ones, empty for none.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                type: object
+              credentials:
+                description: How to log in to the registry.
+                properties:
+                  allowInsecureRegistry:
+                    description: Whether the registry may be reached without verified TLS.
+                    type: boolean
+                  providers:
+                    description: Credential helpers to ask.
+                    items:
+                      description: A source of registry credentials.
+                      enum:
+                      - default
+                      - amazon
+                      - azure
+                      - google
+                      - github
+                      type: string
+                    type: array
+                  secrets:
+                    description: Pull Secrets to use.
+                    items:
+                      type: string
+                    type: array
+                type: object
+              evaluation:
+                description: When images are verified.
+                properties:
+                  admission:
+                    description: Whether it applies to admission requests.
+                    properties:
+                      enabled:
+                        default: true
+                        description: Whether it is on.
+                        type: boolean
+                    type: object
+                  background:
+                    description: Whether it applies to stored resources in scans.
+                    properties:
+                      enabled:
+                        default: true
+                        description: Whether it is on.
+                        type: boolean
+                    type: object
+                  mode:
+                    description: "What it judges: `Kubernetes` resources, the default, or any `JSON` document."
+                    type: string
+                type: object
+              failurePolicy:
+                description: What happens to a request when the webhook or a registry errs.
+                enum:
+                - Fail
+                - Ignore
+                type: string
+              images:
+                description: Named expressions that find images in other kinds than Pods.
+                items:
+                  description: MatchCondition represents a condition which must by fulfilled for a request to be sent to a webhook.
+                  properties:
+                    expression:
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - expression
+                  - name
+                  type: object
+                type: array
+              matchConditions:
+                description: Conditions under which they are.
+                items:
+                  description: MatchCondition represents a condition which must by fulfilled for a request to be sent to a webhook.
+                  properties:
+                    expression:
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - expression
+                  - name
+                  type: object
+                type: array
+              matchConstraints:
+                description: The requests and resources whose images are checked.
+                properties:
+                  excludeResourceRules:
+                    items:
+                      description: NamedRuleWithOperations is a tuple of Operations and Resources with ResourceNames.
+                      properties:
+                        apiGroups:
+                          items:
+                            type: string
+                          type: array
+                        apiVersions:
+                          items:
+                            type: string
+                          type: array
+                        operations:
+                          items:
+                            type: string
+                          type: array
+                        resourceNames:
+                          items:
+                            type: string
+                          type: array
+                        resources:
+                          items:
+                            type: string
+                          type: array
+                        scope:
+                          type: string
+                      type: object
+                    type: array
+                  matchPolicy:
+                    type: string
+                  namespaceSelector:
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                        items:
+                          properties:
+                            key:
+                              type: string
+                            operator:
+                              type: string
+                            values:
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  objectSelector:
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                        items:
+                          properties:
+                            key:
+                              type: string
+                            operator:
+                              type: string
+                            values:
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  resourceRules:
+                    items:
+                      description: NamedRuleWithOperations is a tuple of Operations and Resources with ResourceNames.
+                      properties:
+                        apiGroups:
+                          items:
+                            type: string
+                          type: array
+                        apiVersions:
+                          items:
+                            type: string
+                          type: array
+                        operations:
+                          items:
+                            type: string
+                          type: array
+                        resourceNames:
+                          items:
+                            type: string
+                          type: array
+                        resources:
+                          items:
+                            type: string
+                          type: array
+                        scope:
+                          type: string
+                      type: object
+                    type: array
+                type: object
+                x-kubernetes-map-type: atomic
+              matchImageReferences:
+                description: The images to verify; absent for all.
+                items:
+                  description: Images by reference.
+                  oneOf:
+                  - required:
+                    - glob
+                  - required:
+                    - expression
+                  properties:
+                    expression:
+                      description: A condition on `ref` instead.
+                      type: string
+                    glob:
+                      description: A reference with wildcards.
+                      type: string
+                  type: object
+                type: array
+              validationActions:
+                description: What a failed verification leads to.
+                items:
+                  description: What a failed validation leads to.
+                  enum:
+                  - Deny
+                  - Audit
+                  - Warn
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
+              validationConfigurations:
+                default: {}
+                description: How digests are treated.
+                properties:
+                  mutateDigest:
+                    default: true
+                    description: Whether a tag is replaced by tag and digest.
+                    type: boolean
+                  required:
+                    default: true
+                    description: Whether an image that was not verified fails.
+                    type: boolean
+                  verifyDigest:
+                    default: true
+                    description: Whether an image without a digest fails.
+                    type: boolean
+                type: object
+              validations:
+                description: Expressions on the images that must hold.
+                items:
+                  description: Validation specifies the CEL expression which is used to apply the validation.
+                  properties:
+                    expression:
+                      type: string
+                    message:
+                      type: string
+                    messageExpression:
+                      type: string
+                    reason:
+                      type: string
+                  required:
+                  - expression
+                  type: object
+                type: array
+              variables:
+                description: Named expressions for the validations to read.
+                items:
+                  properties:
+                    expression:
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - expression
+                  - name
+                  type: object
+                type: array
+              webhookConfiguration:
+                description: Settings of the webhook that serves this policy.
+                properties:
+                  timeoutSeconds:
+                    description: How long the API server waits for the webhook, from 1 to 30.
+                    format: int32
+                    type: integer
+                type: object
+            required:
+            - attestors
+            - validations
+            type: object
+          status:
+            default:
+              policyStatus: unscheduled
+            description: Whether the policy is in force.
+            properties:
+              autogen:
+                description: Under `configs`, the specs derived for Pod controllers.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              conditionStatus:
+                description: Whether the policy is ready, and why.
+                properties:
+                  conditions:
+                    description: The conditions.
+                    items:
+                      description: Condition contains details for one aspect of the current state of this API Resource.
+                      properties:
+                        lastTransitionTime:
+                          format: date-time
+                          type: string
+                        message:
+                          description: message is a human readable message indicating details about the transition. This may be an empty string.
+                          type: string
+                        observedGeneration:
+                          format: int64
+                          type: integer
+                        reason:
+                          type: string
+                        status:
+                          description: status of the condition, one of True, False, Unknown.
+                          type: string
+                        type:
+                          description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                          type: string
+                      required:
+                      - lastTransitionTime
+                      - message
+                      - reason
+                      - status
+                      - type
+                      type: object
+                    type: array
+                  message:
+                    description: Why no native policy was generated.
+                    type: string
+                  ready:
+                    description: Whether every condition holds.
+                    type: boolean
+                type: object
+              generated:
+                description: Whether a native admission policy was generated from this one.
+                type: boolean
+              lastError:
+                description: What went wrong in a deleting policy's last run; absent if nothing did.
+                type: string
+              lastExecutionTime:
+                description: When a deleting policy last ran.
+                format: date-time
+                type: string
+              message:
+                description: What is missing and how to mend it, or else the state in a sentence.
+                type: string
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              policyStatus:
+                default: unscheduled
+                description: The policy's state in a word.
+                enum:
+                - unscheduled
+                - unschedulable
+                - pending
+                - active
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    selectableFields:
+    - jsonPath: .spec.evaluation.mode
+    served: true
+    storage: true
+    subresources:
+      status: {}

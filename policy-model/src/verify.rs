@@ -1,0 +1,153 @@
+//! The verify-images action.
+//!
+//! A rule runs in both rounds of admission. The first pins tags to digests. The second judges the
+//! object as it will be stored, and relies on nothing that the first wrote into it.
+
+mod attestation;
+mod attestors;
+mod entry;
+mod record;
+mod registry;
+mod scripted;
+
+use std::cell::Cell;
+
+use expr::image::Reference;
+use serde_json::Value;
+
+pub(crate) use self::{
+    attestors::Attestors,
+    entry::Entries,
+    registry::{Asked, Registry},
+    scripted::Scripted,
+};
+use crate::{
+    Candidate, Evaluation, Mutation, Operation, Outcome, Verdict,
+    evaluation::in_turn,
+    image_call::ImageFault,
+    images::{self, Found},
+    outcome::Finding,
+    rule::Body,
+    scope::View,
+};
+
+#[derive(Debug)]
+pub(crate) enum Verify {
+    Entries(Entries),
+    Scripted(Box<Scripted>),
+}
+
+/// What the first round does to an object.
+#[derive(Default)]
+struct Changes {
+    /// By JSON pointer.
+    pins: Vec<(String, String)>,
+    marks: record::Marks,
+}
+
+impl Verify {
+    pub fn may_enforce(&self) -> bool {
+        match self {
+            Self::Entries(entries) => entries.may_enforce(),
+            Self::Scripted(scripted) => scripted.enforces,
+        }
+    }
+}
+
+impl Evaluation<'_> {
+    /// The first round of the verify-images rules among the candidates, on the result of mutation.
+    /// Returns the faults that it met, which [`Self::validate`] would find again.
+    pub fn pin<'a>(
+        &self,
+        candidates: &[Candidate<'a>],
+        mutation: &mut Mutation<'a>,
+    ) -> Vec<Outcome<'a>> {
+        let before = mutation.object.as_ref().unwrap_or(&self.request.object);
+        let verifies = |it: &&Candidate| matches!(it.rule.body, Body::VerifyImages(_));
+        if before.is_null() || self.request.payload || !candidates.iter().any(|it| verifies(&it)) {
+            return Vec::new();
+        }
+        let mut changes = Changes::default();
+        let mut outcomes =
+            in_turn(candidates, |candidate| self.verify(candidate, before, Some(&mut changes)));
+        outcomes.retain(|outcome| matches!(outcome.verdict, Verdict::Fail | Verdict::Error));
+        let mut object = before.clone();
+        for (pointer, image) in changes.pins {
+            if let Some(place) = object.pointer_mut(&pointer) {
+                *place = image.into();
+            }
+        }
+        record::write(self, candidates, changes.marks, &mut object);
+        if object != *before {
+            mutation.object = Some(object);
+        }
+        outcomes
+    }
+
+    /// The second round of one rule.
+    pub(crate) fn judge_images<'a>(&self, candidate: &Candidate<'a>) -> Option<Outcome<'a>> {
+        self.verify(candidate, &self.request.object, None)
+    }
+
+    fn verify<'a>(
+        &self,
+        candidate: &Candidate<'a>,
+        object: &Value,
+        changes: Option<&mut Changes>,
+    ) -> Option<Outcome<'a>> {
+        let Body::VerifyImages(verify) = &candidate.rule.body else { return None };
+        let enforced = Cell::new(verify.may_enforce());
+        let outcome = match (verify, changes) {
+            (Verify::Entries(entries), changes) => self.run(candidate, object, |admitted| {
+                let (finding, enforces) = entries.run(&admitted.scope, changes)?;
+                enforced.set(enforces);
+                Some(finding)
+            }),
+            (Verify::Scripted(scripted), None) => {
+                self.run(candidate, object, |it| Some(scripted.judge(it)))
+            }
+            // These kinds deny in the second round only.
+            (Verify::Scripted(scripted), Some(changes)) => {
+                self.run(candidate, object, |admitted| {
+                    scripted.pin(admitted, changes);
+                    None
+                });
+                None
+            }
+        };
+        outcome.map(|outcome| Outcome { enforced: enforced.get(), ..outcome })
+    }
+}
+
+/// The images that a request brings. An update answers only for those that it changes, or a
+/// running Pod could be restarted by a pin, or kept from losing a finalizer.
+fn new_images(view: &View<'_>) -> Result<Vec<Found>, String> {
+    let mut found = present_images(view)?;
+    if view.operation() == Operation::Update {
+        let old = view.request().old_object.get();
+        found.retain(|it| old.pointer(&it.pointer) != view.object.pointer(&it.pointer));
+    }
+    Ok(found)
+}
+
+/// An object that is being deleted has none.
+fn present_images(view: &View<'_>) -> Result<Vec<Found>, String> {
+    if view.object.is_null() { Ok(Vec::new()) } else { images::all(view) }
+}
+
+/// Each way to write an image. Adding a digest must not take a tag out of a policy's sight.
+fn spellings(image: &Reference) -> Vec<String> {
+    let mut all = vec![image.to_string()];
+    if !image.tag.is_empty() && !image.digest.is_empty() {
+        all.extend([image.with_tag(), format!("{}@{}", image.with_tag(), image.digest)]);
+    }
+    all
+}
+
+impl From<ImageFault> for Finding<'_> {
+    fn from(fault: ImageFault) -> Self {
+        let verdict =
+            if matches!(fault, ImageFault::Denied(_)) { Verdict::Fail } else { Verdict::Error };
+        Self::new(verdict, fault.to_string())
+    }
+}

@@ -1,0 +1,212 @@
+//! Puts a rule's questions to registries, within its policy's reach.
+
+use std::{cell::RefCell, collections::HashMap};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use expr::image::Reference;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::attestors::{SECRET, check_key};
+use crate::{
+    Invalid, KindSelector,
+    compile::Compiler,
+    document::{at, text_at},
+    image_call::{Anchor, Detached, ImageCall, ImageFault, Login, Question, Signer},
+    images::pod_template,
+    prepared::{Prepare, Prepared},
+    scope::{Scope, View},
+    stored, tenancy,
+};
+
+const MOST_POD_SECRETS: usize = 16;
+
+/// What one evaluation has been told, so that a tag means one digest throughout.
+#[derive(Default)]
+pub(crate) struct Asked(RefCell<HashMap<(Login, Question), Result<Value, ImageFault>>>);
+
+#[derive(Clone)]
+pub(crate) struct Registry<'a> {
+    view: &'a View<'a>,
+    login: Login,
+    pub cached: bool,
+}
+
+impl Prepare for Login {
+    fn prepare(value: &Value) -> Result<Self, String> {
+        let source = api::RegistryCredentials::deserialize(value).map_err(|it| it.to_string())?;
+        Ok(Self::of(&source))
+    }
+}
+
+impl Login {
+    pub(crate) fn of(source: &api::RegistryCredentials) -> Self {
+        let place = |name: &String| {
+            let (namespace, name) = name.split_once('/').unwrap_or(("", name));
+            (namespace.into(), name.into())
+        };
+        Self {
+            secrets: source.secrets.iter().map(place).collect(),
+            pod_secrets: Vec::new(),
+            providers: source.providers.clone(),
+            insecure: source.allow_insecure_registry.unwrap_or_default(),
+        }
+    }
+
+    pub(crate) fn compile(
+        c: &mut Compiler,
+        source: Option<&api::RegistryCredentials>,
+    ) -> Result<Prepared<Self>, Invalid> {
+        c.at("imageRegistryCredentials", |c| {
+            let template = c.json(&json!(source.cloned().unwrap_or_default()))?;
+            Prepared::new(template).map_err(|cause| c.invalid(cause))
+        })
+    }
+}
+
+impl<'a> Registry<'a> {
+    /// With the pull Secrets of the Pod at hand, if it is one.
+    pub fn new(view: &'a View<'a>) -> Self {
+        let (request, mut login) = (view.request(), Login::default());
+        let pod = pod_template(&request.kind.kind).and_then(|path| at(view.subject(), path));
+        let named = pod.and_then(|pod| at(pod, &["spec", "imagePullSecrets"])?.as_array());
+        let names = named.into_iter().flatten().map(|it| text_at(it, &["name"]));
+        let namespace = request.home_namespace();
+        let names = names.filter(|name| {
+            !name.is_empty() && !namespace.is_empty() && tenancy::check_segment(name).is_ok()
+        });
+        login.pod_secrets =
+            names.take(MOST_POD_SECRETS).map(|name| (namespace.into(), name.into())).collect();
+        Self { view, login, cached: true }
+    }
+
+    pub fn of(scope: &Scope<'a>, login: &Prepared<Login>) -> Result<Self, ImageFault> {
+        login.with(scope, |login| Self::new(scope.view).with(login)).map_err(ImageFault::Failed)?
+    }
+
+    /// Adds a policy's credentials. In a namespaced policy, a bare name is of its own namespace.
+    pub fn with(mut self, login: &Login) -> Result<Self, ImageFault> {
+        let policy = self.view.candidate.policy;
+        for (namespace, name) in &login.secrets {
+            let namespace =
+                policy.namespace().filter(|_| namespace.is_empty()).unwrap_or(namespace);
+            (tenancy::check_namespace(policy, namespace))
+                .and_then(|()| [namespace, name].into_iter().try_for_each(tenancy::check_segment))
+                .map_err(ImageFault::Denied)?;
+            self.login.secrets.extend((!name.is_empty()).then(|| (namespace.into(), name.clone())));
+        }
+        self.login.providers.extend(&login.providers);
+        self.login.insecure |= login.insecure;
+        Ok(self)
+    }
+
+    pub fn parse(&self, image: &str) -> Result<Reference, ImageFault> {
+        Reference::parse(image, &self.view.evaluation.config.default_registry)
+            .map_err(|error| ImageFault::Denied(error.to_string()))
+    }
+
+    /// The image with its digest, and without its tag.
+    pub fn resolve(&self, image: &Reference) -> Result<Reference, ImageFault> {
+        let mut image = image.clone();
+        if image.registry.is_empty() {
+            image.registry.clone_from(&self.view.evaluation.config.default_registry);
+        }
+        if image.digest.is_empty() {
+            image.digest =
+                self.ask_once(Question::Digest(image.clone()))?.as_str().unwrap_or_default().into();
+        }
+        Ok(Reference { tag: String::new(), ..image })
+    }
+
+    /// What `image.GetMetadata` gives.
+    pub fn metadata(&self, image: &str) -> Result<Value, ImageFault> {
+        let mut data = self.ask_once(Question::Data(self.parse(image)?))?;
+        crate::document::overlay(&mut data, &json!({ "image": image }));
+        Ok(data)
+    }
+
+    /// The same as an `imageRegistry` entry has it.
+    pub fn context(&self, image: &str) -> Result<Value, ImageFault> {
+        let data = self.metadata(image)?;
+        let [registry, repository, tag, digest] =
+            ["registry", "repository", "tag", "digest"].map(|key| text_at(&data, &[key]));
+        Ok(json!({
+            "image": image,
+            "resolvedImage": format!("{registry}/{repository}@{digest}"),
+            "registry": registry,
+            "repository": repository,
+            "identifier": if image.contains('@') { digest } else { tag },
+            "manifestList": data.get("imageIndex"),
+            "manifest": data.get("manifest"),
+            "configData": data.get("config"),
+        }))
+    }
+
+    /// See [`Question::Signed`]. The image is one that [`Self::resolve`] gave.
+    pub fn signed(
+        &self,
+        image: &Reference,
+        signer: Signer,
+        attestation: Option<&str>,
+    ) -> Result<Vec<Value>, ImageFault> {
+        let (signer, attestation) = (self.with_key(signer)?, attestation.map(Into::into));
+        match self.ask(Question::Signed { image: image.clone(), signer, attestation })? {
+            Value::Array(statements) => Ok(statements),
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    pub fn signed_text(
+        &self,
+        text: &[u8],
+        signatures: &[Detached],
+        signer: Signer,
+    ) -> Result<(), ImageFault> {
+        let signer = self.with_key(signer)?;
+        self.ask(Question::SignedText { text: text.into(), signatures: signatures.into(), signer })
+            .map(drop)
+    }
+
+    /// Fetches a key that lies in a Secret. It is then part of the question, so no answer outlives it.
+    fn with_key(&self, mut signer: Signer) -> Result<Box<Signer>, ImageFault> {
+        if let Anchor::Key(key) = &mut signer.anchor {
+            check_key(key).map_err(ImageFault::Denied)?;
+            if let Some(place) = key.trim().strip_prefix(SECRET) {
+                *key = self
+                    .key_in(place)
+                    .map_err(|cause| ImageFault::Failed(format!("Secret {place}: {cause}")))?;
+            }
+        }
+        Ok(signer.into())
+    }
+
+    fn key_in(&self, place: &str) -> Result<String, String> {
+        let (namespace, name) = place.split_once('/').ok_or("expected namespace/name")?;
+        let kind = stored::resolve_one(self.view, &KindSelector::of("v1", "Secret"), true)?;
+        let secret = stored::get(self.view, &kind, namespace, name)?.ok_or("it does not exist")?;
+        let key = STANDARD.decode(text_at(&secret, &["data", "cosign.pub"])).unwrap_or_default();
+        String::from_utf8(key)
+            .ok()
+            .filter(|key| !key.is_empty())
+            .ok_or("it has no cosign.pub".into())
+    }
+
+    fn ask_once(&self, question: Question) -> Result<Value, ImageFault> {
+        let mut asked = self.view.evaluation.asked.0.borrow_mut();
+        asked
+            .entry((self.login.clone(), question.clone()))
+            .or_insert_with(|| self.ask(question))
+            .clone()
+    }
+
+    fn ask(&self, question: Question) -> Result<Value, ImageFault> {
+        let policy = self.view.candidate.policy;
+        let asker = format!("{} {} {}", policy.key(), policy.reference().uid, policy.generation());
+        self.view.evaluation.lookups.image(&ImageCall {
+            asker,
+            login: self.login.clone(),
+            cached: self.cached,
+            question,
+        })
+    }
+}
