@@ -13,6 +13,7 @@ mod demo;
 mod fixtures;
 mod harness;
 mod helm;
+mod images;
 mod kustomize;
 mod lookups;
 mod missing_kinds;
