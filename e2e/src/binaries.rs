@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::{output, project};
+use crate::{Component, output, project};
 
 /// One of Kanon's binaries, freshly built.
 pub fn binary(name: &str) -> Result<PathBuf> {
@@ -43,6 +43,24 @@ fn build() -> Result<PathBuf> {
     }
     output(&mut cargo, "")?;
     Ok(dir)
+}
+
+/// The names of the binaries that a release holds.
+pub fn shipped() -> Vec<&'static str> {
+    Component::ALL.map(Component::binary).into_iter().chain(["kanon"]).collect()
+}
+
+/// Builds binaries as a release has them, static and optimized, and returns their folder.
+pub fn build_static(names: &[&str]) -> Result<PathBuf> {
+    // With --target, the flag stays away from procedural macros, which cannot be static.
+    let target = output(Command::new("rustc").args(["--print", "host-tuple"]), "")?;
+    let dir = env::var_os("CARGO_TARGET_DIR").map_or_else(|| project("target"), PathBuf::from);
+    let mut build = cargo();
+    build.args(["build", "--release", "--locked", "--workspace", "--target", target.trim()]);
+    build.args(names.iter().flat_map(|name| ["--bin", name])).arg("--target-dir").arg(&dir);
+    let status = build.env("RUSTFLAGS", "-C target-feature=+crt-static").status()?;
+    ensure!(status.success(), "the build failed");
+    Ok(dir.join(target.trim()).join("release"))
 }
 
 /// Cargo, in the project's folder.

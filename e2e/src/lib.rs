@@ -30,7 +30,7 @@ use std::process::Command;
 
 pub use anyhow::{Context, Result, bail, ensure};
 pub use audit::Write;
-pub use binaries::{binary, binary_dir, cargo};
+pub use binaries::{binary, binary_dir, build_static, cargo, shipped};
 pub use cluster::Cluster;
 pub use endpoint::{Endpoint, Reply, block_on};
 pub use expect::{assert_contains, consistently, eventually, eventually_within};

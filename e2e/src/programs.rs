@@ -21,6 +21,8 @@ fn package(name: &str) -> Option<&'static str> {
         "cosign" => "cosign",
         "openssl" => "openssl",
         "go" => "go-nocgo",
+        "kyverno" => "kyverno-cli=1.17.1",
+        "opa" => "opa",
         "shellcheck" => "shellcheck",
         _ => return None,
     })

@@ -22,6 +22,10 @@ use crate::{
     admission::Admission, certificates::Certificates, flags::Flags, status::replicas::Presence,
 };
 
+// A fifth of a review's time goes to the system's allocator otherwise.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     cluster::run(
         Component { name: "kanon-webhook", event_source: "kyverno-admission" },

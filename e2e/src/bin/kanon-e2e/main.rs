@@ -7,7 +7,8 @@ mod manifests;
 mod regenerate;
 mod release;
 
-use std::process::ExitCode;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
 
 use clap::Parser;
 
@@ -24,6 +25,12 @@ enum Tool {
     ReleaseFiles(release::Options),
     /// Compares `kanon apply` with `kyverno apply` on the policy library under DIR.
     Differential(differential::Options),
+    /// Measures speed and memory, on release builds.
+    #[command(disable_help_flag = true)]
+    Perf {
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
     /// Prints the path of an outside program, after installing it if need be.
     Program { name: String },
     /// Writes the files under deploy/ that derive from the types and the chart.
@@ -37,6 +44,7 @@ fn main() -> ExitCode {
         Tool::Demo(options) => demo::run(&options),
         Tool::ReleaseFiles(options) => release::run(&options),
         Tool::Differential(options) => differential::run(&options),
+        Tool::Perf { arguments } => perf(&arguments),
         Tool::Program { name } => e2e::program(&name).map(|path| println!("{}", path.display())),
         Tool::Regenerate(options) => regenerate::run(&options),
     };
@@ -47,4 +55,14 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// The benchmarks are a program of their own, since their load and their peers must be optimized too.
+fn perf(arguments: &[String]) -> e2e::Result<()> {
+    let dir = e2e::build_static(&[e2e::shipped(), vec!["kanon-perf"]].concat())?;
+    Err(Command::new(dir.join("kanon-perf"))
+        .args(arguments)
+        .env("KANON_BIN_DIR", dir)
+        .exec()
+        .into())
 }

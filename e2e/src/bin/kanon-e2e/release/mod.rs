@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use e2e::{Component, Result, cargo, ensure, output, project};
+use e2e::{Result, build_static, output, project, shipped};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -35,9 +35,8 @@ pub fn run(options: &Options) -> Result<()> {
     fs::create_dir_all(out.join("charts"))?;
     charts::write(registry, &out)?;
     if !options.manifests_only {
-        let built = build()?;
-        let binaries: Vec<_> =
-            Component::ALL.map(Component::binary).into_iter().chain(["kanon"]).collect();
+        let binaries = shipped();
+        let built = build_static(&binaries)?;
         let tarball = out.join(format!("kanon-{VERSION}-linux-{}.tar.gz", std::env::consts::ARCH));
         output(
             tar(&tarball, &built)
@@ -63,33 +62,6 @@ pub fn run(options: &Options) -> Result<()> {
     print!("{}", output(Command::new("sh").args(["-c", sums]).current_dir(&out), "")?);
     println!("in {}", out.display());
     Ok(())
-}
-
-/// Builds static binaries and returns their folder.
-fn build() -> Result<PathBuf> {
-    // With --target, the flag stays away from procedural macros, which cannot be static.
-    let target = output(Command::new("rustc").args(["--print", "host-tuple"]), "")?;
-    let dir = std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| project("target"), PathBuf::from);
-    let mut build = cargo();
-    build.args([
-        "build",
-        "--release",
-        "--locked",
-        "--workspace",
-        "--exclude=e2e",
-        "--target",
-        target.trim(),
-    ]);
-    ensure!(
-        build
-            .arg("--target-dir")
-            .arg(&dir)
-            .env("RUSTFLAGS", "-C target-feature=+crt-static")
-            .status()?
-            .success(),
-        "the build failed"
-    );
-    Ok(dir.join(target.trim()).join("release"))
 }
 
 /// An archive whose bytes depend only on its files' names and contents.

@@ -1,0 +1,46 @@
+//! Prints results as the rows of a Markdown table.
+
+use std::time::Duration;
+
+/// How Kanon's time should stand to the other's.
+#[derive(Clone, Copy)]
+pub enum Goal {
+    /// At most this many times as much.
+    Within(f64),
+    /// At least this many times less.
+    Ahead(f64),
+}
+
+pub fn heading() {
+    println!("| Measure | Kanon | Beside | Ratio | Goal |\n|---|---|---|---|---|");
+}
+
+pub fn ratio(measure: &str, own: Duration, (beside, other): (&str, Duration), goal: Goal) {
+    let (ratio, goal, met) = match goal {
+        Goal::Within(most) => {
+            let ratio = own.div_duration_f64(other);
+            (format!("{ratio:.2}×"), format!("at most {most}×"), ratio <= most)
+        }
+        Goal::Ahead(least) => {
+            let ratio = other.div_duration_f64(own);
+            (format!("{ratio:.1}× less"), format!("at least {least}×"), ratio >= least)
+        }
+    };
+    println!("| {measure} | {own:.2?} | {beside}: {other:.2?} | {ratio} | {goal}{} |", mark(met));
+}
+
+pub fn memory(measure: &str, kib: u64, most_mib: u64) {
+    let (mib, met) = (kib as f64 / 1024.0, kib <= most_mib * 1024);
+    println!("| Peak memory, {measure} | {mib:.1} MiB | | | at most {most_mib} MiB{} |", mark(met));
+}
+
+fn mark(met: bool) -> &'static str {
+    if met { "" } else { ", **missed**" }
+}
+
+/// The sample that this many of a hundred do not exceed.
+pub fn percentile(samples: &[Duration], percent: usize) -> Duration {
+    let mut sorted = samples.to_vec();
+    sorted.sort_unstable();
+    sorted.get(sorted.len() * percent / 100).copied().unwrap_or_default()
+}

@@ -1,0 +1,76 @@
+//! `cargo perf`: Kanon's speed and memory, beside what it is compared with.
+
+mod chart;
+mod controllers;
+mod figure;
+mod files;
+mod latency;
+mod peer;
+mod reviews;
+mod rig;
+mod workload;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+use e2e::Result;
+
+use crate::workload::Library;
+
+// The peers must have the webhook's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo perf")]
+struct Options {
+    /// What to measure [default: everything].
+    parts: Vec<Part>,
+    /// A checkout of Kyverno's policy library.
+    #[arg(long, value_name = "DIR", default_value = "../shared/suites/library")]
+    library: PathBuf,
+    /// Draws the CPU per review as SVG.
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+    #[command(flatten)]
+    peer: peer::Options,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    /// Pod creation through the API server.
+    Latency,
+    /// The webhook's CPU and memory.
+    Reviews,
+    /// `kanon apply`.
+    Files,
+    /// The other controllers, up to 10,000 objects.
+    Controllers,
+    /// The reports controller with 50,000 Pods.
+    Large,
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    if let Some(address) = options.peer.serve {
+        return peer::serve(address, &options.peer);
+    }
+    let library = Library::read(&options.library)?;
+    let parts = if options.parts.is_empty() { Part::value_variants() } else { &options.parts };
+    figure::heading();
+    for part in parts {
+        match part {
+            Part::Latency => latency::measure(&library)?,
+            Part::Reviews => {
+                let bars = reviews::measure(&library)?;
+                if let Some(file) = &options.chart {
+                    std::fs::write(file, chart::draw("CPU per review, in microseconds", &bars))?;
+                }
+            }
+            Part::Files => files::measure(&library)?,
+            Part::Controllers => controllers::measure(&library)?,
+            Part::Large => controllers::measure_large(&library)?,
+        }
+    }
+    Ok(())
+}
