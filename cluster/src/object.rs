@@ -65,12 +65,14 @@ pub fn key(object: &Value) -> String {
 
 /// Parses JSON of up to [`MAX_DEPTH`] levels.
 pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, serde_json::Error> {
+    // Checking the text once is faster than serde_json's check of each string.
+    let text = str::from_utf8(json).map_err(serde::de::Error::custom)?;
     // Nearly every document is within serde_json's own limit of 128, and needs no second pass.
-    serde_json::from_slice(json).or_else(|_| {
+    serde_json::from_str(text).or_else(|_| {
         if too_deep(json) {
             return Err(serde::de::Error::custom(format!("nested deeper than {MAX_DEPTH} levels")));
         }
-        let mut reader = serde_json::Deserializer::from_slice(json);
+        let mut reader = serde_json::Deserializer::from_str(text);
         reader.disable_recursion_limit();
         let value = T::deserialize(&mut reader)?;
         reader.end().map(|()| value)
@@ -79,7 +81,9 @@ pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, serde_json::Er
 
 /// Whether JSON text is nested deeper than [`MAX_DEPTH`].
 pub fn too_deep(json: &[u8]) -> bool {
-    if json.iter().filter(|&&byte| byte | 0x20 == b'{').count() <= MAX_DEPTH {
+    // Counting in bytes lets the compiler take many at a time.
+    let opened = |part: &[u8]| part.iter().map(|byte| u8::from(byte | 0x20 == b'{')).sum::<u8>();
+    if json.chunks(128).map(|part| usize::from(opened(part))).sum::<usize>() <= MAX_DEPTH {
         return false;
     }
     let (mut depth, mut quoted, mut bytes) = (0usize, false, json.iter());

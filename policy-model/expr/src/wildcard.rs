@@ -9,6 +9,9 @@ pub fn contains_wildcard(pattern: &str) -> bool {
 ///
 /// Patterns often come from variables, so this needs no compiled form and does not allocate.
 pub fn matches(pattern: &str, text: &str) -> bool {
+    if pattern == text {
+        return true;
+    }
     let (mut pattern, mut text) = (pattern.chars(), text.chars());
     // Where to try again, giving the latest star one more character.
     let mut retry = None;
