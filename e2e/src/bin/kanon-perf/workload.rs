@@ -162,6 +162,8 @@ fn container(number: usize, index: usize) -> Value {
         "ports": [{"name": format!("http-{index}"), "containerPort": 8080 + index}],
         "env": (0..1 + (number + index) % 3).map(variable).collect::<Vec<_>>(),
         "resources": {"requests": {"cpu": format!("{}m", 50 + number % 200), "memory": "128Mi"}, "limits": {"memory": "256Mi"}},
+        "args": ["--log-level=info", format!("--listen=:{}", 8080 + index)],
+        "livenessProbe": {"httpGet": {"path": "/alive", "port": 8080 + index}, "periodSeconds": 20},
         "readinessProbe": {"httpGet": {"path": "/ready", "port": 8080 + index}},
         "securityContext": {"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}},
         "volumeMounts": [{"name": "data", "mountPath": "/data"}, {"name": "scratch", "mountPath": "/tmp"}],
