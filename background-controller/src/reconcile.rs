@@ -210,6 +210,13 @@ impl Pass<'_> {
             generation.objects.iter().map(|it| ObjectRef::of(&it.object)).collect();
         let mut dropped = self.objects();
         dropped.retain(|owned| !rendered.iter().any(|it| identity(it) == identity(&owned.object)));
+        // Taking a kind out of a rule spares its clones, as removing the rule would.
+        if rule.candidate.rule.lifecycle().is_some_and(|it| it.orphans_clones)
+            && !self.cause.trigger_changed
+        {
+            let still_cloned = |kind: &str| generation.sources.iter().any(|it| it.kind == kind);
+            dropped.retain(|owned| owned.source.is_none() || still_cloned(&owned.object.kind));
+        }
         // A clone may be restored from backup before its source is.
         let certain = self.cause.witnessed || dropped.iter().all(|owned| owned.source.is_none());
         self.remove(dropped, certain).await.map(|_| true)
