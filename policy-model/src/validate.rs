@@ -64,28 +64,56 @@ impl Validate {
             .assert
             .as_ref()
             .filter(|tree| tree.as_object().is_none_or(|tree| !tree.is_empty()));
-        let method = match (has_check, tree, &source.pod_security, source.cel.as_ref().zip(scribe), &source.manifests) {
+        let cel = source.cel.as_ref().zip(scribe);
+        let method = match (has_check, tree, &source.pod_security, cel, &source.manifests) {
             (true, None, None, None, None) => Method::Check(Check::compile(c, &check)?),
-            (false, Some(tree), None, None, None) => {
-                Method::Assert(c.at("assert", |c| Assertion::new(tree).map_err(|cause| c.invalid(cause)))?)
-            }
+            (false, Some(tree), None, None, None) => Method::Assert(
+                c.at("assert", |c| Assertion::new(tree).map_err(|cause| c.invalid(cause)))?,
+            ),
             (false, None, Some(standard), None, None) => {
                 Method::PodSecurity(PodSecurity::compile(standard).map_err(|fault| {
                     // Kyverno's path for these leaves out `validate`.
                     let (field, cause) = fault.split_once(": ").unwrap_or(("", &fault));
-                    Invalid::new(format!("{}.podSecurity.{field}", c.invalid("").path.trim_end_matches(".validate")), cause)
+                    let path = c.invalid("").path;
+                    Invalid::new(
+                        format!("{}.podSecurity.{field}", path.trim_end_matches(".validate")),
+                        cause,
+                    )
                 })?)
             }
             (false, None, None, Some((cel, scribe)), None) => {
-if cel.expressions.is_empty() { return c.at("cel.expressions", |c| Err(c.invalid("Required value"))); }
-let failure_policy = spec.webhook_configuration.as_ref().and_then(|it| it.failure_policy).or(spec.failure_policy);
-let errors_fail = failure_policy != Some(api::FailurePolicy::Ignore);
-let expressions = Expressions::compile(c, scribe, "cel.expressions", &cel.expressions, source.message.as_deref(), errors_fail)?;
-let plain = Self::of_expressions(expressions, false, &format!("Validation rule '{rule}' passed."));
-return Ok(Self { failure_action: FailureAction::compile(c, spec, source)?, ..plain });
-}
-            (false, None, None, None, Some(signed)) => Method::Manifest(c.at("manifests", |c| SignedManifest::compile(c, signed))?),
-            _ => return Err(c.invalid("exactly one of pattern, anyPattern, deny, foreach, podSecurity, cel, assert and manifests is required")),
+                if cel.expressions.is_empty() {
+                    return c.at("cel.expressions", |c| Err(c.invalid("Required value")));
+                }
+                let own = spec.webhook_configuration.as_ref().and_then(|it| it.failure_policy);
+                let errors_fail = own.or(spec.failure_policy) != Some(api::FailurePolicy::Ignore);
+                let expressions = Expressions::compile(
+                    c,
+                    scribe,
+                    "cel.expressions",
+                    &cel.expressions,
+                    source.message.as_deref(),
+                    errors_fail,
+                )?;
+                let plain = Self::of_expressions(
+                    expressions,
+                    false,
+                    &format!("Validation rule '{rule}' passed."),
+                );
+                return Ok(Self {
+                    failure_action: FailureAction::compile(c, spec, source)?,
+                    ..plain
+                });
+            }
+            (false, None, None, None, Some(signed)) => {
+                Method::Manifest(c.at("manifests", |c| SignedManifest::compile(c, signed))?)
+            }
+            _ => {
+                let methods = "pattern, anyPattern, deny, foreach, podSecurity, cel, assert";
+                return Err(
+                    c.invalid(format_args!("exactly one of {methods} and manifests is required"))
+                );
+            }
         };
         // A message may name the element that failed, and that element's context.
         let message = c.leniently(|c| c.optional_text("message", source.message.as_deref()))?;
