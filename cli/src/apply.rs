@@ -5,7 +5,7 @@ mod options;
 mod report;
 mod summary;
 
-use std::{io::Write, path::Path, time::Instant};
+use std::{collections::BTreeSet, io::Write, path::Path, time::Instant};
 
 use anyhow::{Result, ensure};
 use policy_model::{PolicySet, document};
@@ -115,12 +115,25 @@ fn world(options: &Options) -> Result<World> {
 
 /// Gives the resources their namespaces, and lets rules look them up as if they were stored.
 fn settle(mut resources: Vec<Value>, set: &PolicySet, world: &mut World) -> Vec<Value> {
+    warn_of_miscased_kinds(&resources, set);
     resources.iter().for_each(|object| world.store.kinds.define(object));
     resources.iter_mut().for_each(|object| world.store.kinds.default_namespace(object));
     if set.rules().any(|candidate| candidate.needs.outside || candidate.needs.namespace) {
         world.store.add(resources.clone());
     }
     resources
+}
+
+/// No rule matches `kind: pod`, so such an object would seem to be in order.
+fn warn_of_miscased_kinds(resources: &[Value], set: &PolicySet) {
+    let written: BTreeSet<_> = resources.iter().filter_map(|it| it.get("kind")?.as_str()).collect();
+    let matched: BTreeSet<_> =
+        set.rules().flat_map(|it| it.rule.interests()).map(|it| it.kinds.kind.as_str()).collect();
+    for kind in written.difference(&matched) {
+        if let Some(meant) = matched.iter().find(|it| it.eq_ignore_ascii_case(kind)) {
+            warn(format_args!("the rules for {meant} do not match `kind: {kind}`"));
+        }
+    }
 }
 
 /// With `--cluster`, `--resource` gives names.

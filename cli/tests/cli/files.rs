@@ -42,6 +42,8 @@ fn an_error_shows_the_file_the_line_and_the_text() {
     apply("resources.yaml", b"kind: A\n---\nname: b\n")
         .expect(1, "resources.yaml:3: not a Kubernetes object");
     apply("resources.yaml", b"kind: 'Pod '").expect(1, r#""Pod " cannot be a kind"#);
+    apply("resources.yaml", b"{apiVersion: v1, kind: configmap}")
+        .expect(0, "the rules for ConfigMap do not match `kind: configmap`");
     apply("resources.yaml", b"").expect(0, "no rule applies to any of the 0 resource(s)");
     apply("policy.yaml", POLICY.replace("'?*'", "'{{ a.. }}'").as_bytes())
         .expect(1, "policy.yaml:2: ClusterPolicy fruit is invalid: spec.rules[0].validate.pattern");
