@@ -204,7 +204,12 @@ impl Controller {
             })
         };
         let readers = self.index().units(|_, facts| facts.sources.iter().any(covers));
-        readers.into_iter().for_each(|unit| self.queue.add(unit, cause));
+        for unit in readers {
+            // A source that this process has cloned was there a moment ago, so no restore is under way.
+            let objects = self.index().objects(&unit);
+            let cloned = !objects.is_empty() && objects.iter().all(|owned| owned.verified != 0);
+            self.queue.add(unit, Cause { witnessed: cause.witnessed || cloned, ..cause });
+        }
     }
 
     fn object_seen(&self, stored: &Value) {
