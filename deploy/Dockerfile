@@ -4,8 +4,10 @@ FROM rust:1.95 AS build
 WORKDIR /src
 COPY . .
 # With --target, the flag stays away from procedural macros, which cannot be static.
+# In a static binary, getrandom would otherwise need /dev/urandom.
 RUN target="$(rustc --print host-tuple)" \
- && RUSTFLAGS='-C target-feature=+crt-static' cargo build --release --locked --target "$target" --workspace --exclude e2e \
+ && RUSTFLAGS='-C target-feature=+crt-static --cfg getrandom_backend="linux_getrandom"' \
+    cargo build --release --locked --target "$target" --workspace --exclude e2e \
  && mv "target/$target/release" /built
 
 FROM scratch

@@ -58,7 +58,9 @@ pub fn build_static(names: &[&str]) -> Result<PathBuf> {
     let mut build = cargo();
     build.args(["build", "--release", "--locked", "--workspace", "--target", target.trim()]);
     build.args(names.iter().flat_map(|name| ["--bin", name])).arg("--target-dir").arg(&dir);
-    let status = build.env("RUSTFLAGS", "-C target-feature=+crt-static").status()?;
+    // In a static binary, getrandom would otherwise need /dev/urandom.
+    let flags = r#"-C target-feature=+crt-static --cfg getrandom_backend="linux_getrandom""#;
+    let status = build.env("RUSTFLAGS", flags).status()?;
     ensure!(status.success(), "the build failed");
     Ok(dir.join(target.trim()).join("release"))
 }
