@@ -39,6 +39,12 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// An API server's complaint may quote what a rule took from a Secret.
+    pub fn without(mut self, secrets: &policy_model::Secrets) -> Self {
+        secrets.hide(&mut self.message);
+        self
+    }
+
     pub fn lasting(message: impl Into<String>) -> Self {
         Self { message: message.into(), passing: false }
     }

@@ -19,9 +19,9 @@ impl Pass<'_> {
         for _ in 0..ROUNDS {
             let mut conflicted = false;
             result = Ok(());
-            for TargetMutation { outcome, target } in
-                controller.evaluate(request, |it| it.mutate_existing(&rule.candidate))
-            {
+            let (mutations, secrets) = controller
+                .evaluate(request, |it| (it.mutate_existing(&rule.candidate), it.secrets()));
+            for TargetMutation { outcome, target } in mutations {
                 if outcome.verdict == Verdict::Error {
                     result = Err(Failure::lasting(&*outcome.message));
                 }
@@ -45,7 +45,7 @@ impl Pass<'_> {
                     Err(error) if error.is_gone() => {}
                     Err(error) => {
                         conflicted |= error.code() == 409;
-                        result = Err(without_values(error.into(), &mutated));
+                        result = Err(without_values(error.into(), &mutated).without(&secrets));
                     }
                 }
             }

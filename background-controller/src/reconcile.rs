@@ -173,10 +173,9 @@ impl Pass<'_> {
         if rule.candidate.rule.action() == Action::MutateExisting {
             return self.mutate(rule, request).await.map(|()| true);
         }
-        let Some(generation) = self.controller.evaluate(request, |it| it.generate(&rule.candidate))
-        else {
-            return Ok(false);
-        };
+        let (generation, secrets) =
+            self.controller.evaluate(request, |it| (it.generate(&rule.candidate), it.secrets()));
+        let Some(generation) = generation else { return Ok(false) };
         let outcome = &generation.outcome;
         if rule.synchronizes() && outcome.verdict != Verdict::Skip {
             self.note_sources(&generation.sources);
@@ -200,7 +199,8 @@ impl Pass<'_> {
             Verdict::Pass => {}
         }
 
-        self.write_all(rule, &generation, request, trigger).await?;
+        let written = self.write_all(rule, &generation, request, trigger).await;
+        written.map_err(|failure| failure.without(&secrets))?;
         if !rule.synchronizes() {
             return generation.missing_sources.first().map_or(Ok(true), |it| {
                 Err(Failure::lasting(format!("the source {it} does not exist")))

@@ -20,6 +20,10 @@ use crate::{
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
+/// Whether the API server has finished starting, without the checks that fail for other reasons.
+const STARTED: &str =
+    "/readyz?exclude=etcd&exclude=etcd-readiness&exclude=kms-providers&exclude=shutdown";
+
 /// Everything that the API server serves, at one moment.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Catalog {
@@ -56,6 +60,12 @@ impl Catalog {
 
     /// Asks the API server. A group that does not answer keeps what it had in `previous`.
     pub async fn fetch(client: &Client, previous: &Self) -> Result<Self, Error> {
+        // One that is starting answers without its CRDs, whose kinds would then lose their webhooks.
+        if let Err(error) = client.fetch(Method::GET, STARTED, "*/*", None, 1 << 20).await
+            && !matches!(error.code(), 401..=405)
+        {
+            return Err(Error::Transport(format!("the API server is not ready: {error}")));
+        }
         let mut catalog = Self::default();
         for root in ["/api", "/apis"] {
             let body = client.fetch(Method::GET, root, AGGREGATED, None, 64 << 20).await?;

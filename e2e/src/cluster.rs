@@ -64,6 +64,11 @@ impl Cluster {
         Ok(cluster)
     }
 
+    /// Kills the API server, and starts it again.
+    pub fn restart_api_server(&self) -> Result<()> {
+        self.server.restart(&self.sandbox)
+    }
+
     /// The administrator's kubeconfig.
     pub fn kubeconfig(&self) -> &Path {
         &self.kubeconfig

@@ -2,9 +2,10 @@
 
 use std::net::Ipv4Addr;
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose,
 };
@@ -34,7 +35,9 @@ pub(crate) struct ApiServer {
     pub authority: String,
     pub admin_token: String,
     pub admin: Endpoint,
-    _processes: [Process; 2],
+    flags: String,
+    process: Mutex<Process>,
+    _store: Process,
 }
 
 impl ApiServer {
@@ -56,7 +59,7 @@ impl ApiServer {
              --heartbeat-interval=50 --election-timeout=250 --experimental-watch-progress-notify-interval=5s"
         );
         let etcd = start(sandbox, "etcd", &etcd)?;
-        let api_server = format!(
+        let flags = format!(
             "--etcd-servers={store} --bind-address={address} --secure-port={API_PORT}
              --advertise-address={address} --endpoint-reconciler-type=none
              --tls-cert-file=server.crt --tls-private-key-file=server.key --client-ca-file=ca.crt
@@ -67,21 +70,35 @@ impl ApiServer {
              --enable-priority-and-fairness=false --profiling=false",
             sandbox.service_range()
         );
-        let mut api_server = start(sandbox, "kube-apiserver", &api_server)?;
-
+        let process = start(sandbox, "kube-apiserver", &flags)?.into();
         let url = format!("https://{address}:{API_PORT}");
         let admin = Endpoint::new(&url, Some(&admin_token))?;
+        let server = Self { url, authority, admin_token, admin, flags, process, _store: etcd };
+        server.await_ready(sandbox).map(|()| server)
+    }
+
+    /// Ends it with SIGKILL, and starts it again on the same store.
+    pub fn restart(&self, sandbox: &Sandbox) -> Result<()> {
+        self.process().0.kill()?;
+        self.process().0.wait()?;
+        *self.process() = start(sandbox, "kube-apiserver", &self.flags)?;
+        self.await_ready(sandbox)
+    }
+
+    fn process(&self) -> MutexGuard<'_, Process> {
+        self.process.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn await_ready(&self, sandbox: &Sandbox) -> Result<()> {
         let ready =
-            eventually_within(Duration::from_secs(180), || match api_server.0.try_wait()? {
+            eventually_within(Duration::from_secs(180), || match self.process().0.try_wait()? {
                 Some(status) => Ok(Err(anyhow!("it ended with {status}"))),
-                None => admin.get("/readyz").map(Ok),
+                None => self.admin.get("/readyz").map(Ok),
             });
-        if let Err(error) = ready.flatten() {
-            let logs =
-                format!("{}\n{}", sandbox.log_tail("etcd"), sandbox.log_tail("kube-apiserver"));
-            return Err(error.context(format!("the API server did not start:\n{logs}")));
-        }
-        Ok(Self { url, authority, admin_token, admin, _processes: [api_server, etcd] })
+        ready.flatten().map(drop).with_context(|| {
+            let logs = ["etcd", "kube-apiserver"].map(|name| sandbox.log_tail(name));
+            format!("the API server did not start:\n{}", logs.join("\n"))
+        })
     }
 }
 

@@ -76,6 +76,11 @@ impl Kanon {
         Ok(self.replicas.push_mut(Replica::spawn(&self.cluster, launch, self.backends.clone())?))
     }
 
+    /// Waits until every replica is ready.
+    pub fn await_ready(&mut self) -> Result<()> {
+        self.replicas.iter_mut().try_for_each(Replica::wait_ready)
+    }
+
     /// Ends a component's replicas with SIGTERM, and checks that they end well.
     pub fn stop(&mut self, component: Component) -> Result<()> {
         while let Some(replica) = self.take(component) {

@@ -35,7 +35,7 @@ pub use cluster::Cluster;
 pub use endpoint::{Endpoint, Reply, block_on};
 pub use expect::{assert_contains, consistently, eventually, eventually_within};
 pub use kanon::{Kanon, NAMESPACE};
-pub use objects::{documents, text};
+pub use objects::{documents, open_crd, text};
 pub use programs::{output, program};
 pub use replica::{Component, Launch, Replica};
 pub use sandbox::ProcessGroup;

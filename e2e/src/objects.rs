@@ -5,7 +5,7 @@ use std::sync::PoisonError;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{Cluster, Reply, block_on, eventually, eventually_within};
 
@@ -42,6 +42,23 @@ pub fn documents(text: &str) -> Result<Vec<Value>> {
 /// The string at a JSON pointer, or an empty one.
 pub fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
     object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+}
+
+/// A CRD whose objects may hold anything.
+pub fn open_crd(group: &str, version: &str, kind: &str) -> Value {
+    let plural = format!("{}s", kind.to_lowercase());
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{group}")},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
+        },
+    })
 }
 
 impl Cluster {
@@ -151,10 +168,7 @@ impl Cluster {
 
     /// Applies a JSON merge patch to the `status` subresource; the patch starts at `status`.
     pub fn patch_status(&self, kind: &str, name: &str, status: Value) -> Result<Value> {
-        self.merge(
-            &format!("{}/status", self.path(kind, name)?),
-            &serde_json::json!({"status": status}),
-        )
+        self.merge(&format!("{}/status", self.path(kind, name)?), &json!({"status": status}))
     }
 
     /// Deletes an object that must exist, without waiting for it to go.

@@ -147,6 +147,11 @@ impl Launch {
         (self.address, WEBHOOK_PORT).into()
     }
 
+    /// Where it serves metrics and probes.
+    pub fn metrics_url(&self) -> String {
+        format!("http://{}:{METRICS_PORT}", self.address)
+    }
+
     /// Makes it listen on an address.
     pub fn at(mut self, address: Ipv4Addr) -> Self {
         self.address = address;
@@ -178,7 +183,7 @@ impl Replica {
             launch.component.binary(),
             command.args(&launch.args).env_clear().envs(&launch.env),
         )?;
-        let metrics = Endpoint::new(&format!("http://{}:{METRICS_PORT}", launch.address), None)?;
+        let metrics = Endpoint::new(&launch.metrics_url(), None)?;
         let server = match launch.component {
             Component::Webhook => {
                 Endpoint::new(&format!("https://{}", launch.webhook_address()), None)?

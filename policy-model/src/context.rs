@@ -281,6 +281,11 @@ impl Source {
             ))
         };
         let text = |template| scope.text(template).map_err(unsubstituted);
+        let address = |template: &Template| {
+            let url = template.render_url(&Val::Object(scope), scope.budget());
+            let url = url.map_err(unsubstituted)?;
+            tenancy::check_url(&url).map(|()| url).map_err(LookupError::Failed)
+        };
         let json = |template| scope.json(template).map_err(unsubstituted);
         let failed = |step: String| {
             move |error| match error {
@@ -310,7 +315,7 @@ impl Source {
                     )))
             }
             Self::Api { path, body } => {
-                let (path, body) = (text(path)?, body.as_ref().map(json).transpose()?);
+                let (path, body) = (address(path)?, body.as_ref().map(json).transpose()?);
                 tenancy::check_path(policy, &path)
                     .map_err(LookupError::Failed)
                     .and_then(|()| {
@@ -322,7 +327,7 @@ impl Source {
             }
             Self::Service { url, body, headers, ca_bundle } => {
                 let (url, ca_bundle, body) =
-                    (text(url)?, text(ca_bundle)?, body.as_ref().map(json).transpose()?);
+                    (address(url)?, text(ca_bundle)?, body.as_ref().map(json).transpose()?);
                 let headers = headers
                     .iter()
                     .map(|(key, value)| Ok((text(key)?.into_owned(), text(value)?.into_owned())));

@@ -103,6 +103,11 @@ impl<'r> Evaluation<'r> {
         }
     }
 
+    /// The values of the Secrets that it has read so far.
+    pub fn secrets(&self) -> Secrets {
+        self.secrets.clone()
+    }
+
     /// Runs the validate and verify-images rules among the candidates.
     pub fn validate<'a>(&self, candidates: &[Candidate<'a>]) -> Vec<Outcome<'a>> {
         in_turn(candidates, |candidate| {

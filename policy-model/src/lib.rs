@@ -59,4 +59,5 @@ pub use policy_kind::PolicyKind;
 pub use request::{LazyJson, Operation, Request, UserInfo};
 pub use review::{Reviewed, review};
 pub use rule::{Access, Action, Deletion, Interest, Lifecycle, Needs, Rule};
+pub use secrets::Secrets;
 pub use set::{Candidate, PolicySet};

@@ -12,12 +12,12 @@ const SHORTEST: usize = 6;
 const MASK: &str = "**REDACTED**";
 
 /// The values of the Secrets that an evaluation has read, both encoded and plain.
-#[derive(Default)]
-pub(crate) struct Secrets(RefCell<BTreeSet<String>>);
+#[derive(Clone, Default)]
+pub struct Secrets(RefCell<BTreeSet<String>>);
 
 impl Secrets {
     /// Those in the request itself.
-    pub fn of(request: &Request) -> Self {
+    pub(crate) fn of(request: &Request) -> Self {
         let secrets = Self::default();
         if request.kind.is_core("Secret") {
             secrets.note_data(&request.object);
@@ -27,7 +27,7 @@ impl Secrets {
     }
 
     /// Notes what a look-up returned, if it is a Secret or a list of them.
-    pub fn note(&self, found: &Value) {
+    pub(crate) fn note(&self, found: &Value) {
         match text_at(found, &["kind"]) {
             "Secret" => self.note_data(found),
             "SecretList" => {
@@ -42,22 +42,28 @@ impl Secrets {
         let data = secret.get("data").and_then(Value::as_object).into_iter().flatten();
         for encoded in data.filter_map(|(_, value)| value.as_str()) {
             let plain = STANDARD.decode(encoded).ok().and_then(|it| String::from_utf8(it).ok());
-            let forms = [encoded].into_iter().chain(plain.as_deref().map(str::trim));
+            let plain = plain.as_deref().map(str::trim);
+            // As a message has it that quotes it.
+            let quoted = plain.map(|plain| Value::from(plain).to_string());
+            let forms = [Some(encoded), plain, quoted.as_deref().map(|it| it.trim_matches('"'))];
+            let forms = forms.into_iter().flatten();
             self.0.borrow_mut().extend(forms.filter(|it| it.len() >= SHORTEST).map(String::from));
         }
     }
 
     /// Masks them in what a rule said. Text that is borrowed is the policy's own.
-    pub fn mask(&self, outcome: &mut Outcome<'_>) {
-        let values = self.0.borrow();
+    pub(crate) fn mask(&self, outcome: &mut Outcome<'_>) {
         let message =
             if let Cow::Owned(message) = &mut outcome.message { Some(message) } else { None };
-        for text in message.into_iter().chain(outcome.properties.values_mut()) {
-            // In reverse, a value comes before any that it begins with.
-            for value in values.iter().rev() {
-                if text.contains(value) {
-                    *text = text.replace(value, MASK);
-                }
+        message.into_iter().chain(outcome.properties.values_mut()).for_each(|text| self.hide(text));
+    }
+
+    /// Masks them in any text, such as an API server's complaint about what a rule rendered.
+    pub fn hide(&self, text: &mut String) {
+        // In reverse, a value comes before any that it begins with.
+        for value in self.0.borrow().iter().rev() {
+            if text.contains(value) {
+                *text = text.replace(value, MASK);
             }
         }
     }

@@ -33,6 +33,16 @@ pub(crate) fn check_segment(name: &str) -> Result<(), String> {
     }
 }
 
+/// A value in a URL must not take back the path before it, in any spelling that a parser accepts.
+pub(crate) fn check_url(url: &str) -> Result<(), String> {
+    let path = url.split(['?', '#']).next().unwrap_or_default().trim_end();
+    let path = path.replace(['\t', '\n', '\r'], "").to_ascii_lowercase().replace("%2e", ".");
+    match path.replace("%2f", "/").split(['/', '\\']).any(|segment| segment == "..") {
+        true => Err(format!("{url:?} climbs out of its path")),
+        false => Ok(()),
+    }
+}
+
 /// Checks the path of a call to the API server.
 pub(crate) fn check_path(policy: &Policy, path_and_query: &str) -> Result<(), String> {
     if policy.namespace().is_none() {

@@ -6,6 +6,7 @@
 mod admission;
 mod certificates;
 mod flags;
+mod intake;
 mod inventory;
 mod permissions;
 mod registration;

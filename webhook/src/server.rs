@@ -4,15 +4,12 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use cluster::{
-    Context, Readiness,
+    Context,
     metrics::{Counter, Histogram},
 };
-use http::{HeaderValue, Method, Request, Response, StatusCode, header};
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
-use hyper::{
-    body::{Body, Incoming},
-    service::service_fn,
-};
+use http::{HeaderValue, Method, Request, Response, StatusCode, Version, header};
+use http_body_util::Full;
+use hyper::{body::Incoming, service::service_fn};
 use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
     server::{conn::auto, graceful::GracefulShutdown},
@@ -20,21 +17,23 @@ use hyper_util::{
 use tokio::{
     net::TcpListener,
     sync::Semaphore,
-    time::{Instant, sleep, timeout, timeout_at},
+    time::{Instant, sleep, timeout},
 };
 use tokio_rustls::TlsAcceptor;
 
-use crate::admission::{Admission, Endpoint, Posted};
+use crate::{
+    admission::{Admission, Endpoint, Posted},
+    intake::{Intake, Refusal},
+};
 
 static REQUESTS: Counter = Counter::new("kyverno_http_requests", "Requests to the webhook");
 static DURATION: Histogram =
     Histogram::new("kyverno_http_requests_duration_seconds", "Time taken to answer");
 
-const MAX_BODY: usize = 8 << 20;
 const MAX_CONNECTIONS: usize = 4096;
-/// Bodies past this size share a budget, so that many at once cannot exhaust memory or hold up ordinary ones.
-pub const LARGE: usize = 256 << 10;
-const LARGE_BUDGET: usize = 2 * MAX_BODY;
+const MAX_STREAMS: u32 = 250;
+/// What an HTTP/2 stream may send before it is read.
+const STREAM_WINDOW: u32 = 128 << 10;
 const HANDSHAKE: Duration = Duration::from_secs(10);
 /// Longer than the API server keeps an idle connection, so that we never close one that it is about to use.
 const IDLE: Duration = Duration::from_secs(300);
@@ -42,8 +41,8 @@ const DRAIN: Duration = Duration::from_secs(15);
 
 struct Server {
     admission: Arc<Admission>,
-    readiness: Readiness,
-    large: Semaphore,
+    context: Context,
+    intake: Intake,
 }
 
 /// Serves until `delay` after shutdown, then finishes the requests in flight.
@@ -54,11 +53,17 @@ pub async fn serve(
     context: Context,
     delay: Duration,
 ) {
-    let (admission, readiness) = (Arc::new(admission), context.readiness.clone());
-    let server = Arc::new(Server { admission, readiness, large: Semaphore::new(LARGE_BUDGET) });
+    let admission = Arc::new(admission);
+    let server = Arc::new(Server { admission, context: context.clone(), intake: Intake::new() });
     let mut http = auto::Builder::new(TokioExecutor::new());
     http.http1().timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(64 << 10);
-    http.http2().timer(TokioTimer::new()).keep_alive_interval(IDLE).max_concurrent_streams(250);
+    http.http2()
+        .timer(TokioTimer::new())
+        .keep_alive_interval(IDLE)
+        .max_concurrent_streams(MAX_STREAMS);
+    // With less, streams that wait for memory would starve those that hold it.
+    http.http2().initial_connection_window_size(MAX_STREAMS * STREAM_WINDOW);
+    http.http2().initial_stream_window_size(STREAM_WINDOW);
     let (graceful, slots) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
     let accept = async {
         while let Ok(slot) = slots.clone().acquire_owned().await {
@@ -108,7 +113,7 @@ impl Server {
         self: Arc<Self>,
         request: Request<Incoming>,
     ) -> Result<Response<Full<Bytes>>, Infallible> {
-        if let Some((status, text)) = self.readiness.probe(request.uri().path()) {
+        if let Some((status, text)) = self.context.readiness.probe(request.uri().path()) {
             return Ok(respond(status, "text/plain", text.into()));
         }
         let Some(endpoint) = Endpoint::parse(request.uri().path()) else {
@@ -116,10 +121,18 @@ impl Server {
         };
         let (start, labels) =
             (Instant::now(), [("http_method", "POST"), ("http_url", endpoint.label())]);
-        let response = match self.review(endpoint, request).await {
+        let closes = request.version() < Version::HTTP_2 && self.context.shutdown.is_cancelled();
+        let mut response = match self.review(endpoint, request).await {
             Ok(review) => respond(StatusCode::OK, "application/json", review.into()),
             Err((status, text)) => respond(status, "text/plain", format!("{text}\n").into()),
         };
+        if response.status() == StatusCode::SERVICE_UNAVAILABLE {
+            response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
+        }
+        // Closing a connection unannounced would race with the API server's next request on it.
+        if closes {
+            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
         REQUESTS.add(&labels);
         DURATION.record(start.elapsed(), &labels);
         Ok(response)
@@ -129,7 +142,7 @@ impl Server {
         &self,
         endpoint: Endpoint,
         request: Request<Incoming>,
-    ) -> Result<Vec<u8>, (StatusCode, String)> {
+    ) -> Result<Vec<u8>, Refusal> {
         let (head, body) = request.into_parts();
         if head.method != Method::POST {
             return Err((
@@ -137,39 +150,9 @@ impl Server {
                 "an AdmissionReview must be posted".into(),
             ));
         }
-        let too_large = || {
-            (
-                StatusCode::PAYLOAD_TOO_LARGE,
-                format!("an AdmissionReview may have at most {MAX_BODY} bytes"),
-            )
-        };
-        let size = body.size_hint().exact().map_or(Some(MAX_BODY), |size| size.try_into().ok());
-        let Some(size) = size.filter(|&size| size <= MAX_BODY) else {
-            // A client that is still sending would see a reset in place of the answer.
-            let discard = async move {
-                let mut rest = Limited::new(body, 8 * MAX_BODY);
-                while let Some(Ok(_)) = rest.frame().await {}
-            };
-            tokio::spawn(timeout_at(Instant::now() + Duration::from_secs(5), discard));
-            return Err(too_large());
-        };
         let deadline = Instant::now() + allowance(head.uri.query());
-        let read = async {
-            let share = match size {
-                ..=LARGE => None,
-                _ => self.large.acquire_many(size.try_into().unwrap_or(u32::MAX)).await.ok(),
-            };
-            (Limited::new(body, MAX_BODY).collect().await, share)
-        };
-        let late = |_| {
-            (StatusCode::REQUEST_TIMEOUT, "the AdmissionReview could not be read in time".into())
-        };
-        let (body, _share) = timeout_at(deadline, read).await.map_err(late)?;
-        let body = body.map_err(|error| match error.is::<LengthLimitError>() {
-            true => too_large(),
-            false => (StatusCode::BAD_REQUEST, error.to_string()),
-        })?;
-        let posted = Posted { body: body.to_bytes(), headers: head.headers, deadline };
+        let (body, share) = self.intake.read(body, deadline).await?;
+        let posted = Posted { body, large: share.is_large, headers: head.headers, deadline };
         self.admission
             .review(endpoint, posted)
             .await

@@ -1,6 +1,9 @@
 //! The log, on standard error.
 
-use std::{fmt, io::IsTerminal};
+use std::{
+    fmt,
+    io::{self, IsTerminal},
+};
 
 use tracing::Level;
 use tracing_subscriber::{
@@ -35,6 +38,21 @@ impl FormatTime for Clock {
     }
 }
 
+/// Keeps each entry on its line, so that text from a resource cannot pass for another entry.
+struct OneLine;
+
+impl io::Write for OneLine {
+    fn write(&mut self, entry: &[u8]) -> io::Result<usize> {
+        let text = String::from_utf8_lossy(entry);
+        let line = text.trim_end().replace('\n', "\\n").replace('\r', "\\r") + "\n";
+        io::stderr().write_all(line.as_bytes()).map(|()| entry.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 pub(crate) fn start(flags: &super::Flags) {
     let level = match flags.v {
         0 | 1 => Level::WARN,
@@ -45,12 +63,11 @@ pub(crate) fn start(flags: &super::Flags) {
     // Libraries stay quiet at any level: kube logs failures that we report ourselves, and may log whole objects.
     let ours = ["kanon", "cluster", "policy_model"].map(|target| (target, level));
     let targets = Targets::new().with_targets(ours).with_target("opentelemetry", Level::WARN);
-    let format = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
-        .with_timer(flags.loggingts_format);
+    let format =
+        tracing_subscriber::fmt::layer().with_writer(|| OneLine).with_timer(flags.loggingts_format);
     let format = match flags.logging_format.as_str() {
         "json" => format.json().flatten_event(true).boxed(),
-        _ => format.with_ansi(!flags.disable_log_color && std::io::stderr().is_terminal()).boxed(),
+        _ => format.with_ansi(!flags.disable_log_color && io::stderr().is_terminal()).boxed(),
     };
     tracing_subscriber::registry().with(format).with(targets).init();
 }

@@ -39,23 +39,6 @@ pub fn review(pod: &Value) -> Value {
     }})
 }
 
-/// A CRD whose objects may hold anything.
-pub fn open_crd(group: &str, version: &str, kind: &str) -> Value {
-    let plural = format!("{}s", kind.to_lowercase());
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{plural}.{group}")},
-        "spec": {
-            "group": group,
-            "scope": "Namespaced",
-            "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
-        },
-    })
-}
-
 /// The CRDs in a folder of `../shared/schemas`, without the file formats of Kyverno's command line.
 pub fn shared_crds(folder: &str) -> Option<Vec<Value>> {
     let files = shared(&format!("schemas/{folder}"))?.read_dir().unwrap();

@@ -9,6 +9,8 @@ mod variable;
 
 use std::borrow::Cow;
 
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+
 pub use json::JsonTemplate;
 pub use sibling::{resolve_references, resolve_references_under};
 
@@ -73,6 +75,31 @@ impl Template {
             }
         }
         Ok(out.into())
+    }
+
+    /// The same for a URL. Text from the request cannot end the host, path or parameter that it stands in.
+    pub fn render_url<'a>(&'a self, root: &Val<'a>, budget: &Budget) -> Result<String, Error> {
+        const IN_PATH: &AsciiSet = &CONTROLS.add(b'?').add(b'#');
+        const IN_QUERY: &AsciiSet = &IN_PATH.add(b'&');
+        const IN_HOST: &AsciiSet = &IN_PATH.add(b'/').add(b'\\').add(b'@');
+        let mut url = String::new();
+        for part in &self.parts {
+            match part {
+                Part::Text(text) => url.push_str(text),
+                Part::Variable(variable) => {
+                    let mut text = String::new();
+                    append(&variable.eval(root, &self.path, budget)?, &mut text, budget)?;
+                    let escaped = match url.split_once("://") {
+                        _ if url.is_empty() || !variable.reads_request() => CONTROLS,
+                        _ if url.contains('?') => IN_QUERY,
+                        Some((_, rest)) if !rest.contains('/') => IN_HOST,
+                        _ => IN_PATH,
+                    };
+                    url.extend(utf8_percent_encode(&text, escaped));
+                }
+            }
+        }
+        Ok(url)
     }
 
     /// The text with its escapes undone, if it has no variable.

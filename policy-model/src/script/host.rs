@@ -125,6 +125,7 @@ impl cel::Host for Host<'_> {
                 Err("a namespaced policy may call services only under --allowHTTPInNamespacedPolicies".into())
             }
             Call::Http { url, body, headers, ca_bundle } => {
+                tenancy::check_url(url)?;
                 let call = ServiceCall { url, body, headers, ca_bundle, with_status: true };
                 let mut reply = evaluation.lookups.service_call(&call).map_err(|error| error.to_string())?;
                 // The fields of an object also stand beside `statusCode`.

@@ -9,7 +9,6 @@ mod resources;
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use cluster::{
     Context, Policies,
     metrics::{Counter, Histogram},
@@ -25,7 +24,6 @@ use self::answer::Answer;
 use crate::{
     flags::Flags,
     route::{Phase, Route},
-    server::LARGE,
 };
 
 static REQUESTS: Counter = Counter::new("kyverno_admission_requests", "Admission requests");
@@ -79,7 +77,9 @@ impl Endpoint {
 
 /// A request as it came in.
 pub struct Posted {
-    pub body: Bytes,
+    pub body: Vec<u8>,
+    /// Whether it must be parsed and judged off the runtime's threads.
+    pub large: bool,
     pub headers: HeaderMap,
     /// When the answer must leave.
     pub deadline: Instant,
@@ -121,8 +121,8 @@ impl Admission {
         endpoint: Endpoint,
         posted: Posted,
     ) -> Result<Vec<u8>, String> {
-        let Posted { body, headers, deadline } = posted;
-        let (start, large) = (Instant::now(), body.len() > LARGE);
+        let Posted { body, large, headers, deadline } = posted;
+        let start = Instant::now();
         let mut request =
             if large { tokio::task::block_in_place(|| read(&body)) } else { read(&body) }?;
         drop(body);

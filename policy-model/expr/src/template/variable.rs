@@ -33,6 +33,13 @@ enum Form {
 }
 
 impl Variable {
+    /// Whether it yields text that the requester chose.
+    pub(super) fn reads_request(&self) -> bool {
+        let is_theirs =
+            |root: &String| ["request", "images"].contains(&&**root) || root.starts_with("element");
+        self.references().iter().any(|reference| reference.path.first().is_some_and(is_theirs))
+    }
+
     pub(super) fn compile(found: &Found<'_>) -> Result<Self, SyntaxError> {
         let (mut text, mut nested) = (String::new(), Vec::new());
         for piece in &found.pieces {

@@ -1,0 +1,22 @@
+//! `cargo drill`: Kanon under a steady load of writes, while something goes wrong.
+//!
+//! Every drill ends in [`stage::Stage::finish`], which checks that no violating object was stored,
+//! that no generated object was wrongly deleted, and that everything converges. CI leaves out the
+//! drills with `slow` in their name.
+#![cfg(test)]
+
+mod api_faults;
+mod broken_kinds;
+mod crashes;
+mod hangs;
+mod hostile_text;
+mod leaders;
+mod load;
+mod lockout;
+mod overload;
+mod proxy;
+mod rival;
+mod rotation;
+mod stage;
+mod tenancy;
+mod tls;

@@ -1,0 +1,59 @@
+//! The certificates change under load.
+
+use std::time::Duration;
+
+use Component::Webhook;
+use e2e::*;
+
+use crate::{stage::Stage, tls};
+
+const AUTHORITY: &str = "kyverno/kyverno-svc.kyverno.svc.kyverno-tls-ca";
+const SERVING: &str = "kyverno/kyverno-svc.kyverno.svc.kyverno-tls-pair";
+
+/// The API server keeps its connections open, so the load alone would miss a bad certificate.
+fn shake_hands(kanon: &Kanon) -> Result<()> {
+    for replica in kanon.replicas(Webhook) {
+        let bundle = tls::bundle(kanon)?;
+        let tls = tls::connector(&bundle, "http/1.1")?;
+        let shaken = block_on(tls::connect(&tls, replica.launch.webhook_address()));
+        if shaken.is_err() && tls::bundle(kanon)? == bundle {
+            return shaken.map(drop);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn no_handshake_fails_and_a_supplied_secret_is_never_written() -> Result<()> {
+    let mut stage = Stage::start([2, 1, 1, 1])?;
+    let kanon = &stage.kanon;
+    for deleted in [&[SERVING][..], &[AUTHORITY], &[AUTHORITY, SERVING]] {
+        let served = || anyhow::Ok(kanon.find("Secret", SERVING)?.map(|it| it["data"].clone()));
+        let before = served()?;
+        deleted.iter().try_for_each(|secret| kanon.delete("Secret", secret))?;
+        eventually(|| match shake_hands(kanon) {
+            Ok(()) => served()?
+                .filter(|now| Some(now) != before.as_ref())
+                .map(|_| Ok(()))
+                .context("not replaced"),
+            failed => Ok(failed),
+        })??;
+        consistently(Duration::from_secs(1), || shake_hands(kanon))?;
+    }
+
+    // Without our label they count as supplied, even though their keys are not of the kind now asked for.
+    for secret in [AUTHORITY, SERVING] {
+        kanon.patch("Secret", secret, json!({"metadata": {"labels": null}}))?;
+    }
+    let mark = kanon.audit_mark()?;
+    let launch = stage.launch(Webhook)?.flag("tlsKeyAlgorithm", "Ed25519");
+    stage.kanon.spawn(launch)?.wait_ready()?;
+    for _ in 0..2 {
+        stage.kanon.take(Webhook).unwrap().stop()?;
+    }
+    stage.kanon.apply_policy(crate::stage::forbidding("led-anew"))?;
+    let writes = stage.kanon.writes_since(mark)?;
+    assert!(!writes.iter().any(|write| write.is_by(Webhook) && write.resource == "secrets"));
+    stage.load.check_no_failure()?;
+    stage.finish()
+}

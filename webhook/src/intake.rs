@@ -1,0 +1,160 @@
+//! Reads the bodies of reviews, within budgets of memory that no number of clients can exceed.
+//!
+//! Each class of size has a budget of its own, so that larger reviews never hold up smaller ones.
+
+use std::time::Duration;
+
+use http::StatusCode;
+use http_body_util::{BodyExt, Limited};
+use hyper::body::{Body, Incoming};
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::{Instant, timeout, timeout_at},
+};
+
+const MAX_BODY: usize = 8 << 20;
+const MAX_REVIEWS: usize = 4096;
+const MAX_WAITING: usize = 256;
+/// Up to this size, [`MAX_REVIEWS`] is bound enough.
+const SMALL: usize = 16 << 10;
+const MEDIUM: usize = 256 << 10;
+const MEDIUM_BUDGET: usize = 32 << 20;
+const LARGE_BUDGET: usize = 2 * MAX_BODY;
+/// JSON can take a hundred times its size once it is parsed. Past this it is heavy.
+const LIGHT: usize = 4 << 20;
+const HEAVY_BUDGET: usize = 128 << 20;
+
+/// Why a request gets no review.
+pub type Refusal = (StatusCode, String);
+
+pub struct Intake {
+    reviews: Semaphore,
+    waiting: Semaphore,
+    medium: Semaphore,
+    large: Semaphore,
+    heavy: Semaphore,
+}
+
+/// A review's part of the budgets, until it is answered.
+pub struct Share<'a> {
+    _permits: [Option<SemaphorePermit<'a>>; 3],
+    /// Whether parsing and judging it would hold a thread for long.
+    pub is_large: bool,
+}
+
+impl Intake {
+    pub fn new() -> Self {
+        Self {
+            reviews: Semaphore::new(MAX_REVIEWS),
+            waiting: Semaphore::new(MAX_WAITING),
+            medium: Semaphore::new(MEDIUM_BUDGET),
+            large: Semaphore::new(LARGE_BUDGET),
+            heavy: Semaphore::new(HEAVY_BUDGET),
+        }
+    }
+
+    pub async fn read(
+        &self,
+        mut body: Incoming,
+        deadline: Instant,
+    ) -> Result<(Vec<u8>, Share<'_>), Refusal> {
+        let late = (StatusCode::REQUEST_TIMEOUT, "the AdmissionReview could not be read in time");
+        let read = timeout_at(deadline, self.admit(&mut body)).await;
+        let read = read.unwrap_or_else(|_| Err((late.0, late.1.into())));
+        if read.is_err() {
+            // A client that is still sending would see a reset in place of the answer.
+            tokio::spawn(timeout(Duration::from_secs(5), async move {
+                let mut rest = Limited::new(body, 8 * MAX_BODY);
+                while let Some(Ok(_)) = rest.frame().await {}
+            }));
+        }
+        read
+    }
+
+    async fn admit(&self, body: &mut Incoming) -> Result<(Vec<u8>, Share<'_>), Refusal> {
+        let place = self.reviews.try_acquire().map_err(|_| busy())?;
+        let announced = body.size_hint().exact();
+        let size = announced.map_or(MAX_BODY, |size| size.try_into().unwrap_or(usize::MAX));
+        let unparsed = match size {
+            _ if size <= SMALL => None,
+            _ if size <= MEDIUM => Some(self.take(&self.medium, size).await?),
+            _ if size <= MAX_BODY => Some(self.take(&self.large, size).await?),
+            _ => return Err(too_long()),
+        };
+        let mut bytes = Vec::with_capacity(if announced.is_some() { size } else { SMALL });
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
+            let data = frame.into_data().unwrap_or_default();
+            if bytes.len() + data.len() > size {
+                return Err(too_long());
+            }
+            bytes.extend_from_slice(&data);
+        }
+        let parsed = match if bytes.len() <= SMALL { 0 } else { weigh(&bytes) } {
+            weight if weight <= LIGHT => None,
+            weight if weight <= HEAVY_BUDGET => Some(self.take(&self.heavy, weight).await?),
+            _ => {
+                let most = HEAVY_BUDGET >> 20;
+                let text = format!("an AdmissionReview may take at most {most} MiB once parsed");
+                return Err((StatusCode::PAYLOAD_TOO_LARGE, text));
+            }
+        };
+        let is_large = bytes.len() > MEDIUM || parsed.is_some();
+        Ok((bytes, Share { _permits: [Some(place), unparsed, parsed], is_large }))
+    }
+
+    async fn take<'a>(
+        &self,
+        budget: &'a Semaphore,
+        bytes: usize,
+    ) -> Result<SemaphorePermit<'a>, Refusal> {
+        let bytes = bytes.try_into().map_err(|_| too_long())?;
+        if let Ok(share) = budget.try_acquire_many(bytes) {
+            return Ok(share);
+        }
+        let _place = self.waiting.try_acquire().map_err(|_| busy())?;
+        budget.acquire_many(bytes).await.map_err(|_| busy())
+    }
+}
+
+fn too_long() -> Refusal {
+    (StatusCode::PAYLOAD_TOO_LARGE, format!("an AdmissionReview may have at most {MAX_BODY} bytes"))
+}
+
+fn busy() -> Refusal {
+    (StatusCode::SERVICE_UNAVAILABLE, "too many reviews are waiting".into())
+}
+
+/// About the bytes that JSON takes as a `serde_json::Value`.
+fn weigh(json: &[u8]) -> usize {
+    // A map's first entry allocates a node for eleven, and a list's first item room for four.
+    const MAP: usize = 680;
+    const LIST: usize = 128;
+    const VALUE: usize = 64;
+    let (mut weight, mut quoted, mut bytes) = (json.len(), false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => quoted = !quoted,
+            b'\\' => _ = bytes.next(),
+            _ if quoted => {}
+            b'{' if !bytes.as_slice().starts_with(b"}") => weight += MAP,
+            b'[' => weight += LIST,
+            b',' => weight += VALUE,
+            _ => {}
+        }
+    }
+    weight
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn structure_is_heavy_and_text_is_not() {
+        let structure = r#"{"a":0},"#.repeat(1000);
+        assert!(weigh(structure.as_bytes()) > 600_000);
+        let text = serde_json::to_vec(&structure).unwrap();
+        assert_eq!(weigh(&text), text.len());
+    }
+}
