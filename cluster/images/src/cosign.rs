@@ -1,8 +1,8 @@
 //! Finds cosign's signatures and attestations of an image, and sees which count.
 
-mod certificate_log;
-mod formats;
-mod identity;
+pub(crate) mod certificate_log;
+pub(crate) mod formats;
+pub(crate) mod identity;
 mod log;
 mod verifier;
 

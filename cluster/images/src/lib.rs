@@ -11,6 +11,9 @@ mod cosign;
 mod credentials;
 mod der;
 mod encoding;
+#[cfg(feature = "fuzz")]
+#[doc(hidden)]
+pub mod fuzz;
 mod keys;
 mod memory;
 mod metadata;

@@ -1,6 +1,6 @@
 //! Notary's signatures, on an image or on the artifacts that refer to it.
 
-mod envelope;
+pub(crate) mod envelope;
 
 use policy_model::image_call::{Anchor, Signer};
 use serde_json::Value;

@@ -340,7 +340,7 @@ fn is_digest(text: &str) -> bool {
 }
 
 /// A parameter of a WWW-Authenticate header.
-fn parameter<'a>(challenge: &'a str, name: &str) -> &'a str {
+pub(crate) fn parameter<'a>(challenge: &'a str, name: &str) -> &'a str {
     let Some((_, rest)) = challenge.split_once(&format!("{name}=")) else { return "" };
     let value = rest.strip_prefix('"').map_or(rest.split(',').next(), |it| it.split('"').next());
     value.unwrap_or_default()

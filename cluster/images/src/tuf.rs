@@ -137,7 +137,7 @@ impl Mirror<'_> {
 }
 
 /// What a file says, if enough of the keys that `root` gives its role have signed it.
-fn open(content: &[u8], role: &str, root: &Value) -> Result<Value, Fault> {
+pub(crate) fn open(content: &[u8], role: &str, root: &Value) -> Result<Value, Fault> {
     let file = encoding::json(content, role).map_err(Fault::Denied)?;
     let signed = file.get("signed").unwrap_or(&Value::Null);
     let (message, mut signers) = (canonical(signed), Vec::new());

@@ -1,0 +1,44 @@
+//! The request in an AdmissionReview.
+
+use policy_model::Request;
+use serde::Deserialize;
+
+/// The request, or why the body is no AdmissionReview.
+pub fn read(body: &[u8]) -> Result<Request, String> {
+    #[derive(Deserialize)]
+    struct Review {
+        request: Request,
+    }
+    // The old object is parsed only later, and without a limit of its own.
+    if cluster::object::too_deep(body) {
+        return Err(format!(
+            "an AdmissionReview may be nested at most {} levels deep",
+            cluster::object::MAX_DEPTH
+        ));
+    }
+    let Review { request } =
+        cluster::object::parse(body).map_err(|error| format!("not an AdmissionReview: {error}"))?;
+    if request.uid.is_empty() || request.kind.kind.is_empty() {
+        return Err("not an AdmissionReview: the request needs a uid and a kind".into());
+    }
+    Ok(request)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_review_of_bounded_depth_is_read() {
+        let review = |old: &str| {
+            format!(
+                r#"{{"request": {{"uid": "1", "kind": {{"kind": "Pod"}}, "oldObject": {old}}}}}"#
+            )
+        };
+        assert_eq!(read(review("null").as_bytes()).unwrap().uid, "1");
+        let deep = review(&format!("{}{}", "[".repeat(600), "]".repeat(600)));
+        for body in ["", "{}", "[]", r#"{"request": {}}"#, r#"{"request": null}"#, &deep] {
+            assert!(read(body.as_bytes()).is_err(), "{body}");
+        }
+    }
+}
