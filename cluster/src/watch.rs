@@ -168,7 +168,8 @@ impl Query {
                     }
                     Some(error) => {
                         // After a broken connection the watch can go on where it was; after a refusal it cannot.
-                        if error.code() != 0 {
+                        // Nor after an outage: etcd may have been restored, and a version from its future brings no error.
+                        if error.code() != 0 || !caught_up {
                             version = None;
                         }
                         if error.code() != 410 {

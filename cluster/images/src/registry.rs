@@ -90,10 +90,10 @@ impl<'a> Repository<'a> {
     /// The digest behind a tag.
     pub async fn resolve(&self, tag: &str) -> Result<String, Fault> {
         let (tail, absent) = (format!("manifests/{tag}"), || self.absent(&format!(":{tag}")));
-        // Registries count a GET as a pull, and a HEAD not.
-        let head = self.get(Method::HEAD, &tail, 0).await?.ok_or_else(absent)?;
+        // Registries count a GET as a pull, and a HEAD not. Some do not answer a HEAD.
+        let head = self.send(Method::HEAD, &tail, 0).await?;
         let stated = head.header("docker-content-digest");
-        if is_digest(stated) {
+        if head.status == 200 && is_digest(stated) {
             return Ok(stated.into());
         }
         let reply = self.get(Method::GET, &tail, LARGEST_MANIFEST).await?.ok_or_else(absent)?;

@@ -11,6 +11,7 @@ mod crashes;
 mod hangs;
 mod hostile_text;
 mod leaders;
+mod limits;
 mod load;
 mod lockout;
 mod overload;

@@ -85,15 +85,6 @@ fn start() -> Result<(Stage, Target)> {
     Ok((stage, target))
 }
 
-fn check_memory(kanon: &Kanon) -> Result<()> {
-    let deployment = kanon.get("Deployment", "kyverno/kyverno-admission-controller")?;
-    let limit = text(&deployment, "/spec/template/spec/containers/0/resources/limits/memory");
-    let peak = kanon.replica(Component::Webhook)?.peak_memory_kib()? / 1024;
-    eprintln!("The webhook's memory peaked at {peak} MiB");
-    ensure!(peak < limit.trim_end_matches("Mi").parse()?, "{peak} MiB, past the limit of {limit}");
-    Ok(())
-}
-
 #[test]
 fn slow_two_thousand_connections_stay_within_the_memory_limit() -> Result<()> {
     let (stage, target) = start()?;
@@ -133,7 +124,7 @@ fn slow_two_thousand_connections_stay_within_the_memory_limit() -> Result<()> {
     let answers: Vec<_> = std::iter::from_fn(|| clients.try_join_next()).flatten().collect();
     assert!(answers.iter().filter(|it| it.contains(r#""allowed":false"#)).count() >= 200);
     assert!(!answers.iter().any(|it| it.contains(r#""allowed":true"#)));
-    check_memory(&stage.kanon)?;
+    stage.check_memory()?;
     stage.load.check_no_failure()?;
     drop(clients);
     stage.finish()
@@ -149,6 +140,6 @@ fn large_reviews_on_one_connection_do_not_starve_each_other() -> Result<()> {
     // Parsed, this would take hundreds of MiB.
     let answer = block_on(target.post(review(r#"{"a":0}"#, LARGEST), 0))?;
     assert_contains(answer, "HTTP/1.1 413");
-    check_memory(&stage.kanon)?;
+    stage.check_memory()?;
     stage.finish()
 }

@@ -68,6 +68,19 @@ impl Stage {
         self.proxies().for_each(|proxy| proxy.inject(fault));
     }
 
+    /// Fails if the chart's limit would have had the webhook killed.
+    pub fn check_memory(&self) -> Result<()> {
+        let deployment = self.kanon.get("Deployment", "kyverno/kyverno-admission-controller")?;
+        let limit = text(&deployment, "/spec/template/spec/containers/0/resources/limits/memory");
+        let peak = self.kanon.replica(Component::Webhook)?.peak_memory_kib()? / 1024;
+        eprintln!("The webhook's memory peaked at {peak} MiB");
+        ensure!(
+            peak < limit.trim_end_matches("Mi").parse()?,
+            "{peak} MiB, past the limit of {limit}"
+        );
+        Ok(())
+    }
+
     pub fn finish(mut self) -> Result<()> {
         self.inject(Fault::None);
         self.load.await_progress()?;

@@ -38,6 +38,9 @@ fn judges_stored_objects_with_stored_context() -> Result<()> {
     ] {
         let done = cluster
             .command(binary("kanon")?)
+            // As on many a company's laptop.
+            .env("HTTPS_PROXY", format!("http://{}:3128", cluster.new_address()))
+            .env("NO_PROXY", "127.0.0.0/8")
             .args(["apply", "--cluster"])
             .arg(&policy)
             .args(arguments)
