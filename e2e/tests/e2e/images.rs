@@ -351,7 +351,7 @@ impl Story<'_> {
         let context = json!([{"name": "data", "imageRegistry": {"reference": "{{ request.object.spec.containers[0].image }}"}}]);
         let validate = json!({"message": "{{ data.repository }}:{{ data.identifier }} runs as {{ data.configData.config.User }}", "deny": {}});
         let data = json!({"name": "data", "match": {"resources": {"kinds": ["Pod"], "names": ["data"]}}, "context": context, "validate": validate});
-        self.kanon.apply_object(&crate::fixtures::open_crd("ci.example", "v1", "Task"))?;
+        self.kanon.apply_object(&open_crd("ci.example", "v1", "Task"))?;
         let mut tasks = with(
             rule("task", &signed_by(&by_key(&self.key))),
             "imageExtractors",
