@@ -5,11 +5,13 @@ use std::{
     sync::Arc,
 };
 
-use cluster::handover::RuleId;
+use cluster::{
+    generated::{Heritage, Ownership, RuleRecord, identity},
+    handover::RuleId,
+};
 use policy_model::ObjectRef;
+use serde_json::Value;
 use tokio::time::Instant;
-
-use crate::{ledger::RuleRecord, ownership::Heritage};
 
 /// One rule for one trigger. The trigger has no UID, so one that is restored is the same unit.
 #[derive(Clone, Debug, Default)]
@@ -38,13 +40,7 @@ impl std::hash::Hash for Unit {
     }
 }
 
-/// What makes two references mean the same object, whatever their API versions.
-pub fn identity(object: &ObjectRef) -> [&str; 4] {
-    let group = object.api_version.rsplit_once('/').map_or("", |(group, _)| group);
-    [group, &object.kind, &object.namespace, &object.name]
-}
-
-/// The same, as a hash.
+/// An object's [`identity`], as a hash.
 pub fn key(object: &ObjectRef) -> u64 {
     cluster::object::digest(identity(object).join("/"))
 }
@@ -86,6 +82,18 @@ pub struct Owned {
 }
 
 impl Owned {
+    pub fn new(ownership: &Ownership, stored: &Value, verified: bool) -> Self {
+        let at = crate::observe::version(stored);
+        Self {
+            object: ObjectRef::of(stored),
+            source: ownership.source.as_ref().map(key),
+            outlives_trigger: ownership.outlives_trigger,
+            preexisting: ownership.preexisting,
+            seen: at,
+            verified: if verified { at } else { 0 },
+        }
+    }
+
     /// Whether it goes when its rule does.
     pub fn goes_with(&self, record: &RuleRecord) -> bool {
         !self.preexisting

@@ -10,12 +10,10 @@
 
 mod announce;
 mod controller;
-mod drift;
 mod index;
 mod ledger;
 mod mutate;
 mod observe;
-mod ownership;
 mod plan;
 mod queue;
 mod reconcile;

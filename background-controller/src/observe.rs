@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use cluster::{
     Error, Resource,
+    generated::{Claim, Heritage, identity},
     handover::{self, RuleId, UpdateRequest},
     object,
     watch::{Backoff, Change},
@@ -16,9 +17,8 @@ use tokio::{sync::watch, time::timeout};
 use crate::{
     announce,
     controller::Controller,
-    index::{Unit, identity},
+    index::{Owned, Unit},
     ledger::resource_key,
-    ownership::{Claim, Heritage},
     plan::Active,
     queue::Cause,
 };
@@ -223,7 +223,7 @@ impl Controller {
                     &ownership.trigger,
                 );
 
-                self.index().own(&unit, ownership.entry(stored, false));
+                self.index().own(&unit, Owned::new(&ownership, stored, false));
                 self.queue.add(unit, Cause::default());
             }
             Claim::Inherited(heritage) => {

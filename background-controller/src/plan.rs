@@ -7,11 +7,10 @@ use std::{
 
 use cluster::{
     Catalog, Resource, Snapshot,
+    generated::RuleRecord,
     handover::{self, RuleId},
 };
 use policy_model::Candidate;
-
-use crate::ledger::RuleRecord;
 
 #[derive(Default)]
 pub struct Plan {

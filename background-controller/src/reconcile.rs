@@ -2,14 +2,14 @@
 
 use std::{sync::Arc, time::Duration};
 
-use cluster::handover;
+use cluster::{generated::identity, handover};
 use policy_model::{Action, ObjectRef, Request, Verdict};
 use serde_json::Value;
 
 use crate::{
     announce,
     controller::{Controller, Failure},
-    index::{Owned, Unit, identity, key},
+    index::{Owned, Unit, key},
     ledger::resource_key,
     observe::{self, stored_operation},
     plan::Active,

@@ -1,6 +1,6 @@
 //! Deletion, and the proofs that it takes. Whatever cannot be read means keep.
 
-use cluster::{Resource, handover::RuleId, object};
+use cluster::{Resource, generated::Claim, handover::RuleId, object};
 use policy_model::{Policy, PolicyKind};
 use tokio::time::Instant;
 
@@ -8,7 +8,6 @@ use crate::{
     announce,
     controller::{Controller, Failure},
     index::{Owned, Unit},
-    ownership::Claim,
     reconcile::Pass,
 };
 

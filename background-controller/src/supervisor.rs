@@ -8,6 +8,7 @@ use std::{
 
 use cluster::{
     Catalog, Error, Policies, Resource,
+    generated::RuleRecord,
     handover::{self, PolicyId, RuleId},
     object,
     watch::Backoff,
@@ -21,7 +22,7 @@ use tokio::{
 
 use crate::{
     controller::Controller,
-    ledger::{RuleRecord, resource_key},
+    ledger::resource_key,
     observe::{self, Subject},
     plan::Plan,
     queue::Cause,
@@ -160,7 +161,6 @@ impl Supervisor {
                 .rules
                 .get(candidate.rule.name())
                 .filter(|it| old.uid == *uid && !it.since.is_empty());
-            let deletes_data = lifecycle.synchronize && !lifecycle.orphan_on_policy_delete;
             let record = RuleRecord {
                 since: now
                     .clone()
@@ -169,8 +169,8 @@ impl Supervisor {
                     .collect(),
                 since_time: earlier.map_or(&since_time, |it| &it.since_time).clone(),
                 edited: now,
-                deletes_data,
-                deletes_clones: deletes_data && !lifecycle.orphans_clones,
+                deletes_data: lifecycle.deletes_with_rule(false),
+                deletes_clones: lifecycle.deletes_with_rule(true),
             };
             records.insert(candidate.rule.name().into(), record);
             let catalog = self.controller.context.discovery.current();

@@ -2,7 +2,11 @@
 
 use std::time::Duration;
 
-use cluster::{Resource, object};
+use cluster::{
+    Resource,
+    generated::{Claim, Ownership, drift, identity, marked},
+    object,
+};
 use policy_model::{Generation, ObjectRef, Operation, Request};
 use serde_json::Value;
 use tokio::time::Instant;
@@ -10,9 +14,7 @@ use tokio::time::Instant;
 use crate::{
     announce,
     controller::Failure,
-    drift,
-    index::{Owned, Unit, identity},
-    ownership::{Claim, Ownership, marked},
+    index::{Owned, Unit},
     plan::Active,
     reconcile::{Pass, backoff, is_namespace_closing},
 };
@@ -98,7 +100,7 @@ impl Pass<'_> {
             },
         };
         if rule.synchronizes() {
-            controller.index().own(self.unit, ownership.entry(&after, true));
+            controller.index().own(self.unit, Owned::new(&ownership, &after, true));
         }
         Ok(stored
             .is_none_or(|before| object::version(&before) != object::version(&after))

@@ -1,7 +1,6 @@
 //! Reads files as kubectl does, however they were saved.
 
 use std::{
-    fmt,
     io::Read,
     path::{Path, PathBuf},
     sync::Arc,
@@ -14,25 +13,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use walkdir::WalkDir;
 
+use crate::origin::{File, Origin};
+
 /// One document of a file.
 pub struct Document {
     pub value: Value,
     pub origin: Origin,
-}
-
-/// Where a document starts.
-#[derive(Clone)]
-pub struct Origin {
-    file: Arc<Path>,
-    line: usize,
-    /// Whether the file was found in a folder rather than named.
-    pub found: bool,
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file.display(), self.line)
-    }
 }
 
 impl Document {
@@ -106,7 +92,7 @@ pub fn read_one(path: &Path) -> Result<Document> {
     let mut documents = read(path)?.into_iter();
     let first = documents.next().unwrap_or_else(|| Document {
         value: Value::Object(Default::default()),
-        origin: Origin { file: path.into(), line: 1, found: false },
+        origin: Origin::whole(path.into(), String::new()),
     });
     match documents.next() {
         Some(second) => bail!("{}: a second document, where only one is read", second.origin),
@@ -146,15 +132,12 @@ pub fn text(path: &Path) -> Result<String> {
 }
 
 fn documents(path: &Path, found: bool) -> Result<Vec<Document>> {
-    let (text, file) = (text(path)?, Arc::<Path>::from(path));
-    let parts = yaml::split_documents(&text).into_par_iter().map(|(lines_before, part)| {
+    let file = Arc::new(File { path: path.into(), text: text(path)?, found });
+    let parts = yaml::split_documents(&file.text).into_par_iter().map(|(lines_before, part)| {
         let values = values(part).map_err(|error| {
-            located(path, &text, lines_before + error.line, Some(error.column), &error.message)
+            located(path, &file.text, lines_before + error.line, Some(error.column), &error.message)
         })?;
-        let preamble =
-            part.lines().take_while(|line| line.is_empty() || line.starts_with(['#', '-']));
-        let origin =
-            Origin { file: file.clone(), line: lines_before + preamble.count() + 1, found };
+        let origin = Origin::new(file.clone(), lines_before, part, values.len() == 1);
         let values = values.into_iter().filter(|value| !value.is_null());
         Ok(values.map(|value| Document { value, origin: origin.clone() }).collect::<Vec<_>>())
     });

@@ -1,41 +1,29 @@
 //! Takes one resource through the policies, in the order of admission.
 
+mod subject;
+
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use anyhow::Result;
 use policy_model::{
-    Action, Candidate, Config, Evaluation, Gvr, Mutation, ObjectRef, Operation, Outcome, Policy,
-    PolicySet, Request, Rule, Verdict, document,
+    Action, Attempt, Candidate, Config, Evaluation, Gvk, Gvr, Mutation, ObjectRef, Operation,
+    Outcome, Policy, PolicySet, Request, Rule, Trace, Verdict, document,
 };
 use serde_json::Value;
 
+pub use self::subject::Subject;
 use crate::sources::{Sources, World};
 
 /// Mutation comes first, so that the others see its result.
 const ORDER: [Action; 5] =
     [Action::Mutate, Action::Validate, Action::Generate, Action::MutateExisting, Action::Delete];
 
-/// A resource, or a JSON payload that is known by its file's name.
-#[derive(Clone)]
-pub struct Subject {
-    pub reference: ObjectRef,
-    pub object: Value,
-}
-
-impl Subject {
-    pub fn resource(object: Value) -> Self {
-        Self { reference: ObjectRef::of(&object), object }
-    }
-
-    pub fn payload(name: &str, object: Value) -> Self {
-        Self { reference: ObjectRef { name: name.into(), ..ObjectRef::default() }, object }
-    }
-}
-
 /// What the policies made of one subject.
 pub struct Judgement<'s> {
     pub subject: ObjectRef,
     pub results: Vec<RuleResult<'s>>,
+    /// Empty unless it was traced.
+    pub attempts: Vec<Attempt>,
 }
 
 pub struct RuleResult<'s> {
@@ -56,8 +44,11 @@ pub enum Effect {
     /// The subject with its images verified.
     Pinned(Arc<Value>),
     Generated(Vec<Value>),
-    /// Another object, after this rule.
-    Target(Value),
+    /// Another object, before and after this rule.
+    Target {
+        before: Value,
+        after: Value,
+    },
 }
 
 impl<'s> RuleResult<'s> {
@@ -116,20 +107,31 @@ pub struct Judge<'s> {
     pub world: &'s World,
     /// In place of the operation that the values give.
     pub operation: Option<Operation>,
+    pub traced: bool,
 }
 
 impl<'s> Judge<'s> {
-    pub fn judge(&self, Subject { reference, mut object }: Subject) -> Result<Judgement<'s>> {
+    pub fn judge(
+        &self,
+        Subject { reference, mut object, request, .. }: Subject,
+    ) -> Result<Judgement<'s>> {
         let sources = self.world.sources(self.set, &reference.name);
         // Values can give each policy an operation of its own.
         let operations = self.set.policies().iter().map(|policy| {
             self.world.values.amend(policy, &reference.name, &mut object);
             let given = self.world.values.operation(policy, &reference.name)?;
-            Ok((&**policy, self.operation.unwrap_or(given)))
+            Ok((
+                &**policy,
+                request.as_ref().map(|it| it.operation).or(self.operation).unwrap_or(given),
+            ))
         });
         let operations = operations.collect::<Result<Vec<_>>>()?;
         let mut run = Run {
-            request: Request { payload: reference.kind.is_empty(), ..self.request(object) },
+            request: match request {
+                Some(saved) => self.saved_request(*saved),
+                None => Request { payload: reference.kind.is_empty(), ..self.request(object) },
+            },
+            trace: self.traced.then(Trace::default),
             sources,
             config: Config::default(),
             results: Vec::new(),
@@ -151,7 +153,25 @@ impl<'s> Judge<'s> {
                 run.evaluate(action, &candidates);
             }
         }
-        Ok(Judgement { subject: reference, results: run.results })
+        let attempts = run.trace.map(Trace::into_attempts).unwrap_or_default();
+        Ok(Judgement { subject: reference, results: run.results, attempts })
+    }
+
+    fn saved_request(&self, mut request: Request) -> Request {
+        if !request.sub_resource.is_empty() {
+            // A review names only the parent's plural, and only a kind that a rule names matters.
+            let Gvr { group, version, resource } = &request.resource;
+            let named =
+                self.set.rules().flat_map(|it| it.rule.interests()).map(|it| &it.kinds.kind);
+            let mut kinds = named.chain([&request.kind.kind]).map(|kind| Gvk {
+                group: group.clone(),
+                version: version.clone(),
+                kind: kind.clone(),
+            });
+            let describe = |gvk: &Gvk| self.world.store.kinds.describe(gvk.clone());
+            request.parent_kind = kinds.find(|gvk| describe(gvk).plural == *resource);
+        }
+        request
     }
 
     fn request(&self, object: Value) -> Request {
@@ -171,6 +191,7 @@ struct Run<'s> {
     request: Request,
     sources: Sources<'s>,
     config: Config,
+    trace: Option<Trace>,
     results: Vec<RuleResult<'s>>,
 }
 
@@ -196,7 +217,8 @@ impl<'s> Run<'s> {
                 .for_each(|rules| self.mutate(rules));
         }
         let pinned = if action == Action::Validate { self.pin(candidates) } else { None };
-        let evaluation = Evaluation::new(&self.request, &self.sources, &self.config);
+        let evaluation =
+            Evaluation::new(&self.request, &self.sources, &self.config).traced(self.trace.as_ref());
         let result = RuleResult::new;
         let plain = |outcome: Outcome<'s>| {
             let pinned = pinned.clone().filter(|_| outcome.rule.action() == Action::VerifyImages);
@@ -222,10 +244,11 @@ impl<'s> Run<'s> {
                 Action::MutateExisting => {
                     self.results.extend(evaluation.mutate_existing(candidate).into_iter().map(
                         |mutation| {
-                            let target = mutation
-                                .target
-                                .map(|target| target.mutated.unwrap_or(target.object));
-                            result(mutation.outcome, target.map_or(Effect::None, Effect::Target))
+                            let target = mutation.target.map(|it| Effect::Target {
+                                after: it.mutated.unwrap_or_else(|| it.object.clone()),
+                                before: it.object,
+                            });
+                            result(mutation.outcome, target.unwrap_or(Effect::None))
                         },
                     ));
                 }
@@ -244,7 +267,9 @@ impl<'s> Run<'s> {
     }
 
     fn mutate(&mut self, rules: &[Candidate<'s>]) {
-        let mutation = Evaluation::new(&self.request, &self.sources, &self.config).mutate(rules);
+        let mutation = Evaluation::new(&self.request, &self.sources, &self.config)
+            .traced(self.trace.as_ref())
+            .mutate(rules);
         if let Some(object) = mutation.object {
             self.request.name = document::metadata(&object, "name").into();
             self.request.object = object;

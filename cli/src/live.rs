@@ -3,37 +3,50 @@
 use std::{collections::BTreeSet, path::Path};
 
 use anyhow::{Context, Result};
-use cluster::{Client, Discovery, Resource, Sources};
-use futures::TryStreamExt;
-use policy_model::PolicySet;
+use cluster::{Client, Discovery, Resource, Sources, flags, watch::Query};
+use futures::{StreamExt, TryStreamExt};
+use policy_model::{Candidate, ObjectRef};
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
+/// How many objects are worked on together.
+const PAGE: usize = 250;
+
 pub struct Cluster {
-    client: Client,
-    discovery: Discovery,
+    pub client: Client,
+    pub discovery: Discovery,
     pub sources: Sources,
     runtime: Runtime,
 }
 
 impl Cluster {
-    pub fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self> {
+    /// `read_only` keeps rules from sending a POST to anyone.
+    pub fn connect(
+        kubeconfig: Option<&Path>,
+        context: Option<&str>,
+        read_only: bool,
+    ) -> Result<Self> {
         let runtime = Runtime::new()?;
         let connected = runtime.block_on(async {
             let client = Client::connect(kubeconfig, context).await?;
             let discovery = Discovery::once(&client).await?;
-            let sources = Sources::new(&client, &discovery, &Default::default())?;
+            let lookups = flags::Lookups { read_only, ..Default::default() };
+            let sources = Sources::new(&client, &discovery, &lookups)?;
             anyhow::Ok((client, discovery, sources))
         });
         let (client, discovery, sources) = connected.context("cannot reach the cluster")?;
         Ok(Self { client, discovery, sources, runtime })
     }
 
+    pub fn wait<T>(&self, work: impl Future<Output = T>) -> T {
+        self.runtime.block_on(work)
+    }
+
     /// The listable resources that the rules match, each in one version.
-    pub fn matched(&self, set: &PolicySet) -> Vec<Resource> {
+    pub fn matched<'s>(&self, rules: impl Iterator<Item = Candidate<'s>>) -> Vec<Resource> {
         let catalog = self.discovery.current();
         let mut seen = BTreeSet::new();
-        let interests = set.rules().flat_map(|candidate| candidate.rule.interests());
+        let interests = rules.flat_map(|candidate| candidate.rule.interests());
         interests
             .flat_map(|interest| catalog.select(&interest.kinds).collect::<Vec<_>>())
             .filter(|resource| resource.supports("list"))
@@ -42,12 +55,49 @@ impl Cluster {
             .collect()
     }
 
-    /// The objects of a resource; an empty namespace stands for all.
-    pub fn list(&self, resource: &Resource, namespace: &str, page_size: u32) -> Result<Vec<Value>> {
-        let namespace = if resource.namespaced { namespace } else { "" };
-        let query = self.client.query(resource).namespace(namespace).page_size(page_size);
-        self.runtime
-            .block_on(query.list().try_collect())
+    /// The best version of a resource, if it is served.
+    pub fn resource(&self, group: &str, plural: &str) -> Option<Resource> {
+        self.discovery.current().by_plural(group, plural).cloned()
+    }
+
+    /// `None` on proof that the object does not exist.
+    pub fn find(&self, object: &ObjectRef) -> Result<Option<Value>> {
+        let catalog = self.discovery.current();
+        let resource = catalog.by_kind(&object.api_version, &object.kind);
+        let resource = resource.with_context(|| format!("{} is not served", object.gvk()))?;
+        let found = self.wait(self.client.find(&resource.path(&object.namespace, &object.name)));
+        found.with_context(|| format!("cannot read {object}"))
+    }
+
+    pub fn list(
+        &self,
+        resource: &Resource,
+        narrow: impl FnOnce(Query) -> Query,
+    ) -> Result<Vec<Value>> {
+        self.wait(narrow(self.client.query(resource)).list().try_collect())
             .with_context(|| format!("cannot list {resource}"))
+    }
+
+    /// The same for a resource that may not be served, and then has no objects.
+    pub fn list_served(
+        &self,
+        group: &str,
+        plural: &str,
+        narrow: impl FnOnce(Query) -> Query,
+    ) -> Result<Vec<Value>> {
+        self.resource(group, plural).map_or(Ok(Vec::new()), |it| self.list(&it, narrow))
+    }
+
+    /// The objects of a resource, a page at a time; an empty namespace stands for all.
+    pub fn pages(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+    ) -> impl Iterator<Item = Result<Vec<Value>>> {
+        let mut pages = self.client.query(resource).namespace(namespace).list().try_chunks(PAGE);
+        let pages = std::iter::from_fn(move || self.wait(pages.next()));
+        pages.map(move |page| {
+            page.map_err(|error| error.1).with_context(|| format!("cannot list {resource}"))
+        })
     }
 }

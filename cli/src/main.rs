@@ -1,13 +1,19 @@
 //! `kanon`: applies and tests policies with the engine that the controllers use.
 
 mod apply;
+mod doctor;
+mod explain;
 mod files;
+mod inputs;
+mod installation;
 mod jp;
 mod judge;
 mod kinds;
 mod live;
 mod load;
 mod mocks;
+mod origin;
+mod preview;
 mod remote;
 mod sources;
 mod store;
@@ -24,6 +30,9 @@ use std::{
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Documents and expressions nest deeply, and are walked by recursion.
 const STACK_BYTES: usize = 16 << 20;
 
@@ -33,7 +42,7 @@ const STACK_BYTES: usize = 16 << 20;
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// The kubeconfig file for --cluster
+    /// The kubeconfig file
     #[arg(long, global = true, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
     /// Accepted for Kyverno's sake
@@ -47,6 +56,12 @@ enum Command {
     Apply(Box<apply::Options>),
     /// Runs the tests in folders or a git repository
     Test(test::Options),
+    /// Shows step by step why each rule did or did not apply to a resource
+    Explain(Box<explain::Options>),
+    /// Lists what would change in a cluster if policies were applied or deleted, and writes nothing
+    Preview(preview::Options),
+    /// Checks an installation of Kanon or Kyverno, and says how to mend each fault
+    Doctor(doctor::Options),
     /// Evaluates and explains JMESPath expressions
     #[command(subcommand)]
     Jp(jp::Command),
@@ -86,8 +101,12 @@ fn main() -> ExitCode {
 
 fn run(cli: Cli) -> Result<u8> {
     let out = &mut BufWriter::new(io::stdout());
+    let kubeconfig = cli.kubeconfig.as_deref();
     let code = match cli.command {
-        Command::Apply(options) => apply::run(&options, cli.kubeconfig.as_deref(), out)?,
+        Command::Apply(options) => apply::run(&options, kubeconfig, out)?,
+        Command::Explain(options) => explain::run(&options, kubeconfig, out)?,
+        Command::Preview(options) => preview::run(&options, kubeconfig, out)?,
+        Command::Doctor(options) => doctor::run(&options, kubeconfig, out)?,
         Command::Test(options) => test::run(&options, out)?,
         Command::Jp(command) => jp::run(&command, out).map(|()| 0)?,
         Command::Version => writeln!(out, "Version: {}", env!("CARGO_PKG_VERSION")).map(|()| 0)?,

@@ -9,6 +9,8 @@ use std::{
 
 use anyhow::Result;
 use serde::Serialize;
+use serde_json::Value;
+use similar::TextDiff;
 
 pub fn warn(message: impl Display) {
     let _ = writeln!(io::stderr(), "Warning: {message}");
@@ -25,10 +27,24 @@ pub struct Table {
 }
 
 impl Table {
+    pub fn markdown(&self) -> String {
+        let escape =
+            |cell: &String| cell.replace('|', "\\|").replace('<', "&lt;").replace('\n', "<br>");
+        let rows = self
+            .rows
+            .iter()
+            .map(|row| format!("| {} |\n", row.iter().map(escape).collect::<Vec<_>>().join(" | ")));
+        format!(
+            "| {} |\n|{}\n{}",
+            self.header.join(" | "),
+            "---|".repeat(self.header.len()),
+            rows.collect::<String>()
+        )
+    }
+
     /// Colours the RESULT column, on a terminal and unless `plain`.
     pub fn write(&self, plain: bool, out: &mut dyn Write) -> io::Result<()> {
-        let coloured =
-            !plain && io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+        let coloured = !plain && has_colour();
         let header: Vec<_> = self.header.iter().map(|name| (*name).to_owned()).collect();
         let mut widths = vec![0; header.len()];
         for row in self.rows.iter().chain([&header]) {
@@ -58,12 +74,33 @@ impl Table {
     }
 }
 
+fn has_colour() -> bool {
+    io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none()
+}
+
+/// `text` in the colour of a result such as `Fail`, on a terminal.
+pub fn paint(text: &str, result: &str) -> String {
+    match colour(result).filter(|_| has_colour()) {
+        Some(code) => format!("\x1b[{code}m{text}\x1b[0m"),
+        None => text.into(),
+    }
+}
+
+/// How one object differs from another, as a unified diff of their YAML.
+pub fn diff([before, after]: [&Value; 2], [old_name, new_name]: [&str; 2]) -> String {
+    let text = |object: &Value| to_yaml(object).unwrap_or_else(|_| object.to_string());
+    TextDiff::from_lines(&text(before), &text(after))
+        .unified_diff()
+        .header(old_name, new_name)
+        .to_string()
+}
+
 fn colour(result: &str) -> Option<u8> {
-    match result {
-        "Pass" => Some(32),
-        "Fail" | "Error" => Some(31),
-        "Warn" => Some(33),
-        "Skip" => Some(36),
+    match result.to_lowercase().as_str() {
+        "pass" => Some(32),
+        "fail" | "error" => Some(31),
+        "warn" => Some(33),
+        "skip" => Some(36),
         _ => None,
     }
 }
@@ -71,6 +108,7 @@ fn colour(result: &str) -> Option<u8> {
 /// A count on standard error, if that is a terminal and the work takes a while.
 pub struct Progress {
     what: &'static str,
+    /// 0 if it is not known.
     total: usize,
     done: AtomicUsize,
     started: Option<Instant>,
@@ -89,7 +127,8 @@ impl Progress {
         let done = self.done.fetch_add(1, Relaxed) + 1;
         let tenths = (started.elapsed().as_millis() / 100) as u64;
         if tenths >= 5 && self.shown.fetch_max(tenths, Relaxed) < tenths {
-            let _ = write!(io::stderr(), "\r{done} of {} {}", self.total, self.what);
+            let total = if self.total == 0 { String::new() } else { format!(" of {}", self.total) };
+            let _ = write!(io::stderr(), "\r{done}{total} {}", self.what);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod check;
 mod compare;
+mod coverage;
 mod manifest;
 mod output;
 
@@ -17,6 +18,7 @@ use rayon::prelude::*;
 
 use self::{
     check::Row,
+    coverage::Coverage,
     manifest::{Expectation, Manifest},
     output::Format,
 };
@@ -61,6 +63,18 @@ pub struct Options {
     /// Prints no colour, even on a terminal
     #[arg(long)]
     remove_color: bool,
+    /// Lists the rules and conditions that no test drove both ways
+    #[arg(long)]
+    coverage: bool,
+    /// Writes the coverage to this file, as LCOV
+    #[arg(long, value_name = "FILE")]
+    lcov: Option<PathBuf>,
+}
+
+impl Options {
+    fn measures_coverage(&self) -> bool {
+        self.coverage || self.lcov.is_some()
+    }
 }
 
 #[derive(Clone)]
@@ -100,6 +114,7 @@ struct Ran {
     applied: String,
     rows: Vec<Row>,
     warnings: Vec<String>,
+    coverage: Coverage,
 }
 
 pub fn run(options: &Options, out: &mut dyn Write) -> Result<u8> {
@@ -118,7 +133,7 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<u8> {
         .collect();
     drop(progress);
 
-    let (mut rows, mut broken) = (Vec::new(), 0);
+    let (mut rows, mut broken, mut coverage) = (Vec::new(), 0, Coverage::default());
     for (file, run) in files.iter().zip(runs) {
         writeln!(out, "Loading test  ( {} ) ...", file.display())?;
         let tests = run.unwrap_or_else(|error| {
@@ -135,9 +150,17 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<u8> {
                 .iter()
                 .for_each(|warning| warn(format_args!("{}: {warning}", file.display())));
             rows.extend(test.rows);
+            coverage.add(test.coverage);
         }
     }
     let failed = output::summary(rows, options, out)?;
+    if options.coverage {
+        coverage.write_text(out)?;
+    }
+    if let Some(file) = &options.lcov {
+        std::fs::write(file, coverage.lcov())
+            .with_context(|| format!("cannot write {}", file.display()))?;
+    }
     out.flush()?;
     ensure!(broken == 0, "{broken} test file(s) could not be run");
     ensure!(failed == 0, "{failed} tests failed");
@@ -169,7 +192,7 @@ fn run_file(file: &Path, options: &Options) -> Result<Vec<Ran>> {
         let mut manifest: Manifest = document.parse()?;
         manifest.validate().context(origin)?;
         manifest.results.retain_mut(|expected| options.test_case_selector.narrow(expected));
-        check::run(&manifest, folder, options.strict, options.registry)
+        check::run(&manifest, folder, options)
     });
     tests.collect()
 }

@@ -88,6 +88,9 @@ pub struct Lookups {
     /// URL prefixes to which service calls are confined, if any are given
     #[arg(long, env = "FLAG_HTTP_ALLOWLIST", value_delimiter = ',')]
     pub http_allowlist: Vec<String>,
+    /// Whether a call that posts, and so might change something, fails instead.
+    #[arg(skip)]
+    pub read_only: bool,
     /// Flags for registries and signatures.
     #[command(flatten)]
     pub images: images::Options,
@@ -105,6 +108,7 @@ impl Default for Lookups {
             allow_http_in_namespaced_policies: false,
             http_blocklist: DEFAULT_BLOCKLIST.split(',').map(String::from).collect(),
             http_allowlist: Vec::new(),
+            read_only: false,
             images: Default::default(),
         }
     }

@@ -46,6 +46,7 @@ fn compile(
         Form::Native => cel::native::compile(c, spec, bindings, &mut policy),
         Form::Exception | Form::CelException => Err(unknown()),
     })?;
+    policy.conditions = compiler.conditions;
     Ok(Compiled { policy, uses: compiler.uses, warnings: compiler.warnings })
 }
 

@@ -2,13 +2,16 @@
 
 mod operator;
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Arc};
 
-use expr::{Error, JsonTemplate, Template};
+use expr::{Error, JsonTemplate, Template, Val};
 use serde_json::Value;
 
 use self::operator::Operator;
-use crate::{Invalid, Operation, compile::Compiler, outcome::Finding, scope::Scope};
+use crate::{
+    Invalid, Operation, Step, StepKind, compile::Compiler, outcome::Finding, scope::Scope,
+    trace::spot,
+};
 
 /// One of `any`, if it has entries, and all of `all`.
 #[derive(Debug, Default)]
@@ -21,6 +24,9 @@ pub(crate) struct Conditions {
 
 #[derive(Debug)]
 struct Condition {
+    field: Arc<str>,
+    /// The operator as it is written.
+    spelling: Box<str>,
     key: JsonTemplate,
     operator: Operator,
     value: JsonTemplate,
@@ -117,6 +123,8 @@ impl Condition {
         let (key, value) = (source.key.unwrap_or_default(), source.value.unwrap_or_default());
         c.at("value", |c| check_operations(c, &key, &value))?;
         let condition = Self {
+            field: c.condition(),
+            spelling: name.into(),
             key: c.at("key", |c| c.json(&key))?,
             operator,
             value: c.at("value", |c| c.json(&value))?,
@@ -151,14 +159,29 @@ impl Condition {
         let operands = scope.value(&self.key).map_err(|error| ("key", error)).and_then(|key| {
             Ok((key, scope.value(&self.value).map_err(|error: Error| ("value", error))?))
         });
-        match operands {
+        let holds = match &operands {
             Ok((key, value)) => {
-                self.operator.holds(&key, &value, scope.budget()).map_err(|error| error.to_string())
+                self.operator.holds(key, value, scope.budget()).map_err(|error| error.to_string())
             }
             Err((_, error)) if absent_is_false && error.is_not_found() => Ok(false),
             Err((part, error)) => {
                 Err(format!("failed to substitute variables in condition {part}: {error}"))
             }
+        };
+        scope.view.note(|| Step { holds: holds.clone().ok(), ..self.step(scope, operands.ok()) });
+        holds
+    }
+
+    fn step(&self, scope: &Scope<'_>, operands: Option<(Val<'_>, Val<'_>)>) -> Step {
+        let show = |value| scope.view.show(value);
+        let text = match &operands {
+            Some((key, value)) => format!("{} {} {}", show(key), self.spelling, show(value)),
+            None => "a variable has no value".into(),
+        };
+        let references = [self.key.references(), self.value.references()].concat();
+        Step {
+            spots: spot::read_by(scope, &references),
+            ..Step::new(StepKind::Condition, &self.field, text)
         }
     }
 }

@@ -6,7 +6,7 @@ use expr::{JmesPath, JsonTemplate, Template, Val};
 use serde_json::{Map, Value};
 
 use crate::{
-    ApiCall, Invalid, LookupError, ServiceCall,
+    ApiCall, Invalid, LookupError, ServiceCall, Step,
     compile::Compiler,
     document::GoText,
     image_call::{ImageFault, Login},
@@ -28,6 +28,7 @@ const RESERVED: [&str; 6] = [
 #[derive(Debug)]
 pub(crate) struct Binding {
     pub name: String,
+    field: Arc<str>,
     source: Source,
     /// Applied to what the source gives.
     query: Option<Query>,
@@ -122,8 +123,8 @@ impl Binding {
     }
 
     fn compile(c: &mut Compiler, entry: &api::ContextEntry) -> Result<Self, Invalid> {
-        let bind =
-            |source, query, default| Self { name: entry.name.clone(), source, query, default };
+        let (name, field) = (entry.name.clone(), c.field());
+        let bind = |source, query, default| Self { name, field, source, query, default };
         c.needs.outside |= entry.variable.is_none();
         match (&entry.variable, &entry.config_map, &entry.api_call, &entry.global_reference, &entry.image_registry) {
             (Some(variable), None, None, None, None) => c.at("variable", |c| {
@@ -160,6 +161,18 @@ impl Binding {
 
     /// `None` if the source is unavailable here, or a given value stands in for it.
     pub fn load(&self, scope: &Scope<'_>) -> Result<Option<Arc<Value>>, String> {
+        let loaded = self.read(scope);
+        scope.view.note(|| {
+            let shown = loaded.clone().map(|value| match value {
+                Some(value) => scope.view.show(&Val::from(&*value)),
+                None => "(not looked up here; given values stand in)".into(),
+            });
+            Step::variable(&self.field, &self.name, shown)
+        });
+        loaded
+    }
+
+    fn read(&self, scope: &Scope<'_>) -> Result<Option<Arc<Value>>, String> {
         let impaired = |cause| {
             scope.view.meter.lookup_failed.set(true);
             cause

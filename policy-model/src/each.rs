@@ -1,21 +1,23 @@
 //! `foreach`, as validate, mutate and generate share it.
 
-use std::{borrow::Cow, ops::ControlFlow};
+use std::{borrow::Cow, ops::ControlFlow, sync::Arc};
 
 use serde_json::Value;
 
 use crate::{
-    Invalid,
+    Invalid, Step, StepKind,
     compile::Compiler,
     conditions::Conditions,
     context::{Binding, Query},
     outcome::Finding,
     scope::{Local, Scope},
+    trace::spot,
 };
 
 /// A list, with the bindings and preconditions that each element gets.
 #[derive(Debug)]
 pub(crate) struct Each<T> {
+    field: Arc<str>,
     list: Query,
     depth: usize,
     bindings: Vec<Binding>,
@@ -51,6 +53,7 @@ impl<T> Each<T> {
         let list = c.query("list", list, true)?.ok_or_else(|| c.invalid("list is required"))?;
         c.for_element(|c, depth| {
             Ok(Self {
+                field: c.field(),
                 list,
                 depth,
                 bindings: Binding::compile_all(c, context)?,
@@ -89,6 +92,12 @@ impl<T> Each<T> {
                 let Some(element) = elements.get(index).filter(|element| !element.is_null()) else {
                     return ControlFlow::Continue(());
                 };
+                let _turn = scope.view.nest(|| {
+                    let text =
+                        format!("element {index} = {}", scope.view.show(&(&**element).into()));
+                    let spots = spot::of(scope.view.subject(), element).into_iter().collect();
+                    Step { spots, ..Step::new(StepKind::Turn, &self.field, text) }
+                });
                 let frame = scope.enter(
                     Local::Element { value: element, index, depth: self.depth },
                     &self.bindings,

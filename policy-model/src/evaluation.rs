@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::{
     Candidate, Exception, Generation, LookupError, Lookups, Mutation, Outcome, Policy, Request,
-    Roles, TargetMutation, Verdict,
+    Roles, TargetMutation, Trace, Verdict,
     outcome::Finding,
     rule::Body,
     scope::{Local, Meter, Scope, View},
@@ -57,6 +57,7 @@ pub struct Evaluation<'r> {
     pub(crate) config: &'r Config,
     pub(crate) secrets: Secrets,
     pub(crate) asked: Asked,
+    pub(crate) trace: Option<&'r Trace>,
     namespace: OnceCell<Result<Option<Arc<Value>>, LookupError>>,
     roles: OnceCell<Result<Roles, LookupError>>,
 }
@@ -98,9 +99,15 @@ impl<'r> Evaluation<'r> {
             config,
             secrets: Secrets::of(request),
             asked: Asked::default(),
+            trace: None,
             namespace: OnceCell::new(),
             roles: OnceCell::new(),
         }
+    }
+
+    /// The same, recording each rule's steps if there is a trace. No verdict changes.
+    pub fn traced(self, trace: Option<&'r Trace>) -> Self {
+        Self { trace, ..self }
     }
 
     /// The values of the Secrets that it has read so far.
@@ -141,6 +148,9 @@ impl<'r> Evaluation<'r> {
                 (finding, mutated) = mutate.run(admitted, current);
                 Some(finding)
             });
+            if let Some((trace, mutated)) = self.trace.zip(mutated.as_ref()) {
+                trace.amend(|attempt| attempt.mutated = Some(mutated.clone()));
+            }
             object = mutated.or(object.take());
             outcome
         });
@@ -227,6 +237,9 @@ impl<'r> Evaluation<'r> {
     ) -> Option<Outcome<'a>> {
         let (rule, meter) = (candidate.rule, Meter::default());
         let view = View::new(self, candidate, object, &meter);
+        if let Some(trace) = self.trace {
+            trace.begin(candidate, view.subject());
+        }
         match rule.matcher.matches(&view) {
             Ok(true) => {}
             Ok(false) => return None,
@@ -239,8 +252,13 @@ impl<'r> Evaluation<'r> {
         let frame = outer.scope().enter(Local::Nothing, &rule.bindings);
         let scope = frame.scope();
         let filtered = rule.filter.as_ref().map(|filter| filter.open(&Admitted::plain(scope)));
+        if matches!(&filtered, Some(Ok(params)) if params.is_empty()) {
+            return None;
+        }
+        if let Some(trace) = self.trace {
+            trace.amend(|attempt| attempt.matched = true);
+        }
         let finding = match filtered {
-            Some(Ok(params)) if params.is_empty() => return None,
             Some(Err(cause)) => Finding::error("failed to match the rule", cause),
             _ => match pass_gates(scope) {
                 Ok(admitted) => {

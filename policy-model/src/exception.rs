@@ -6,7 +6,7 @@ use expr::wildcard;
 use serde_json::Value;
 
 use crate::{
-    Gvk, Invalid, Needs, ObjectRef, Policy, PolicyKind, Rule,
+    Gvk, Invalid, Needs, ObjectRef, Policy, PolicyKind, Rule, Step, StepKind,
     compile::Compiler,
     conditions::Conditions,
     evaluation::Admitted,
@@ -158,8 +158,20 @@ impl Exception {
 
     /// One that cannot be evaluated excuses nothing, and hides no other.
     pub(crate) fn applies(&self, scope: &Scope<'_>) -> bool {
+        let expired = self.expiry.is_some_and(|expiry| SystemTime::now() >= expiry);
+        let nested = scope.view.nest(|| {
+            let text =
+                format!("exception {}{}", self.key(), if expired { ", expired" } else { "" });
+            let exception = Some(self.reference.clone());
+            Step { exception, ..Step::new(StepKind::Match, &"spec".into(), text) }
+        });
+        let applies = !expired && self.covers(scope);
+        nested.into_iter().for_each(|nested| nested.conclude(applies));
+        applies
+    }
+
+    fn covers(&self, scope: &Scope<'_>) -> bool {
         !(self.not_in_scans && scope.view.request().scan)
-            && self.expiry.is_none_or(|expiry| SystemTime::now() < expiry)
             && self
                 .matcher
                 .as_ref()

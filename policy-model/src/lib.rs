@@ -41,6 +41,7 @@ mod selector;
 mod set;
 mod stored;
 mod tenancy;
+mod trace;
 mod validate;
 mod verify;
 
@@ -61,3 +62,4 @@ pub use review::{Reviewed, review};
 pub use rule::{Access, Action, Deletion, Interest, Lifecycle, Needs, Rule};
 pub use secrets::Secrets;
 pub use set::{Candidate, PolicySet};
+pub use trace::{Attempt, Step, StepKind, Trace, spot::keys as field_keys};

@@ -2,12 +2,14 @@
 
 mod constraints;
 
+use std::sync::Arc;
+
 use expr::wildcard;
 
 use self::constraints::Selectors;
 
 use crate::{
-    Interest, Invalid, KindSelector, LookupError, Operation, Request, UserInfo,
+    Interest, Invalid, KindSelector, LookupError, Operation, Request, Step, StepKind, UserInfo,
     compile::Compiler,
     document::{self, metadata},
     scope::View,
@@ -32,6 +34,7 @@ struct Clause {
 /// All that it states must hold; within a list, one entry is enough.
 #[derive(Debug, Default)]
 struct Filter {
+    field: Arc<str>,
     kinds: Vec<KindSelector>,
     operations: Vec<Operation>,
     namespaced: Option<bool>,
@@ -218,6 +221,7 @@ impl Filter {
             }
             Ok(())
         })?;
+        filter.field = c.field();
         filter.roles.clone_from(&source.roles);
         filter.cluster_roles.clone_from(&source.cluster_roles);
         c.needs.roles |= !filter.roles.is_empty() || !filter.cluster_roles.is_empty();
@@ -271,25 +275,19 @@ impl Filter {
     }
 
     fn holds(&self, view: &View<'_>, without_user: bool) -> Result<bool, LookupError> {
-        if !self.allows(view.operation()) || !self.fits_object(view) {
-            return Ok(false);
-        }
-        if let Some(selector) = &self.namespace_selector {
-            if view.request().resource_kind().is_core("Namespace") {
-                return Ok(false);
-            }
-            if !selector.matches(view.evaluation.namespace()?.and_then(document::labels)) {
-                return Ok(false);
-            }
-        }
-        match view.user() {
-            _ if !self.names_users() => Ok(true),
-            Some(user) => self.fits_user(user, view),
-            None => Ok(without_user),
-        }
+        let misfit = match self.misfit_of_object(view) {
+            None => self.misfit_of_setting(view, without_user)?,
+            misfit => misfit,
+        };
+        view.note(|| {
+            let text = misfit.map(|what| format!("not for {what}")).unwrap_or_default();
+            Step::new(StepKind::Match, &self.field, text).holding(misfit.is_none())
+        });
+        Ok(misfit.is_none())
     }
 
-    fn fits_object(&self, view: &View<'_>) -> bool {
+    /// What the filter is not for, if anything.
+    fn misfit_of_object(&self, view: &View<'_>) -> Option<&'static str> {
         let (request, object) = (view.request(), view.subject());
         let name = || {
             let names = [metadata(object, "name"), &request.name, metadata(object, "generateName")];
@@ -298,17 +296,47 @@ impl Filter {
         let namespace = || {
             if request.resource_kind().is_core("Namespace") { name() } else { &request.namespace }
         };
-        (self.kinds.is_empty() || self.kinds.iter().any(|kinds| selects_request(kinds, request)))
-            && self
-                .namespaced
-                .is_none_or(|namespaced| namespaced != request.home_namespace().is_empty())
-            && (self.names.is_empty() || any_matches(&self.names, name()))
-            && (self.namespaces.is_empty() || any_matches(&self.namespaces, namespace()))
-            && self.annotations.iter().all(|(k, v)| has_entry(document::annotations(object), k, v))
-            && self
-                .selector
-                .as_ref()
-                .is_none_or(|selector| selector.matches(document::labels(object)))
+        let is_kind = |kinds| selects_request(kinds, request);
+        let is_annotated =
+            |(key, value): (&String, &String)| has_entry(document::annotations(object), key, value);
+        Some(if !self.allows(view.operation()) {
+            "this operation"
+        } else if !(self.kinds.is_empty() || self.kinds.iter().any(is_kind)) {
+            "this kind"
+        } else if self.namespaced.is_some_and(|it| it == request.home_namespace().is_empty()) {
+            "this scope"
+        } else if !(self.names.is_empty() || any_matches(&self.names, name())) {
+            "this name"
+        } else if !(self.namespaces.is_empty() || any_matches(&self.namespaces, namespace())) {
+            "this namespace"
+        } else if !self.annotations.iter().all(is_annotated) {
+            "these annotations"
+        } else if self.selector.as_ref().is_some_and(|it| !it.matches(document::labels(object))) {
+            "these labels"
+        } else {
+            return None;
+        })
+    }
+
+    /// The same for what may take a look-up: the namespace and the user.
+    fn misfit_of_setting(
+        &self,
+        view: &View<'_>,
+        without_user: bool,
+    ) -> Result<Option<&'static str>, LookupError> {
+        if let Some(selector) = &self.namespace_selector {
+            if view.request().resource_kind().is_core("Namespace") {
+                return Ok(Some("a Namespace, since it has a namespaceSelector"));
+            }
+            if !selector.matches(view.evaluation.namespace()?.and_then(document::labels)) {
+                return Ok(Some("this namespace's labels"));
+            }
+        }
+        Ok(match view.user() {
+            _ if !self.names_users() => None,
+            Some(user) => (!self.fits_user(user, view)?).then_some("this user"),
+            None => (!without_user).then_some("a request without a user"),
+        })
     }
 
     fn fits_user(&self, user: &UserInfo, view: &View<'_>) -> Result<bool, LookupError> {

@@ -117,6 +117,16 @@ impl PodSecurity {
 }
 
 impl Violation<'_> {
+    pub(crate) fn control(&self) -> &str {
+        self.check.control
+    }
+
+    /// The keys that lead to each field at fault.
+    pub(crate) fn spots(&self) -> Vec<Vec<String>> {
+        let spot = |it: &Finding<'_>| crate::field_keys(&format!("{}{}", self.template, it.path));
+        self.findings.iter().map(spot).collect()
+    }
+
     fn describe(&self) -> String {
         let fields: Vec<_> = self.findings.iter().map(|it| it.describe(self.template)).collect();
         let plural = if self.check.id == "appArmorProfile" && fields.len() > 1 { "s" } else { "" };

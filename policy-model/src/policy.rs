@@ -1,6 +1,6 @@
 //! A compiled policy of any kind.
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use serde_json::{Map, Value};
 
@@ -60,6 +60,7 @@ pub struct Policy {
     pub(crate) annotations: BTreeMap<String, String>,
     pub(crate) settings: Settings,
     pub(crate) rules: Vec<Rule>,
+    pub(crate) conditions: Vec<Arc<str>>,
 }
 
 /// A policy with what compiling it brought to light.
@@ -111,6 +112,7 @@ impl Policy {
             annotations: strings(document::annotations(document)),
             settings: Settings::default(),
             rules: Vec::new(),
+            conditions: Vec::new(),
         }
     }
 
@@ -165,5 +167,10 @@ impl Policy {
     /// Its rules in order, those from autogen last.
     pub fn rules(&self) -> &[Rule] {
         &self.rules
+    }
+
+    /// The field of each precondition, deny condition, match condition and CEL validation.
+    pub fn conditions(&self) -> &[Arc<str>] {
+        &self.conditions
     }
 }

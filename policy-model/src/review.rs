@@ -44,8 +44,5 @@ pub fn review(
 
 /// The rules that the author wrote, each with the path of its field.
 fn written_rules(policy: &Policy) -> impl Iterator<Item = (String, &crate::Rule)> {
-    let rules = policy.rules().iter().filter(|rule| !rule.is_autogen()).enumerate();
-    rules.map(|(index, rule)| {
-        (if rule.name().is_empty() { "spec".into() } else { format!("spec.rules[{index}]") }, rule)
-    })
+    policy.rules().iter().filter(|rule| !rule.is_autogen()).map(|rule| (rule.field().into(), rule))
 }

@@ -1,6 +1,6 @@
 //! The one form that every kind of policy compiles to.
 
-use std::{collections::BTreeMap, ops::BitOr};
+use std::{collections::BTreeMap, ops::BitOr, sync::Arc};
 
 use expr::Template;
 
@@ -21,6 +21,7 @@ use crate::{
 #[derive(Debug)]
 pub struct Rule {
     pub(crate) name: String,
+    pub(crate) field: Arc<str>,
     pub(crate) autogen: bool,
     pub(crate) matcher: Matcher,
     pub(crate) bindings: Vec<Binding>,
@@ -143,6 +144,13 @@ pub struct Lifecycle {
     pub reapplies: bool,
 }
 
+impl Lifecycle {
+    /// Whether a clone, or else an object made from data, goes when the rule or policy does.
+    pub fn deletes_with_rule(self, clone: bool) -> bool {
+        self.synchronize && !self.orphan_on_policy_delete && !(clone && self.orphans_clones)
+    }
+}
+
 /// When and how a delete rule deletes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Deletion {
@@ -155,6 +163,7 @@ impl Rule {
     pub(crate) fn new(name: &str, matcher: Matcher, body: Body) -> Self {
         Self {
             name: name.into(),
+            field: "spec".into(),
             autogen: false,
             matcher,
             bindings: Vec::new(),
@@ -177,6 +186,11 @@ impl Rule {
     /// Unique within its policy; empty for a policy kind that has no named rules.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Where it, or the rule that it was derived from, is written: `spec.rules[0]` or `spec`.
+    pub fn field(&self) -> &str {
+        &self.field
     }
 
     /// Whether it was derived from a Pod rule, for Pod controllers.

@@ -10,8 +10,8 @@ use expr::{Budget, Error, Fields, JmesPath, JsonTemplate, Template, Val};
 use serde_json::{Value, json};
 
 use crate::{
-    Action, Candidate, Evaluation, Given, Operation, Request, UserInfo, context::Binding, document,
-    images,
+    Action, Candidate, Evaluation, Given, Operation, Request, Step, Trace, UserInfo,
+    context::Binding, document, images,
 };
 
 /// One rule's look at one state of the request's object.
@@ -23,6 +23,7 @@ pub(crate) struct View<'a> {
     /// The old object is being judged as if somebody else were creating it.
     pub replayed: bool,
     pub meter: &'a Meter,
+    pub trace: Option<&'a Trace>,
     given: Option<&'a Given>,
     images: OnceCell<Result<Value, String>>,
     envelope: OnceCell<Value>,
@@ -57,6 +58,7 @@ impl<'a> View<'a> {
             object,
             replayed: false,
             meter,
+            trace: evaluation.trace,
             given: evaluation.lookups.given(candidate.policy, candidate.rule),
             images: OnceCell::new(),
             envelope: OnceCell::new(),
@@ -75,7 +77,11 @@ impl<'a> View<'a> {
     }
 
     pub fn replay(&self) -> View<'_> {
-        View { replayed: true, ..self.of(self.request().old_object.get()) }
+        View { replayed: true, ..self.of(self.request().old_object.get()).untraced() }
+    }
+
+    pub fn untraced(self) -> Self {
+        Self { trace: None, ..self }
     }
 
     pub fn request(&self) -> &'a Request {
@@ -343,6 +349,13 @@ impl Fields for Scope<'_> {
 
     fn default_registry(&self) -> &str {
         self.view.evaluation.config.shown_registry()
+    }
+
+    fn hear(&self, variable: &str, value: &Result<Val<'_>, Error>) {
+        self.view.note(|| {
+            let value = value.as_ref().map(|it| self.view.show(it)).map_err(ToString::to_string);
+            Step::variable(&Arc::default(), &format!("{{{{ {} }}}}", variable.trim()), value)
+        });
     }
 
     fn names(&self) -> Vec<&str> {

@@ -3,8 +3,9 @@
 mod host;
 mod params;
 mod root;
+mod tracing;
 
-use std::{borrow::Cow, marker::PhantomData};
+use std::{borrow::Cow, marker::PhantomData, sync::Arc};
 
 use expr::{
     Error, Val,
@@ -28,9 +29,17 @@ static NO_PARAMS: [Value; 1] = [Value::Null];
 #[derive(Debug, Default)]
 pub(crate) struct Script {
     variables: Variables,
-    conditions: Vec<Program>,
+    variable_fields: Vec<Arc<str>>,
+    conditions: Vec<Test>,
     pub params: Option<Params>,
     annotations: Vec<(String, Program)>,
+}
+
+/// An expression that is true or false.
+#[derive(Debug)]
+pub(crate) struct Test {
+    field: Arc<str>,
+    program: Program,
 }
 
 /// Names and functions that only some rules have.
@@ -54,12 +63,14 @@ impl Scribe {
         if c.verifies_images {
             Scripted::declare(&mut env).map_err(|error| c.invalid(error))?;
         }
-        c.each("variables", variables, |c, variable| {
+        let variable_fields = c.each("variables", variables, |c, variable| {
             c.at("expression", |c| {
                 env.variable(&variable.name, &variable.expression).map_err(|error| c.invalid(error))
-            })
+            })?;
+            Ok(c.field())
         })?;
-        Ok(Self { script: Script { variables: env.variables().clone(), ..Script::default() }, env })
+        let variables = env.variables().clone();
+        Ok(Self { script: Script { variables, variable_fields, ..Script::default() }, env })
     }
 
     pub fn program(
@@ -75,15 +86,19 @@ impl Scribe {
         Ok(program)
     }
 
+    /// Compiles the `expression` of the field at hand.
+    pub fn test(&self, c: &mut Compiler, source: &str) -> Result<Test, Invalid> {
+        let program = self.program(c, "expression", source, Expect::Bool)?;
+        Ok(Test { field: c.condition(), program })
+    }
+
     pub fn conditions(
         &self,
         c: &mut Compiler,
         field: &str,
         sources: &[api::MatchCondition],
-    ) -> Result<Vec<Program>, Invalid> {
-        c.each(field, sources, |c, source| {
-            self.program(c, "expression", &source.expression, Expect::Bool)
-        })
+    ) -> Result<Vec<Test>, Invalid> {
+        c.each(field, sources, |c, source| self.test(c, &source.expression))
     }
 
     /// Sets the conditions under which the rule applies.
@@ -135,7 +150,11 @@ impl Script {
         let (root, host) = (Root::new(admitted, object, params), Host::new(admitted));
         let activation =
             Activation::new(&self.variables, Val::Object(&root), &host, admitted.scope.budget());
-        let result = run(&Cel(activation, PhantomData));
+        let cel = Cel { activation, script: self, admitted, object, params, programs: PhantomData };
+        let result = run(&cel);
+        if admitted.scope.view.trace.is_some() {
+            cel.note_variables();
+        }
         (result, host.effects.take())
     }
 
@@ -153,14 +172,14 @@ impl Script {
 
     /// Whether a condition reads one of these names.
     pub fn gate_reads(&self, names: &[&str]) -> bool {
-        let mut references = self.conditions.iter().flat_map(Program::references);
+        let mut references = self.conditions.iter().flat_map(|it| it.program.references());
         references.any(|it| it.path.first().is_some_and(|root| names.contains(&root.as_str())))
     }
 
     /// One condition that is false outweighs another that fails.
     pub fn all_hold(
         &self,
-        conditions: &[Program],
+        conditions: &[Test],
         admitted: &Admitted<'_>,
         object: Option<&Value>,
         params: &Value,
@@ -171,7 +190,7 @@ impl Script {
         self.run(admitted, object, params, |cel| {
             let mut result = Ok(true);
             for condition in conditions {
-                match cel.truth(condition) {
+                match cel.test(condition) {
                     Ok(true) => {}
                     Ok(false) => return Ok(false),
                     Err(cause) => result = result.and(Err(cause)),
@@ -201,18 +220,33 @@ pub(crate) fn no_params() -> Cow<'static, [Value]> {
 }
 
 /// Evaluates programs that live for `'p`, over data that lives for `'a`.
-pub(crate) struct Cel<'a, 'p>(Activation<'a>, PhantomData<&'a &'p Program>);
+pub(crate) struct Cel<'a, 'p> {
+    activation: Activation<'a>,
+    script: &'a Script,
+    admitted: &'a Admitted<'a>,
+    object: Option<&'a Value>,
+    params: &'a Value,
+    programs: PhantomData<&'a &'p Program>,
+}
 
 impl<'p> Cel<'_, 'p> {
+    pub fn test(&self, test: &'p Test) -> Result<bool, String> {
+        let result = self.truth(&test.program);
+        if self.admitted.scope.view.trace.is_some() {
+            self.note_test(test, &result);
+        }
+        result
+    }
+
     pub fn truth(&self, program: &'p Program) -> Result<bool, String> {
-        let value = self.0.eval(program).map_err(|error| failed(program, &error))?;
+        let value = self.activation.eval(program).map_err(|error| failed(program, &error))?;
         value.as_bool().ok_or_else(|| {
             format!("expression '{}' must evaluate to a boolean", program.source().trim())
         })
     }
 
     pub fn json(&self, program: &'p Program) -> Result<Value, String> {
-        self.0
+        self.activation
             .eval(program)
             .and_then(|value| Ok(value.to_json()?.into_owned()))
             .map_err(|error| failed(program, &error))
@@ -220,7 +254,8 @@ impl<'p> Cel<'_, 'p> {
 
     /// `None` unless it gives a string that says something.
     pub fn text(&self, program: &'p Program) -> Option<String> {
-        Some(self.0.eval(program).ok()?.as_str()?.trim().to_owned()).filter(|text| !text.is_empty())
+        Some(self.activation.eval(program).ok()?.as_str()?.trim().to_owned())
+            .filter(|text| !text.is_empty())
     }
 }
 

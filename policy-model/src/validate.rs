@@ -5,6 +5,7 @@ mod check;
 mod expressions;
 mod failure_action;
 mod manifest;
+mod shape;
 
 use expr::Val;
 
@@ -15,7 +16,7 @@ use self::{
 };
 pub(crate) use self::{expressions::Expressions, failure_action::FailureAction};
 use crate::{
-    Invalid, Operation, Verdict,
+    Invalid, Operation, Step, StepKind, Verdict,
     compile::Compiler,
     evaluation::Admitted,
     outcome::Finding,
@@ -227,6 +228,14 @@ impl Validate {
             if excused.is_empty() { violations } else { standard.check(object, &excused) };
         if violations.is_empty() {
             return Finding::excepted(admitted.partial.clone());
+        }
+        let view = admitted.scope.view;
+        for violation in &violations {
+            view.note(|| {
+                let field = format!("{}.validate.podSecurity", view.candidate.rule.field).into();
+                let step = Step::new(StepKind::Shape, &field, violation.control());
+                Step { spots: violation.spots(), ..step.holding(false) }
+            });
         }
         let properties =
             standard.properties(&violations).into_iter().map(|(key, value)| (key.into(), value));

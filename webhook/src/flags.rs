@@ -4,6 +4,10 @@ use std::time::Duration;
 
 use clap::Parser;
 use cluster::flags::{Shared, duration};
+use cluster::{
+    Context,
+    permissions::{Accounts, Checker},
+};
 
 use crate::certificates::Algorithm;
 
@@ -104,4 +108,15 @@ impl Flags {
 /// The name of the webhook's Service.
 pub fn service() -> String {
     cluster::env("KYVERNO_SVC").unwrap_or_else(|| "kyverno-svc".into())
+}
+
+impl Flags {
+    pub fn checker<'a>(&'a self, context: &'a Context) -> Checker<'a> {
+        let accounts = Accounts {
+            background: &self.background_service_account_name,
+            cleanup: &self.cleanup_service_account_name,
+            reports: &self.reports_service_account_name,
+        };
+        Checker::new(&context.client, &context.discovery, accounts)
+    }
 }

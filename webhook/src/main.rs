@@ -8,7 +8,6 @@ mod certificates;
 mod flags;
 mod intake;
 mod inventory;
-mod permissions;
 mod registration;
 mod route;
 mod server;

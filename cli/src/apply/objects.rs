@@ -34,7 +34,7 @@ fn written<'j>(judgement: &'j Judgement<'_>) -> Vec<Written<'j>> {
             | (Effect::Pinned(object), Verdict::Pass) => {
                 (Change::Mutated, std::slice::from_ref(&**object))
             }
-            (Effect::Target(object), Verdict::Pass) => {
+            (Effect::Target { after: object, .. }, Verdict::Pass) => {
                 (Change::Target, std::slice::from_ref(object))
             }
             (Effect::Generated(objects), Verdict::Pass) => (Change::Generated, objects.as_slice()),

@@ -74,7 +74,7 @@ pub fn exceptions(
     out: &mut dyn Write,
 ) -> Result<()> {
     let ttl = expr::duration::format(options.generated_exception_ttl);
-    for Judgement { subject, results } in judgements {
+    for Judgement { subject, results, .. } in judgements {
         for result in results.iter().filter(|it| {
             it.verdict == Verdict::Fail
                 && matches!(it.rule.action(), Action::Validate | Action::VerifyImages)

@@ -1,6 +1,6 @@
 //! Results for people: the list of violations, the table, and the closing line.
 
-use std::io::Write;
+use std::{fmt, io::Write};
 
 use anyhow::Result;
 use policy_model::ObjectRef;
@@ -33,14 +33,25 @@ impl Counts {
         counts
     }
 
+    pub fn has_faults(&self) -> bool {
+        self.fail + self.error > 0
+    }
+
     pub fn exit_code(&self, options: &Options) -> u8 {
-        if self.fail + self.error > 0 {
+        if self.has_faults() {
             1
         } else if self.warn > 0 || (options.warn_no_pass && self.pass == 0) {
             options.warn_exit_code
         } else {
             0
         }
+    }
+}
+
+impl fmt::Display for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { pass, fail, warn, error, skip } = self;
+        write!(f, "pass: {pass}, fail: {fail}, warn: {warn}, error: {error}, skip: {skip}")
     }
 }
 
@@ -62,7 +73,7 @@ pub fn violations(
         ("warn", "failed as audit warning"),
         ("error", "could not be checked"),
     ];
-    for Judgement { subject, results } in judgements {
+    for Judgement { subject, results, .. } in judgements {
         for results in results.chunk_by(|a, b| std::ptr::eq(a.policy, b.policy)) {
             for (status, heading) in headings {
                 let mut listed =
@@ -81,8 +92,7 @@ pub fn violations(
             }
         }
     }
-    let Counts { pass, fail, warn, error, skip } = Counts::of(judgements, audit_warns);
-    Ok(writeln!(out, "\npass: {pass}, fail: {fail}, warn: {warn}, error: {error}, skip: {skip} ")?)
+    Ok(writeln!(out, "\n{} ", Counts::of(judgements, audit_warns))?)
 }
 
 pub fn table(judgements: &[Judgement<'_>], options: &Options) -> Table {

@@ -3,12 +3,13 @@
 use std::{collections::BTreeMap, path::Path};
 
 use anyhow::Result;
-use policy_model::{ObjectRef, Policy, Verdict};
+use policy_model::{ObjectRef, Policy, PolicySet, Verdict};
 use serde_json::Value;
 
 use super::{
-    Ran,
+    Options, Ran,
     compare::Expected,
+    coverage::Coverage,
     manifest::{Expectation, Inputs, Manifest},
 };
 use crate::{
@@ -26,9 +27,10 @@ pub struct Row {
     pub message: String,
 }
 
-pub fn run(manifest: &Manifest, folder: &Path, strict: bool, registry: bool) -> Result<Ran> {
+pub fn run(manifest: &Manifest, folder: &Path, options: &Options) -> Result<Ran> {
+    let (strict, traced) = (options.strict, options.measures_coverage());
     let mut inputs = manifest.load(folder)?;
-    inputs.world.reads_registries = registry;
+    inputs.world.reads_registries = options.registry;
     let set = inputs.policies.to_set();
     let count = |count: usize, one: &str, many: &str| {
         format!("{count} {}", if count == 1 { one } else { many })
@@ -39,14 +41,19 @@ pub fn run(manifest: &Manifest, folder: &Path, strict: bool, registry: bool) -> 
         count(inputs.subjects.len(), "resource", "resources"),
         count(inputs.policies.exceptions.len(), "exception", "exceptions"),
     );
-    let mut ran = Ran { applied, rows: Vec::new(), warnings: Vec::new() };
+    let coverage = if traced { Coverage::of(&inputs.policies) } else { Coverage::default() };
+    let mut ran = Ran { applied, rows: Vec::new(), warnings: Vec::new(), coverage };
     let mut by_operation = BTreeMap::new();
     for expected in &manifest.results {
         let judgements = match by_operation.entry(expected.operation) {
             std::collections::btree_map::Entry::Occupied(known) => known.into_mut(),
             vacant => {
-                let judge =
-                    Judge { set: &set, world: &inputs.world, operation: expected.operation };
+                let judge = Judge {
+                    set: &set,
+                    world: &inputs.world,
+                    operation: expected.operation,
+                    traced,
+                };
                 let judgements = inputs.subjects.iter().map(|subject| judge.judge(subject.clone()));
                 vacant.or_insert(judgements.collect::<Result<Vec<_>>>()?)
             }
@@ -56,7 +63,8 @@ pub fn run(manifest: &Manifest, folder: &Path, strict: bool, registry: bool) -> 
             folder,
             expected.generated_resource.iter().chain(&expected.generated_resources),
         )?;
-        Check { expected, patched, generated, strict, ran: &mut ran }.run(&inputs, judgements);
+        Check { expected, patched, generated, strict, ran: &mut ran }
+            .run(&inputs, &set, judgements);
     }
     Ok(ran)
 }
@@ -87,7 +95,7 @@ fn is_named(object: &ObjectRef, name: &str) -> bool {
 }
 
 impl Check<'_> {
-    fn run(mut self, inputs: &Inputs, judgements: &[Judgement<'_>]) {
+    fn run(mut self, inputs: &Inputs, set: &PolicySet, judgements: &[Judgement<'_>]) {
         let expected = self.expected;
         let policies: Vec<_> =
             inputs.policies.policies.iter().filter(|it| self.names_policy(it)).collect();
@@ -127,6 +135,22 @@ impl Check<'_> {
         for object in chosen {
             let results = self.results_for(object, judgements);
             reached |= !results.is_empty();
+            if !self.ran.coverage.is_empty() {
+                let named: Vec<_> = set
+                    .rules()
+                    .enumerate()
+                    .filter(|(_, it)| self.names_policy(it.policy) && self.names_rule(it.rule))
+                    .collect();
+                let is_about = |it: &&Judgement<'_>| {
+                    it.subject == *object
+                        || results.iter().any(|result| {
+                            it.results.as_ptr_range().contains(&std::ptr::from_ref(*result))
+                        })
+                };
+                for judgement in judgements.iter().filter(is_about) {
+                    self.ran.coverage.note(&inputs.policies, &named, judgement);
+                }
+            }
             results.iter().for_each(|result| self.result(object, result));
             if results.is_empty() {
                 // Tests often name only one of several objects that share a name.
@@ -183,7 +207,7 @@ impl Check<'_> {
         all.filter(|(subject, result)| {
             self.names_policy(result.policy)
                 && self.names_rule(result.rule)
-                && (*subject == object || matches!(&result.effect, Effect::Target(target) if ObjectRef::of(target) == *object))
+                && (*subject == object || matches!(&result.effect, Effect::Target { after: target, .. } if ObjectRef::of(target) == *object))
         })
         .map(|(_, result)| result)
         .collect()
@@ -210,7 +234,9 @@ impl Check<'_> {
             }
             Effect::Mutated(actual) => differences(&self.patched, std::slice::from_ref(actual)),
             Effect::Pinned(actual) => differences(&self.patched, std::slice::from_ref(actual)),
-            Effect::Target(actual) => differences(&self.patched, std::slice::from_ref(actual)),
+            Effect::Target { after: actual, .. } => {
+                differences(&self.patched, std::slice::from_ref(actual))
+            }
             Effect::Generated(objects) if objects.is_empty() && result.verdict == Verdict::Pass => {
                 vec![self.generated.absence()]
             }

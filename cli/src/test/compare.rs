@@ -5,9 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 use policy_model::ObjectRef;
 use serde_json::Value;
-use similar::TextDiff;
 
-use crate::{files, load, terminal::to_yaml};
+use crate::{files, load, terminal::diff};
 
 /// The objects of an expectation's files, or `None` if it names no file.
 pub struct Expected(Option<Vec<Value>>);
@@ -38,15 +37,8 @@ impl Expected {
                 other.kind == reference.kind,
             )
         };
-        let text = |object: &Value| to_yaml(object).unwrap_or_else(|_| object.to_string());
-        let (expected, actual) =
-            (objects.iter().max_by_key(likeness).map(text).unwrap_or_default(), text(&actual));
-        Some(
-            TextDiff::from_lines(&expected, &actual)
-                .unified_diff()
-                .header("expected", "actual")
-                .to_string(),
-        )
+        let expected = objects.iter().max_by_key(likeness).unwrap_or(&Value::Null);
+        Some(diff([expected, &actual], ["expected", "actual"]))
     }
 
     /// Whether there is a file, but without an object of this name.

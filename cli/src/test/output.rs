@@ -25,7 +25,7 @@ pub fn rows(rows: &[Row], options: &Options, out: &mut dyn Write) -> Result<()> 
         None => table.write(options.remove_color, out)?,
         Some(Format::Json) => writeln!(out, "{:#}", records(&table))?,
         Some(Format::Yaml) => write!(out, "{}", to_yaml(&records(&table))?)?,
-        Some(Format::Markdown) => markdown(&table, out)?,
+        Some(Format::Markdown) => write!(out, "{}", table.markdown())?,
         Some(Format::Junit) => junit(&shown, out)?,
     }
     Ok(writeln!(out)?)
@@ -75,16 +75,6 @@ fn records(table: &Table) -> Value {
         fields.collect::<Map<_, _>>()
     };
     table.rows.iter().map(record).collect()
-}
-
-fn markdown(table: &Table, out: &mut dyn Write) -> Result<()> {
-    writeln!(out, "| {} |\n|{}", table.header.join(" | "), "---|".repeat(table.header.len()))?;
-    for row in &table.rows {
-        let cells: Vec<_> =
-            row.iter().map(|cell| cell.replace('|', "\\|").replace('\n', "<br>")).collect();
-        writeln!(out, "| {} |", cells.join(" | "))?;
-    }
-    Ok(())
 }
 
 fn junit(rows: &[&Row], out: &mut dyn Write) -> Result<()> {

@@ -2,6 +2,9 @@
 #![cfg(test)]
 
 mod apply;
+mod coverage;
+mod examples;
+mod explain;
 mod files;
 mod jp;
 mod known_faults;

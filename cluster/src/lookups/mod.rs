@@ -56,6 +56,7 @@ impl Sources {
             services: Services::new(filter),
             limit,
             timeout,
+            read_only: flags.read_only,
         });
         let cached_maps = client.query(&Resource::config_maps()).labels("cache.kyverno.io/enabled");
         Ok(Self(Arc::new(Shared {
@@ -226,10 +227,19 @@ struct Calls {
     services: Services,
     limit: usize,
     timeout: Duration,
+    read_only: bool,
 }
 
 impl Calls {
+    fn permit(&self, body: Option<&Value>) -> Result<(), String> {
+        match self.read_only && body.is_some() {
+            true => Err("it takes a POST, which might write, and so is not sent".into()),
+            false => Ok(()),
+        }
+    }
+
     async fn api(&self, call: &ApiCall<'_>) -> Result<Value, String> {
+        self.permit(call.body)?;
         let method = if call.body.is_some() { Method::POST } else { Method::GET };
         const UNSAFE: &percent_encoding::AsciiSet =
             &percent_encoding::CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`').add(b'#');
@@ -253,6 +263,7 @@ impl Calls {
     }
 
     async fn service(&self, call: &ServiceCall<'_>) -> Result<Value, String> {
+        self.permit(call.body)?;
         self.timed(self.services.call(call, self.limit))
             .await
             .map_err(|error| format!("failed to execute HTTP request: {error}"))

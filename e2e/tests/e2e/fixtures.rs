@@ -55,3 +55,11 @@ pub fn assert_enforces_teams(cluster: &Cluster) -> Result<()> {
         cluster.post(&pod("ours", json!({"team": "shop"})), "dryRun=All")?.text().map(drop)
     })
 }
+
+/// Runs the command line against the cluster, and returns its exit code and what it printed.
+pub fn command_line(cluster: &Cluster, arguments: &[&str]) -> Result<(i32, String)> {
+    let done =
+        cluster.command(binary("kanon")?).args(arguments).current_dir(cluster.dir()).output()?;
+    let printed = if done.stdout.is_empty() { done.stderr } else { done.stdout };
+    Ok((done.status.code().context("it was killed")?, String::from_utf8(printed)?))
+}

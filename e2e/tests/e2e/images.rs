@@ -4,6 +4,7 @@ mod access;
 mod authority;
 mod cases;
 mod manifests;
+mod manual;
 mod notary;
 mod registry;
 
@@ -79,6 +80,7 @@ fn only_signed_images_run() -> Result<()> {
     story.image_validating_policies(&authority)?;
     story.image_data()?;
     story.manifests()?;
+    story.manual()?;
     story.reports()
 }
 

@@ -18,6 +18,9 @@ pub trait Fields {
     fn default_registry(&self) -> &str {
         crate::image::DEFAULT_REGISTRY
     }
+
+    /// Hears what each `{{ }}` variable gave. Only a template's root is told.
+    fn hear(&self, _variable: &str, _value: &Result<Val<'_>, Error>) {}
 }
 
 /// A value that borrows from documents and expressions where it can. Cloning is cheap.

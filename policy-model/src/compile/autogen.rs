@@ -25,11 +25,11 @@ struct Family {
     template: &'static [&'static str],
 }
 
-/// The derived rules, as JSON.
-pub(super) fn rules(rules: &[api::Rule], annotation: Option<&str>) -> Vec<Value> {
-    let sources = || rules.iter().filter(|rule| !rule.name.starts_with("autogen-"));
+/// The derived rules as JSON, each with the position of its source.
+pub(super) fn rules(rules: &[api::Rule], annotation: Option<&str>) -> Vec<(usize, Value)> {
+    let sources = || rules.iter().enumerate().filter(|(_, it)| !it.name.starts_with("autogen-"));
     let named: Vec<&str> = annotation.unwrap_or("all").split(',').map(str::trim).collect();
-    if named.contains(&"none") || !sources().all(is_portable) {
+    if named.contains(&"none") || !sources().all(|(_, rule)| is_portable(rule)) {
         return Vec::new();
     }
     let wanted = |kind: &&str| {
@@ -45,12 +45,12 @@ pub(super) fn rules(rules: &[api::Rule], annotation: Option<&str>) -> Vec<Value>
         family("autogen-cronjob-", &[CRON_JOB], "CronJob"),
     ];
     sources()
-        .filter(|rule| is_for_pods(rule))
-        .flat_map(|rule| {
+        .filter(|(_, rule)| is_for_pods(rule))
+        .flat_map(|(position, rule)| {
             families
                 .iter()
                 .filter(|family| !family.kinds.is_empty())
-                .map(|family| family.derive(rule))
+                .map(move |family| (position, family.derive(rule)))
         })
         .collect()
 }

@@ -119,8 +119,11 @@ fn derived_rules<S: serde::de::DeserializeOwned>(
             c.warn(format_args!("{name} is not a Pod controller"))
         });
     }
-    c.fresh().each("status.autogen.configs", &autogen::specs(spec), |c, derived| {
-        let spec = c.decode(&derived.spec)?;
-        Ok(Rule { autogen: true, ..rule(c, &spec, derived.template)? })
-    })
+    let derive = |derived: autogen::Derived| {
+        c.fresh().at("spec", |c| {
+            let spec = c.decode(&derived.spec)?;
+            Ok(Rule { autogen: true, ..rule(c, &spec, derived.template)? })
+        })
+    };
+    autogen::specs(spec).into_iter().map(derive).collect()
 }

@@ -35,12 +35,14 @@ pub(super) fn compile(c: &mut Compiler, spec: &Value, policy: &mut Policy) -> Re
     })?;
     let derived = autogen::rules(&spec.rules, policy.annotation(autogen::ANNOTATION));
     // What there is to say of a derived rule has been said of its source.
-    let mut quiet = c.fresh();
-    let derived = quiet.each("status.autogen.rules", &derived, |c, source| {
-        let mut source = c.decode(source)?;
-        autogen::match_old_cron_jobs(&mut source);
-        Ok(Rule { autogen: true, ..rule(c, &spec, &source)? })
-    })?;
+    let derived = derived.iter().map(|(position, source)| {
+        c.fresh().at(&format!("spec.rules[{position}]"), |c| {
+            let mut source = c.decode(source)?;
+            autogen::match_old_cron_jobs(&mut source);
+            Ok(Rule { autogen: true, ..rule(c, &spec, &source)? })
+        })
+    });
+    let derived = derived.collect::<Result<Vec<_>, Invalid>>()?;
     // Old versions of Kyverno wrote derived rules into the spec; fresh ones take their place.
     policy.rules.retain(|stored| {
         !stored.name.starts_with("autogen-") || derived.iter().all(|rule| rule.name != stored.name)
@@ -55,7 +57,8 @@ pub(super) fn derived_status(document: &Value) -> Map<String, Value> {
         .and_then(|spec| api::PolicySpec::deserialize(spec).ok())
         .unwrap_or_default();
     let annotation = Some(text_at(document, &["metadata", "annotations", autogen::ANNOTATION]));
-    let mut derived = autogen::rules(&spec.rules, annotation.filter(|text| !text.is_empty()));
+    let derived = autogen::rules(&spec.rules, annotation.filter(|text| !text.is_empty()));
+    let mut derived: Vec<_> = derived.into_iter().map(|(_, rule)| rule).collect();
     // Kyverno's status shows this field even where it is empty.
     for clause in derived.iter_mut().filter_map(|rule| rule.get_mut("match")?.as_object_mut()) {
         clause.entry("resources").or_insert(json!({}));
@@ -118,10 +121,12 @@ fn rule(c: &mut Compiler, spec: &api::PolicySpec, source: &api::Rule) -> Result<
             Body::Generate(_) | Body::MutateExisting(_) if c.needs.operation => &Operation::ALL,
             _ => &[Operation::Create, Operation::Update],
         };
+        let field = c.field();
         let properties = source.report_properties.iter().map(|(key, value)| {
             Ok((key.clone(), c.text(&format!("reportProperties.{key}"), Some(value))?))
         });
         Ok(Rule {
+            field,
             filter,
             script: scribe.map(|scribe| scribe.script),
             bindings,
@@ -153,6 +158,7 @@ fn webhook_conditions(c: &mut Compiler, spec: &api::PolicySpec) -> Result<Option
         &webhook.match_conditions,
     )?;
     c.needs = c.needs | at_spec.needs;
+    c.conditions.extend(at_spec.conditions);
     Ok(Some(scribe.script))
 }
 

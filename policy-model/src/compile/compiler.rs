@@ -1,7 +1,7 @@
 //! What is carried through a compilation: the field at hand, the names in scope, and what the
 //! expressions so far read.
 
-use std::fmt::Display;
+use std::{fmt::Display, sync::Arc};
 
 use expr::{JmesPath, JsonTemplate, Reference, Template};
 use serde::de::DeserializeOwned;
@@ -37,6 +37,8 @@ pub(crate) struct Compiler {
     /// Whether CEL compiled now has the functions that verify images.
     pub verifies_images: bool,
     pub uses: Vec<Use>,
+    /// The field of each condition so far.
+    pub conditions: Vec<Arc<str>>,
     pub warnings: Vec<String>,
 }
 
@@ -59,6 +61,19 @@ impl Compiler {
     pub fn fresh(&self) -> Self {
         Self::new(self.namespaced)
     }
+
+    /// The path of the field at hand.
+    pub fn field(&self) -> Arc<str> {
+        self.path.as_str().into()
+    }
+
+    /// The same, for a field that is a condition.
+    pub fn condition(&mut self) -> Arc<str> {
+        let field = self.field();
+        self.conditions.push(field.clone());
+        field
+    }
+
     pub fn invalid(&self, cause: impl Display) -> Invalid {
         Invalid::new(&self.path, cause)
     }

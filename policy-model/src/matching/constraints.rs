@@ -1,18 +1,20 @@
 //! `matchConstraints`: Kubernetes' own way to say which requests are meant.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::{Clause, Filter, Matcher};
 use crate::{
-    Invalid, KindSelector, LookupError, Operation, compile::Compiler, document, scope::View,
-    selector::Selector,
+    Invalid, KindSelector, LookupError, Operation, Step, StepKind, compile::Compiler, document,
+    scope::View, selector::Selector,
 };
 
 /// Selectors that hold for all of a matcher's filters.
 #[derive(Debug, Default)]
 pub(super) struct Selectors {
-    namespace: Option<Selector>,
-    object: Option<Selector>,
+    namespace: Option<(Arc<str>, Selector)>,
+    object: Option<(Arc<str>, Selector)>,
 }
 
 impl Matcher {
@@ -34,7 +36,8 @@ impl Matcher {
             .unwrap_or(Clause { every: true, filters: Vec::new() });
         let exclude = clause("excludeResourceRules", &source.exclude_resource_rules)?;
         let mut selector = |field, source: &Option<api::LabelSelector>| {
-            c.selector(field, source.as_ref().filter(|it| **it != Default::default()))
+            let stated = source.as_ref().filter(|it| **it != Default::default());
+            Ok::<_, Invalid>(c.selector(field, stated)?.map(|it| (c.at(field, |c| c.field()), it)))
         };
         let selectors = Selectors {
             namespace: selector("namespaceSelector", &source.namespace_selector)?,
@@ -94,6 +97,7 @@ fn filter(
             }
         })?;
     Ok(Filter {
+        field: c.field(),
         kinds: api_versions
             .flat_map(|it| {
                 resources.iter().map(move |resource| KindSelector::of_resource(&it, resource))
@@ -119,21 +123,24 @@ impl Selectors {
         let labelled = |selector: &Selector, object: &Value| {
             !object.is_null() && selector.matches(document::labels(object))
         };
+        let noted = |field, holds| {
+            view.note(|| Step::new(StepKind::Match, field, "").holding(holds));
+            holds
+        };
         // Either state will do, or a label could be dropped to slip past.
-        if self
-            .object
-            .as_ref()
-            .is_some_and(|it| !labelled(it, view.object) && !labelled(it, request.old_object.get()))
+        if let Some((field, it)) = &self.object
+            && !noted(field, labelled(it, view.object) || labelled(it, request.old_object.get()))
         {
             return Ok(false);
         }
         Ok(match &self.namespace {
-            Some(selector) if request.kind.is_core("Namespace") => {
-                labelled(selector, view.subject())
+            Some((field, selector)) if request.kind.is_core("Namespace") => {
+                noted(field, labelled(selector, view.subject()))
             }
-            Some(selector) if !request.home_namespace().is_empty() => {
-                selector.matches(view.evaluation.namespace()?.and_then(document::labels))
-            }
+            Some((field, selector)) if !request.home_namespace().is_empty() => noted(
+                field,
+                selector.matches(view.evaluation.namespace()?.and_then(document::labels)),
+            ),
             _ => true,
         })
     }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::{
     Evaluation, Gvk, KindSelector, Request, Served, evaluation::Admitted, matching::Matcher,
-    scope::View, stored,
+    scope::View, script::Test, stored,
 };
 
 #[derive(Debug)]
@@ -15,7 +15,7 @@ pub(crate) struct Selected {
     /// Without an expression it finds the targets, and with one it narrows them. With neither,
     /// the trigger is its own target.
     pub constraints: Option<Matcher>,
-    pub conditions: Vec<Program>,
+    pub conditions: Vec<Test>,
 }
 
 impl Selected {

@@ -62,6 +62,21 @@ impl<'a> Mismatch<'a> {
         self.path_from("/")
     }
 
+    /// The keys that lead to it, through whatever made a condition unmet.
+    pub fn keys(&self) -> Vec<String> {
+        let own = self.path.iter().rev().map(|step| match step {
+            Step::Key(key) => (*key).to_owned(),
+            Step::Index(index) => index.to_string(),
+        });
+        let further = match &self.cause {
+            Cause::Unmet { because: Some(because), .. } => because.keys(),
+            Cause::AllUnmet(parts) => parts.first().map(Self::keys).unwrap_or_default(),
+            Cause::Missing(key) => vec![(*key).to_owned()],
+            _ => Vec::new(),
+        };
+        own.chain(further).collect()
+    }
+
     pub fn describe(&self) -> String {
         self.describe_from("/")
     }

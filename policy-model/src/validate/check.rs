@@ -5,21 +5,20 @@ use std::{borrow::Cow, ops::ControlFlow};
 use expr::Template;
 use serde_json::Value;
 
+use super::shape::Shape;
 use crate::{
     Invalid, Verdict,
     compile::Compiler,
     conditions::Conditions,
     each::{Each, Turn},
     outcome::Finding,
-    pattern::Pattern,
-    prepared::Prepared,
     scope::Scope,
 };
 
 #[derive(Debug)]
 pub(super) enum Check {
-    Pattern(Prepared<Pattern>),
-    AnyPattern(Vec<Prepared<Pattern>>),
+    Pattern(Shape),
+    AnyPattern(Vec<Shape>),
     Deny(Conditions),
     ForEach(Vec<Each<Element>>),
 }
@@ -51,10 +50,10 @@ impl Check {
     pub fn compile(c: &mut Compiler, source: &Source<'_>) -> Result<Self, Invalid> {
         match (source.pattern, source.any_pattern, source.deny, source.foreach) {
             (Some(source), None, None, []) => {
-                c.at("pattern", |c| pattern(c, source)).map(Self::Pattern)
+                c.at("pattern", |c| Shape::compile(c, source)).map(Self::Pattern)
             }
             (None, Some(Value::Array(list)), None, []) => {
-                c.each("anyPattern", list, pattern).map(Self::AnyPattern)
+                c.each("anyPattern", list, Shape::compile).map(Self::AnyPattern)
             }
             (None, Some(_), None, []) => {
                 c.at("anyPattern", |c| Err(c.invalid("must be a list of patterns")))
@@ -79,8 +78,7 @@ impl Check {
         let unsubstituted = |cause| Finding::error("variable substitution failed", cause);
         match self {
             Self::Pattern(pattern) => {
-                let subject = subject?;
-                let finding = pattern.with(scope, |pattern| match pattern.fit(subject) {
+                let finding = pattern.fit(scope, subject?, |fit| match fit {
                     Ok(()) => Finding::pass(&*words.passed),
                     Err(mismatch) if mismatch.is_skip() => Finding::skip(mismatch.describe()),
                     Err(mismatch) => {
@@ -116,20 +114,15 @@ impl Check {
     }
 }
 
-fn pattern(c: &mut Compiler, source: &Value) -> Result<Prepared<Pattern>, Invalid> {
-    Pattern::check(source, &mut |text| c.warn(text)).map_err(|cause| c.invalid(cause))?;
-    c.prepared(source)
-}
-
 fn any_pattern<'a>(
-    patterns: &[Prepared<Pattern>],
+    patterns: &[Shape],
     scope: &Scope<'_>,
     subject: &Value,
     words: &'a Wording,
 ) -> Result<Finding<'a>, String> {
     let rule = &words.rule;
     for (index, pattern) in patterns.iter().enumerate() {
-        if pattern.with(scope, |pattern| pattern.fit(subject).is_ok())? {
+        if pattern.fit(scope, subject, |fit| fit.is_ok())? {
             return Ok(Finding::pass(format!(
                 "validation rule '{rule}' anyPattern[{index}] passed."
             )));
@@ -138,7 +131,7 @@ fn any_pattern<'a>(
     // Only now is it worth putting the mismatches into words.
     let (mut failed, mut skipped) = (Vec::new(), Vec::new());
     for (index, pattern) in patterns.iter().enumerate() {
-        pattern.with(scope, |pattern| match pattern.fit(subject) {
+        pattern.pattern.with(scope, |pattern| match pattern.fit(subject) {
             Err(it) if it.is_skip() => {
                 skipped.push(format!("rule {rule}[{index}] skipped: {}", it.describe()))
             }

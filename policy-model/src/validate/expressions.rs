@@ -7,7 +7,7 @@ use crate::{
     compile::Compiler,
     evaluation::Admitted,
     outcome::Finding,
-    script::{Cel, Scribe},
+    script::{Cel, Scribe, Test},
 };
 
 #[derive(Debug)]
@@ -19,7 +19,7 @@ pub(crate) struct Expressions {
 
 #[derive(Debug)]
 struct Validation {
-    expression: Program,
+    expression: Test,
     message: String,
     computed_message: Option<Program>,
 }
@@ -39,7 +39,7 @@ impl Expressions {
             let message = source.message.as_deref().filter(stated).or(fallback.filter(stated));
             let computed = source.message_expression.as_deref().filter(stated);
             Ok(Validation {
-                expression: scribe.program(c, "expression", &source.expression, Expect::Bool)?,
+                expression: scribe.test(c, &source.expression)?,
                 message: message.map_or_else(
                     || format!("failed expression: {}", source.expression.trim()),
                     |it| it.trim().into(),
@@ -57,7 +57,7 @@ impl Expressions {
         admitted.params.iter().find_map(|params| {
             admitted.script().run(admitted, None, params, |cel| {
                 self.validations.iter().find_map(|validation| {
-                    match cel.truth(&validation.expression) {
+                    match cel.test(&validation.expression) {
                         Ok(true) => None,
                         Ok(false) => Some(validation.failure(cel)),
                         Err(cause) if self.errors_fail => Some(Finding::fail(cause)),

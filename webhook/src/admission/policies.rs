@@ -5,7 +5,7 @@ use policy_model::{Exception, Policy, PolicyKind, Request, Reviewed};
 use tokio::time::{Instant, timeout_at};
 
 use super::{Admission, Answer};
-use crate::{permissions, registration};
+use crate::registration;
 
 /// A change that must go through even if the object is no longer valid, such as the removal of a finalizer.
 fn is_leaving(request: &Request) -> bool {
@@ -37,7 +37,7 @@ impl Admission {
         };
         let checks = async {
             registration::check_conditions(&self.context, &self.flags, &policy).await?;
-            let mut checker = permissions::Checker::new(&self.context, &self.flags);
+            let mut checker = self.flags.checker(&self.context);
             let lacking = checker
                 .lacking(&policy, true)
                 .await
@@ -63,9 +63,11 @@ impl Admission {
     async fn unreadable_for_reports(&self, policy: &Policy) -> Option<String> {
         let user = Some(self.flags.reports_service_account_name.as_str())
             .filter(|user| !user.is_empty())?;
-        let mut checker = permissions::Checker::new(&self.context, &self.flags);
+        let mut checker = self.flags.checker(&self.context);
         let refused = checker
-            .unreadable(policy)
+            .unreadable(policy, |rule| {
+                cluster::reports::is_reported(&self.context.flags, policy, rule)
+            })
             .await
             .ok()?
             .into_iter()

@@ -7,16 +7,17 @@ mod state;
 
 use std::{collections::HashMap, time::Duration};
 
-use cluster::{Context, Error, Policies, Resource, Stored, object, watch::Change};
+use cluster::{
+    Context, Error, Policies, Resource, Stored, object, permissions::Checker, reports::is_reported,
+    watch::Change,
+};
 use futures::{FutureExt, StreamExt, stream};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until};
 
 pub use self::state::{is_ready, ready_condition};
 use self::{background::Background, replicas::Replicas, state::State};
-use crate::{
-    certificates::Certificates, flags::Flags, permissions::Checker, registration::Progress,
-};
+use crate::{certificates::Certificates, flags::Flags, registration::Progress};
 
 /// A policy that converges within this time is never written as `pending`, which spares a write.
 const BRIEF: Duration = Duration::from_secs(1);
@@ -43,7 +44,7 @@ pub async fn maintain(
         certificates,
         progress: progress.clone(),
         replicas: Replicas::new(&context.identity),
-        checker: Checker::new(context, flags),
+        checker: flags.checker(context),
         background: Background::new(),
         notes: HashMap::new(),
     };
@@ -196,8 +197,14 @@ impl Keeper<'_> {
             let describe = |(verb, it): (_, Resource)| {
                 format!("{verb} {}/{}, Resource={}: ", it.group, it.version, it.plural)
             };
-            state.unreadable =
-                self.checker.unreadable(policy).await?.into_iter().map(describe).collect();
+            let reported = |rule: &_| is_reported(&self.context.flags, policy, rule);
+            state.unreadable = self
+                .checker
+                .unreadable(policy, reported)
+                .await?
+                .into_iter()
+                .map(describe)
+                .collect();
         }
         let progress = self.progress.borrow();
         match progress.as_ref().filter(|registered| registered.policies.contains(&stored.digest)) {

@@ -33,7 +33,7 @@ enum Tool {
     },
     /// Prints the path of an outside program, after installing it if need be.
     Program { name: String },
-    /// Writes the files under deploy/ that derive from the types and the chart.
+    /// Writes the files that derive from the types, the flags and the chart.
     Regenerate(regenerate::Options),
 }
 

@@ -12,6 +12,8 @@ use crate::workload::{Language, Library, Pod};
 
 const PODS: usize = 1000;
 const ROUNDS: usize = 3;
+/// Kyverno gets no further round after this much time.
+const ENOUGH: Duration = Duration::from_secs(20);
 /// Kanon's runs are short, so it has several in each round.
 const OWN_RUNS: usize = 5;
 
@@ -26,7 +28,7 @@ pub fn measure(library: &Library) -> Result<()> {
         for (enforce, mode) in [(false, "Audit"), (true, "Enforce")] {
             save(policies.clone(), library.policies(language, enforce))?;
             let (mut own, mut theirs) = (Vec::new(), Vec::new());
-            for _ in 0..ROUNDS {
+            while theirs.len() < ROUNDS && theirs.iter().sum::<Duration>() < ENOUGH {
                 theirs.push(apply(&kyverno, &policies, &usual, PODS)?);
                 for _ in 0..OWN_RUNS {
                     own.push(apply(&kanon, &policies, &usual, PODS)?);

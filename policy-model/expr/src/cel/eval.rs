@@ -45,6 +45,11 @@ impl<'a> Activation<'a> {
         self.budget.charge(granted - budget.remaining()).and(result)
     }
 
+    /// Each variable's name, with its value if it has been read.
+    pub fn variables(&self) -> impl Iterator<Item = (&str, Option<&Outcome<'a>>)> {
+        self.variables.0.iter().zip(&self.values).map(|((name, _), value)| (&**name, value.get()))
+    }
+
     fn variable(&self, index: usize) -> Outcome<'a> {
         let found = self.values.get(index).zip(self.variables.0.get(index));
         let (value, (_, program)) = found.ok_or_else(|| Error::invalid("no such variable"))?;

@@ -79,11 +79,14 @@ impl Variable {
             append(&inner.variable.eval(root, path, budget)?, &mut text, budget)?;
             fillings.push(text);
         }
-        match &self.form {
+        let value = match &self.form {
             Form::Compiled(expression) => expression.eval_filled(root, &fillings, budget),
             Form::Spliced(text, _) => self.splice(text, &fillings, root, budget),
+        };
+        if let Val::Object(root) = root {
+            root.hear(&self.source, &value);
         }
-        .map_err(|cause| {
+        value.map_err(|cause| {
             let (variable, path) = (self.source.to_string(), path.to_owned());
             Error::Variable(Box::new(VariableError { variable, path, cause }))
         })

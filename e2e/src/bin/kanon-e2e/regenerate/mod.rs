@@ -1,5 +1,6 @@
 //! `cargo regenerate`: files that derive from others.
 
+mod references;
 mod values_schema;
 
 use std::collections::BTreeMap;
@@ -23,11 +24,13 @@ type Files = BTreeMap<PathBuf, String>;
 
 pub fn run(options: &Options) -> Result<()> {
     let chart = project("deploy/helm/kanon");
-    let defaults =
-        documents(&read(chart.join("values.yaml"))?)?.pop().context("the chart has no values")?;
+    let values = read(chart.join("values.yaml"))?;
+    let defaults = documents(&values)?.pop().context("the chart has no values")?;
     let schema = serde_json::to_string_pretty(&values_schema::of("", &defaults))? + "\n";
     let mut files = crds()?;
     files.insert(chart.join("values.schema.json"), schema);
+    files.insert(project("docs/flags.md"), references::flags()?);
+    files.insert(project("docs/values.md"), references::values(&values, &defaults));
     update(&files, options)?;
     // These come from the chart, which reads those.
     update(&kustomize()?, options)

@@ -2,21 +2,29 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use cluster::{Access, Context, Error, Resource, reports};
 use policy_model::{Action, KindSelector, Policy, Rule};
 
-use crate::flags::Flags;
+use crate::{Access, Client, Discovery, Error, Resource};
+
+/// The user names of the controllers. An empty one is not checked.
+#[derive(Clone, Copy)]
+pub struct Accounts<'a> {
+    pub background: &'a str,
+    pub cleanup: &'a str,
+    pub reports: &'a str,
+}
 
 /// Remembers its answers until [`Self::forget`].
 pub struct Checker<'a> {
-    context: &'a Context,
-    flags: &'a Flags,
+    client: &'a Client,
+    discovery: &'a Discovery,
+    accounts: Accounts<'a>,
     answers: HashMap<(&'a str, &'static str, Resource, [String; 2]), bool>,
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(context: &'a Context, flags: &'a Flags) -> Self {
-        Self { context, flags, answers: HashMap::new() }
+    pub fn new(client: &'a Client, discovery: &'a Discovery, accounts: Accounts<'a>) -> Self {
+        Self { client, discovery, accounts, answers: HashMap::new() }
     }
 
     pub fn forget(&mut self) {
@@ -28,8 +36,8 @@ impl<'a> Checker<'a> {
         let mut lacking = Vec::new();
         for rule in policy.rules() {
             let (user, role) = match rule.action() {
-                Action::Delete => (self.flags.cleanup_service_account_name.as_str(), "cleanup"),
-                _ => (self.flags.background_service_account_name.as_str(), "background"),
+                Action::Delete => (self.accounts.cleanup, "cleanup"),
+                _ => (self.accounts.background, "background"),
             };
             let place = if rule.name().is_empty() {
                 String::new()
@@ -37,9 +45,9 @@ impl<'a> Checker<'a> {
                 format!("rule {}: ", rule.name())
             };
             for access in rule.accesses() {
-                let mut catalog = self.context.discovery.current();
+                let mut catalog = self.discovery.current();
                 if fresh && catalog.select(&access.kinds).next().is_none() {
-                    catalog = self.context.discovery.refresh().await?;
+                    catalog = self.discovery.refresh().await?;
                 }
                 // A new policy may name a version that is yet to come; its status will say so.
                 let any_version = KindSelector { version: "*".into(), ..access.kinds.clone() };
@@ -87,12 +95,10 @@ impl<'a> Checker<'a> {
     pub async fn unreadable(
         &mut self,
         policy: &Policy,
+        is_reported: impl Fn(&Rule) -> bool,
     ) -> Result<Vec<(&'static str, Resource)>, Error> {
-        let (user, catalog) =
-            (self.flags.reports_service_account_name.as_str(), self.context.discovery.current());
-        let scanned = |rule: &&Rule| {
-            rule.is_auditable() && reports::is_reported(&self.context.flags, policy, rule)
-        };
+        let (user, catalog) = (self.accounts.reports, self.discovery.current());
+        let scanned = |rule: &&Rule| rule.is_auditable() && is_reported(rule);
         let interests = policy.rules().iter().filter(scanned).flat_map(Rule::interests);
         let mut resources = BTreeSet::new();
         for kinds in interests
@@ -134,11 +140,8 @@ impl<'a> Checker<'a> {
         if let Some(&known) = self.answers.get(&key) {
             return Ok(known);
         }
-        let allowed = self
-            .context
-            .client
-            .allows(Some(user), Access { verb, resource, namespace, name })
-            .await?;
+        let allowed =
+            self.client.allows(Some(user), Access { verb, resource, namespace, name }).await?;
         self.answers.insert(key, allowed);
         Ok(allowed)
     }

@@ -1,16 +1,16 @@
 //! The marks on a generated object: Kyverno's labels, and one annotation for what they cannot hold.
 
-use cluster::{
-    handover::{POLICY_NAME, RuleId, label_value},
-    object,
-};
 use policy_model::{Generated, ObjectRef, document::map_mut};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::index::{Owned, identity, key};
+use super::identity;
+use crate::{
+    handover::{POLICY_NAME, RuleId, label_value},
+    object,
+};
 
-pub const ANNOTATION: &str = "kanon.io/generated";
+const ANNOTATION: &str = "kanon.io/generated";
 const PREFIX: &str = "generate.kyverno.io/";
 const FORMAT: u32 = 1;
 
@@ -37,19 +37,6 @@ pub struct Ownership {
 }
 
 impl Ownership {
-    /// What the index keeps of the stored object.
-    pub fn entry(&self, stored: &Value, verified: bool) -> Owned {
-        let at = crate::observe::version(stored);
-        Owned {
-            object: ObjectRef::of(stored),
-            source: self.source.as_ref().map(key),
-            outlives_trigger: self.outlives_trigger,
-            preexisting: self.preexisting,
-            seen: at,
-            verified: if verified { at } else { 0 },
-        }
-    }
-
     /// Writes this into the object's annotation.
     pub fn stamp(&self, object: &mut Value) {
         if let Some(Value::Object(map)) =

@@ -1,8 +1,9 @@
 //! Whether a stored object still is what its rule renders, and what to write if it is not.
 
-use cluster::object;
 use policy_model::expr::quantity::Quantity;
 use serde_json::Value;
+
+use crate::object;
 
 /// Field managers whose additions are no tampering: ourselves and Kubernetes' own controllers.
 const TRUSTED: [&str; 4] = ["kanon", "kube-controller-manager", "kube-scheduler", "kubelet"];

@@ -1,0 +1,122 @@
+//! Whether each policy is in force, and would be under Kanon.
+
+use anyhow::Result;
+use cluster::{
+    handover, object,
+    permissions::{Accounts, Checker},
+};
+use policy_model::{Exception, NoLookups, ObjectRef, Policy, PolicySet};
+use serde_json::Value;
+
+use super::Findings;
+use crate::installation::Installation;
+
+/// Only Kanon's CRDs have this field, and they give it a default.
+fn status(policy: &Value) -> &str {
+    object::text(policy, "/status/policyStatus")
+}
+
+pub fn check_permissions(installation: &Installation, findings: &mut Findings) -> Result<()> {
+    let [background, cleanup, reports] = ["background", "cleanup", "reports"]
+        .map(|role| installation.controller(role).map(|it| it.user()).unwrap_or_default());
+    let (cluster, accounts) = (
+        &installation.cluster,
+        Accounts { background: &background, cleanup: &cleanup, reports: &reports },
+    );
+    let mut checker = Checker::new(&cluster.client, &cluster.discovery, accounts);
+    for policy in installation.policies.iter().filter_map(|it| Policy::compile(it).ok()) {
+        let name = policy.reference();
+        for lack in cluster.wait(checker.lacking(&policy, false))? {
+            let (fault, mend) = lack.rsplit_once("; ").unwrap_or((&lack, "grant it"));
+            findings.problem(format_args!("{name}: {fault}"), format_args!("To run it, {mend}."));
+        }
+        let scanned =
+            policy.settings().background && policy.label("reports.kyverno.io/disabled").is_none();
+        for (verb, resource) in cluster.wait(checker.unreadable(&policy, |_| scanned))? {
+            if verb == "list" && resource.supports("list") {
+                findings.note(
+                    format_args!("{name}: {reports} may not list {resource}, so they have no reports"),
+                    "For reports, grant get, list and watch in a ClusterRole labelled rbac.kyverno.io/aggregate-to-reports-controller=true.",
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+pub fn check_status(installation: &Installation, findings: &mut Findings) -> Result<()> {
+    for policy in &installation.policies {
+        let conditions = ["/status/conditions", "/status/conditionStatus/conditions"]
+            .into_iter()
+            .flat_map(|it| object::items(policy, it));
+        let mut unmet = conditions.filter(|it| object::text(it, "/status") == "False");
+        let (state, why) = match (status(policy), unmet.next()) {
+            ("active", _) | ("", None) => continue,
+            ("", Some(condition)) => ("not ready", object::text(condition, "/message")),
+            (state, _) => (state, object::text(policy, "/status/message")),
+        };
+        let (why, mend) = match why.rsplit_once("; ") {
+            Some((why, mend)) => (why, format!("To run it, {mend}.")),
+            None if why.is_empty() => {
+                ("no controller has seen it", "See that the admission controller runs.".into())
+            }
+            None => (why, "Mend that, or see the admission controller's log.".into()),
+        };
+        findings.problem(format_args!("{} is {state}: {why}", ObjectRef::of(policy)), mend);
+    }
+    for exception in &installation.exceptions {
+        let name = ObjectRef::of(exception);
+        if let Err(invalid) = Exception::compile(exception) {
+            findings.problem(
+                format_args!("{name} has no effect under Kanon: {invalid}"),
+                "Correct that field.",
+            );
+        } else if !installation.takes_exceptions_from(&name.namespace) {
+            findings.problem(
+                format_args!(
+                    "{name} has no effect: the installation takes no exceptions from its namespace"
+                ),
+                "Set the values features.policyExceptions.enabled and .namespace, or move it.",
+            );
+        }
+    }
+    Ok(())
+}
+
+/// What would change for the policies that Kyverno runs now.
+pub fn check_differences(installation: &Installation, findings: &mut Findings) -> Result<()> {
+    for document in installation.policies.iter().filter(|it| status(it).is_empty()) {
+        let name = ObjectRef::of(document);
+        let policy = match Policy::compile(document) {
+            Ok(policy) => policy,
+            Err(invalid) => {
+                findings.problem(
+                    format_args!("Kanon would not run {name}: {invalid}"),
+                    "Change that field before the move, or the policy is not enforced after it.",
+                );
+                continue;
+            }
+        };
+        match policy_model::review(document, None, &NoLookups) {
+            Err(invalid) => findings.problem(
+                format_args!("Kanon would run {name}, but refuse to store it again: {invalid}"),
+                "Change that field.",
+            ),
+            Ok(reviewed) => {
+                for warning in reviewed.warnings {
+                    findings.note(
+                        format_args!("Kanon would warn of {name}: {warning}"),
+                        "It runs all the same; `kanon explain` shows how.",
+                    );
+                }
+            }
+        }
+        for rule in PolicySet::new(vec![policy.into()], &[]).rules().filter(handover::is_watched) {
+            findings.note(
+                format_args!("under Kanon, {} follows its triggers by watches: also their status, and whoever writes them", handover::RuleId::from(&rule)),
+                "Let the background controller get and list the triggers. Exclude by the object, since excludeGroups will not apply.",
+            );
+        }
+    }
+    Ok(())
+}

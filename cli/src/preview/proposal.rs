@@ -1,0 +1,172 @@
+//! The policies as they are installed, and as they would be.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, LazyLock},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use cluster::{
+    handover::{PolicyId, RuleId},
+    object,
+};
+use policy_model::{
+    Candidate, Exception, Gvk, NoLookups, ObjectRef, Policy, PolicyKind, PolicySet, api,
+};
+use serde_json::Value;
+
+use super::Options;
+use crate::{
+    files::{self, Document},
+    installation::Installation,
+    load::{self, Policies},
+    remote::Remote,
+    terminal::warn,
+};
+
+pub struct Proposal {
+    pub before: PolicySet,
+    pub after: PolicySet,
+    /// Those that are new, edited or removed, or whose exceptions are.
+    changed: BTreeSet<PolicyId>,
+}
+
+/// By group, kind, namespace and name.
+type Documents = BTreeMap<[String; 4], Value>;
+
+fn key(reference: &ObjectRef) -> [String; 4] {
+    cluster::generated::identity(reference).map(String::from)
+}
+
+impl Proposal {
+    pub fn new(options: &Options, installation: &Installation) -> Result<Self> {
+        let stored = installation.policies.iter().chain(&installation.exceptions);
+        let before: Documents = stored.map(|it| (key(&ObjectRef::of(it)), it.clone())).collect();
+        let mut after = before.clone();
+        for name in &options.delete {
+            after.remove(named(&before, name)?);
+        }
+        let mut files = Policies::default();
+        files.add(files::read_all(&Remote::new(None, None, None).resolve(&options.policies)?)?)?;
+        ensure!(
+            options.policies.is_empty() || !files.documents.is_empty(),
+            "no policy in {}",
+            options.policies.join(", ")
+        );
+        for (mut reference, Document { mut value, origin }) in files.documents {
+            ensure!(
+                PolicyKind::of(PolicyKind::NATIVE, &value).is_none(),
+                "{origin}: {reference} is the API server's to enforce; try `kanon apply --cluster`"
+            );
+            if load::is_exception(&value) {
+                crate::kinds::Kinds::default().default_namespace(&mut value);
+                reference = ObjectRef::of(&value);
+                if !installation.takes_exceptions_from(&reference.namespace) {
+                    warn(format_args!(
+                        "{origin}: the installation takes no exceptions from {}",
+                        reference.namespace
+                    ));
+                }
+            }
+            let installed = before.get(&key(&reference));
+            if installed.is_some_and(|installed| is_same(&value, installed)) {
+                continue;
+            }
+            if !load::is_exception(&value) {
+                policy_model::review(&value, installed, &NoLookups).with_context(|| {
+                    format!("{origin}: the change to {reference} would be refused")
+                })?;
+            }
+            after.insert(key(&reference), value);
+        }
+
+        let differs = |key: &&[String; 4]| before.get(*key) != after.get(*key);
+        let mut changed: BTreeSet<_> = (before.keys().chain(after.keys()).filter(differs).cloned())
+            .map(|[_, kind, namespace, name]| PolicyId { kind, namespace, name })
+            .collect();
+        let (before, after) = (compile(&before, installation), compile(&after, installation));
+        let excepted = |set: &PolicySet| -> BTreeSet<_> {
+            set.rules().map(|it| (RuleId::from(&it), it.exception_keys())).collect()
+        };
+        changed.extend(
+            excepted(&before)
+                .symmetric_difference(&excepted(&after))
+                .map(|(id, _)| id.policy.clone()),
+        );
+        Ok(Self { before, after, changed })
+    }
+
+    pub fn is_changed(&self, rule: &Candidate<'_>) -> bool {
+        self.changed.contains(&rule.policy.reference().into())
+    }
+
+    /// The rules of changed policies in `before` or `after`.
+    pub fn changed_rules<'s>(&'s self, set: &'s PolicySet) -> impl Iterator<Item = Candidate<'s>> {
+        set.rules().filter(|rule| self.is_changed(rule))
+    }
+}
+
+/// What does not compile has no effect in a cluster either.
+fn compile(documents: &Documents, installation: &Installation) -> PolicySet {
+    let in_force = |it: &&Value| installation.takes_exceptions_from(object::namespace(it));
+    let exceptions =
+        documents.values().filter(in_force).filter_map(|it| Exception::compile(it).ok());
+    let mut policies: Vec<_> =
+        documents.values().filter_map(|it| Policy::compile(it).ok()).collect();
+    policies.sort_by_key(|policy| (policy.kind(), policy.key()));
+    PolicySet::new(
+        policies.into_iter().map(Arc::new).collect(),
+        &exceptions.map(Arc::new).collect::<Vec<_>>(),
+    )
+}
+
+fn named<'d>(documents: &'d Documents, name: &str) -> Result<&'d [String; 4]> {
+    let full = |[_, kind, namespace, name]: &[String; 4]| {
+        format!("{kind}/{namespace}/{name}").replace("//", "/")
+    };
+    let fits = |key: &&[String; 4]| {
+        format!("/{}", full(key)).to_lowercase().ends_with(&format!("/{}", name.to_lowercase()))
+    };
+    match documents.keys().filter(fits).collect::<Vec<_>>()[..] {
+        [only] => Ok(only),
+        [] => bail!("no installed policy or exception is named {name}"),
+        ref several => bail!(
+            "{name} may be {}",
+            several.iter().map(|it| full(it)).collect::<Vec<_>>().join(" or ")
+        ),
+    }
+}
+
+/// Whether applying a document would leave the installed one as it is.
+fn is_same(document: &Value, installed: &Value) -> bool {
+    static CRDS: LazyLock<Vec<Value>> = LazyLock::new(|| api::crd::all().into_iter().collect());
+    let Gvk { group, kind, .. } = Gvk::of(document);
+    let defines = |crd: &&Value| {
+        object::text(crd, "/spec/group") == group && object::text(crd, "/spec/names/kind") == kind
+    };
+    let schema = CRDS
+        .iter()
+        .find(defines)
+        .and_then(|it| it.pointer("/spec/versions/0/schema/openAPIV3Schema/properties/spec"));
+    let mut spec = document.get("spec").cloned().unwrap_or_default();
+    fill_defaults(&mut spec, schema.unwrap_or(&Value::Null));
+    let autogen = |it| object::annotation(it, "pod-policies.kyverno.io/autogen-controllers");
+    installed.get("spec") == Some(&spec) && autogen(document) == autogen(installed)
+}
+
+fn fill_defaults(value: &mut Value, schema: &Value) {
+    match (value, schema.get("properties"), schema.get("items")) {
+        (Value::Object(fields), Some(Value::Object(properties)), _) => {
+            for (name, schema) in properties {
+                if let Some(default) = schema.get("default") {
+                    fields.entry(name).or_insert_with(|| default.clone());
+                }
+                fields.get_mut(name).into_iter().for_each(|it| fill_defaults(it, schema));
+            }
+        }
+        (Value::Array(items), _, Some(schema)) => {
+            items.iter_mut().for_each(|it| fill_defaults(it, schema))
+        }
+        _ => {}
+    }
+}

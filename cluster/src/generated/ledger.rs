@@ -1,0 +1,88 @@
+//! A ledger: what must be known of a policy after it has changed or gone.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{
+    handover::{self, PolicyId},
+    object,
+};
+
+const FORMAT: u32 = 1;
+const KEY: &str = "ledger.json";
+
+/// Fields may be added; none may change its meaning within a format.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Ledger {
+    format: u32,
+    pub policy: PolicyId,
+    pub uid: String,
+    /// The [`handover::revision`] that is in force.
+    pub revision: String,
+    /// Why the policy's latest revision is not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fault: Option<String>,
+    /// The `apiVersion` and `kind` of every synchronized object, noted before the first is made.
+    pub kinds: BTreeSet<(String, String)>,
+    /// A removed rule stays until its objects have gone.
+    pub rules: BTreeMap<String, RuleRecord>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RuleRecord {
+    /// By trigger resource, the resourceVersion at which the rule came into force.
+    pub since: BTreeMap<String, u64>,
+    /// Triggers that were created after this time count, whatever their version.
+    pub since_time: String,
+    /// By trigger resource, the resourceVersion at which the policy last changed.
+    pub edited: BTreeMap<String, u64>,
+    /// Whether its `data` objects go when it does.
+    pub deletes_data: bool,
+    pub deletes_clones: bool,
+}
+
+impl Ledger {
+    /// A blank one.
+    pub fn new(policy: PolicyId) -> Self {
+        Self { format: FORMAT, policy, ..Self::default() }
+    }
+
+    /// `None` if it is damaged or of a later format. Nothing is deleted on the word of such a one.
+    pub fn read(config_map: &Value) -> Option<Self> {
+        let ledger = serde_json::from_str::<Self>(config_map.get("data")?.get(KEY)?.as_str()?).ok();
+        ledger.filter(|it| it.format == FORMAT && it.policy.ledger() == object::name(config_map))
+    }
+
+    /// The ConfigMap that holds it.
+    pub fn config_map(&self) -> Value {
+        let notes = [(handover::IN_FORCE, &self.revision)]
+            .into_iter()
+            .chain(self.fault.iter().map(|it| (handover::FAULT, it)));
+        json!({
+            "apiVersion": "v1", "kind": "ConfigMap",
+            "metadata": { "name": self.policy.ledger(), "labels": { handover::LEDGER: "true" }, "annotations": notes.collect::<BTreeMap<_, _>>() },
+            "data": { KEY: json!(self).to_string() },
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_format_is_read_whole() {
+        let text = r#"{"format":1,"kinds":[["v1","Secret"]],"policy":{"kind":"Policy","name":"p","namespace":"a"},
+            "revision":"u/2","uid":"u","rules":{"r":{"deletesClones":false,"deletesData":true,
+            "edited":{"services":9},"since":{"services":7},"sinceTime":"2030-01-01T00:00:00Z"}}}"#;
+        let name =
+            PolicyId { kind: "Policy".into(), namespace: "a".into(), name: "p".into() }.ledger();
+        let ledger =
+            Ledger::read(&json!({ "metadata": { "name": name }, "data": { KEY: text } })).unwrap();
+        assert_eq!(json!(ledger), serde_json::from_str::<Value>(text).unwrap());
+    }
+}
