@@ -57,7 +57,7 @@ pub struct Evaluation<'r> {
     pub(crate) config: &'r Config,
     pub(crate) secrets: Secrets,
     pub(crate) asked: Asked,
-    pub(crate) trace: Option<&'r Trace>,
+    trace: Option<&'r Trace>,
     namespace: OnceCell<Result<Option<Arc<Value>>, LookupError>>,
     roles: OnceCell<Result<Roles, LookupError>>,
 }
@@ -235,9 +235,20 @@ impl<'r> Evaluation<'r> {
         object: &Value,
         act: impl FnOnce(&Admitted<'_>) -> Option<Finding<'a>>,
     ) -> Option<Outcome<'a>> {
+        self.run_with(self.trace, candidate, object, act)
+    }
+
+    /// The same. A rule that only consults another gives no trace, since that is not its turn.
+    pub(crate) fn run_with<'a>(
+        &self,
+        trace: Option<&Trace>,
+        candidate: &Candidate<'a>,
+        object: &Value,
+        act: impl FnOnce(&Admitted<'_>) -> Option<Finding<'a>>,
+    ) -> Option<Outcome<'a>> {
         let (rule, meter) = (candidate.rule, Meter::default());
-        let view = View::new(self, candidate, object, &meter);
-        if let Some(trace) = self.trace {
+        let view = View::new(self, candidate, object, &meter).traced(trace);
+        if let Some(trace) = trace {
             trace.begin(candidate, view.subject());
         }
         match rule.matcher.matches(&view) {
@@ -255,7 +266,7 @@ impl<'r> Evaluation<'r> {
         if matches!(&filtered, Some(Ok(params)) if params.is_empty()) {
             return None;
         }
-        if let Some(trace) = self.trace {
+        if let Some(trace) = trace {
             trace.amend(|attempt| attempt.matched = true);
         }
         let finding = match filtered {

@@ -58,7 +58,7 @@ impl<'a> View<'a> {
             object,
             replayed: false,
             meter,
-            trace: evaluation.trace,
+            trace: None,
             given: evaluation.lookups.given(candidate.policy, candidate.rule),
             images: OnceCell::new(),
             envelope: OnceCell::new(),
@@ -68,20 +68,20 @@ impl<'a> View<'a> {
 
     /// The same rule's look at another state of the object.
     pub fn of<'b>(&'b self, object: &'b Value) -> View<'b> {
-        View::new(self.evaluation, self.candidate, object, self.meter)
+        View::new(self.evaluation, self.candidate, object, self.meter).traced(self.trace)
     }
 
     /// The same look, against other limits.
     pub fn metered<'b>(&'b self, meter: &'b Meter) -> View<'b> {
-        View::new(self.evaluation, self.candidate, self.object, meter)
+        View::new(self.evaluation, self.candidate, self.object, meter).traced(self.trace)
     }
 
     pub fn replay(&self) -> View<'_> {
-        View { replayed: true, ..self.of(self.request().old_object.get()).untraced() }
+        View { replayed: true, ..self.of(self.request().old_object.get()).traced(None) }
     }
 
-    pub fn untraced(self) -> Self {
-        Self { trace: None, ..self }
+    pub fn traced(self, trace: Option<&'a Trace>) -> Self {
+        Self { trace, ..self }
     }
 
     pub fn request(&self) -> &'a Request {

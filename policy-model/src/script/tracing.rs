@@ -54,7 +54,6 @@ impl<'p> Cel<'_, 'p> {
             // These trials must cost the rule nothing.
             let meter = Meter::default();
             let view = View::new(scope.view.evaluation, scope.view.candidate, &object, &meter);
-            let view = view.untraced();
             let trial = Admitted { partial: partial.clone(), ..Admitted::plain(view.scope()) };
             let holds = self.script.run(&trial, None, self.params, |cel| cel.truth(&test.program));
             holds.ok().map(|holds| !holds)

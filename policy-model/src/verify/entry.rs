@@ -299,7 +299,7 @@ fn verified_elsewhere(scope: &Scope<'_>, image: &Reference) -> Result<(), ImageF
         {
             continue;
         }
-        view.evaluation.run(&other, view.object, |admitted| {
+        view.evaluation.run_with(None, &other, view.object, |admitted| {
             let covers =
                 |it: &&Entry| it.verifies() && it.covers(&admitted.scope, image) == Ok(Some(true));
             for entry in entries.iter().filter(covers) {

@@ -44,7 +44,7 @@ pub(super) fn write(
         unchanged.for_each(|it| keep(&stored, it.image.to_string()));
         // A rule of another webhook has written its marks, or will write over these.
         if !sent.is_empty() && !candidates.iter().any(|own| std::ptr::eq(own.rule, rule.rule)) {
-            evaluation.run(rule, object, |admitted| {
+            evaluation.run_with(None, rule, object, |admitted| {
                 let found = new_images(admitted.scope.view).ok()?.into_iter();
                 let marked = found.filter(|it| entries.marks(&admitted.scope, &it.image));
                 marked.for_each(|it| keep(&sent, it.image.to_string()));
