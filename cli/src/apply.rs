@@ -34,11 +34,15 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
     }
     let judgements =
         judge_all(&Judge { set: &set, world: &world, operation: None, traced: false }, subjects)?;
+    warn_if_idle(&judgements);
+    present(&judgements, options, out)?;
+    Ok(Counts::of(&judgements, options.audit_warn).exit_code(options))
+}
+
+pub fn warn_if_idle(judgements: &[Judgement<'_>]) {
     if judgements.iter().all(|judgement| judgement.results.is_empty()) {
         warn(format_args!("no rule applies to any of the {} resource(s)", judgements.len()));
     }
-    present(&judgements, options, out)?;
-    Ok(Counts::of(&judgements, options.audit_warn).exit_code(options))
 }
 
 fn judge_all<'s>(judge: &Judge<'s>, subjects: Vec<Subject>) -> Result<Vec<Judgement<'s>>> {

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use self::steps::Story;
 use crate::{
-    apply::Counts,
+    apply::{Counts, warn_if_idle},
     inputs::{self, Inputs},
     judge::{Effect, Judge, Judgement, RuleResult, Subject},
     load::Policies,
@@ -66,6 +66,7 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
         judgement.attempts = Vec::new();
         judgements.push(judgement);
     }
+    warn_if_idle(&judgements);
     let counts = Counts::of(&judgements, false);
     writeln!(out, "{counts}")?;
     Ok(counts.has_faults().into())

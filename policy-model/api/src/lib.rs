@@ -10,6 +10,7 @@ pub mod cel;
 mod cleanup;
 mod context;
 pub mod crd;
+mod decode;
 mod exception;
 mod generate;
 mod images;
@@ -24,6 +25,7 @@ mod validate;
 
 pub use cleanup::*;
 pub use context::*;
+pub use decode::*;
 pub use exception::*;
 pub use generate::*;
 pub use images::*;

@@ -109,7 +109,7 @@ fn webhook_settings(
 
 /// Compiles the rule for each family of Pod controllers. What there is to say of a derived rule
 /// has been said of its source.
-fn derived_rules<S: serde::de::DeserializeOwned>(
+fn derived_rules<S: api::Decode>(
     c: &mut Compiler,
     spec: &serde_json::Value,
     rule: impl Fn(&mut Compiler, &S, &'static [&'static str]) -> Result<Rule, Invalid>,

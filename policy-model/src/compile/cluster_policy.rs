@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, mem};
 
-use serde::Deserialize;
+use api::Decode;
 use serde_json::{Map, Value, json};
 
 use super::{Compiler, autogen};
@@ -54,7 +54,7 @@ pub(super) fn compile(c: &mut Compiler, spec: &Value, policy: &mut Policy) -> Re
 pub(super) fn derived_status(document: &Value) -> Map<String, Value> {
     let spec = document
         .get("spec")
-        .and_then(|spec| api::PolicySpec::deserialize(spec).ok())
+        .and_then(|spec| api::PolicySpec::decode(spec, &mut Vec::new()).ok())
         .unwrap_or_default();
     let annotation = Some(text_at(document, &["metadata", "annotations", autogen::ANNOTATION]));
     let derived = autogen::rules(&spec.rules, annotation.filter(|text| !text.is_empty()));

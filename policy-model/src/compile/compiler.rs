@@ -4,7 +4,6 @@
 use std::{fmt::Display, sync::Arc};
 
 use expr::{JmesPath, JsonTemplate, Reference, Template};
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
@@ -161,18 +160,13 @@ impl Compiler {
     }
 
     /// Reads a typed part. An unknown field draws a warning, since an API server would drop it.
-    pub fn decode<T: DeserializeOwned>(&mut self, source: &Value) -> Result<T, Invalid> {
+    pub fn decode<T: api::Decode>(&mut self, source: &Value) -> Result<T, Invalid> {
         let mut unknown = Vec::new();
-        let mut note = |path: serde_ignored::Path<'_>| unknown.push(field_path(&path));
-        let decoded =
-            serde_path_to_error::deserialize(serde_ignored::Deserializer::new(source, &mut note));
+        let decoded = T::decode(source, &mut unknown);
         for field in unknown {
             self.at(&field, |c| c.warn("unknown field, which has no effect"));
         }
-        decoded.map_err(|error| {
-            let field = error.path().to_string();
-            self.at(field.trim_start_matches('.'), |c| c.invalid(error.inner()))
-        })
+        decoded.map_err(|(field, cause)| self.at(&field, |c| c.invalid(cause)))
     }
 
     pub fn timeout(&mut self, field: &str, seconds: Option<i32>) -> Result<Option<i32>, Invalid> {
@@ -332,19 +326,5 @@ fn needs_of(path: &[&str]) -> Needs {
         }
         ["request", _] => Needs { operation: true, ..none },
         _ => none,
-    }
-}
-
-fn field_path(path: &serde_ignored::Path<'_>) -> String {
-    use serde_ignored::Path;
-    match path {
-        Path::Root => String::new(),
-        Path::Seq { parent, index } => format!("{}[{index}]", field_path(parent)),
-        Path::Map { parent, key } => {
-            format!("{}.{key}", field_path(parent)).trim_start_matches('.').into()
-        }
-        Path::Some { parent }
-        | Path::NewtypeStruct { parent }
-        | Path::NewtypeVariant { parent } => field_path(parent),
     }
 }

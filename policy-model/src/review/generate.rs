@@ -87,9 +87,8 @@ pub(super) fn check_change(
 }
 
 fn generate_rules(document: &Value) -> Vec<api::Rule> {
-    let rules = at(document, &["spec", "rules"])
-        .and_then(|rules| serde::Deserialize::deserialize(rules).ok());
-    let mut rules: Vec<api::Rule> = rules.unwrap_or_default();
+    let spec = at(document, &["spec"]).and_then(|it| api::Decode::decode(it, &mut Vec::new()).ok());
+    let api::PolicySpec { mut rules, .. } = spec.unwrap_or_default();
     rules.retain(|rule| rule.generate.as_ref().is_some_and(|it| *it != Default::default()));
     rules
 }

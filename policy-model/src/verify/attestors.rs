@@ -1,6 +1,6 @@
 //! The sets of signers of a `verifyImages` or `manifests` rule, and how many of each must sign.
 
-use serde::Deserialize;
+use api::Decode;
 use serde_json::{Value, json};
 
 use crate::{
@@ -95,8 +95,8 @@ fn emptied<'s>(source: &'s Value, filled: &Value) -> Option<&'s str> {
 
 impl Prepare for Vec<Set> {
     fn prepare(value: &Value) -> Result<Self, String> {
-        let sources = Vec::<api::AttestorSet>::deserialize(value)
-            .map_err(|error| format!("attestors: {error}"))?;
+        let sources = Vec::<api::AttestorSet>::decode(value, &mut Vec::new())
+            .map_err(|(_, error)| format!("attestors: {error}"))?;
         sources
             .iter()
             .enumerate()
@@ -115,8 +115,8 @@ impl Set {
                 entry.keys.is_some() || entry.certificates.is_some() || entry.keyless.is_some(),
             ) {
                 (Some(nested), false) if depth < MOST_NESTING => {
-                    let mut nested = api::AttestorSet::deserialize(nested)
-                        .map_err(|error| format!("{field}.attestor: {error}"))?;
+                    let mut nested = api::AttestorSet::decode(nested, &mut Vec::new())
+                        .map_err(|(_, error)| format!("{field}.attestor: {error}"))?;
                     for inner in &mut nested.entries {
                         inner.annotations.extend(entry.annotations.clone());
                         inner.repository = inner.repository.take().or(entry.repository.clone());

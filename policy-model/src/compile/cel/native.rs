@@ -43,6 +43,9 @@ struct Binding {
     _policy: String,
 }
 
+impl api::Decode for Spec {}
+impl api::Decode for Binding {}
+
 /// One rule for each of the `bindings` that names the policy; without any, one for all that it matches.
 pub(in crate::compile) fn compile(
     c: &mut Compiler,
