@@ -12,7 +12,11 @@ use std::{io::Write, path::Path};
 
 use anyhow::Result;
 use clap::Args;
-use cluster::{Resource, Settings};
+use cluster::{
+    Resource, Settings,
+    handover::{self, RuleId},
+    object,
+};
 use policy_model::{Action, Candidate, Evaluation, Operation, Request, Trace};
 use rayon::prelude::*;
 use serde_json::Value;
@@ -75,6 +79,12 @@ impl Preview<'_> {
                 .into_iter()
                 .for_each(|why| self.forecast.cannot_judge(&rule, why));
         }
+        for rule in proposal.changed_rules(&proposal.before).filter(|it| it.rule.is_auditable()) {
+            let remains = proposal.after.rules().any(|it| RuleId::from(&it) == RuleId::from(&rule));
+            if let Some(why) = self.blindness(&rule).filter(|_| !remains) {
+                self.forecast.cannot_judge(&rule, why.into());
+            }
+        }
         let holdings = Holdings::read(self);
         self.retire(&holdings);
         let rules = || {
@@ -125,8 +135,7 @@ impl Preview<'_> {
             let covered =
                 |request: &&Request| rule.rule.interests().iter().any(|it| it.covers(request));
             let Some(request) = [&request, &update].into_iter().find(covered) else { continue };
-            let generated =
-                cluster::object::label(&request.object, cluster::handover::POLICY_NAME).is_some();
+            let generated = object::label(&request.object, handover::POLICY_NAME).is_some();
             match rule.rule.action() {
                 _ if !rule.is_in_reach(request)
                     || (generated && rule.rule.skips_background_requests()) => {}
@@ -184,7 +193,7 @@ impl Preview<'_> {
             unserved.map(|it| format!("{} is not served", it.kinds)).collect();
         let covers_existing =
             rule.runs_on_policy_update() || rule.lifecycle().is_some_and(|it| it.generate_existing);
-        if cluster::handover::is_background(rule.action()) && !covers_existing {
+        if handover::is_background(rule.action()) && !covers_existing {
             reasons.push("it also acts for each trigger that is created or changed later".into());
         }
         if candidate.needs.old_object {

@@ -58,9 +58,11 @@ pub fn is_reported(flags: &Shared, policy: &Policy, rule: &Rule) -> bool {
 /// Whether the reports controller works a rule's results out itself, from stored objects.
 pub fn is_scanned(Candidate { policy, rule, needs, .. }: &Candidate) -> bool {
     let settings = policy.settings();
-    rule.is_auditable() && settings.background
-// Where no request is ever seen, a scan without a user is the best there is.
-&& !((needs.user || needs.roles) && settings.admission)
+    // Where no request is ever seen, a scan without a user is the best there is.
+    let needs_request = (needs.user || needs.roles) && settings.admission;
+    rule.is_auditable()
+        && settings.background
+        && !needs_request
         && rule.interests().iter().any(|interest| interest.operations.contains(&Operation::Create))
 }
 

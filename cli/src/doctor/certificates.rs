@@ -86,8 +86,14 @@ pub fn check(installation: &Installation, findings: &mut Findings) -> Result<()>
     let trusts = |bundle: &Vec<Certificate>| {
         bundle.iter().any(|root| chain.iter().any(|it| it.issuer == root.subject))
     };
-    // Without a bundle, the API server uses its system's roots.
-    if !bundles.iter().all(|bundle| bundle.is_empty() || trusts(bundle)) {
+    // Kyverno's cleanup controller has a certificate of its own. Without a bundle, the system's roots count.
+    let is_admission =
+        |client| !object::text(client, "/service/name").ends_with("cleanup-controller");
+    if clients
+        .iter()
+        .zip(&bundles)
+        .any(|(client, it)| is_admission(client) && !it.is_empty() && !trusts(it))
+    {
         findings.problem(
             "a webhook's caBundle lacks the issuer of the serving certificate",
             mend(&serving),

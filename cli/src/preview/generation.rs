@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Result, ensure};
 use cluster::{
-    generated::{Claim, Ledger, drift, identity, marked},
+    generated::{Claim, Ledger, drift, identity, label, marked},
     handover::{POLICY_NAME, RuleId, label_value},
     object,
 };
@@ -61,10 +61,7 @@ impl Holdings {
             for object in
                 installation.cluster.list(resource, |it| it.labels(&selector).metadata_only())?
             {
-                let label = |name| {
-                    object::label(&object, &format!("generate.kyverno.io/{name}"))
-                        .unwrap_or_default()
-                };
+                let label = |name| label(&object, name);
                 let (trigger, is_clone, preexisting) = match Claim::of(&object) {
                     Claim::Ours(it) if it.rule == id => {
                         (it.trigger.uid, it.source.is_some(), it.preexisting)

@@ -77,6 +77,10 @@ impl Proposal {
                     format!("{origin}: the change to {reference} would be refused")
                 })?;
             }
+            // A file may be an edited copy of the stored object, and must not pass for that.
+            if let Some(Value::Object(metadata)) = value.get_mut("metadata") {
+                metadata.remove("generation");
+            }
             after.insert(key(&reference), value);
         }
 

@@ -135,22 +135,7 @@ impl Check<'_> {
         for object in chosen {
             let results = self.results_for(object, judgements);
             reached |= !results.is_empty();
-            if !self.ran.coverage.is_empty() {
-                let named: Vec<_> = set
-                    .rules()
-                    .enumerate()
-                    .filter(|(_, it)| self.names_policy(it.policy) && self.names_rule(it.rule))
-                    .collect();
-                let is_about = |it: &&Judgement<'_>| {
-                    it.subject == *object
-                        || results.iter().any(|result| {
-                            it.results.as_ptr_range().contains(&std::ptr::from_ref(*result))
-                        })
-                };
-                for judgement in judgements.iter().filter(is_about) {
-                    self.ran.coverage.note(&inputs.policies, &named, judgement);
-                }
-            }
+            self.cover(inputs, set, object, judgements);
             results.iter().for_each(|result| self.result(object, result));
             if results.is_empty() {
                 // Tests often name only one of several objects that share a name.
@@ -163,6 +148,28 @@ impl Check<'_> {
             self.not_found(expected.resources.join(", "), "no resource has this name".into());
         } else if named_none && !reached {
             self.unreached("any resource");
+        }
+    }
+
+    fn cover(
+        &mut self,
+        inputs: &Inputs,
+        set: &PolicySet,
+        object: &ObjectRef,
+        judgements: &[Judgement<'_>],
+    ) {
+        if self.ran.coverage.is_empty() {
+            return;
+        }
+        let named =
+            set.rules().filter(|it| self.names_policy(it.policy) && self.names_rule(it.rule));
+        let named: Vec<_> = named.collect();
+        for judgement in judgements {
+            if judgement.subject == *object
+                || !self.results_for(object, std::slice::from_ref(judgement)).is_empty()
+            {
+                self.ran.coverage.note(&inputs.policies, set, &named, judgement);
+            }
         }
     }
 

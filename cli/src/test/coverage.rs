@@ -1,13 +1,13 @@
 //! Which rules and conditions the tests drove both ways.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     io::{self, Write},
     path::{Path, PathBuf},
     ptr,
 };
 
-use policy_model::{Action, Candidate, Policy, Rule, StepKind, Verdict, field_keys};
+use policy_model::{Action, Candidate, Policy, PolicySet, Rule, StepKind, Verdict, field_keys};
 
 use crate::{judge::Judgement, load::Policies};
 
@@ -51,43 +51,43 @@ impl Coverage {
         self.0.is_empty()
     }
 
-    /// Counts what these rules, each with its position in the set, did for one resource.
+    /// Counts what the `named` rules did for one resource.
     pub fn note(
         &mut self,
         policies: &Policies,
-        rules: &[(usize, Candidate<'_>)],
+        set: &PolicySet,
+        named: &[Candidate<'_>],
         judgement: &Judgement<'_>,
     ) {
-        for (position, Candidate { policy, rule, .. }) in rules {
-            let mut take = |field: &str, first_way: bool| {
-                let branch = self.0.get_mut(&key(policies, policy, field));
-                if let Some(count) = branch.and_then(|it| it.taken.get_mut(usize::from(!first_way)))
-                {
-                    *count += 1;
-                }
-            };
-            let attempts = judgement.attempts.iter().filter(|it| it.rule == *position);
-            for step in attempts.flat_map(|it| &it.steps).filter(|it| it.exception.is_none()) {
+        let mut take = |policy: &Policy, field: &str, first_way: bool| {
+            if let Some(Branch { taken: [first, second], .. }) =
+                self.0.get_mut(&key(policies, policy, field))
+            {
+                *(if first_way { first } else { second }) += 1;
+            }
+        };
+        for attempt in &judgement.attempts {
+            let is_named =
+                |rule: &Candidate<'_>| named.iter().any(|it| ptr::eq(it.rule, rule.rule));
+            let Some(rule) = set.rule(attempt.rule).filter(is_named) else { continue };
+            for step in attempt.steps.iter().filter(|it| it.exception.is_none()) {
                 if let (StepKind::Condition, Some(holds)) = (step.kind, step.holds) {
-                    take(&step.field, holds);
+                    take(rule.policy, &step.field, holds);
                 }
             }
-            let results = judgement.results.iter();
-            let verdicts: Vec<_> = results
-                .filter(|it| ptr::eq(it.policy, *policy) && it.rule.field() == rule.field())
-                .map(|it| it.verdict)
-                .collect();
-            let passed = verdicts.contains(&Verdict::Pass);
-            let stopped = if judges(rule) {
-                verdicts.contains(&Verdict::Fail)
-            } else {
-                !verdicts.contains(&Verdict::Error)
+        }
+        let mut sources = HashSet::new();
+        for Candidate { policy, rule, .. } in
+            named.iter().filter(|it| sources.insert((ptr::from_ref(it.policy), it.rule.field())))
+        {
+            let gave = |verdict| {
+                let mut results = judgement.results.iter().filter(|it| it.verdict == verdict);
+                results.any(|it| ptr::eq(it.policy, *policy) && it.rule.field() == rule.field())
             };
-            let is_first = rules
-                .iter()
-                .find(|(_, it)| ptr::eq(it.policy, *policy) && it.rule.field() == rule.field());
-            if is_first.is_some_and(|(first, _)| first == position) && (passed || stopped) {
-                take(rule.field(), passed);
+            if gave(Verdict::Pass) {
+                take(policy, rule.field(), true);
+            } else if gave(Verdict::Fail) || !(judges(rule) || gave(Verdict::Error)) {
+                take(policy, rule.field(), false);
             }
         }
     }

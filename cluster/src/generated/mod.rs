@@ -9,7 +9,7 @@ use policy_model::ObjectRef;
 
 pub use self::{
     ledger::{Ledger, RuleRecord},
-    ownership::{Claim, Heritage, Ownership, marked},
+    ownership::{Claim, Heritage, Ownership, label, marked},
 };
 
 /// What makes two references mean the same object, whatever their API versions.

@@ -72,13 +72,12 @@ impl Heritage {
 
 impl Claim {
     pub fn of(stored: &Value) -> Self {
-        let label = |name| object::label(stored, &format!("{PREFIX}{name}")).unwrap_or_default();
         let Some(text) = object::annotation(stored, ANNOTATION) else {
             return match object::label(stored, POLICY_NAME) {
                 Some(policy) => Self::Inherited(Heritage::of_labels([
                     policy,
-                    label("rule-name"),
-                    label("trigger-uid"),
+                    label(stored, "rule-name"),
+                    label(stored, "trigger-uid"),
                 ])),
                 None => Self::Foreign,
             };
@@ -91,6 +90,11 @@ impl Claim {
             .filter(genuine)
             .map_or(Self::Foreign, |it| Self::Ours(Box::new(it)))
     }
+}
+
+/// One of Kyverno's labels, such as `rule-name`; empty if the object lacks it.
+pub fn label<'o>(object: &'o Value, name: &str) -> &'o str {
+    object::label(object, &format!("{PREFIX}{name}")).unwrap_or_default()
 }
 
 /// A rendered object with its labels, and what to [`Ownership::stamp`] it with.

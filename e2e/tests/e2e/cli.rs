@@ -48,5 +48,10 @@ fn judges_stored_objects_with_stored_context() -> Result<()> {
         assert_contains(String::from_utf8_lossy(&[done.stdout, done.stderr].concat()), summary);
         assert_eq!(done.status.code(), Some(code));
     }
+    let live = ["explain", "policy.yaml", "--cluster", "-n", "orchard", "-r", "secret/stray"];
+    let (code, printed) = crate::fixtures::command_line(&cluster, &live)?;
+    assert_eq!(code, 1);
+    assert_contains(&printed, r#"{{ owners.data.current }} = "a""#);
+    assert_contains(&printed, "at <the stored object>:");
     Ok(())
 }
