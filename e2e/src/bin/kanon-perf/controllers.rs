@@ -83,16 +83,27 @@ fn scan(library: &Library, pods: usize) -> Result<Cost> {
     rig::fill(&kanon, 0..pods, |number| Pod::numbered(number, 2, GOVERNED).object)?;
     let reports = format!("/apis/wgpolicyk8s.io/v1alpha2/namespaces/{GOVERNED}/policyreports");
     let cost = work(&mut kanon, Component::Reports, &reports, pods)?;
-    let metrics = kanon.replica(Component::Reports)?.metrics()?;
-    let failures = metrics
-        .lines()
-        .filter(|line| {
-            line.starts_with("kyverno_policy_results_total") && line.contains("\"fail\"")
-        })
-        .filter_map(|line| line.rsplit(' ').next()?.parse::<usize>().ok());
-    let failures: usize = failures.sum();
-    ensure!(failures == pods / 10, "{failures} results of {pods} Pods are failures");
+    let failures = failures(&kanon, &reports)?;
+    ensure!(failures == pods as u64 / 10, "{failures} results of {pods} Pods are failures");
     Ok(cost)
+}
+
+/// The sum of the stored reports' FAIL column.
+fn failures(cluster: &Cluster, reports: &str) -> Result<u64> {
+    let as_table = [("accept", "application/json;as=Table;v=v1;g=meta.k8s.io")];
+    let (mut sum, mut next) = (0, String::new());
+    loop {
+        let path = format!("{reports}?limit=2000&includeObject=None&continue={next}");
+        let page = cluster.api().send("GET", &path, &as_table, "")?.json()?;
+        let list = |field| page.get(field).and_then(Value::as_array).into_iter().flatten();
+        let column = list("columnDefinitions")
+            .position(|it| e2e::text(it, "/name").eq_ignore_ascii_case("fail"));
+        sum += list("rows").filter_map(|row| row.get("cells")?.get(column?)?.as_u64()).sum::<u64>();
+        next = e2e::text(&page, "/metadata/continue").into();
+        if next.is_empty() {
+            return Ok(sum);
+        }
+    }
 }
 
 fn generate(triggers: usize) -> Result<Cost> {
