@@ -55,9 +55,13 @@ fn every_limit_refuses_soon() -> Result<()> {
     {
         refuses(cause, || Ok(server.send("POST", "/validate/fail", &[], body)?.body))?;
     }
-    let nested = format!("{}true{}", "(".repeat(50_000), ")".repeat(50_000));
-    for rule in [scripted(&nested), querying(nested)] {
-        refuses("250 levels", || kanon.refusal(policy("deep", rule).to_string()))?;
+    let nested = |levels| format!("{}true{}", "(".repeat(levels), ")".repeat(levels));
+    for (rule, cause) in [
+        (scripted(&nested(40_000)), "250 levels"),
+        (querying(nested(40_000)), "250 levels"),
+        (scripted(&nested(60_000)), "longer than 100000 bytes"),
+    ] {
+        refuses(cause, || kanon.refusal(policy("deep", rule).to_string()))?;
     }
 
     let grown = |times| format!("'a'{}", " | replace_all(@, 'a', 'aaaaaaaaaa')".repeat(times));
