@@ -60,24 +60,17 @@ impl Catalog {
 
     /// Asks the API server. A group that does not answer keeps what it had in `previous`.
     pub async fn fetch(client: &Client, previous: &Self) -> Result<Self, Error> {
+        let core = versions(client, "/api").await?;
         // One that is starting answers without its CRDs, whose kinds would then lose their webhooks.
+        // At first it refuses every path, so a refusal is taken as final only now that it has answered one.
         if let Err(error) = client.fetch(Method::GET, STARTED, "*/*", None, 1 << 20).await
             && !matches!(error.code(), 401..=405)
         {
             return Err(Error::Transport(format!("the API server is not ready: {error}")));
         }
         let mut catalog = Self::default();
-        for root in ["/api", "/apis"] {
-            let body = client.fetch(Method::GET, root, AGGREGATED, None, 64 << 20).await?;
-            let document: Value = serde_json::from_slice(&body).map_err(Error::transport)?;
-            let versions = if document.get("items").is_some() {
-                aggregated(&document)
-            } else {
-                group_by_group(client, root, &document).await
-            };
-            for (api_version, resources) in versions {
-                catalog.add(api_version, resources, previous);
-            }
+        for (api_version, resources) in core.into_iter().chain(versions(client, "/apis").await?) {
+            catalog.add(api_version, resources, previous);
         }
         Ok(catalog)
     }
@@ -114,6 +107,16 @@ impl Catalog {
 
 /// An API version with its resources, or with `None` if it did not answer.
 type Version = (String, Option<Vec<Resource>>);
+
+async fn versions(client: &Client, root: &str) -> Result<Vec<Version>, Error> {
+    let body = client.fetch(Method::GET, root, AGGREGATED, None, 64 << 20).await?;
+    let document: Value = serde_json::from_slice(&body).map_err(Error::transport)?;
+    Ok(if document.get("items").is_some() {
+        aggregated(&document)
+    } else {
+        group_by_group(client, root, &document).await
+    })
+}
 
 fn resource(
     api_version: &str,
