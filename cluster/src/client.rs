@@ -102,7 +102,12 @@ impl Client {
             None if context.is_some() => {
                 kube::Config::from_kubeconfig(&options).await.map_err(Error::transport)?
             }
-            None => kube::Config::infer().await.map_err(Error::transport)?,
+            // Outside a Pod only the kubeconfig's fault is of interest, and its causes only repeat it.
+            None => kube::Config::infer().await.map_err(|error| {
+                let in_pod = crate::env("KUBERNETES_SERVICE_HOST").is_some();
+                let cause = std::error::Error::source(&error).filter(|_| !in_pod);
+                Error::Transport(cause.unwrap_or(&error).to_string())
+            })?,
         };
         // Its retries would go on for minutes, past deadlines and past the end of a term as leader.
         config.default_retry = false;
