@@ -115,8 +115,9 @@ pub(crate) fn start_controller_manager(sandbox: &Sandbox, kubeconfig: &Path) -> 
 
 fn start(sandbox: &Sandbox, name: &str, flags: &str) -> Result<Process> {
     let mut command = sandbox.group.command(program(name)?);
-    // Trades memory for the CPU that Go's collector would take from the tests.
-    command.args(flags.split_whitespace()).current_dir(sandbox.group.dir()).env("GOGC", "200");
+    command.args(flags.split_whitespace()).current_dir(sandbox.group.dir());
+    // Trades memory for the CPU that Go's collector would take from the tests, up to what the largest benchmark can spare.
+    command.envs([("GOGC", "200"), ("GOMEMLIMIT", "14GiB")]);
     sandbox.spawn(name, &mut command)
 }
 
