@@ -1,6 +1,6 @@
 //! Turns what watches and lists show into entries of the index and work in the queue.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use cluster::{
     Error, Resource,
@@ -12,16 +12,22 @@ use cluster::{
 use futures::{StreamExt, TryStreamExt};
 use policy_model::{ObjectRef, Operation, Request};
 use serde_json::Value;
-use tokio::{sync::watch, time::timeout};
+use tokio::{
+    sync::watch,
+    time::{interval, timeout},
+};
 
 use crate::{
     announce,
     controller::Controller,
-    index::{Owned, Unit},
+    index::{Owned, Unit, key},
     ledger::resource_key,
     plan::Active,
     queue::Cause,
 };
+
+/// How often a watch of triggers is compared with the units that have objects.
+const ROLL_CALL: Duration = Duration::from_secs(30);
 
 /// What one watch is on.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -56,7 +62,17 @@ pub async fn follow(controller: Arc<Controller>, subject: Subject, listed: watch
             .metadata_only(),
     };
     let mut changes = query.watch();
-    while let Some(change) = changes.next().await {
+    let (mut shown, mut roll_call) = (HashSet::new(), interval(ROLL_CALL));
+    loop {
+        let change = tokio::select! {
+            Some(change) = changes.next() => change,
+            _ = roll_call.tick() => {
+                if let Subject::Triggers(resource) = &subject && *listed.borrow() {
+                    controller.doubt_unshown(resource, &shown);
+                }
+                continue;
+            }
+        };
         let live = *listed.borrow();
         match (&subject, change) {
             (_, Change::Failed(_)) => {}
@@ -70,8 +86,12 @@ pub async fn follow(controller: Arc<Controller>, subject: Subject, listed: watch
                 controller.source_changed(&kind, Cause::RENDER);
                 listed.send_replace(true);
             }
-            (_, Change::Listed(_)) => _ = listed.send_replace(true),
+            (_, Change::Listed(_)) => {
+                listed.send_replace(true);
+                roll_call.reset_immediately();
+            }
             (Subject::Triggers(resource), Change::Applied(trigger)) => {
+                shown.insert(key(&ObjectRef::of(&trigger)));
                 let (plan, mut request) =
                     (controller.plan(), Request::for_stored(&resource.into(), trigger));
                 let cause = Cause { trigger_changed: live, witnessed: live, ..Cause::RENDER };
@@ -83,7 +103,9 @@ pub async fn follow(controller: Arc<Controller>, subject: Subject, listed: watch
                 }
             }
             (Subject::Triggers(_), Change::Deleted(trigger)) => {
-                controller.trigger_deleted(&ObjectRef::of(&trigger))
+                let trigger = ObjectRef::of(&trigger);
+                shown.remove(&key(&trigger));
+                controller.trigger_deleted(&trigger);
             }
             (Subject::Sources(_), Change::Applied(source) | Change::Deleted(source)) if live => {
                 controller.source_changed(&ObjectRef::of(&source), Cause::WITNESSED);
@@ -193,6 +215,20 @@ impl Controller {
                 self.queue.add(unit, Cause::WITNESSED);
             }
         }
+    }
+
+    /// A worker may have read a trigger that went before the next list, so that no watch tells of its deletion.
+    fn doubt_unshown(&self, resource: &Resource, shown: &HashSet<u64>) {
+        let plan = self.plan();
+        let unshown = self.index().units(|unit, facts| {
+            let [group, kind, ..] = identity(&unit.trigger);
+            (group, kind) == (&resource.group, &resource.kind)
+                && facts.failures == 0
+                && facts.objects.iter().any(|owned| !owned.outlives_trigger)
+                && !shown.contains(&key(&unit.trigger))
+                && plan.active(&unit.rule).is_some_and(|rule| rule.synchronizes())
+        });
+        unshown.into_iter().for_each(|unit| self.queue.add(unit, Cause::RENDER));
     }
 
     /// An empty name stands for every object of the kind.

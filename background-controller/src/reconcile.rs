@@ -33,7 +33,8 @@ pub struct Pass<'a> {
 pub async fn work(controller: Arc<Controller>) {
     loop {
         let (unit, cause) = controller.queue.next().await;
-        let failures = controller.index().get(&unit).map_or(0, |facts| facts.failures);
+        // This enters the unit in the index, so that a change of its trigger during the pass is not dropped.
+        let failures = controller.index().facts(&unit).failures;
         let edited = controller.edited.borrow().contains(&unit.rule);
         let plan = controller.plan();
         let pass = Pass { controller: &controller, unit: &unit, cause, failures };

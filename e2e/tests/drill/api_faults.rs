@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use Component::Webhook;
+use Component::{Background, Webhook};
 use e2e::*;
 
 use crate::proxy::{Fault, RETRY_AFTER};
@@ -81,6 +81,21 @@ fn a_replica_is_not_ready_while_a_list_is_held_back() -> Result<()> {
         eventually(|| server.get("/health/readiness"))?;
     }
     stage.load.check_no_failure()?;
+    stage.finish()
+}
+
+#[test]
+fn a_trigger_that_goes_before_its_kind_is_listed_leaves_no_orphan() -> Result<()> {
+    let mut stage = Stage::start([1; 4])?;
+    eventually(|| stage.kanon.get("Permit", "good-0"))?;
+    let launch = stage.kanon.replica(Background)?.launch.clone();
+    stage.kanon.kill(Background);
+    // Single Kites can still be read, so the controller finds each Permit in order.
+    stage.proxy(&launch).inject(Fault::Hold("/kites?"));
+    stage.kanon.spawn(launch)?.wait_ready()?;
+    sleep(Duration::from_secs(3));
+    stage.load.tally().deleted.insert("good-0".into(), jiff::Timestamp::now());
+    stage.kanon.kubectl(&["delete", "kite", "good-0", "--namespace=shop"])?;
     stage.finish()
 }
 
