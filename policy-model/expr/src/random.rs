@@ -7,6 +7,8 @@ use crate::{Budget, Error, go_regex};
 
 /// How many more repetitions than the least an open-ended `*`, `+` or `{n,}` may give.
 const OPEN_REPETITIONS: u32 = 32;
+/// Choosing from a class goes through the printable characters.
+const CLASS_COST: u64 = 50;
 
 pub(crate) fn matching(pattern: &str, budget: &Budget) -> Result<String, Error> {
     if pattern.is_empty() {
@@ -27,7 +29,10 @@ fn generate(syntax: &Hir, out: &mut String, budget: &Budget) -> Result<(), Error
             budget.charge_text(literal.0.len())?;
             out.push_str(&String::from_utf8_lossy(&literal.0));
         }
-        HirKind::Class(class) => out.extend(pick(&members(class))),
+        HirKind::Class(class) => {
+            budget.charge(CLASS_COST)?;
+            out.extend(pick(&members(class)));
+        }
         HirKind::Capture(capture) => generate(&capture.sub, out, budget)?,
         HirKind::Concat(parts) => parts.iter().try_for_each(|part| generate(part, out, budget))?,
         HirKind::Alternation(choices) => {
@@ -46,7 +51,8 @@ fn generate(syntax: &Hir, out: &mut String, budget: &Budget) -> Result<(), Error
 /// The characters to choose from: the printable ASCII ones, if the class has any.
 fn members(class: &Class) -> Vec<char> {
     let ranges: Vec<_> = match class {
-        Class::Unicode(class) => class.iter().map(|range| range.start()..=range.end()).collect(),
+        // The ranges are sorted, so these hold all of ASCII.
+        Class::Unicode(class) => class.iter().take(64).map(|it| it.start()..=it.end()).collect(),
         Class::Bytes(class) => {
             class.iter().map(|range| range.start().into()..=range.end().into()).collect()
         }

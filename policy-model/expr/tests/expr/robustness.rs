@@ -101,6 +101,14 @@ fn explosive_expressions_meet_the_cost_limit() {
 }
 
 #[test]
+fn random_text_pays_for_each_choice_from_a_class() {
+    let run =
+        |source| JmesPath::compile(source).unwrap().eval(&"a".into(), &Budget::default()).map(drop);
+    assert_eq!(run("random('[a-z]{1000}')"), Ok(()));
+    assert_eq!(run("random('([a-z]{1000}){1000}')"), Err(Error::CostLimit));
+}
+
+#[test]
 fn explosive_aliases_are_refused() {
     let mut text = "a0: &a0 x\n".to_owned();
     for level in 1..12 {
