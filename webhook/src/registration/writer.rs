@@ -9,6 +9,7 @@ use tokio::time::Instant;
 use super::desired::{self, Configuration};
 
 const MAX_PATIENCE: Duration = Duration::from_secs(60);
+const RIVAL: &str = "another controller keeps changing it";
 
 pub struct Writer<'a> {
     context: &'a Context,
@@ -64,14 +65,16 @@ impl<'a> Writer<'a> {
                 None => Duration::ZERO,
             };
             let outcome = if due.is_zero() {
-                self.reconcile(wanted).await.map_err(|error| error.to_string())
+                self.reconcile(wanted).await.map_err(|error| {
+                    tracing::warn!(name, %error, "a webhook configuration is out of date");
+                    error.to_string()
+                })
             } else {
-                Err("another controller keeps changing it".into())
+                Err(RIVAL.into())
             };
             match outcome {
                 Ok(wrote) => pass.wrote |= wrote,
                 Err(cause) => {
-                    tracing::warn!(name, cause, "a webhook configuration is out of date");
                     pass.fault =
                         Some(format!("the webhook configuration {name} is out of date: {cause}"));
                     pass.again = Some(
@@ -113,19 +116,28 @@ impl<'a> Writer<'a> {
             .all(|at| same(found, &whole, at)),
         };
         let (stored, wrote) = match found {
-            Some(found) if right(&found) => (found, false),
-            Some(_) => (client.replace(&path, &whole).await?, true),
-            None => (client.create(&resource.path("", ""), &whole).await?, true),
+            Some(found) if right(&found) => (Ok(found), false),
+            Some(_) => (client.replace(&path, &whole).await, true),
+            None => (client.create(&resource.path("", ""), &whole).await, true),
         };
         let (repaired, patience) = match earlier {
             Some(written) if !wrote => (written.repaired, written.patience),
             Some(written) if written.repaired.elapsed() < MAX_PATIENCE * 2 => {
+                if !written.patience.is_zero() {
+                    tracing::warn!(name = wanted.name, "{RIVAL}");
+                }
                 (Instant::now(), (written.patience * 2).clamp(Duration::from_secs(1), MAX_PATIENCE))
             }
             _ => (Instant::now(), Duration::ZERO),
         };
-        self.written
-            .insert(wanted.name, Written { wanted, stored, doubtful: false, repaired, patience });
+        // A repair that loses to the rival's next edit was a write all the same.
+        if stored.as_ref().is_err_and(|error| error.code() == 409)
+            && let Some(written) = self.written.get_mut(wanted.name)
+        {
+            (written.repaired, written.patience) = (repaired, patience);
+        }
+        let written = Written { wanted, stored: stored?, doubtful: false, repaired, patience };
+        self.written.insert(written.wanted.name, written);
         Ok(wrote)
     }
 
