@@ -19,6 +19,7 @@ mod queue;
 mod reconcile;
 mod removal;
 mod requests;
+mod roll_call;
 mod supervisor;
 mod write;
 

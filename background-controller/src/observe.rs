@@ -24,10 +24,8 @@ use crate::{
     ledger::resource_key,
     plan::Active,
     queue::Cause,
+    roll_call,
 };
-
-/// How often a watch of triggers is compared with the units that have objects.
-const ROLL_CALL: Duration = Duration::from_secs(30);
 
 /// What one watch is on.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -62,13 +60,16 @@ pub async fn follow(controller: Arc<Controller>, subject: Subject, listed: watch
             .metadata_only(),
     };
     let mut changes = query.watch();
-    let (mut shown, mut roll_call) = (HashSet::new(), interval(ROLL_CALL));
+    let (mut shown, mut roll_call) = (HashSet::new(), interval(roll_call::PERIOD));
     loop {
         let change = tokio::select! {
             Some(change) = changes.next() => change,
             _ = roll_call.tick() => {
-                if let Subject::Triggers(resource) = &subject && *listed.borrow() {
-                    controller.doubt_unshown(resource, &shown);
+                let live = *listed.borrow();
+                match &subject {
+                    Subject::Triggers(kind) if live => controller.doubt_triggers(kind, &shown),
+                    Subject::Generated(kind) if live => controller.read_unshown(kind, &shown).await,
+                    _ => {}
                 }
                 continue;
             }
@@ -110,9 +111,14 @@ pub async fn follow(controller: Arc<Controller>, subject: Subject, listed: watch
             (Subject::Sources(_), Change::Applied(source) | Change::Deleted(source)) if live => {
                 controller.source_changed(&ObjectRef::of(&source), Cause::WITNESSED);
             }
-            (Subject::Generated(_), Change::Applied(object)) => controller.object_seen(&object),
+            (Subject::Generated(_), Change::Applied(object)) => {
+                shown.insert(key(&ObjectRef::of(&object)));
+                controller.object_seen(&object);
+            }
             (Subject::Generated(_), Change::Deleted(object)) => {
-                controller.object_lost(&ObjectRef::of(&object))
+                let object = ObjectRef::of(&object);
+                shown.remove(&key(&object));
+                controller.object_lost(&object);
             }
             (Subject::Requests, Change::Applied(request)) => controller.request_seen(&request),
             (Subject::Requests, Change::Deleted(request)) => {
@@ -217,20 +223,6 @@ impl Controller {
         }
     }
 
-    /// A worker may have read a trigger that went before the next list, so that no watch tells of its deletion.
-    fn doubt_unshown(&self, resource: &Resource, shown: &HashSet<u64>) {
-        let plan = self.plan();
-        let unshown = self.index().units(|unit, facts| {
-            let [group, kind, ..] = identity(&unit.trigger);
-            (group, kind) == (&resource.group, &resource.kind)
-                && facts.failures == 0
-                && facts.objects.iter().any(|owned| !owned.outlives_trigger)
-                && !shown.contains(&key(&unit.trigger))
-                && plan.active(&unit.rule).is_some_and(|rule| rule.synchronizes())
-        });
-        unshown.into_iter().for_each(|unit| self.queue.add(unit, Cause::RENDER));
-    }
-
     /// An empty name stands for every object of the kind.
     fn source_changed(&self, source: &ObjectRef, cause: Cause) {
         let covers = |place: &ObjectRef| {
@@ -248,7 +240,7 @@ impl Controller {
         }
     }
 
-    fn object_seen(&self, stored: &Value) {
+    pub fn object_seen(&self, stored: &Value) {
         let object = ObjectRef::of(stored);
         match Claim::of(stored) {
             Claim::Ours(ownership) => {
@@ -270,7 +262,7 @@ impl Controller {
         }
     }
 
-    fn object_lost(&self, object: &ObjectRef) {
+    pub fn object_lost(&self, object: &ObjectRef) {
         let (owner, rivals) = {
             let mut index = self.index();
             (index.lose(object), index.contenders(object))

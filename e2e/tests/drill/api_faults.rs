@@ -99,6 +99,30 @@ fn a_trigger_that_goes_before_its_kind_is_listed_leaves_no_orphan() -> Result<()
     stage.finish()
 }
 
+#[test]
+fn an_object_that_goes_before_its_kind_is_listed_is_made_again() -> Result<()> {
+    let mut stage = Stage::start([1; 4])?;
+    let launch = stage.kanon.replica(Background)?.launch.clone();
+    stage.kanon.kill(Background);
+    stage.proxy(&launch).inject(Fault::Hold("/permits?"));
+    stage.kanon.spawn(launch)?.wait_ready()?;
+    let make_permit = |name: &str| {
+        stage.kanon.create(format!(
+            "{{apiVersion: toys.example/v1, kind: Kite, spec: {{string: true}},
+              metadata: {{name: {name}, namespace: shop}}}}"
+        ))?;
+        eventually_within(Duration::from_secs(40), || stage.kanon.get("Permit", name))
+    };
+    make_permit("good-first")?;
+    // The new leader's scan waits this long for the list, and would then mend the loss too.
+    sleep(Duration::from_secs(12));
+    make_permit("good-brief")?;
+    sleep(Duration::from_secs(1));
+    stage.load.tally().deleted.insert("good-brief".into(), jiff::Timestamp::now());
+    stage.kanon.kubectl(&["delete", "permit", "good-brief"])?;
+    stage.finish()
+}
+
 /// An API server that has just started answers before it has loaded its CRDs.
 #[test]
 fn a_kind_that_discovery_forgets_for_a_moment_stays_governed() -> Result<()> {
