@@ -4,7 +4,8 @@ use api::cel::{ImageValidatingPolicySpec as Spec, ValidationAction};
 use serde_json::Value;
 
 use super::{
-    Audience, autogen, derived_rules, is_for_payloads, is_on, validating::is_native,
+    Audience, autogen, derived_rules, is_for_payloads, is_on,
+    validating::{denies, is_native},
     webhook_settings,
 };
 use crate::{
@@ -56,8 +57,7 @@ fn rule(c: &mut Compiler, spec: &Spec, _: &[&str]) -> Result<Rule, Invalid> {
         payloads: is_for_payloads(c, spec.evaluation.as_ref().and_then(|it| it.mode.as_deref()))?,
         stored: false,
     };
-    let actions = &spec.validation_actions;
-    let denies = actions.is_empty() || actions.contains(&ValidationAction::Deny);
+    let denies = denies(&spec.validation_actions);
     c.verifies_images = true;
     audience.rule(c, |c, scribe| {
         if scribe.script.gate_reads(&["images", "attestors", "attestations"]) {

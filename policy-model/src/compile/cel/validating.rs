@@ -73,13 +73,17 @@ fn rule(c: &mut Compiler, spec: &Spec, _: &[&str]) -> Result<Rule, Invalid> {
         payloads: is_for_payloads(c, spec.evaluation.as_ref().and_then(|it| it.mode.as_deref()))?,
         stored: false,
     };
-    let denies = spec.validation_actions.is_empty()
-        || spec.validation_actions.contains(&ValidationAction::Deny);
+    let denies = denies(&spec.validation_actions);
     audience.rule(c, |c, scribe| {
         let expressions =
             Expressions::compile(c, scribe, "validations", &spec.validations, None, false)?;
         Ok(Body::Validate(Validate::of_expressions(expressions, denies, "success")))
     })
+}
+
+/// A policy that names no action denies.
+pub(super) fn denies(actions: &[ValidationAction]) -> bool {
+    actions.is_empty() || actions.contains(&ValidationAction::Deny)
 }
 
 /// Whether the API server is sure to understand a condition, and can so spare the webhook a call.
