@@ -104,14 +104,7 @@ fn no_value_of_a_secret_is_told() -> Result<()> {
     };
     let stage = Stage::start_with([1; 4], loud)?;
     let kanon = &stage.kanon;
-    let accounts = "--group=system:serviceaccounts:kyverno";
-    kanon.kubectl(&[
-        "create",
-        "clusterrolebinding",
-        "all",
-        "--clusterrole=cluster-admin",
-        accounts,
-    ])?;
+    stage.grant_everything()?;
     let plain = "{{ base64_decode(request.object.data.key) }}";
     // It is no valid label, and the API server's refusal quotes it.
     let labelled = json!({"metadata": {"labels": {"key": plain}}});

@@ -63,6 +63,13 @@ impl Stage {
         self.proxies.values()
     }
 
+    /// Makes the controllers cluster administrators, so that only their own rules hold them back.
+    pub fn grant_everything(&self) -> Result<()> {
+        let (role, accounts) =
+            ("--clusterrole=cluster-admin", "--group=system:serviceaccounts:kyverno");
+        self.kanon.kubectl(&["create", "clusterrolebinding", "all", role, accounts]).map(drop)
+    }
+
     /// Gives every replica the fault.
     pub fn inject(&self, fault: Fault) {
         self.proxies().for_each(|proxy| proxy.inject(fault));

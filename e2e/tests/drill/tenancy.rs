@@ -75,14 +75,7 @@ fn no_namespaced_policy_reads_or_writes_another_namespace() -> Result<()> {
     let kanon = &stage.kanon;
     kanon.create_namespace("vault")?;
     ["shop", "vault"].into_iter().try_for_each(|namespace| furnish(kanon, namespace))?;
-    let accounts = "--group=system:serviceaccounts:kyverno";
-    kanon.kubectl(&[
-        "create",
-        "clusterrolebinding",
-        "all",
-        "--clusterrole=cluster-admin",
-        accounts,
-    ])?;
+    stage.grant_everything()?;
     // A port that refuses connections.
     let registry = TcpListener::bind((kanon.new_address(), 0))?.local_addr()?.to_string();
     let asked = |start| stage.proxies().flat_map(move |proxy| proxy.seen_since(start));
