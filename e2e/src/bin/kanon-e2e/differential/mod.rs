@@ -22,9 +22,9 @@ pub struct Options {
     /// How many resources each policy meets.
     #[arg(long, default_value_t = 50)]
     resources: usize,
-    /// Kyverno's CLI.
-    #[arg(long, default_value = "kyverno")]
-    kyverno: PathBuf,
+    /// Kyverno's CLI. By default it is found or installed like the tests' other programs.
+    #[arg(long)]
+    kyverno: Option<PathBuf>,
 }
 
 /// What one engine said of one resource.
@@ -47,7 +47,8 @@ pub fn run(options: &Options) -> Result<()> {
     let corpus = Corpus::read(&options.dir)?;
     let mut batches = corpus.batches(options.resources);
     batches.retain(|batch| options.filter.as_ref().is_none_or(|text| batch.name.contains(text)));
-    let engines = [options.kyverno.clone(), e2e::binary("kanon")?];
+    let kyverno = options.kyverno.clone().map_or_else(|| e2e::program("kyverno"), Ok)?;
+    let engines = [kyverno, e2e::binary("kanon")?];
     let answers: Vec<_> = batches.par_iter().map(|batch| ask_both(&engines, batch)).collect();
 
     let (mut tally, mut refused) = (Tally::default(), 0);
