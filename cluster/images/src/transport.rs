@@ -28,6 +28,9 @@ use url::Url;
 use crate::Fault;
 
 const REQUEST_TIME: Duration = Duration::from_secs(15);
+/// The waits before the second and third try. They are short, since an admission request may be waiting.
+const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(600)];
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const MOST_REDIRECTS: usize = 5;
 /// The most that is read of a failure. A reply of this size needs no [`ROOM`].
 pub const SMALL: usize = 64 << 10;
@@ -63,6 +66,13 @@ pub struct Reply {
     pub body: Bytes,
 }
 
+/// Why there is no reply.
+enum Miss {
+    /// The connection was made, and broke.
+    Broken(String),
+    Lasting(String),
+}
+
 impl Fetch {
     pub fn get(url: Url, limit: usize) -> Self {
         let (method, form) = (Method::GET, String::new());
@@ -83,6 +93,13 @@ impl Reply {
     pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
     }
+
+    /// How long to wait before asking again, if that may help.
+    fn pause(&self, usual: Duration) -> Option<Duration> {
+        let asked = self.header("retry-after").parse().map_or(usual, Duration::from_secs);
+        (matches!(self.status, 408 | 429 | 499 | 500 | 502..=504 | 522) && asked <= LONGEST_PAUSE)
+            .then_some(asked.max(usual))
+    }
 }
 
 impl Transport {
@@ -101,7 +118,8 @@ impl Transport {
 
     async fn follow(&self, mut fetch: Fetch) -> Result<Reply, String> {
         for _ in 0..=MOST_REDIRECTS {
-            let reply = self.send(&fetch).await?;
+            let reply =
+                self.persist(&fetch).await.map_err(|(Miss::Broken(it) | Miss::Lasting(it))| it)?;
             let (301..=303 | 307 | 308, Ok(next)) =
                 (reply.status, fetch.url.join(reply.header("location")))
             else {
@@ -116,10 +134,24 @@ impl Transport {
         Err(format!("more than {MOST_REDIRECTS} redirects"))
     }
 
-    async fn send(&self, fetch: &Fetch) -> Result<Reply, String> {
+    async fn persist(&self, fetch: &Fetch) -> Result<Reply, Miss> {
+        for usual in PAUSES {
+            let outcome = self.send(fetch).await;
+            let pause = match &outcome {
+                Ok(reply) => reply.pause(usual),
+                Err(Miss::Broken(_)) => Some(usual),
+                Err(Miss::Lasting(_)) => None,
+            };
+            let Some(pause) = pause else { return outcome };
+            tokio::time::sleep(pause).await;
+        }
+        self.send(fetch).await
+    }
+
+    async fn send(&self, fetch: &Fetch) -> Result<Reply, Miss> {
         let is_plain = fetch.url.scheme() != "https";
         if is_plain && !fetch.plain {
-            return Err("plain HTTP needs allowInsecureRegistry".into());
+            return Err(Miss::Lasting("plain HTTP needs allowInsecureRegistry".into()));
         }
         let mut request = Request::builder().method(&fetch.method).uri(fetch.url.as_str());
         request = request.header(header::ACCEPT, fetch.accept).header(header::USER_AGENT, "kanon");
@@ -129,12 +161,17 @@ impl Transport {
         if !fetch.form.is_empty() {
             request = request.header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
         }
-        let request = request.body(fetch.form.clone()).map_err(|error| error.to_string())?;
+        let request =
+            request.body(fetch.form.clone()).map_err(|error| Miss::Lasting(error.to_string()))?;
         let verifies = !(is_plain || fetch.unverified);
         let pool = if verifies { &self.verified } else { &self.unverified };
         let pool = pool.get_or_init(|| connect(verifies).map_err(|error| error.to_string()));
-        let (head, body) =
-            pool.as_ref()?.request(request).await.map_err(|it| causes(&it))?.into_parts();
+        let pool = pool.as_ref().map_err(|cause| Miss::Lasting(cause.clone()))?;
+        let response = pool.request(request).await.map_err(|error| match error.is_connect() {
+            true => Miss::Lasting(causes(&error)),
+            false => Miss::Broken(causes(&error)),
+        });
+        let (head, body) = response?.into_parts();
         let limit = if head.status.is_success() { fetch.limit } else { SMALL };
         let body = match self.read(Limited::new(body, limit), limit).await {
             Err(_) if !head.status.is_success() => Bytes::new(),
@@ -143,19 +180,20 @@ impl Transport {
         Ok(Reply { status: head.status.as_u16(), headers: head.headers, body })
     }
 
-    async fn read(&self, mut body: Limited<Incoming>, limit: usize) -> Result<Bytes, String> {
+    async fn read(&self, mut body: Limited<Incoming>, limit: usize) -> Result<Bytes, Miss> {
         let (mut content, mut shares) = (Vec::new(), None::<SemaphorePermit<'_>>);
         while let Some(frame) = body.frame().await {
             let frame = frame.map_err(|error| match error.is::<LengthLimitError>() {
-                true => format!("the reply is larger than {limit} bytes"),
-                false => causes(&*error),
+                true => Miss::Lasting(format!("the reply is larger than {limit} bytes")),
+                false => Miss::Broken(causes(&*error)),
             })?;
             let Some(data) = frame.data_ref() else { continue };
             content.extend_from_slice(data);
             if content.len() > SMALL {
                 let share = self.room.try_acquire_many(data.len().try_into().unwrap_or(u32::MAX));
-                let share =
-                    share.map_err(|_| format!("large replies of {ROOM} bytes are being read"))?;
+                let share = share.map_err(|_| {
+                    Miss::Lasting(format!("large replies of {ROOM} bytes are being read"))
+                })?;
                 match &mut shares {
                     Some(shares) => shares.merge(share),
                     None => shares = Some(share),

@@ -75,6 +75,7 @@ fn only_signed_images_run() -> Result<()> {
     story.verdicts(&cases.all)?;
     story.one_verification_serves_a_crowd()?;
     story.the_record_is_ours()?;
+    story.hiccups()?;
     story.outages()?;
     story.logins(&private)?;
     story.image_validating_policies(&authority)?;

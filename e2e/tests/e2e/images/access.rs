@@ -1,8 +1,9 @@
-//! Registries that want a login, have a CA of their own, hang, or say too much.
+//! Registries that want a login, have a CA of their own, stumble, hang, or say too much.
 
 use std::{
     io::{Read, Write as _},
     os::unix::fs::PermissionsExt,
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
@@ -20,6 +21,7 @@ use super::{
     rule, running,
 };
 
+const HANG_UP: &str = "";
 const LOGIN: &str = "robot:opensesame";
 const HTPASSWD: &str = "robot:$2b$04$UZKt.P4CoG.v2bwPZ9MKeOIfEgPvQTj.ZdfYizUyadoN7zw2L00fO";
 
@@ -128,6 +130,37 @@ impl Story<'_> {
             ),
         })?;
         self.admitted(&running("anonymous", &format!("{modern}/bundle/signed:v1"))).map(drop)
+    }
+
+    /// A door to the real registry that fails its first requests.
+    pub fn hiccups(&self) -> Result<()> {
+        let entry = signed_by(&by_key(&self.key));
+        self.kanon.apply_policy(policy("hiccups", &[rule("hiccups", &entry)]).to_string())?;
+        let through = |failures: &[&'static str]| {
+            let (real, left) =
+                (self.registry.host.clone(), Arc::new(Mutex::new(Vec::from(failures).into_iter())));
+            let door = serve(move |path, _, stream| match left.lock().unwrap().next() {
+                Some(HANG_UP) => Ok(()),
+                Some(status) => reply(stream, status, ""),
+                None => reply(
+                    stream,
+                    &format!("307 Temporary Redirect\r\nlocation: http://{real}{path}"),
+                    "",
+                ),
+            })?;
+            anyhow::Ok(running("hiccups", &format!("{door}/classic/signed:v1")))
+        };
+        // A tag is asked for by HEAD and then by GET, so six failures use up both.
+        let down = "503 Service Unavailable";
+        self.admitted(&through(&[down, HANG_UP, down, HANG_UP, down])?)?;
+        assert_contains(self.denial(&through(&[down; 6])?)?, "the registry answers HTTP 503");
+
+        let start = Instant::now();
+        self.admitted(&through(&["429 Too Many Requests\r\nretry-after: 2"])?)?;
+        assert!(start.elapsed() >= Duration::from_secs(2), "Retry-After is not heeded");
+        let spent = through(&["429 Too Many Requests\r\nretry-after: 3600"; 2])?;
+        assert_contains(self.denial(&spent)?, "the registry answers HTTP 429");
+        Ok(())
     }
 
     pub fn outages(&self) -> Result<()> {
