@@ -55,6 +55,22 @@ pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     metadata(object, "annotations").get(key)?.as_str()
 }
 
+/// The conditions of its status, which the CEL kinds keep one level down.
+pub fn conditions(object: &Value) -> impl Iterator<Item = &Value> {
+    ["/status/conditions", "/status/conditionStatus/conditions"]
+        .into_iter()
+        .flat_map(|list| items(object, list))
+}
+
+/// Whether its status calls this generation of it Ready.
+pub fn is_ready(object: &Value) -> bool {
+    conditions(object).any(|condition| {
+        matches!(text(condition, "/type"), "Ready" | "WebhookConfigured")
+            && text(condition, "/status") == "True"
+            && condition.get("observedGeneration") == object.pointer("/metadata/generation")
+    })
+}
+
 /// `namespace/name`, or the name alone.
 pub fn key(object: &Value) -> String {
     match namespace(object) {

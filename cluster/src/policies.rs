@@ -22,6 +22,8 @@ pub struct Snapshot {
     pub set: Arc<PolicySet>,
     /// Every policy, whether it compiles or not.
     pub stored: Vec<Arc<Stored>>,
+    /// For each edited policy that is not Ready yet, the version that the webhooks were registered for.
+    pub superseded: Vec<Arc<Policy>>,
     /// The same in any process that holds the same policies and exceptions.
     pub digest: u64,
     /// The exceptions' part of `digest`.
@@ -49,6 +51,7 @@ pub struct Stored {
     pub digest: u64,
     /// The policy, or why it does not compile.
     pub compiled: Result<Arc<Policy>, Invalid>,
+    superseded: Option<Arc<Policy>>,
     /// As text, which takes a tenth of the memory.
     document: Box<str>,
 }
@@ -168,7 +171,12 @@ impl Store {
             metadata.remove("managedFields");
         }
         let (key, digest) = ((kind, object::key(&document)), digest(&document));
-        let compiled = match self.policies.get(&key).filter(|old| old.digest == digest) {
+        let old = self.policies.get(&key);
+        let superseded = old.filter(|_| !object::is_ready(&document)).and_then(|old| {
+            let edited = old.generation != object::generation(&document);
+            old.superseded.clone().or_else(|| old.compiled.clone().ok().filter(|_| edited))
+        });
+        let compiled = match old.filter(|old| old.digest == digest) {
             Some(old) => old.compiled.clone(),
             None => compile(kind, &document).map(Arc::new).inspect_err(|error| {
                 tracing::error!(kind = kind.kind, policy = key.1, %error, "a policy does not compile and has no effect");
@@ -181,6 +189,7 @@ impl Store {
             generation,
             digest,
             compiled,
+            superseded,
             document: document.to_string().into(),
         };
         self.policies.insert(key, Arc::new(stored));
@@ -206,6 +215,7 @@ impl Store {
         Snapshot {
             set,
             stored: self.policies.values().cloned().collect(),
+            superseded: self.policies.values().filter_map(|it| it.superseded.clone()).collect(),
             digest,
             exceptions_digest,
             exceptions: self.exceptions.values().map(|(.., text)| text.clone()).collect(),

@@ -46,10 +46,8 @@ pub fn check_permissions(installation: &Installation, findings: &mut Findings) -
 
 pub fn check_status(installation: &Installation, findings: &mut Findings) -> Result<()> {
     for policy in &installation.policies {
-        let conditions = ["/status/conditions", "/status/conditionStatus/conditions"]
-            .into_iter()
-            .flat_map(|it| object::items(policy, it));
-        let mut unmet = conditions.filter(|it| object::text(it, "/status") == "False");
+        let mut unmet =
+            object::conditions(policy).filter(|it| object::text(it, "/status") == "False");
         let (state, why) = match (status(policy), unmet.next()) {
             ("active", _) | ("", None) => continue,
             ("", Some(condition)) => ("not ready", object::text(condition, "/message")),

@@ -14,6 +14,7 @@ mod leaders;
 mod limits;
 mod load;
 mod lockout;
+mod moves;
 mod overload;
 mod proxy;
 mod rival;

@@ -15,7 +15,7 @@ use futures::{FutureExt, StreamExt, stream};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until};
 
-pub use self::state::{is_ready, ready_condition};
+pub use self::state::ready_condition;
 use self::{background::Background, replicas::Replicas, state::State};
 use crate::{certificates::Certificates, flags::Flags, registration::Progress};
 
@@ -138,7 +138,7 @@ impl Keeper<'_> {
             let mut note = earlier.remove(&stored.digest).unwrap_or_else(|| Note {
                 first_seen: Instant::now(),
                 written: None,
-                loaded: is_ready(&stored.document()),
+                loaded: object::is_ready(&stored.document()),
             });
             match self.update(stored, &mut note).await {
                 Ok(done) => settled &= done,

@@ -71,14 +71,6 @@ impl State {
     }
 }
 
-fn current_condition<'a>(document: &'a Value, name: &str) -> Option<&'a Value> {
-    let lists = ["/status/conditions", "/status/conditionStatus/conditions"];
-    lists
-        .into_iter()
-        .flat_map(|list| object::items(document, list))
-        .find(|condition| object::text(condition, "/type") == name)
-}
-
 /// The conditions of the CEL kinds, with Kyverno's meanings.
 fn condition_status(state: &State, document: &Value, in_force: bool, message: &str) -> Value {
     let reporting = match state.unreadable.as_slice() {
@@ -106,17 +98,6 @@ fn condition_status(state: &State, document: &Value, in_force: bool, message: &s
     json!({ "ready": in_force && state.unreadable.is_empty(), "message": if in_force { "" } else { message }, "conditions": conditions.into_iter().flatten().collect::<Vec<_>>() })
 }
 
-/// Whether an object's status calls this generation of it Ready.
-pub fn is_ready(document: &Value) -> bool {
-    ["Ready", "WebhookConfigured"]
-        .into_iter()
-        .filter_map(|name| current_condition(document, name))
-        .any(|condition| {
-            object::text(condition, "/status") == "True"
-                && condition.get("observedGeneration") == document.pointer("/metadata/generation")
-        })
-}
-
 /// The Ready condition, with the time of the stored one if that says the same.
 pub fn ready_condition(document: &Value, ready: bool, message: &str) -> Value {
     condition(document, "Ready", ready, message)
@@ -124,8 +105,8 @@ pub fn ready_condition(document: &Value, ready: bool, message: &str) -> Value {
 
 fn condition(document: &Value, name: &str, ready: bool, message: &str) -> Value {
     let (status, reason) = if ready { ("True", "Succeeded") } else { ("False", "Failed") };
-    let since =
-        current_condition(document, name).filter(|old| object::text(old, "/status") == status);
+    let since = object::conditions(document)
+        .find(|old| object::text(old, "/type") == name && object::text(old, "/status") == status);
     let since = since
         .and_then(|old| old.get("lastTransitionTime").cloned())
         .unwrap_or_else(|| format!("{:.0}", jiff::Timestamp::now()).into());
@@ -146,7 +127,7 @@ mod tests {
             let status = state.render(&document);
             (
                 status["policyStatus"].as_str().unwrap().to_owned(),
-                is_ready(&json!({"metadata": {"generation": 2}, "status": status})),
+                object::is_ready(&json!({"metadata": {"generation": 2}, "status": status})),
             )
         };
         assert_eq!(says(State::default()), ("active".into(), true));
