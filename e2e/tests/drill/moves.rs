@@ -21,7 +21,7 @@ fn a_policy_that_moves_to_another_webhook_misses_no_request() -> Result<()> {
     kanon.apply_policy(bystander("Fail"))?;
     kanon.apply_policy(bystander("Ignore"))?;
     let violate =
-        || kanon.api().exchange("POST", &format!("{KITES}?dryRun=All"), &kite("a", false));
+        |name| kanon.api().exchange("POST", &format!("{KITES}?dryRun=All"), &kite(name, false));
     let own = "matchConditions: [{name: own, expression: \"request.name != 'excused'\"}]";
     let (closed, open) = ("failurePolicy: Fail", "failurePolicy: Ignore");
     for webhook in [own, closed, open, closed].repeat(3) {
@@ -30,14 +30,17 @@ fn a_policy_that_moves_to_another_webhook_misses_no_request() -> Result<()> {
             let editing = scope.spawn(|| kanon.apply_policy(edited));
             while !editing.is_finished() {
                 let refusal =
-                    violate().err().with_context(|| format!("missed at {{{webhook}}}"))?;
+                    violate("a").err().with_context(|| format!("missed at {{{webhook}}}"))?;
                 assert_contains(refusal.to_string(), DENIAL);
             }
             editing.join().unwrap()
         })?;
-        let excused =
-            kanon.api().exchange("POST", &format!("{KITES}?dryRun=All"), &kite("excused", false));
-        assert_eq!(excused.is_ok(), webhook == own);
+        if webhook == own {
+            violate("excused")?;
+        } else {
+            let refusal = violate("excused").err().context("an old match condition still holds")?;
+            assert_contains(refusal.to_string(), DENIAL);
+        }
     }
     stage.load.check_no_failure()?;
     stage.finish()
