@@ -7,6 +7,7 @@ mod handover;
 mod policies;
 mod request;
 mod resources;
+mod routing;
 
 use std::sync::Arc;
 

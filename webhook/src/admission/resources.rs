@@ -3,9 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use cluster::{Settings, Snapshot, metrics::Counter, object, outcomes, reports};
-use policy_model::{
-    Action, Candidate, Evaluation, Lookups, Operation, Outcome, Policy, Request, Verdict,
-};
+use policy_model::{Action, Candidate, Evaluation, Lookups, Operation, Outcome, Request, Verdict};
 use tokio::time::Instant;
 
 use super::{Admission, Answer, denial};
@@ -69,7 +67,7 @@ impl Admission {
     ) -> Option<String> {
         let mut candidates = snapshot.set.select(Action::Generate, request);
         candidates.extend(snapshot.set.select(Action::MutateExisting, request));
-        candidates.retain(|candidate| route.serves(candidate.policy, &self.flags));
+        candidates.retain(|candidate| self.serves(route, snapshot, request, candidate));
         if candidates.is_empty() {
             return None;
         }
@@ -131,10 +129,7 @@ impl Admission {
         let action =
             if case.route.phase == Phase::Mutate { Action::Mutate } else { Action::Validate };
         let mut all = case.snapshot.set.select_with_images(action, &case.request);
-        all.retain(|candidate| {
-            case.route.serves(candidate.policy, &self.flags)
-                || action == Action::Validate && self.is_leaving(case, candidate.policy)
-        });
+        all.retain(|candidate| self.serves(&case.route, &case.snapshot, &case.request, candidate));
         if action == Action::Mutate || !all.iter().any(|candidate| candidate.needs.outside) {
             return (all, Vec::new());
         }
@@ -146,16 +141,6 @@ impl Admission {
             if waits && !answers { &mut later } else { &mut now }.extend_from_slice(rules);
         }
         (now, later)
-    }
-
-    /// Whether an edit is moving the policy off this webhook. The API server may not call the new one yet.
-    fn is_leaving(&self, Case { route, snapshot, .. }: &Case, policy: &Policy) -> bool {
-        let is_same = |old: &Policy| {
-            (old.kind(), old.namespace(), old.name())
-                == (policy.kind(), policy.namespace(), policy.name())
-        };
-        policy.settings().admission
-            && snapshot.superseded.iter().any(|old| is_same(old) && route.serves(old, &self.flags))
     }
 
     fn audit_later(self: &Arc<Self>, case: Case, denied: bool, large: bool) {
