@@ -1,15 +1,20 @@
 //! `match` and `exclude`.
 
 mod constraints;
+mod subresources;
 
 use std::sync::Arc;
 
 use expr::wildcard;
+use serde_json::Value;
 
-use self::constraints::Selectors;
-
+use self::{
+    constraints::Selectors,
+    subresources::{names_parent, names_request},
+};
 use crate::{
-    Interest, Invalid, KindSelector, LookupError, Operation, Request, Step, StepKind, UserInfo,
+    Action, Interest, Invalid, KindSelector, LookupError, Operation, Request, Step, StepKind,
+    UserInfo,
     compile::Compiler,
     document::{self, metadata},
     scope::View,
@@ -49,15 +54,23 @@ struct Filter {
     cluster_roles: Vec<String>,
 }
 
-/// A rule for the kind Pod also sees containers that are added later, or it could be slipped past.
+/// How the filters read a request.
+#[derive(Clone, Copy)]
+struct Reading<'a> {
+    /// The state of the object whose labels and annotations count.
+    object: &'a Value,
+    /// Set if a request for a subresource stands for this operation on the Pod itself.
+    pod_operation: Option<Operation>,
+    /// Whether a filter on users holds where nobody asked.
+    without_user: bool,
+}
+
+/// As in Kyverno, a rule for the kind Pod also sees containers that are added later.
 pub(crate) fn selects_request(kinds: &KindSelector, request: &Request) -> bool {
-    let parent = request.resource_kind();
-    if kinds.resource != "*" {
-        return wildcard::matches(&kinds.resource, &request.resource.resource)
-            && kinds.selects_parts(parent, &request.sub_resource, None);
-    }
-    kinds.selects_parts(parent, &request.sub_resource, Some(&request.kind))
-        || (request.sub_resource == "ephemeralcontainers" && kinds.selects_parts(parent, "", None))
+    names_request(kinds, request)
+        || (request.sub_resource == "ephemeralcontainers"
+            && kinds.resource == "*"
+            && names_parent(kinds, request))
 }
 
 impl Matcher {
@@ -86,16 +99,55 @@ impl Matcher {
     }
 
     pub fn matches(&self, view: &View<'_>) -> Result<bool, LookupError> {
-        // Where nobody asked, no user can be ruled out, nor be excluded.
-        Ok(self.include.holds(view, !view.replayed)?
-            && !self.exclude.as_ref().map_or(Ok(false), |clause| clause.holds(view, false))?
-            && self.selectors.hold(view)?
-            && self.within.as_ref().map_or(Ok(true), |outer| outer.matches(view))?)
+        let mut pod_operations = view.candidate.rule.pod_operations(view.request());
+        if view.replayed {
+            return self.matches_as(view, pod_operations.next().map(|_| Operation::Create));
+        }
+        if self.matches_as(view, pod_operations.next())? {
+            return Ok(true);
+        }
+        pod_operations.next().map_or(Ok(false), |operation| self.matches_as(view, Some(operation)))
     }
 
-    /// Like [`Self::matches`], but a filter on users holds only for a user that is known.
+    fn matches_as(
+        &self,
+        view: &View<'_>,
+        pod_operation: Option<Operation>,
+    ) -> Result<bool, LookupError> {
+        // Where nobody asked, no user can be ruled out, nor be excluded.
+        let strict = Reading { object: view.subject(), pod_operation, without_user: false };
+        Ok(self.includes(view, Reading { without_user: !view.replayed, ..strict })?
+            && !self.exclude.as_ref().map_or(Ok(false), |clause| clause.holds(view, strict))?
+            && self.selectors.hold(view)?
+            && self.within.as_ref().map_or(Ok(true), |it| it.matches_as(view, pod_operation))?)
+    }
+
+    /// A validate rule also judges the update that takes an object out of its selection, or a
+    /// protected object could be freed by dropping its label.
+    fn includes(&self, view: &View<'_>, reading: Reading<'_>) -> Result<bool, LookupError> {
+        if self.include.holds(view, reading)? {
+            return Ok(true);
+        }
+        if view.operation() != Operation::Update
+            || view.candidate.rule.action() != Action::Validate
+            || !self.include.filters.iter().any(Filter::selects_by_metadata)
+        {
+            return Ok(false);
+        }
+        let old = view.request().old_object.get();
+        let changed = document::labels(old) != document::labels(reading.object)
+            || document::annotations(old) != document::annotations(reading.object);
+        Ok(changed
+            && !old.is_null()
+            && self.include.holds(view, Reading { object: old, ..reading })?)
+    }
+
+    /// Like [`Self::matches`], but for an exception: a filter on users holds only for a user that
+    /// is known, and only the labels that will be stored count.
     pub fn matches_known_user(&self, view: &View<'_>) -> Result<bool, LookupError> {
-        self.include.holds(view, false)
+        let pod_operation = view.candidate.rule.pod_operations(view.request()).next();
+        let reading = Reading { object: view.subject(), pod_operation, without_user: false };
+        self.include.holds(view, reading)
     }
 
     pub fn names_users(&self) -> bool {
@@ -188,9 +240,9 @@ impl Clause {
         Ok(Self { every, filters: filters.into_iter().flatten().filter(|_| !hopeless).collect() })
     }
 
-    fn holds(&self, view: &View<'_>, without_user: bool) -> Result<bool, LookupError> {
+    fn holds(&self, view: &View<'_>, reading: Reading<'_>) -> Result<bool, LookupError> {
         for filter in &self.filters {
-            if filter.holds(view, without_user)? != self.every {
+            if filter.holds(view, reading)? != self.every {
                 return Ok(!self.every);
             }
         }
@@ -274,9 +326,13 @@ impl Filter {
             .any(|list| !list.is_empty())
     }
 
-    fn holds(&self, view: &View<'_>, without_user: bool) -> Result<bool, LookupError> {
-        let misfit = match self.misfit_of_object(view) {
-            None => self.misfit_of_setting(view, without_user)?,
+    fn selects_by_metadata(&self) -> bool {
+        self.selector.is_some() || !self.annotations.is_empty()
+    }
+
+    fn holds(&self, view: &View<'_>, reading: Reading<'_>) -> Result<bool, LookupError> {
+        let misfit = match self.misfit_of_object(view, reading) {
+            None => self.misfit_of_setting(view, reading.without_user)?,
             misfit => misfit,
         };
         view.note(|| {
@@ -287,8 +343,11 @@ impl Filter {
     }
 
     /// What the filter is not for, if anything.
-    fn misfit_of_object(&self, view: &View<'_>) -> Option<&'static str> {
-        let (request, object) = (view.request(), view.subject());
+    fn misfit_of_object(&self, view: &View<'_>, reading: Reading<'_>) -> Option<&'static str> {
+        let request = view.request();
+        let object = reading.object;
+        let pod_operation = (reading.pod_operation)
+            .filter(|_| !self.kinds.iter().any(|kinds| names_request(kinds, request)));
         let name = || {
             let names = [metadata(object, "name"), &request.name, metadata(object, "generateName")];
             names.into_iter().find(|name| !name.is_empty()).unwrap_or_default()
@@ -296,10 +355,13 @@ impl Filter {
         let namespace = || {
             if request.resource_kind().is_core("Namespace") { name() } else { &request.namespace }
         };
-        let is_kind = |kinds| selects_request(kinds, request);
+        let is_kind = |kinds| match pod_operation {
+            Some(_) => names_parent(kinds, request),
+            None => selects_request(kinds, request),
+        };
         let is_annotated =
             |(key, value): (&String, &String)| has_entry(document::annotations(object), key, value);
-        Some(if !self.allows(view.operation()) {
+        Some(if !self.allows(pod_operation.unwrap_or(view.operation())) {
             "this operation"
         } else if !(self.kinds.is_empty() || self.kinds.iter().any(is_kind)) {
             "this kind"
