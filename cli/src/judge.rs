@@ -6,17 +6,13 @@ use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use anyhow::Result;
 use policy_model::{
-    Action, Attempt, Candidate, Config, Evaluation, Gvk, Gvr, Mutation, ObjectRef, Operation,
-    Outcome, Policy, PolicySet, Request, Rule, Trace, Verdict, document,
+    Action, Attempt, Candidate, Config, Evaluation, Gvk, Gvr, ObjectRef, Operation, Outcome,
+    Policy, PolicySet, Request, Rounds, Rule, Sequence, Trace, Verdict,
 };
 use serde_json::Value;
 
 pub use self::subject::Subject;
 use crate::sources::{Sources, World};
-
-/// Mutation comes first, so that the others see its result.
-const ORDER: [Action; 5] =
-    [Action::Mutate, Action::Validate, Action::Generate, Action::MutateExisting, Action::Delete];
 
 /// What the policies made of one subject.
 pub struct Judgement<'s> {
@@ -136,22 +132,25 @@ impl<'s> Judge<'s> {
             config: Config::default(),
             results: Vec::new(),
         };
-        for action in ORDER {
-            for policies in operations.chunk_by(|a, b| a.1 == b.1) {
-                let Some((_, operation)) = policies.first() else { continue };
-                run.set_operation(*operation);
-                let mut candidates = match action {
-                    Action::Validate => self.set.select_with_images(action, &run.request),
-                    _ => self.set.select(action, &run.request),
+        let mut kinds: Vec<_> = operations.iter().map(|(_, operation)| *operation).collect();
+        kinds.sort_unstable();
+        kinds.dedup();
+        for &operation in &kinds {
+            run.set_operation(operation);
+            let takes_part = |candidate: &Candidate| {
+                let is_its_turn = |(policy, own): &(&Policy, Operation)| {
+                    *own == operation && std::ptr::eq(*policy, candidate.policy)
                 };
-                candidates.retain(|candidate| candidate.rule.takes_requests());
-                if policies.len() < operations.len() {
-                    candidates.retain(|it| {
-                        policies.iter().any(|(policy, _)| std::ptr::eq(*policy, it.policy))
-                    });
-                }
-                run.evaluate(action, &candidates);
-            }
+                candidate.rule.takes_requests()
+                    && (kinds.len() == 1 || operations.iter().any(is_its_turn))
+            };
+            let mut candidates = self.set.select_for(Rounds::Both, &run.request);
+            candidates.retain(takes_part);
+            run.admit(&candidates);
+            let mut followers = self.set.select_followers(&run.request);
+            followers.extend(self.set.select(Action::Delete, &run.request));
+            followers.retain(takes_part);
+            run.follow(&followers);
         }
         let attempts = run.trace.map(Trace::into_attempts).unwrap_or_default();
         Ok(Judgement { subject: reference, results: run.results, attempts })
@@ -210,25 +209,33 @@ impl<'s> Run<'s> {
         }
     }
 
-    fn evaluate(&mut self, action: Action, candidates: &[Candidate<'s>]) {
-        if action == Action::Mutate {
-            return candidates
-                .chunk_by(|a, b| std::ptr::eq(a.policy, b.policy))
-                .for_each(|rules| self.mutate(rules));
+    fn admit(&mut self, candidates: &[Candidate<'s>]) {
+        let sequence = Sequence {
+            trace: self.trace.as_ref(),
+            keeps_versions: true,
+            ..Sequence::new(&self.sources, &self.config)
+        };
+        let decision = sequence.admit(Rounds::Both, &self.request, candidates);
+        if decision.object.is_some() {
+            self.request = self.request.with_object(decision.object.as_ref()).into_owned();
         }
-        let pinned = if action == Action::Validate { self.pin(candidates) } else { None };
+        let mutations = decision.mutations.into_iter().zip(decision.versions);
+        self.results
+            .extend(mutations.map(|(it, after)| RuleResult::new(it, Effect::Mutated(after))));
+        let pinned = decision.object.filter(|_| decision.pinned).map(Arc::new);
+        self.results.extend(decision.validations.into_iter().map(|outcome| {
+            let pinned = pinned.clone().filter(|_| outcome.rule.action() == Action::VerifyImages);
+            RuleResult::new(outcome, pinned.map_or(Effect::None, Effect::Pinned))
+        }));
+    }
+
+    /// Runs what the background and cleanup controllers would.
+    fn follow(&mut self, candidates: &[Candidate<'s>]) {
         let evaluation =
             Evaluation::new(&self.request, &self.sources, &self.config).traced(self.trace.as_ref());
         let result = RuleResult::new;
-        let plain = |outcome: Outcome<'s>| {
-            let pinned = pinned.clone().filter(|_| outcome.rule.action() == Action::VerifyImages);
-            result(outcome, pinned.map_or(Effect::None, Effect::Pinned))
-        };
-        if action == Action::Validate {
-            return self.results.extend(evaluation.validate(candidates).into_iter().map(plain));
-        }
         for candidate in candidates {
-            match action {
+            match candidate.rule.action() {
                 Action::Generate => {
                     self.results.extend(evaluation.generate(candidate).map(|mut generation| {
                         if let Some(source) = generation.missing_sources.first() {
@@ -257,28 +264,5 @@ impl<'s> Run<'s> {
                     .push(RuleResult::of_deletion(candidate, evaluation.triggers(candidate))),
             }
         }
-    }
-
-    fn pin(&mut self, rules: &[Candidate<'s>]) -> Option<Arc<Value>> {
-        let mut mutation = Mutation { outcomes: Vec::new(), object: None };
-        Evaluation::new(&self.request, &self.sources, &self.config).pin(rules, &mut mutation);
-        self.request.object = mutation.object?;
-        Some(self.request.object.clone().into())
-    }
-
-    fn mutate(&mut self, rules: &[Candidate<'s>]) {
-        let mutation = Evaluation::new(&self.request, &self.sources, &self.config)
-            .traced(self.trace.as_ref())
-            .mutate(rules);
-        if let Some(object) = mutation.object {
-            self.request.name = document::metadata(&object, "name").into();
-            self.request.object = object;
-        }
-        if mutation.outcomes.is_empty() {
-            return;
-        }
-        let after = Arc::new(self.request.object.clone());
-        let result = |outcome| RuleResult::new(outcome, Effect::Mutated(after.clone()));
-        self.results.extend(mutation.outcomes.into_iter().map(result));
     }
 }

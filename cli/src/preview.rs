@@ -17,7 +17,9 @@ use cluster::{
     handover::{self, RuleId},
     object,
 };
-use policy_model::{Action, Candidate, Evaluation, Operation, Request, Trace};
+use policy_model::{
+    Action, Candidate, Decision, Evaluation, Operation, Request, Rounds, Sequence, Trace,
+};
 use rayon::prelude::*;
 use serde_json::Value;
 
@@ -146,14 +148,22 @@ impl Preview<'_> {
         }
     }
 
-    fn evaluate<T>(
+    /// Takes a request through one round of admission.
+    fn admit<'s>(
         &self,
+        rounds: Rounds,
         request: &Request,
+        rules: &[Candidate<'s>],
         trace: Option<&Trace>,
-        run: impl FnOnce(&Evaluation<'_>) -> T,
-    ) -> T {
+    ) -> Decision<'s> {
         let sources = self.world.sources(&self.proposal.after, &request.name);
-        run(&Evaluation::new(request, &sources, &self.settings.engine).traced(trace))
+        Sequence { trace, ..Sequence::new(&sources, &self.settings.engine) }
+            .admit(rounds, request, rules)
+    }
+
+    fn evaluate<T>(&self, request: &Request, run: impl FnOnce(&Evaluation<'_>) -> T) -> T {
+        let sources = self.world.sources(&self.proposal.after, &request.name);
+        run(&Evaluation::new(request, &sources, &self.settings.engine))
     }
 
     fn can_judge(&self, rule: &Candidate<'_>) -> bool {

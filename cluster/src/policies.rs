@@ -225,7 +225,11 @@ impl Store {
 
 fn compile(kind: &PolicyKind, document: &Value) -> Result<Policy, Invalid> {
     if !PolicyKind::NATIVE.contains(kind) {
-        return Policy::compile(document);
+        return Policy::compile_stored(document).inspect(|policy| {
+            if let Some(error) = policy.fault() {
+                tracing::error!(kind = kind.kind, policy = policy.key(), %error, "a rule does not compile and errs for what it matches");
+            }
+        });
     }
     let bindings = document.get(native::BINDINGS).and_then(Value::as_array);
     Policy::compile_native(document, &bindings.into_iter().flatten().collect::<Vec<_>>())

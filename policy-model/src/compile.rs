@@ -6,6 +6,7 @@ mod cel;
 mod cleanup;
 mod cluster_policy;
 mod compiler;
+pub(crate) mod stored;
 
 use serde_json::{Map, Value};
 

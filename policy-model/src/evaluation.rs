@@ -10,8 +10,8 @@ use std::{
 use serde_json::Value;
 
 use crate::{
-    Candidate, Exception, Generation, LookupError, Lookups, Mutation, Outcome, Policy, Request,
-    Roles, TargetMutation, Trace, Verdict,
+    Action, Candidate, Exception, Generation, LookupError, Lookups, Mutation, Outcome, Policy,
+    Request, Roles, Rule, TargetMutation, Trace, Verdict,
     outcome::Finding,
     rule::Body,
     scope::{Local, Meter, Scope, View},
@@ -137,7 +137,15 @@ impl<'r> Evaluation<'r> {
 
     /// Runs the mutate rules among the candidates, each on the result of those before.
     pub fn mutate<'a>(&self, candidates: &[Candidate<'a>]) -> Mutation<'a> {
-        let mut object = None;
+        self.mutate_from(None, candidates)
+    }
+
+    /// The same, from the result of earlier rules if they changed the object.
+    pub(crate) fn mutate_from<'a>(
+        &self,
+        mut object: Option<Value>,
+        candidates: &[Candidate<'a>],
+    ) -> Mutation<'a> {
         let outcomes = in_turn(candidates, |candidate| {
             let Body::Mutate(mutate) = &candidate.rule.body else { return None };
             let current =
@@ -275,7 +283,7 @@ impl<'r> Evaluation<'r> {
                 Ok(admitted) => {
                     let mut finding = act(&admitted)?;
                     finding.properties.extend(admitted.script().annotations(&admitted));
-                    finding
+                    with_fault(rule, finding)
                 }
                 Err(stopped) => stopped,
             },
@@ -319,6 +327,16 @@ impl<'r> Evaluation<'r> {
             None => Ok(Roles::default()),
         });
         found.as_ref().map_err(Clone::clone)
+    }
+}
+
+/// A stand-in for a rule that does not compile errs, unless what is left of the rule has found a
+/// violation, or the request has no image that it is for.
+fn with_fault<'a>(rule: &Rule, finding: Finding<'a>) -> Finding<'a> {
+    match (&rule.fault, finding.verdict) {
+        (None, _) | (_, Verdict::Fail) => finding,
+        (_, Verdict::Skip) if rule.action() == Action::VerifyImages => finding,
+        (Some(fault), _) => Finding::error("the rule does not compile", fault),
     }
 }
 

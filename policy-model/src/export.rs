@@ -71,6 +71,9 @@ impl Export {
         exceptions: &[Value],
         lookups: &dyn Lookups,
     ) -> Result<Exported, String> {
+        if policy.fault().is_some() {
+            return Err("it does not compile".into());
+        }
         if !policy.settings().admission {
             return Err("it does not run at admission".into());
         }

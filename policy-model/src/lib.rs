@@ -9,6 +9,7 @@
 //!
 //! Evaluation is synchronous and reads outside data only through [`Lookups`].
 
+mod admission;
 mod anchor;
 mod compile;
 mod conditions;
@@ -45,6 +46,7 @@ mod trace;
 mod validate;
 mod verify;
 
+pub use admission::{Decision, Rounds, Sequence};
 pub use api;
 pub use document::ObjectRef;
 pub use evaluation::{Config, Evaluation};

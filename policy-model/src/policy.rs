@@ -61,6 +61,7 @@ pub struct Policy {
     pub(crate) settings: Settings,
     pub(crate) rules: Vec<Rule>,
     pub(crate) conditions: Vec<Arc<str>>,
+    pub(crate) fault: Option<Invalid>,
 }
 
 /// A policy with what compiling it brought to light.
@@ -75,6 +76,17 @@ impl Policy {
     /// that comes from a file, goes through [`review`](crate::review) instead.
     pub fn compile(document: &Value) -> Result<Self, Invalid> {
         Ok(compile::policy(document)?.policy)
+    }
+
+    /// The same for a policy that is stored and so cannot be refused. A rule that does not compile
+    /// errs for the requests that it matches, its siblings go on, and [`Self::fault`] says why.
+    pub fn compile_stored(document: &Value) -> Result<Self, Invalid> {
+        compile::stored::policy(document)
+    }
+
+    /// The first reason why it compiled only in part.
+    pub fn fault(&self) -> Option<&Invalid> {
+        self.fault.as_ref()
     }
 
     /// Compiles a document of a kind in [`PolicyKind::NATIVE`], with those of `bindings` that name it.
@@ -113,6 +125,7 @@ impl Policy {
             settings: Settings::default(),
             rules: Vec::new(),
             conditions: Vec::new(),
+            fault: None,
         }
     }
 

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::BitOr, sync::Arc};
 use expr::Template;
 
 use crate::{
-    KindSelector, Operation, Request, Schedule,
+    Invalid, KindSelector, Operation, Request, Schedule,
     conditions::Conditions,
     context::Binding,
     generate::Generate,
@@ -39,6 +39,8 @@ pub struct Rule {
     pub(crate) skips_background_requests: bool,
     pub(crate) takes_requests: bool,
     pub(crate) for_payloads: bool,
+    /// Why the rule as written does not compile, if this one stands in for it.
+    pub(crate) fault: Option<Invalid>,
 }
 
 #[derive(Debug)]
@@ -180,6 +182,7 @@ impl Rule {
             for_payloads: false,
             filter: None,
             script: None,
+            fault: None,
         }
     }
 

@@ -95,17 +95,12 @@ impl PolicySet {
         self.select_where(request, |rule| rule.action() == action)
     }
 
-    /// The same, with the rules that verify images, which run beside both mutate and validate rules.
-    pub fn select_with_images(&self, action: Action, request: &Request) -> Vec<Candidate<'_>> {
-        self.select_where(request, |rule| [action, Action::VerifyImages].contains(&rule.action()))
-    }
-
     /// The same, of the rules that a stored object can be checked against: see [`Rule::is_auditable`].
     pub fn select_audits(&self, request: &Request) -> Vec<Candidate<'_>> {
         self.select_where(request, Rule::is_auditable)
     }
 
-    fn select_where(
+    pub(crate) fn select_where(
         &self,
         request: &Request,
         wanted: impl Fn(&Rule) -> bool,
@@ -124,7 +119,8 @@ impl PolicySet {
         positions.dedup();
         let applies = |it: &Candidate| {
             it.is_in_reach(request)
-                && it.rule.interests().iter().any(|interest| interest.covers(request))
+                && (it.rule.interests().iter().any(|interest| interest.covers(request))
+                    || it.reaches_by_subresource(request))
         };
         positions.iter().filter_map(candidate).filter(applies).collect()
     }
@@ -140,6 +136,12 @@ impl Candidate<'_> {
             request.home_namespace()
         };
         self.policy.namespace().is_none_or(|own| own == place)
+    }
+
+    /// Whether the rule judges Pods and meets this request only because its subresource changes a
+    /// Pod's spec: `ephemeralcontainers` or `resize`.
+    pub fn reaches_by_subresource(&self, request: &Request) -> bool {
+        self.rule.reaches_by_subresource(request)
     }
 
     /// Changes whenever the exceptions that name the rule do.

@@ -56,16 +56,11 @@ impl Verify {
 
 impl Evaluation<'_> {
     /// The first round of the verify-images rules among the candidates, on the result of mutation.
-    /// Returns the faults that it met, which [`Self::validate`] would find again.
-    pub fn pin<'a>(
-        &self,
-        candidates: &[Candidate<'a>],
-        mutation: &mut Mutation<'a>,
-    ) -> Vec<Outcome<'a>> {
-        let before = mutation.object.as_ref().unwrap_or(&self.request.object);
+    /// The outcomes are the faults that it met, which [`Self::validate`] would find again.
+    pub fn pin<'a>(&self, candidates: &[Candidate<'a>], before: &Value) -> Mutation<'a> {
         let verifies = |it: &&Candidate| matches!(it.rule.body, Body::VerifyImages(_));
         if before.is_null() || self.request.payload || !candidates.iter().any(|it| verifies(&it)) {
-            return Vec::new();
+            return Mutation { outcomes: Vec::new(), object: None };
         }
         let mut changes = Changes::default();
         let mut outcomes =
@@ -78,10 +73,7 @@ impl Evaluation<'_> {
             }
         }
         record::write(self, candidates, changes.marks, &mut object);
-        if object != *before {
-            mutation.object = Some(object);
-        }
-        outcomes
+        Mutation { outcomes, object: Some(object).filter(|object| object != before) }
     }
 
     /// The second round of one rule.

@@ -81,7 +81,7 @@ pub struct Flags {
     /// Audit policies with look-ups that are evaluated at once, after the answer
     #[arg(long, default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..))]
     pub max_audit_workers: u16,
-    /// Requests that may wait for those
+    /// Requests that may wait for those; further ones are evaluated before their answer
     #[arg(long, default_value_t = 1000)]
     pub max_audit_capacity: u32,
     /// Log each request and its answer, without the data of Secrets

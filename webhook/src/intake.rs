@@ -38,6 +38,13 @@ pub struct Intake {
 /// A review's part of the budgets, until it is answered.
 pub struct Share<'a> {
     _permits: [Option<SemaphorePermit<'a>>; 3],
+    pub size: Size,
+}
+
+#[derive(Clone, Copy)]
+pub struct Size {
+    /// About the bytes that the review takes once parsed.
+    pub weight: usize,
     /// Whether parsing and judging it would hold a thread for long.
     pub is_large: bool,
 }
@@ -90,7 +97,8 @@ impl Intake {
             }
             bytes.extend_from_slice(&data);
         }
-        let parsed = match if bytes.len() <= SMALL { 0 } else { weigh(&bytes) } {
+        let weight = weigh(&bytes);
+        let parsed = match weight {
             weight if weight <= LIGHT => None,
             weight if weight <= HEAVY_BUDGET => Some(self.take(&self.heavy, weight).await?),
             _ => {
@@ -100,7 +108,10 @@ impl Intake {
             }
         };
         let is_large = bytes.len() > MEDIUM || parsed.is_some();
-        Ok((bytes, Share { _permits: [Some(place), unparsed, parsed], is_large }))
+        Ok((
+            bytes,
+            Share { _permits: [Some(place), unparsed, parsed], size: Size { weight, is_large } },
+        ))
     }
 
     async fn take<'a>(

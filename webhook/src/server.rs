@@ -106,6 +106,7 @@ pub async fn serve(
     }
     drop(listener);
     let _ = timeout(DRAIN, graceful.shutdown()).await;
+    server.admission.finish().await;
 }
 
 impl Server {
@@ -152,7 +153,7 @@ impl Server {
         }
         let deadline = Instant::now() + allowance(head.uri.query());
         let (body, share) = self.intake.read(body, deadline).await?;
-        let posted = Posted { body, large: share.is_large, headers: head.headers, deadline };
+        let posted = Posted { body, size: share.size, headers: head.headers, deadline };
         self.admission
             .review(endpoint, posted)
             .await

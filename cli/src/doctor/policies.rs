@@ -90,7 +90,7 @@ pub fn check_differences(installation: &Installation, findings: &mut Findings) -
             Err(invalid) => {
                 findings.problem(
                     format_args!("Kanon would not run {name}: {invalid}"),
-                    "Change that field before the move, or the policy is not enforced after it.",
+                    "Change that field before the move. After it, the rule errs for what it matches, which failurePolicy Fail turns into a denial.",
                 );
                 continue;
             }

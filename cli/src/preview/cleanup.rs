@@ -11,7 +11,7 @@ impl Preview<'_> {
         if request.object.pointer("/metadata/deletionTimestamp").is_some() {
             return;
         }
-        let verdict = |rule: &_| self.evaluate(request, None, |it| it.triggers(rule));
+        let verdict = |rule: &_| self.evaluate(request, |it| it.triggers(rule));
         let rules = self.proposal.after.select(Action::Delete, request);
         for rule in rules.iter().filter(|it| self.proposal.is_changed(it)) {
             let Some((outcome, deletion)) = verdict(rule).zip(rule.rule.deletion()) else {

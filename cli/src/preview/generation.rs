@@ -118,7 +118,7 @@ impl Preview<'_> {
         if going || !(lifecycle.generate_existing || lifecycle.synchronize && held.is_some()) {
             return;
         }
-        let Some(generation) = self.evaluate(trigger, None, |it| it.generate(rule)) else { return };
+        let Some(generation) = self.evaluate(trigger, |it| it.generate(rule)) else { return };
         match generation.outcome.verdict {
             Verdict::Pass if generation.outcome.exceptions.is_empty() => {}
             Verdict::Error | Verdict::Fail => {

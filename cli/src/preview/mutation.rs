@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cluster::handover::RuleId;
 use json_patch::Patch;
-use policy_model::{Action, Candidate, Outcome, PolicySet, Request, Target, Trace, Verdict};
+use policy_model::{
+    Action, Candidate, Outcome, PolicySet, Request, Rounds, Target, Trace, Verdict,
+};
 
 use super::{Preview, forecast::Fate, verdicts::id};
 
@@ -63,7 +65,7 @@ impl Preview<'_> {
             return Default::default();
         }
         let trace = Trace::default();
-        let mut errors = self.evaluate(request, Some(&trace), |it| it.mutate(&rules)).outcomes;
+        let mut errors = self.admit(Rounds::Mutating, request, &rules, Some(&trace)).mutations;
         errors.retain(|it| it.verdict == Verdict::Error && changed.contains(&id(it)));
         let patches = trace.into_attempts().into_iter().filter_map(|attempt| {
             let rule = set.rule(attempt.rule).filter(|it| self.proposal.is_changed(it))?;
@@ -79,7 +81,7 @@ impl Preview<'_> {
         if !rule.rule.runs_on_policy_update() {
             return;
         }
-        for mutation in self.evaluate(trigger, None, |it| it.mutate_existing(rule)) {
+        for mutation in self.evaluate(trigger, |it| it.mutate_existing(rule)) {
             if let Some(Target { object, mutated: Some(mutated), .. }) = &mutation.target {
                 self.forecast.expect(
                     Fate::Mutated,

@@ -1,7 +1,7 @@
 //! Objects that would newly fail or pass.
 
 use cluster::handover::{PolicyId, RuleId};
-use policy_model::{Action, Outcome, PolicySet, Request, Verdict};
+use policy_model::{Outcome, PolicySet, Request, Rounds, Verdict};
 
 use super::{Preview, forecast::Fate};
 
@@ -43,9 +43,9 @@ impl Preview<'_> {
     }
 
     fn judge<'s>(&self, set: &'s PolicySet, request: &Request) -> Vec<Outcome<'s>> {
-        let mut rules = set.select_with_images(Action::Validate, request);
+        let mut rules = set.select_for(Rounds::Validating, request);
         rules.retain(|rule| self.proposal.is_changed(rule) && self.can_judge(rule));
-        self.evaluate(request, None, |it| it.validate(&rules))
+        self.admit(Rounds::Validating, request, &rules, None).validations
     }
 }
 

@@ -29,7 +29,7 @@ struct Family {
 pub(super) fn rules(rules: &[api::Rule], annotation: Option<&str>) -> Vec<(usize, Value)> {
     let sources = || rules.iter().enumerate().filter(|(_, it)| !it.name.starts_with("autogen-"));
     let named: Vec<&str> = annotation.unwrap_or("all").split(',').map(str::trim).collect();
-    if named.contains(&"none") || !sources().all(|(_, rule)| is_portable(rule)) {
+    if named.contains(&"none") || !are_portable(rules) {
         return Vec::new();
     }
     let wanted = |kind: &&str| {
@@ -64,6 +64,10 @@ pub(super) fn match_old_cron_jobs(rule: &mut api::Rule) {
             "batch/*/CronJob".clone_into(kind);
         }
     }
+}
+
+pub(super) fn are_portable(rules: &[api::Rule]) -> bool {
+    rules.iter().all(|rule| rule.name.starts_with("autogen-") || is_portable(rule))
 }
 
 /// Names, labels and annotations of Pods say nothing about their controllers, and a JSON patch

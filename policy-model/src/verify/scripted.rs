@@ -137,6 +137,9 @@ impl Scripted {
     fn validate(&self, admitted: &Admitted<'_>) -> Result<Finding<'_>, ImageFault> {
         let view = admitted.scope.view;
         let images = self.images(admitted)?;
+        if view.candidate.rule.fault.is_some() && images.values().all(Vec::is_empty) {
+            return Ok(Finding::skip("no image matches"));
+        }
         let mut functions = Functions::new(self, Registry::new(view).with(&self.login)?, &images);
         functions.signers =
             self.attestors.iter().map(|it| it.evaluate(&admitted.with(&functions))).collect();
@@ -193,11 +196,17 @@ impl Scripted {
     /// The `images` variable.
     fn images(&self, admitted: &Admitted<'_>) -> Result<BTreeMap<String, Vec<String>>, ImageFault> {
         let mut groups = BTreeMap::from(CONTAINERS.map(|group| (group.to_owned(), Vec::new())));
-        for found in present_images(admitted.scope.view).map_err(ImageFault::Denied)? {
+        let view = admitted.scope.view;
+        // Whoever adds a container to a Pod cannot help the images that it already has.
+        let found = match view.candidate.reaches_by_subresource(view.request()) {
+            true => new_images(view),
+            false => present_images(view),
+        };
+        for found in found.map_err(ImageFault::Denied)? {
             groups.entry(found.group).or_default().push(found.text);
         }
         for (name, program) in &self.extractors {
-            if admitted.scope.view.object.is_null() {
+            if view.object.is_null() {
                 groups.insert(name.clone(), Vec::new());
                 continue;
             }

@@ -10,6 +10,7 @@ mod matching;
 mod mutate;
 mod properties;
 mod review;
+mod stored;
 mod validate;
 
 use std::sync::Arc;

@@ -1,6 +1,7 @@
 //! From the bytes of an AdmissionReview to those of its answer.
 
 mod answer;
+mod audits;
 mod denial;
 mod diagnostics;
 mod handover;
@@ -23,6 +24,7 @@ use tokio::{sync::Semaphore, time::Instant};
 use self::{answer::Answer, request::read};
 use crate::{
     flags::Flags,
+    intake::Size,
     route::{Phase, Route},
 };
 
@@ -78,8 +80,7 @@ impl Endpoint {
 /// A request as it came in.
 pub struct Posted {
     pub body: Vec<u8>,
-    /// Whether it must be parsed and judged off the runtime's threads.
-    pub large: bool,
+    pub size: Size,
     pub headers: HeaderMap,
     /// When the answer must leave.
     pub deadline: Instant,
@@ -94,8 +95,7 @@ pub struct Admission {
     handover: handover::Handover,
     blocking: Semaphore,
     verifying: Semaphore,
-    audit_queue: Arc<Semaphore>,
-    audit_workers: Semaphore,
+    audits: audits::Audits,
 }
 
 impl Admission {
@@ -109,9 +109,16 @@ impl Admission {
             handover: handover::Handover::new(context, &flags.background_service_account_name),
             blocking: Semaphore::new(BLOCKING),
             verifying: Semaphore::new(VERIFYING),
-            audit_queue: Arc::new(Semaphore::new(flags.max_audit_capacity as usize)),
-            audit_workers: Semaphore::new(flags.max_audit_workers.into()),
+            audits: audits::Audits::new(&flags, context.shutdown.clone()),
             flags,
+        }
+    }
+
+    /// Ends the work that follows the answers, as far as shutdown leaves time for it.
+    pub async fn finish(&self) {
+        self.audits.finish().await;
+        if let Some(reporter) = &self.reporter {
+            reporter.flush().await;
         }
     }
 
@@ -121,10 +128,10 @@ impl Admission {
         endpoint: Endpoint,
         posted: Posted,
     ) -> Result<Vec<u8>, String> {
-        let Posted { body, large, headers, deadline } = posted;
+        let Posted { body, size, headers, deadline } = posted;
         let start = Instant::now();
         let mut request =
-            if large { tokio::task::block_in_place(|| read(&body)) } else { read(&body) }?;
+            if size.is_large { tokio::task::block_in_place(|| read(&body)) } else { read(&body) }?;
         drop(body);
         if !request.sub_resource.is_empty() {
             let catalog = self.context.discovery.current();
@@ -143,7 +150,7 @@ impl Admission {
             .enable_tracing
             .then(|| diagnostics::span(&endpoint, &headers, &request));
         let answer = match &endpoint {
-            Endpoint::Resources(route) => self.resource(route, &request, deadline, large).await,
+            Endpoint::Resources(route) => self.resource(route, &request, deadline, size).await,
             Endpoint::Policies => self.policy(&request, deadline).await,
             Endpoint::Exceptions => self.exception(&request),
             Endpoint::GlobalContext => policies::global_context(&request),

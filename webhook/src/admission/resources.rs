@@ -1,19 +1,18 @@
 //! Judges a resource by the policies.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use cluster::{Settings, Snapshot, metrics::Counter, object, outcomes, reports};
-use policy_model::{Action, Candidate, Evaluation, Lookups, Operation, Outcome, Request, Verdict};
+use cluster::{Settings, Snapshot, object, outcomes, reports};
+use policy_model::{
+    Action, Candidate, Lookups, Operation, Outcome, Request, Rounds, Sequence, Verdict,
+};
 use tokio::time::Instant;
 
 use super::{Admission, Answer, denial};
-use crate::route::{Phase, Route, fails_closed};
-
-static DROPPED: Counter =
-    Counter::new("kyverno_audits_dropped", "Requests that Audit policies had no room for");
-
-/// How long an evaluation after the answer may take.
-const AUDIT_TIME: Duration = Duration::from_secs(30);
+use crate::{
+    intake::Size,
+    route::{Phase, Route, fails_closed},
+};
 
 /// Everything that one evaluation reads, fixed when the request came in.
 #[derive(Clone)]
@@ -24,13 +23,22 @@ struct Case {
     settings: Arc<Settings>,
 }
 
+impl Case {
+    fn rounds(&self) -> Rounds {
+        match self.route.phase {
+            Phase::Mutate => Rounds::Mutating,
+            Phase::Validate => Rounds::Validating,
+        }
+    }
+}
+
 impl Admission {
     pub(super) async fn resource(
         self: &Arc<Self>,
         route: &Route,
         request: &Arc<Request>,
         deadline: Instant,
-        large: bool,
+        size: Size,
     ) -> Answer {
         let (snapshot, settings) =
             (self.policies.borrow().clone(), self.context.settings.borrow().clone());
@@ -42,21 +50,43 @@ impl Admission {
             return Answer::deny("A kyverno managed resource can only be modified by kyverno");
         }
         let (now, later) = self.candidates(&case);
-        let judge = || match route.phase {
-            Phase::Mutate => self.mutate(&case, &now, deadline),
-            Phase::Validate => self.validate(&case, &now, deadline, false),
-        };
-        let slow = large || now.iter().any(|candidate| candidate.needs.outside);
-        let verifies = now.iter().any(|candidate| candidate.rule.action() == Action::VerifyImages);
-        let places = if verifies { &self.verifying } else { &self.blocking };
-        let mut answer = if slow { Self::aside_in(places, deadline, judge).await } else { judge() };
+        let mut answer = self.judge_in_time(&case, &now, deadline, size, false).await;
         if answer.denial.is_none() && route.phase == Phase::Validate && !request.dry_run {
             answer.denial = self.hand_over(&case, deadline).await;
         }
-        if !later.is_empty() {
-            self.audit_later(case.clone(), answer.denial.is_some(), large);
+        if later.is_empty() {
+            return answer;
+        }
+        let denied = answer.denial.is_some();
+        match self.audits.reserve(size.weight) {
+            Some(place) => {
+                let admission = self.clone();
+                let case = case.clone();
+                self.audits.defer(place, move |deadline| {
+                    admission.judge(&case, &admission.candidates(&case).1, deadline, denied);
+                });
+            }
+            None => _ = self.judge_in_time(&case, &later, deadline, size, denied).await,
         }
         answer
+    }
+
+    /// Judges on this thread, or on another if that may block or take long.
+    async fn judge_in_time(
+        &self,
+        case: &Case,
+        candidates: &[Candidate<'_>],
+        deadline: Instant,
+        size: Size,
+        denied: bool,
+    ) -> Answer {
+        let judge = || self.judge(case, candidates, deadline, denied);
+        if !size.is_large && !candidates.iter().any(|candidate| candidate.needs.outside) {
+            return judge();
+        }
+        let verifies = candidates.iter().any(|it| it.rule.action() == Action::VerifyImages);
+        let places = if verifies { &self.verifying } else { &self.blocking };
+        Self::aside_in(places, deadline, judge).await
     }
 
     /// Leaves the request for the background controller. If that fails, it follows the failure policy.
@@ -65,8 +95,7 @@ impl Admission {
         Case { request, route, snapshot, settings }: &Case,
         deadline: Instant,
     ) -> Option<String> {
-        let mut candidates = snapshot.set.select(Action::Generate, request);
-        candidates.extend(snapshot.set.select(Action::MutateExisting, request));
+        let mut candidates = snapshot.set.select_followers(request);
         candidates.retain(|candidate| self.serves(route, snapshot, request, candidate));
         if candidates.is_empty() {
             return None;
@@ -126,11 +155,10 @@ impl Admission {
 
     /// The rules that the answer waits for, and those of policies that cannot affect it but would hold it up.
     fn candidates<'a>(&self, case: &'a Case) -> (Vec<Candidate<'a>>, Vec<Candidate<'a>>) {
-        let action =
-            if case.route.phase == Phase::Mutate { Action::Mutate } else { Action::Validate };
-        let mut all = case.snapshot.set.select_with_images(action, &case.request);
+        let mut all = case.snapshot.set.select_for(case.rounds(), &case.request);
         all.retain(|candidate| self.serves(&case.route, &case.snapshot, &case.request, candidate));
-        if action == Action::Mutate || !all.iter().any(|candidate| candidate.needs.outside) {
+        if case.rounds() == Rounds::Mutating || !all.iter().any(|candidate| candidate.needs.outside)
+        {
             return (all, Vec::new());
         }
         let (mut now, mut later) = (Vec::new(), Vec::new());
@@ -143,84 +171,51 @@ impl Admission {
         (now, later)
     }
 
-    fn audit_later(self: &Arc<Self>, case: Case, denied: bool, large: bool) {
-        // A large request takes as much of the queue as many ordinary ones.
-        let share = if large { self.flags.max_audit_capacity.div_ceil(4) } else { 1 };
-        let Ok(place) = self.audit_queue.clone().try_acquire_many_owned(share) else {
-            return DROPPED.add(&[]);
-        };
-        let admission = self.clone();
-        tokio::spawn(async move {
-            let _held = (place, admission.audit_workers.acquire().await);
-            let deadline = Instant::now() + AUDIT_TIME;
-            tokio::task::block_in_place(|| {
-                admission.validate(&case, &admission.candidates(&case).1, deadline, denied)
-            });
-        });
-    }
-
-    fn blocks(&self, outcome: &Outcome) -> bool {
-        outcome.blocks(fails_closed(outcome.policy, &self.flags))
-    }
-
     /// `denied` says that other policies have already denied the request.
-    fn validate(
+    fn judge(
         &self,
         case: &Case,
         candidates: &[Candidate],
         deadline: Instant,
         denied: bool,
     ) -> Answer {
-        let (request, lookups) = (&*case.request, self.lookups(deadline));
+        let request = &*case.request;
+        let lookups = self.lookups(deadline);
+        let sequence = Sequence {
+            fails_closed: &|policy| fails_closed(policy, &self.flags),
+            ..Sequence::new(&lookups, &case.settings.engine)
+        };
         let start = Instant::now();
-        let evaluation = Evaluation::new(request, &lookups, &case.settings.engine);
-        let outcomes = evaluation.validate(candidates);
-        outcomes::count(&outcomes, request, start.elapsed());
-        let blocked = outcomes.iter().any(|outcome| self.blocks(outcome));
-        let denial = blocked.then(|| {
-            if !case.route.family.is_empty() {
-                return denial::of_policies(outcomes.iter().filter(|o| self.blocks(o)));
-            }
-            denial::of_validation(
-                &outcomes::subject(request),
-                outcomes.iter().filter(|o| o.enforced),
-            )
-        });
-        self.publish(case, candidates, &outcomes, blocked || denied);
-        Answer {
-            denial,
-            patch: None,
-            warnings: if blocked { Vec::new() } else { warnings(&outcomes) },
-        }
-    }
+        let decision = sequence.admit(case.rounds(), request, candidates);
+        let took = start.elapsed();
+        outcomes::count(&decision.mutations, request, took);
+        outcomes::count(&decision.validations, request, took);
 
-    fn mutate(&self, case: &Case, candidates: &[Candidate], deadline: Instant) -> Answer {
-        let (request, lookups) = (&*case.request, self.lookups(deadline));
-        let start = Instant::now();
-        let evaluation = Evaluation::new(request, &lookups, &case.settings.engine);
-        let mut mutation = evaluation.mutate(candidates);
-        outcomes::count(&mutation.outcomes, request, start.elapsed());
-        let blocks = |outcome: &Outcome| self.blocks(outcome);
-        if !mutation.outcomes.iter().any(blocks) {
-            // Unless they deny the request, the validating round tells of these.
-            let faults = evaluation.pin(candidates, &mut mutation);
-            if faults.iter().any(blocks) {
-                outcomes::count(&faults, request, start.elapsed());
-                self.publish(case, candidates, &faults, true);
-                let enforced = faults.iter().filter(|outcome| outcome.enforced);
-                return Answer::deny(denial::of_validation(&outcomes::subject(request), enforced));
+        // The mutating round has validations only if pinning an image denies the request.
+        let told = if decision.validations.is_empty() {
+            &decision.mutations
+        } else {
+            &decision.validations
+        };
+        self.publish(case, candidates, told, decision.denied || denied);
+        let blocking = || told.iter().filter(|outcome| sequence.blocks(outcome));
+        match blocking().next() {
+            Some(fault) if fault.rule.action() == Action::Mutate => {
+                Answer::deny(denial::of_mutation(fault))
+            }
+            Some(_) if blocking().all(|it| !it.policy.kind().has_named_rules()) => {
+                Answer::deny(denial::of_policies(blocking()))
+            }
+            Some(_) => {
+                let enforced = told.iter().filter(|outcome| outcome.enforced);
+                Answer::deny(denial::of_validation(&outcomes::subject(request), enforced))
+            }
+            None => {
+                let patch = Some(decision.patch(&request.object)).filter(|it| !it.is_empty());
+                let patch = patch.and_then(|patch| serde_json::to_string(&patch).ok());
+                Answer { denial: None, patch, warnings: warnings(told) }
             }
         }
-        let fault = mutation.outcomes.iter().find(|outcome| self.blocks(outcome));
-        self.publish(case, candidates, &mutation.outcomes, fault.is_some());
-        if let Some(fault) = fault {
-            return Answer::deny(denial::of_mutation(fault));
-        }
-        // A DELETE has no object to patch.
-        let patch = Some(mutation.patch(&request.object))
-            .filter(|patch| !patch.is_empty() && !request.object.is_null());
-        let patch = patch.and_then(|patch| serde_json::to_string(&patch).ok());
-        Answer { denial: None, patch, warnings: warnings(&mutation.outcomes) }
     }
 
     /// Hands the results to Events and reports, which are written after the answer.

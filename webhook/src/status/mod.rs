@@ -192,6 +192,7 @@ impl Keeper<'_> {
         };
         let mut state =
             State { lacking: self.checker.lacking(policy, false).await?, ..State::default() };
+        state.lacking.extend(policy.fault().map(|it| format!("it does not compile: {it}")));
         state.without_webhook = !policy.settings().admission;
         if !policy.kind().has_named_rules() {
             let describe = |(verb, it): (_, Resource)| {

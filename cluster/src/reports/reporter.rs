@@ -1,0 +1,332 @@
+//! Queues the results that a scan cannot recompute, and writes them as EphemeralReports.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use policy_model::{ObjectRef, Outcome};
+use serde_json::{Value, json};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep},
+};
+
+use super::{REPLACES, ephemeral, is_reported, origin, result, summary};
+use crate::{
+    Client, Context, Error, Resource,
+    flags::Shared,
+    metrics::Counter,
+    object::{self, items, text},
+};
+
+static OFFERED: Counter = Counter::new("kyverno_breaker", "Intermediate reports offered");
+static DROPPED: Counter = Counter::new("kyverno_breaker_drops", "Intermediate reports dropped");
+const CIRCUIT: [(&str, &str); 1] = [("circuit_name", "admission reports")];
+
+/// The memory that results may take while they wait to be written.
+const MAX_WAITING: usize = 64 << 20;
+/// About what a result takes besides its message.
+const RESULT_WEIGHT: usize = 3 << 10;
+/// The wait after a write that may succeed later.
+const RETRY: Duration = Duration::from_secs(2);
+const FLUSH: Duration = Duration::from_secs(3);
+
+/// Writes EphemeralReports in the background, at most one for each resource.
+#[derive(Clone)]
+pub struct Reporter {
+    flags: Arc<Shared>,
+    waiting: Arc<Mutex<Waiting>>,
+    arrived: Arc<Notify>,
+}
+
+/// The drafts by report name, oldest first.
+#[derive(Default)]
+struct Waiting {
+    order: VecDeque<String>,
+    drafts: HashMap<String, Draft>,
+    weight: usize,
+    /// Whether the writer holds one more.
+    writing: bool,
+}
+
+impl Waiting {
+    /// Returns whether there was room.
+    fn add(&mut self, name: String, mut draft: Draft) -> bool {
+        let earlier = self.drafts.get(&name);
+        if let Some(earlier) = earlier {
+            draft.inherit(&earlier.resource.uid, &earlier.results);
+        }
+        let weight = self.weight - earlier.map_or(0, Draft::weight) + draft.weight();
+        if weight > MAX_WAITING {
+            return false;
+        }
+        self.weight = weight;
+        if self.drafts.insert(name.clone(), draft).is_none() {
+            self.order.push_back(name);
+        }
+        true
+    }
+
+    /// Takes back a draft that could not be written, behind the others and beneath a newer one.
+    fn put_back(&mut self, name: String, draft: Draft) -> bool {
+        match self.drafts.get_mut(&name) {
+            None => self.add(name, draft),
+            Some(newer) => {
+                self.weight -= newer.weight();
+                newer.inherit(&draft.resource.uid, &draft.results);
+                self.weight += newer.weight();
+                true
+            }
+        }
+    }
+
+    fn take(&mut self) -> Option<(String, Draft)> {
+        let next = self.order.pop_front().and_then(|name| self.drafts.remove_entry(&name));
+        self.weight -= next.as_ref().map_or(0, |(_, draft)| draft.weight());
+        self.writing = next.is_some();
+        next
+    }
+}
+
+struct Draft {
+    resource: ObjectRef,
+    results: Vec<Value>,
+}
+
+impl Draft {
+    fn weight(&self) -> usize {
+        self.results.iter().map(|result| RESULT_WEIGHT + text(result, "/message").len()).sum()
+    }
+
+    /// Takes over what an earlier draft says about other rules, unless it was about another object of this name.
+    fn inherit(&mut self, uid: &str, results: &[Value]) {
+        if self.resource.uid.is_empty() {
+            self.resource.uid = uid.into();
+        }
+        if uid.is_empty() || uid == self.resource.uid {
+            let other = |old: &&Value| self.results.iter().all(|new| origin(new) != origin(old));
+            self.results.extend(results.iter().filter(other).cloned().collect::<Vec<_>>());
+        }
+    }
+}
+
+impl Reporter {
+    /// Starts the writer. While `limit` EphemeralReports are stored, new ones wait.
+    pub fn start(context: &Context, limit: usize) -> Self {
+        let reporter =
+            Self { flags: context.flags.clone(), waiting: Arc::default(), arrived: Arc::default() };
+        // Its own rate limit, so that a flood of reports cannot hold up look-ups.
+        let client = context
+            .client
+            .paced(context.flags.client_rate_limit_qps, context.flags.client_rate_limit_burst);
+        tokio::spawn(reporter.clone().write_all(Writer { client, limit, stored: None }));
+        reporter
+    }
+
+    async fn write_all(self, mut writer: Writer) {
+        loop {
+            self.arrived.notified().await;
+            // Lets the mutating and validating calls of one request arrive, and the object be stored.
+            sleep(Duration::from_millis(200)).await;
+            let due = self.waiting().order.len();
+            for _ in 0..due {
+                let Some((name, mut draft)) = self.waiting().take() else { break };
+                let Err(error) = writer.write(&name, &mut draft).await else { continue };
+                tracing::debug!(%error, "cannot write an EphemeralReport");
+                if matches!(error.code(), 0 | 409 | 429 | 500..)
+                    && self.waiting().put_back(name, draft)
+                {
+                    sleep(RETRY).await;
+                    self.arrived.notify_one();
+                } else {
+                    DROPPED.add(&CIRCUIT);
+                }
+            }
+            self.waiting().writing = false;
+        }
+    }
+
+    fn waiting(&self) -> MutexGuard<'_, Waiting> {
+        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Gives the writer a moment to write what is waiting, before the process ends.
+    pub async fn flush(&self) {
+        let is_idle = || {
+            let waiting = self.waiting();
+            waiting.order.is_empty() && !waiting.writing
+        };
+        let end = Instant::now() + FLUSH;
+        while !is_idle() && Instant::now() < end {
+            sleep(Duration::from_millis(20)).await;
+        }
+    }
+
+    /// Queues results for a resource's report. The resource needs a name, but no UID yet.
+    ///
+    /// For an update that is only being admitted, `replaces` is the resourceVersion before it; else it is empty.
+    pub fn report<'a>(
+        &self,
+        resource: ObjectRef,
+        replaces: &str,
+        outcomes: impl IntoIterator<Item = &'a Outcome<'a>>,
+    ) {
+        let reported = outcomes
+            .into_iter()
+            .filter(|outcome| is_reported(&self.flags, outcome.policy, outcome.rule));
+        let mut results: Vec<_> =
+            reported.filter_map(|outcome| result(&self.flags, outcome)).collect();
+        if results.is_empty() || resource.name.is_empty() {
+            return;
+        }
+        for properties in
+            results.iter_mut().filter_map(|result| result.get_mut("properties")?.as_object_mut())
+        {
+            properties.extend((!replaces.is_empty()).then(|| (REPLACES.into(), replaces.into())));
+        }
+        OFFERED.add(&CIRCUIT);
+        let name = format!(
+            "{:016x}",
+            object::digest(format!(
+                "{}/{}/{}/{}",
+                resource.gvk().group,
+                resource.kind,
+                resource.namespace,
+                resource.name
+            ))
+        );
+        if !self.waiting().add(name, Draft { resource, results }) {
+            return DROPPED.add(&CIRCUIT);
+        }
+        self.arrived.notify_one();
+    }
+}
+
+struct Writer {
+    client: Client,
+    limit: usize,
+    /// How many are stored at most, and when they were last counted.
+    stored: Option<(usize, Instant)>,
+}
+
+impl Writer {
+    async fn write(&mut self, name: &str, draft: &mut Draft) -> Result<(), Error> {
+        let namespace = draft.resource.namespace.clone();
+        let kind = ephemeral(!namespace.is_empty());
+        let mut attempts = 0..5;
+        loop {
+            let written = match self.client.find(&kind.path(&namespace, name)).await {
+                Ok(Some(old)) => {
+                    draft.inherit(text(&old, "/spec/owner/uid"), items(&old, "/spec/results"));
+                    self.client
+                        .replace(
+                            &kind.path(&namespace, name),
+                            &body(&kind, name, object::version(&old), draft),
+                        )
+                        .await
+                }
+                Ok(None) => {
+                    self.reserve().await?;
+                    self.client
+                        .create(&kind.path(&namespace, ""), &body(&kind, name, "", draft))
+                        .await
+                }
+                Err(error) => Err(error),
+            };
+            match written {
+                Err(error)
+                    if (error.code() == 409 || error.is_gone()) && attempts.next().is_some() => {}
+                other => return other.map(drop),
+            }
+        }
+    }
+
+    async fn reserve(&mut self) -> Result<(), Error> {
+        let fresh = |(stored, counted): &(usize, Instant)| {
+            counted.elapsed().as_secs() < if *stored < self.limit { 30 } else { 2 }
+        };
+        let (stored, counted) = match self.stored.filter(fresh) {
+            Some(known) => known,
+            None => (self.count(true).await? + self.count(false).await?, Instant::now()),
+        };
+        self.stored = Some((stored + 1, counted));
+        if stored >= self.limit {
+            Err(Error::transport("too many EphemeralReports are stored"))
+        } else {
+            Ok(())
+        }
+    }
+
+    async fn count(&self, namespaced: bool) -> Result<usize, Error> {
+        let page =
+            self.client.get(&format!("{}?limit=1", ephemeral(namespaced).path("", ""))).await?;
+        let more = page
+            .pointer("/metadata/remainingItemCount")
+            .and_then(Value::as_u64)
+            .unwrap_or_default();
+        Ok(items(&page, "/items").len() + usize::try_from(more).unwrap_or_default())
+    }
+}
+
+/// It has no owner reference: the garbage collector would delete it before its resource is stored.
+fn body(kind: &Resource, name: &str, version: &str, Draft { resource, results }: &Draft) -> Value {
+    let gvk = resource.gvk();
+    json!({
+        "apiVersion": kind.api_version(),
+        "kind": kind.kind,
+        "metadata": {
+            "name": name,
+            "resourceVersion": version,
+            "labels": {
+                "app.kubernetes.io/managed-by": "kyverno",
+                "audit.kyverno.io/source": "admission",
+                "audit.kyverno.io/resource.uid": resource.uid,
+                "audit.kyverno.io/resource.version": gvk.version,
+                "audit.kyverno.io/resource.kind": gvk.kind,
+            },
+            "annotations": {
+                "audit.kyverno.io/resource.name": resource.name,
+                "audit.kyverno.io/resource.namespace": resource.namespace,
+            },
+        },
+        "spec": {
+            "owner": { "apiVersion": resource.api_version, "kind": resource.kind, "name": resource.name, "uid": resource.uid },
+            "summary": summary(results),
+            "results": results,
+        },
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn draft(rule: &str, message: &str) -> Draft {
+        let result = json!({ "policy": "p", "rule": rule, "message": message });
+        Draft { resource: ObjectRef::default(), results: vec![result] }
+    }
+
+    #[test]
+    fn a_draft_that_comes_back_keeps_its_results_beneath_newer_ones() {
+        let mut waiting = Waiting::default();
+        assert!(waiting.add("a".into(), draft("one", "old")));
+        assert!(waiting.add("a".into(), draft("two", "old")));
+        let (name, failed) = waiting.take().unwrap();
+        assert!(waiting.add("a".into(), draft("one", "new")));
+        assert!(waiting.put_back(name, failed));
+        let (_, merged) = waiting.take().unwrap();
+        let said: Vec<_> =
+            merged.results.iter().map(|it| (text(it, "/rule"), text(it, "/message"))).collect();
+        assert_eq!(said, [("one", "new"), ("two", "old")]);
+        assert_eq!((waiting.weight, waiting.take().is_none()), (0, true));
+    }
+
+    #[test]
+    fn the_queue_is_bounded_by_bytes() {
+        let mut waiting = Waiting::default();
+        assert!((0..10_000).all(|n| waiting.add(n.to_string(), draft("r", "short"))));
+        assert!(!waiting.add("large".into(), draft("r", &"x".repeat(MAX_WAITING / 5 * 3))));
+    }
+}

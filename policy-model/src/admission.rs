@@ -1,0 +1,162 @@
+//! The admission sequence: mutate, pin images, validate, and name the background rules that follow.
+//!
+//! A cluster runs it in several calls of the webhook, each for one round and some of the rules.
+//! The CLI runs it whole.
+
+use std::{borrow::Cow, ptr, sync::Arc};
+
+use serde_json::Value;
+
+use crate::{
+    Action, Candidate, Config, Evaluation, Lookups, Mutation, Outcome, Policy, PolicySet, Request,
+    Trace, document,
+};
+
+/// The part of admission that one call covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rounds {
+    /// Mutate rules, and then the pinning of images.
+    Mutating,
+    /// Validate rules and the verifying of images, on the object as it will be stored.
+    Validating,
+    /// Both. A fault in the first does not end the second, so that every result is seen.
+    Both,
+}
+
+/// What admission reads besides the request and the rules.
+#[derive(Clone, Copy)]
+pub struct Sequence<'r> {
+    pub lookups: &'r dyn Lookups,
+    pub config: &'r Config,
+    pub trace: Option<&'r Trace>,
+    /// Whether [`Decision::versions`] is filled in, which takes a copy of the object for each policy.
+    pub keeps_versions: bool,
+    /// Whether an error of this policy denies the request.
+    pub fails_closed: &'r dyn Fn(&Policy) -> bool,
+}
+
+/// What the rules made of a request.
+#[derive(Debug, Default)]
+pub struct Decision<'a> {
+    /// The results of the mutate rules, in order.
+    pub mutations: Vec<Outcome<'a>>,
+    /// The results of the validate and verify-images rules, in order.
+    pub validations: Vec<Outcome<'a>>,
+    /// The object as it would be stored; `None` if nothing changed it.
+    pub object: Option<Value>,
+    /// For each of `mutations`, the object after its policy.
+    pub versions: Vec<Arc<Value>>,
+    /// Whether verifying images changed the object.
+    pub pinned: bool,
+    /// Whether a result denies the request.
+    pub denied: bool,
+}
+
+impl Decision<'_> {
+    /// The JSON patch from `original` to the object as it would be stored.
+    pub fn patch(&self, original: &Value) -> json_patch::Patch {
+        self.object.as_ref().map(|object| json_patch::diff(original, object)).unwrap_or_default()
+    }
+}
+
+impl PolicySet {
+    /// The rules that judge or change the request in these rounds, in order.
+    pub fn select_for(&self, rounds: Rounds, request: &Request) -> Vec<Candidate<'_>> {
+        self.select_where(request, |rule| match rule.action() {
+            Action::Mutate => rounds != Rounds::Validating,
+            Action::Validate => rounds != Rounds::Mutating,
+            Action::VerifyImages => true,
+            Action::MutateExisting | Action::Generate | Action::Delete => false,
+        })
+    }
+
+    /// The rules that follow in the background once the request is admitted, in order.
+    pub fn select_followers(&self, request: &Request) -> Vec<Candidate<'_>> {
+        let mut followers = self.select(Action::Generate, request);
+        followers.extend(self.select(Action::MutateExisting, request));
+        followers
+    }
+}
+
+impl<'r> Sequence<'r> {
+    /// Admission by each policy's own failure policy, with no trace.
+    pub fn new(lookups: &'r dyn Lookups, config: &'r Config) -> Self {
+        let fails_closed = &|policy: &Policy| policy.settings().fail_closed;
+        Self { lookups, config, trace: None, keeps_versions: false, fails_closed }
+    }
+
+    /// Takes a request through the candidates, which come from [`PolicySet::select_for`].
+    pub fn admit<'a>(
+        &self,
+        rounds: Rounds,
+        request: &Request,
+        candidates: &[Candidate<'a>],
+    ) -> Decision<'a> {
+        let mut decision = Decision::default();
+        if rounds != Rounds::Validating {
+            let evaluation = self.evaluation(request);
+            self.mutate(&evaluation, candidates, &mut decision);
+            if rounds == Rounds::Both || !self.denies(&decision.mutations) {
+                let before = decision.object.as_ref().unwrap_or(&request.object);
+                let Mutation { outcomes: faults, object } =
+                    evaluation.traced(None).pin(candidates, before);
+                decision.pinned = object.is_some();
+                decision.object = object.or(decision.object.take());
+                // Unless they end the request here, the validating round finds these again.
+                if rounds == Rounds::Mutating && self.denies(&faults) {
+                    decision.validations = faults;
+                }
+            }
+        }
+        if rounds != Rounds::Mutating {
+            let request = request.with_object(decision.object.as_ref());
+            decision.validations = self.evaluation(&request).validate(candidates);
+        }
+        decision.denied = self.denies(&decision.mutations) || self.denies(&decision.validations);
+        decision
+    }
+
+    /// Whether this result denies the request.
+    pub fn blocks(&self, outcome: &Outcome<'_>) -> bool {
+        outcome.blocks((self.fails_closed)(outcome.policy))
+    }
+
+    fn denies(&self, outcomes: &[Outcome<'_>]) -> bool {
+        outcomes.iter().any(|outcome| self.blocks(outcome))
+    }
+
+    fn evaluation<'e>(&'e self, request: &'e Request) -> Evaluation<'e> {
+        Evaluation::new(request, self.lookups, self.config).traced(self.trace)
+    }
+
+    fn mutate<'a>(
+        &self,
+        evaluation: &Evaluation<'_>,
+        rules: &[Candidate<'a>],
+        decision: &mut Decision<'a>,
+    ) {
+        for rules in rules.chunk_by(|a, b| ptr::eq(a.policy, b.policy)) {
+            let mutation = evaluation.mutate_from(decision.object.take(), rules);
+            decision.object = mutation.object;
+            decision.mutations.extend(mutation.outcomes);
+            if self.keeps_versions && decision.versions.len() < decision.mutations.len() {
+                let version =
+                    decision.object.as_ref().unwrap_or(&evaluation.request.object).clone();
+                decision.versions.resize(decision.mutations.len(), version.into());
+            }
+        }
+    }
+}
+
+impl Request {
+    /// The request as the validating round gets it, if mutation has changed its object.
+    pub fn with_object(&self, object: Option<&Value>) -> Cow<'_, Self> {
+        let Some(object) = object else { return Cow::Borrowed(self) };
+        // An API server keeps the name that was sent, even if a rule has renamed the object.
+        let name = match self.name.as_str() {
+            "" => document::metadata(object, "name").into(),
+            sent => sent.into(),
+        };
+        Cow::Owned(Self { name, object: object.clone(), ..self.clone() })
+    }
+}
