@@ -19,6 +19,22 @@ const FILTERS: &str = "[*/*,kube-system,*][*/*,kube-public,*][*/*,kube-node-leas
     [APIService/*,*,*][TokenReview,*,*][SubjectAccessReview,*,*][SelfSubjectAccessReview,*,*][Binding,*,*]\
     [Pod/binding,*,*][ReplicaSet/*,*,*][EphemeralReport,*,*][ClusterEphemeralReport,*,*]";
 
+/// The groups of the kinds that those filters name. They are meant for these, and must not hide a
+/// custom kind of the same name.
+const FILTERED_KINDS: [(&str, &[&str]); 11] = [
+    ("APIService", &["apiregistration.k8s.io"]),
+    ("Binding", &[""]),
+    ("ClusterEphemeralReport", &["reports.kyverno.io"]),
+    ("EphemeralReport", &["reports.kyverno.io"]),
+    ("Event", &["", "events.k8s.io"]),
+    ("Node", &[""]),
+    ("Pod", &[""]),
+    ("ReplicaSet", &["apps"]),
+    ("SelfSubjectAccessReview", &["authorization.k8s.io"]),
+    ("SubjectAccessReview", &["authorization.k8s.io"]),
+    ("TokenReview", &["authentication.k8s.io"]),
+];
+
 /// What an operator has set for the whole installation.
 #[derive(Debug)]
 pub struct Settings {
@@ -59,6 +75,8 @@ pub struct WebhookSettings {
 #[derive(Debug)]
 struct Filter {
     kinds: KindSelector,
+    /// Set if it names one of [`FILTERED_KINDS`] with neither group nor version.
+    groups: Option<&'static [&'static str]>,
     namespace: String,
     name: String,
 }
@@ -177,7 +195,7 @@ impl Settings {
         let Gvk { group, version, kind } = request.resource_kind();
         // A Namespace is filtered along with what is in it.
         let is_namespace = group.is_empty() && kind == "Namespace";
-        self.filters.iter().any(|Filter { kinds, namespace, name }| {
+        self.filters.iter().any(|Filter { kinds, groups, namespace, name }| {
             wildcard::matches(&kinds.kind, kind)
                 && (wildcard::matches(namespace, &request.namespace)
                     && wildcard::matches(name, &request.name)
@@ -187,6 +205,7 @@ impl Settings {
                 && wildcard::matches(&kinds.subresource, &request.sub_resource)
                 && wildcard::matches(&kinds.group, group)
                 && wildcard::matches(&kinds.version, version)
+                && groups.is_none_or(|groups| groups.contains(&group.as_str()))
         })
     }
 
@@ -239,8 +258,10 @@ fn filters(text: &str) -> Vec<Filter> {
                 );
                 return None;
             };
+            let is_bare = triple.trim_start().starts_with(&kinds.kind);
+            let groups = FILTERED_KINDS.iter().find(|(kind, _)| is_bare && *kind == kinds.kind);
             let mut part = || parts.next().unwrap_or_default().to_owned();
-            Some(Filter { kinds, namespace: part(), name: part() })
+            Some(Filter { kinds, groups: groups.map(|it| it.1), namespace: part(), name: part() })
         })
         .collect()
 }

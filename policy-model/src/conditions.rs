@@ -118,7 +118,9 @@ impl Condition {
             return c.at("operator", |c| Err(c.invalid(format_args!("unknown operator {name:?}"))));
         };
         if let Some(successors) = operator.successors() {
-            c.warn(format_args!("the operator {name} is deprecated: use {successors}"));
+            c.warn_of_policy(format!(
+                "Operator {name} has been deprecated and will be removed soon. Use these instead: {successors}"
+            ));
         }
         let (key, value) = (source.key.unwrap_or_default(), source.value.unwrap_or_default());
         c.at("value", |c| check_operations(c, &key, &value))?;

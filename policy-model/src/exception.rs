@@ -177,6 +177,15 @@ impl Exception {
                 .as_ref()
                 .is_none_or(|matcher| matcher.matches_known_user(scope.view) == Ok(true))
             && self.conditions.judge(scope).is_ok_and(|judgement| judgement.holds)
-            && self.script.open(&Admitted::plain(*scope)).is_ok_and(|params| !params.is_empty())
+            && (self.script_holds(*scope) || self.covers_template(scope))
+    }
+
+    fn script_holds(&self, scope: Scope<'_>) -> bool {
+        self.script.open(&Admitted::plain(scope)).is_ok_and(|params| !params.is_empty())
+    }
+
+    /// An exception for a Pod also excuses the controller that makes it, or the Pod could not be deployed.
+    fn covers_template(&self, scope: &Scope<'_>) -> bool {
+        scope.view.templated_pod().is_some_and(|pod| self.script_holds(scope.view.of(&pod).scope()))
     }
 }

@@ -1,17 +1,19 @@
 //! Translates a policy into a native admission policy, which the API server evaluates itself.
 
 mod constraints;
+mod exceptions;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use self::constraints::Constraints;
+use self::{constraints::Constraints, exceptions::Exceptions};
 use crate::{
     Action, Lookups, ObjectRef, Policy,
     document::{at, text_at},
 };
 
 const GROUP: &str = "admissionregistration.k8s.io";
+const NO_REPORTS: &str = "reports.kyverno.io/disabled";
 
 /// A policy's request to be carried out natively.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,10 +80,11 @@ impl Export {
             return Err("it does not run at admission".into());
         }
         let source = document.get("spec").unwrap_or(&Value::Null);
+        let own = Exceptions::of(policy, exceptions)?;
         let (prefix, (mut spec, mut binding)) = match self {
             Self::Rule => ("cpol", from_rule(policy, source, exceptions, lookups)?),
-            Self::Validation => ("vpol", from_cel(policy, source, exceptions)?),
-            Self::Mutation => ("mpol", from_cel(policy, source, exceptions)?),
+            Self::Validation => ("vpol", from_cel(policy, source, &own)?),
+            Self::Mutation => ("mpol", from_cel(policy, source, &own)?),
         };
         let name = format!("{prefix}-{}", policy.name());
         spec.insert(
@@ -96,19 +99,24 @@ impl Export {
             binding.entry("validationActions").or_insert(json!(["Deny"]));
         }
         let ObjectRef { api_version, kind, name: owner, uid, .. } = policy.reference();
+        let mut labels =
+            Map::from_iter([("app.kubernetes.io/managed-by".into(), "kyverno".into())]);
+        labels.extend(policy.label(NO_REPORTS).map(|_| (NO_REPORTS.into(), "true".into())));
         let object = |suffix: &str, name: String, spec: Spec| {
             let owners =
                 [json!({"apiVersion": api_version, "kind": kind, "name": owner, "uid": uid})];
-            let metadata = json!({"name": name, "labels": {"app.kubernetes.io/managed-by": "kyverno"}, "ownerReferences": owners});
+            let metadata = json!({"name": name, "labels": labels, "ownerReferences": owners});
             json!({"kind": format!("{}{suffix}", self.kind().1), "metadata": metadata, "spec": spec})
         };
         // Without scans, the results of an Audit policy reach reports only through the webhook.
         let reported =
             policy.settings().background || policy.rules().iter().all(|rule| rule.enforces());
+        // Under Ignore, the API server would admit a request for which an exception's condition errs.
+        let is_strict = policy.settings().fail_closed || own.is_empty();
         Ok(Exported {
             binding: object("Binding", format!("{name}-binding"), binding),
             policy: object("", name, spec),
-            complete: reported && !policy.rules().iter().any(|rule| rule.is_autogen()),
+            complete: reported && is_strict && !policy.rules().iter().any(|rule| rule.is_autogen()),
         })
     }
 
@@ -199,6 +207,12 @@ fn from_rule(
         if states(exception, &["spec", "conditions"]) {
             return Err(about("it has conditions".into()));
         }
+        if list(exception, &["spec", "exceptions"])
+            .iter()
+            .any(|it| list(it, &["ruleNames"]).len() > 1)
+        {
+            return Err(about("it names several rules".into()));
+        }
         if !states(exception, &["spec", "match"]) {
             return Err(about("it matches everything".into()));
         }
@@ -227,35 +241,16 @@ fn from_rule(
     Ok((spec, binding))
 }
 
-fn from_cel(policy: &Policy, source: &Value, exceptions: &[Value]) -> Result<(Spec, Spec), String> {
+fn from_cel(
+    policy: &Policy,
+    source: &Value,
+    exceptions: &Exceptions<'_>,
+) -> Result<(Spec, Spec), String> {
     if policy.rules().iter().any(|rule| rule.is_autogen()) {
         return Err("pod controllers autogen is enabled".into());
     }
     if policy.rules().iter().any(|rule| rule.action() == Action::MutateExisting) {
         return Err("it mutates existing resources".into());
-    }
-    let names_policy = |it: &Value| {
-        text_at(it, &["name"]) == policy.name() && text_at(it, &["kind"]) == policy.kind().kind
-    };
-    let mut unless = Vec::new();
-    for exception in
-        exceptions.iter().filter(|it| list(it, &["spec", "policyRefs"]).iter().any(names_policy))
-    {
-        if let Some(field) = ["images", "allowedValues", "expiresAt"]
-            .into_iter()
-            .find(|field| states(exception, &["spec", field]))
-        {
-            return Err(format!("{} has {field}", ObjectRef::of(exception)));
-        }
-        // An exception applies where all of its conditions hold.
-        let (names, all): (Vec<_>, Vec<_>) =
-            conditions(exception, &["spec", "matchConditions"]).unzip();
-        let expression = match all.as_slice() {
-            [] => "false".to_owned(),
-            [only] => format!("!({only})"),
-            _ => format!("!(({}))", all.join(") && (")),
-        };
-        unless.push((names.into_iter().next().unwrap_or_else(|| "excepted".into()), expression));
     }
     let mut spec = pick(
         source,
@@ -268,6 +263,12 @@ fn from_cel(policy: &Policy, source: &Value, exceptions: &[Value]) -> Result<(Sp
             "reinvocationPolicy",
         ],
     );
-    set_conditions(&mut spec, unless.into_iter().chain(conditions(source, &["matchConditions"])));
+    exceptions.supply_allowances(&mut spec);
+    let own = conditions(source, &["matchConditions"]);
+    // The order means nothing to the API server. It is Kyverno's, so that a takeover changes no object.
+    match spec.contains_key("mutations") {
+        true => set_conditions(&mut spec, exceptions.conditions().chain(own)),
+        false => set_conditions(&mut spec, own.chain(exceptions.conditions())),
+    }
     Ok((spec, pick(source, &["validationActions"])))
 }

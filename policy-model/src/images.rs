@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use expr::{JmesPath, image::Reference};
 use serde_json::{Map, Value, json};
 
-use crate::{Invalid, compile::Compiler, scope::View};
+use crate::{Invalid, compile::Compiler, document, scope::View};
 
 /// Where one group of images lies in an object.
 #[derive(Debug)]
@@ -80,8 +80,29 @@ pub(crate) fn pod_template(kind: &str) -> Option<&'static [&'static str]> {
     }
 }
 
-fn standard(kind: &str) -> Vec<Extractor> {
-    let Some(template) = pod_template(kind) else { return Vec::new() };
+impl View<'_> {
+    /// The same for the object at hand. Autogen vouches for the custom controllers that it names.
+    pub fn pod_template(&self) -> Option<&'static [&'static str]> {
+        let custom = || pod_template("Deployment").filter(|_| self.candidate.rule.autogen);
+        pod_template(&self.request().kind.kind).or_else(custom)
+    }
+
+    /// The Pod that the controller at hand would make, if the rule was derived from one for Pods.
+    pub fn templated_pod(&self) -> Option<Value> {
+        let path = self.pod_template().filter(|_| self.candidate.rule.autogen)?;
+        let mut pod = document::at(self.subject(), path)?.clone();
+        let own = |field| document::metadata(self.subject(), field);
+        let metadata = json!({ "name": own("name"), "namespace": own("namespace") });
+        document::overlay(
+            &mut pod,
+            &json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata }),
+        );
+        Some(pod)
+    }
+}
+
+fn standard(view: &View<'_>) -> Vec<Extractor> {
+    let Some(template) = view.pod_template() else { return Vec::new() };
     let extractor = |group: &str| Extractor {
         group: group.into(),
         path: template.iter().chain(&["spec", group, "*"]).map(|step| (*step).into()).collect(),
@@ -108,7 +129,7 @@ pub(crate) fn variable(view: &View<'_>) -> Result<Value, String> {
 /// Every image of the view's object, even where two have one name.
 pub(crate) fn all(view: &View<'_>) -> Result<Vec<Found>, String> {
     let kind = &view.request().kind.kind;
-    let (standard, mut found) = (standard(kind), Vec::new());
+    let (standard, mut found) = (standard(view), Vec::new());
     for extractor in view.candidate.rule.image_extractors.get(kind).unwrap_or(&standard) {
         extractor.walk(view, view.subject(), &extractor.path, "", &mut found)?;
     }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde_json::Value;
 
 use crate::{
-    KindSelector, Policy, Rule, Served, UserInfo,
+    KindSelector, OpenApi, Policy, Rule, Served, UserInfo,
     image_call::{ImageCall, ImageFault},
 };
 
@@ -77,6 +77,11 @@ pub trait Lookups {
     /// What is served of these kinds, each group's preferred version first.
     fn served(&self, _kinds: &KindSelector) -> Result<Vec<Served>, LookupError> {
         Err(LookupError::Unavailable("the served kinds"))
+    }
+
+    /// The schemas of one group and version.
+    fn open_api(&self, _api_version: &str) -> Result<OpenApi, LookupError> {
+        Err(LookupError::Unavailable("a schema"))
     }
 
     /// One object or subresource, uncached. `None` only on proof that it does not exist.

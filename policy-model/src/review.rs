@@ -1,6 +1,7 @@
 //! Policy admission: what is checked of a policy beyond its compiling. A policy that is already
 //! stored keeps running even if it would be refused today.
 
+mod fields;
 mod generate;
 mod rules;
 mod variables;
@@ -24,14 +25,15 @@ pub fn review(
     lookups: &dyn Lookups,
 ) -> Result<Reviewed, Invalid> {
     let Compiled { policy, uses, mut warnings } = compile::policy(document)?;
+    warnings.extend(fields::check(&policy, document, lookups));
+    if !policy.kind().has_named_rules() {
+        return Ok(Reviewed { policy, warnings });
+    }
     if policy.name().len() > 63 {
         return Err(Invalid::new(
             "metadata.name",
             "must have at most 63 characters, since it becomes a label's value",
         ));
-    }
-    if !policy.kind().has_named_rules() {
-        return Ok(Reviewed { policy, warnings });
     }
     variables::check(&policy, &uses, &mut warnings)?;
     rules::check(&policy, document, lookups, &mut warnings)?;

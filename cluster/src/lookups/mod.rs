@@ -12,7 +12,7 @@ use futures::TryStreamExt;
 use http::Method;
 use images::Images;
 use policy_model::{
-    ApiCall, KindSelector, LookupError, Lookups, Roles, Served, ServiceCall, UserInfo,
+    ApiCall, KindSelector, LookupError, Lookups, OpenApi, Roles, Served, ServiceCall, UserInfo,
     image_call::{ImageCall, ImageFault},
 };
 use serde_json::Value;
@@ -21,6 +21,9 @@ use tokio::{runtime::Handle, time::Instant};
 pub use self::global::GlobalContext;
 use self::{cache::Cache, roles::Bindings, service::Services};
 use crate::{Client, Discovery, Error, Resource, client::JSON, flags, object};
+
+/// Kubernetes' largest OpenAPI document has 2 MB.
+const MAX_OPEN_API: usize = 16 << 20;
 
 /// Where outside data comes from. Each cache starts on its first use, so an unused one costs nothing.
 #[derive(Clone)]
@@ -165,6 +168,14 @@ impl Lookups for Session {
             catalog = self.wait(self.sources.discovery.refresh())?;
         }
         Ok(catalog.select(kinds).map(Served::from).collect())
+    }
+
+    fn open_api(&self, api_version: &str) -> Result<OpenApi, LookupError> {
+        let root = if api_version.contains('/') { "apis" } else { "api" };
+        let path = format!("/openapi/v3/{root}/{api_version}");
+        let client = &self.sources.calls.client;
+        let document = self.wait(client.fetch(Method::GET, &path, JSON, None, MAX_OPEN_API))?;
+        serde_json::from_slice(&document).map_err(|error| LookupError::Failed(error.to_string()))
     }
 
     fn get(

@@ -6,6 +6,7 @@
 
 mod check;
 mod eval;
+mod fields;
 mod host;
 mod lexer;
 mod library;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 pub(crate) use self::special::Special;
 pub use self::{
     eval::Activation,
+    fields::{Field, FieldCheck, Shape, UndefinedField},
     host::{Call, Host, NoHost},
     special::Opaque,
 };

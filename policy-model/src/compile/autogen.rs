@@ -19,9 +19,9 @@ const CONTROLLERS: [&str; 6] = [
 ];
 
 /// Controllers that keep their Pod template in the same place.
-struct Family {
+struct Family<'a> {
     prefix: &'static str,
-    kinds: Vec<&'static str>,
+    kinds: Vec<&'a str>,
     template: &'static [&'static str],
 }
 
@@ -40,10 +40,9 @@ pub(super) fn rules(rules: &[api::Rule], annotation: Option<&str>) -> Vec<(usize
         kinds: kinds.iter().copied().filter(wanted).collect(),
         template: pod_template(example).unwrap_or_default(),
     };
-    let families = [
-        family("autogen-", &CONTROLLERS, "Job"),
-        family("autogen-cronjob-", &[CRON_JOB], "CronJob"),
-    ];
+    let mut controllers = family("autogen-", &CONTROLLERS, "Job");
+    controllers.kinds.extend(named.iter().filter(|name| is_custom_controller(name)));
+    let families = [controllers, family("autogen-cronjob-", &[CRON_JOB], "CronJob")];
     sources()
         .filter(|(_, rule)| is_for_pods(rule))
         .flat_map(|(position, rule)| {
@@ -53,6 +52,16 @@ pub(super) fn rules(rules: &[api::Rule], annotation: Option<&str>) -> Vec<(usize
                 .map(move |family| (position, family.derive(rule)))
         })
         .collect()
+}
+
+/// A kind such as `Rollout` or `apps.kruise.io/v1beta1/StatefulSet`, which is taken to have its Pod
+/// template at `spec.template`.
+fn is_custom_controller(name: &str) -> bool {
+    KindSelector::parse(name).is_some_and(|it| {
+        it.kind.starts_with(char::is_uppercase)
+            && it.subresource.is_empty()
+            && pod_template(&it.kind).is_none_or(|path| name.contains('/') && path.len() == 2)
+    })
 }
 
 /// Lets a derived rule also match `batch/v1beta1`, which manifests in files still use.
@@ -114,7 +123,7 @@ fn is_pod(kind: &str) -> bool {
     })
 }
 
-impl Family {
+impl Family<'_> {
     fn derive(&self, source: &api::Rule) -> Value {
         let name = format!("{}{}", self.prefix, source.name).chars().take(63).collect();
         let mut rule = json!(api::Rule { name, ..source.clone() });

@@ -78,7 +78,11 @@ impl Compiler {
     }
 
     pub fn warn(&mut self, text: impl Display) {
-        let warning = format!("{}: {text}", self.path);
+        self.warn_of_policy(format!("{}: {text}", self.path));
+    }
+
+    /// A warning that names no field, because scripts match on Kyverno's whole line.
+    pub fn warn_of_policy(&mut self, warning: String) {
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }

@@ -54,8 +54,8 @@ impl Operator {
     /// What replaces a deprecated operator.
     pub fn successors(self) -> Option<&'static str> {
         match self {
-            Self::Subset { negated: false } => Some("AllIn or AnyIn"),
-            Self::Subset { negated: true } => Some("AllNotIn or AnyNotIn"),
+            Self::Subset { negated: false } => Some(r#"["AllIn" "AnyIn"]"#),
+            Self::Subset { negated: true } => Some(r#"["AllNotIn" "AnyNotIn"]"#),
             _ => None,
         }
     }

@@ -1,9 +1,10 @@
 //! `match` and `exclude` as a native policy's `matchConstraints`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use api::{MatchResources, ResourceDescription, ResourceFilter};
 use expr::wildcard::contains_wildcard;
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::{KindSelector, Lookups};
@@ -11,46 +12,66 @@ use crate::{KindSelector, Lookups};
 #[derive(Default)]
 pub(super) struct Constraints {
     selectors: Map<String, Value>,
-    included: Vec<Value>,
-    excluded: Vec<Value>,
+    included: Vec<ResourceRule>,
+    excluded: Vec<ResourceRule>,
     /// CEL for the exclusions that resource rules cannot express.
     conditions: Vec<String>,
+}
+
+#[derive(PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Reach {
+    api_groups: [String; 1],
+    api_versions: [String; 1],
+    operations: Value,
+    resource_names: Vec<String>,
+}
+
+/// Resources with the same reach share a rule.
+#[derive(Serialize)]
+struct ResourceRule {
+    #[serde(flatten)]
+    reach: Reach,
+    resources: BTreeSet<String>,
 }
 
 impl Constraints {
     pub fn of(clause: MatchResources, lookups: &dyn Lookups) -> Result<Self, String> {
         let (mut constraints, descriptions) = (Self::default(), descriptions(clause)?);
         // A native policy has one pair of selectors for all its rules.
+        let first = descriptions.first().cloned().unwrap_or_default();
         if descriptions.len() > 1
-            && descriptions.iter().any(|it| has_selector(it) || !it.namespaces.is_empty())
+            && descriptions.iter().any(|it| has_selector(it) || it.namespaces != first.namespaces)
         {
             return Err(
                 "it matches several sets of resources, and one has a selector or namespaces".into(),
             );
         }
-        for description in descriptions {
-            constraints.included.extend(rules(&description, lookups)?);
-            let mut namespaces = description.namespace_selector;
-            if !description.namespaces.is_empty() {
-                namespaces.get_or_insert_default().match_expressions.get_or_insert_default().push(
-                    api::LabelSelectorRequirement {
-                        key: "kubernetes.io/metadata.name".into(),
-                        operator: "In".into(),
-                        values: Some(description.namespaces.clone()),
-                    },
-                );
-                // A selector lets every cluster-scoped object through.
-                constraints.conditions.push(format!(
+        let mut all_namespaced = true;
+        for description in &descriptions {
+            all_namespaced &= add_rules(&mut constraints.included, description, lookups)?;
+        }
+        let mut namespaces = first.namespace_selector;
+        if !first.namespaces.is_empty() {
+            // A selector lets every cluster-scoped object through.
+            constraints.conditions.extend((!all_namespaced).then(|| {
+                format!(
                     "has(request.namespace) && request.namespace in {}",
-                    json!(description.namespaces)
-                ));
-            }
-            let selectors =
-                [("namespaceSelector", namespaces), ("objectSelector", description.selector)];
-            constraints.selectors.extend(
-                selectors.into_iter().filter_map(|(field, it)| Some((field.into(), json!(it?)))),
+                    json!(first.namespaces)
+                )
+            }));
+            namespaces.get_or_insert_default().match_expressions.get_or_insert_default().push(
+                api::LabelSelectorRequirement {
+                    key: "kubernetes.io/metadata.name".into(),
+                    operator: "In".into(),
+                    values: Some(first.namespaces),
+                },
             );
         }
+        let selectors = [("namespaceSelector", namespaces), ("objectSelector", first.selector)];
+        constraints.selectors.extend(
+            selectors.into_iter().filter_map(|(field, it)| Some((field.into(), json!(it?)))),
+        );
         if constraints.included.is_empty() {
             Err("none of its kinds is served".into())
         } else {
@@ -76,7 +97,7 @@ impl Constraints {
             } else if description.kinds.is_empty() {
                 description.kinds = vec!["*/*".into()];
             }
-            self.excluded.extend(rules(&description, lookups)?);
+            add_rules(&mut self.excluded, &description, lookups)?;
         }
         Ok(())
     }
@@ -85,8 +106,8 @@ impl Constraints {
     pub fn finish(self) -> (Value, impl Iterator<Item = (String, String)>) {
         let mut fields = self.selectors;
         fields.extend([
-            ("resourceRules".into(), self.included.into()),
-            ("excludeResourceRules".into(), self.excluded.into()),
+            ("resourceRules".into(), json!(self.included)),
+            ("excludeResourceRules".into(), json!(self.excluded)),
         ]);
         (
             fields.into(),
@@ -145,16 +166,30 @@ fn operations(description: &ResourceDescription) -> Value {
     }
 }
 
-fn rules(description: &ResourceDescription, lookups: &dyn Lookups) -> Result<Vec<Value>, String> {
-    let mut resources: BTreeMap<(String, String), BTreeSet<String>> = BTreeMap::new();
+/// Adds the description's resources. Returns whether all of them are namespaced.
+fn add_rules(
+    rules: &mut Vec<ResourceRule>,
+    description: &ResourceDescription,
+    lookups: &dyn Lookups,
+) -> Result<bool, String> {
     let mut add = |group: &str, version: &str, plural: &str, subresource: &str| {
-        let names = resources.entry((group.into(), version.into())).or_default();
-        names.insert(format!("{plural}/{subresource}").trim_end_matches('/').into());
-        names.extend(
-            (group.is_empty() && plural == "pods" && subresource.is_empty())
-                .then(|| "pods/ephemeralcontainers".into()),
-        );
+        let reach = Reach {
+            api_groups: [group.into()],
+            api_versions: [version.into()],
+            operations: operations(description),
+            resource_names: description.names.clone(),
+        };
+        let mut resources =
+            BTreeSet::from([format!("{plural}/{subresource}").trim_end_matches('/').into()]);
+        if group.is_empty() && plural == "pods" && subresource.is_empty() {
+            resources.insert("pods/ephemeralcontainers".into());
+        }
+        match rules.iter_mut().find(|rule| rule.reach == reach) {
+            Some(rule) => rule.resources.extend(resources),
+            None => rules.push(ResourceRule { reach, resources }),
+        }
     };
+    let mut all_namespaced = true;
     for text in &description.kinds {
         let kinds = KindSelector::parse(text).ok_or_else(|| format!("{text} is no kind"))?;
         if kinds.kind == "*"
@@ -163,13 +198,13 @@ fn rules(description: &ResourceDescription, lookups: &dyn Lookups) -> Result<Vec
                 .all(|it| *it == "*" || !contains_wildcard(it))
         {
             add(&kinds.group, &kinds.version, "*", &kinds.subresource);
+            all_namespaced = false;
             continue;
         }
         for served in lookups.served(&kinds).map_err(|error| error.to_string())? {
             add(&served.gvk.group, &served.gvk.version, &served.plural, &served.subresource);
+            all_namespaced &= served.namespaced;
         }
     }
-    let (names, operations) = (&description.names, operations(description));
-    let rule = |((group, version), resources): ((String, String), BTreeSet<String>)| json!({"apiGroups": [group], "apiVersions": [version], "resources": resources, "operations": operations, "resourceNames": names});
-    Ok(resources.into_iter().map(rule).collect())
+    Ok(all_namespaced)
 }

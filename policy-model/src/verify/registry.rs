@@ -13,7 +13,6 @@ use crate::{
     compile::Compiler,
     document::{at, text_at},
     image_call::{Anchor, Detached, ImageCall, ImageFault, Login, Question, Signer},
-    images::pod_template,
     prepared::{Prepare, Prepared},
     scope::{Scope, View},
     stored, tenancy,
@@ -68,7 +67,7 @@ impl<'a> Registry<'a> {
     /// With the pull Secrets of the Pod at hand, if it is one.
     pub fn new(view: &'a View<'a>) -> Self {
         let (request, mut login) = (view.request(), Login::default());
-        let pod = pod_template(&request.kind.kind).and_then(|path| at(view.subject(), path));
+        let pod = view.pod_template().and_then(|path| at(view.subject(), path));
         let named = pod.and_then(|pod| at(pod, &["spec", "imagePullSecrets"])?.as_array());
         let names = named.into_iter().flatten().map(|it| text_at(it, &["name"]));
         let namespace = request.home_namespace();

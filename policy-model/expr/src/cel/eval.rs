@@ -183,7 +183,7 @@ impl<'a> Evaluator<'_, 'a> {
         self.chain(node, false, locals)
     }
 
-    /// If `lenient`, every field and index of the chain is optional.
+    /// If `lenient`, the last field or index of the chain is optional.
     fn chain(
         &self,
         node: &'a Node,
@@ -204,7 +204,7 @@ impl<'a> Evaluator<'_, 'a> {
         lenient: bool,
         locals: Locals<'_, 'a>,
     ) -> Result<Maybe<'a>, Error> {
-        let (container, optional) = match self.chain(&access.operand, lenient, locals)? {
+        let (container, optional) = match self.maybe(&access.operand, locals)? {
             Maybe::Plain(value) => (value, lenient || access.optional),
             Maybe::Optional(Some(value)) => (value, true),
             absent => return Ok(absent),
@@ -226,7 +226,8 @@ impl<'a> Evaluator<'_, 'a> {
         })
     }
 
-    /// As in Kyverno, `orValue` also takes a plain value, and stands in for a field that is absent.
+    /// As in Kyverno, `orValue` also takes a plain value. It stands in for the field that it
+    /// follows; one that is absent earlier in the chain is an error, unless `?` allows for that.
     fn fallback(
         &self,
         unwraps: bool,

@@ -49,12 +49,15 @@ fn reads_objects() {
     assert_all_hold(&[
         "object.spec.containers.all(c, c.image.startsWith('app')) && object.spec.replicas + 1 == 3",
         "object.?status.phase.orValue('New') == 'New' && !has(object.status)",
-        "object.status.phase.orValue('New') == 'New' && object.spec.replicas.orValue(0) == 2",
+        "object.spec.paused.orValue(true) && object.spec.replicas.orValue(0) == 2",
         "object.status.phase == 'x' || true",
         "object.spec.transformList(k, v, k) == ['containers', 'replicas']",
         "cel.bind(n, object.spec.replicas, [3, 1].sortBy(x, x * n)) == [1, 3]",
     ]);
-    assert_eq!(eval("object.status.phase").unwrap_err().to_string(), "no such key: status");
+    for chain in ["phase", "phase.orValue('')", "?phase.orValue('')"] {
+        let error = eval(&format!("object.status.{chain}")).unwrap_err();
+        assert_eq!(error.to_string(), "no such key: status");
+    }
     assert_eq!(
         eval(
             "[Object{spec: Object.spec{a: 1.0, ?b: object.?b}}, JSONPatch{op: 'remove', path: '/a'}]"

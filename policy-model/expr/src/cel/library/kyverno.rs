@@ -90,12 +90,12 @@ fn image_parts(text: &str) -> Result<Value, Error> {
     let image = image::Reference::parse(text, image::DEFAULT_REGISTRY)?;
     let on_hub = matches!(image.registry.as_str(), "docker.io" | "index.docker.io");
     let is_official = on_hub && !image.path.contains('/');
-    let tag = if image.digest.is_empty() { image.tag.as_str() } else { "" };
+    let identifier = if image.digest.is_empty() { &image.tag } else { &image.digest };
     Ok(json!({
         "registry": if on_hub { "index.docker.io" } else { &image.registry },
         "repository": format!("{}{}", if is_official { "library/" } else { "" }, image.path),
-        "identifier": format!("{tag}{}", image.digest),
-        "tag": tag,
+        "identifier": identifier,
+        "tag": image.tag,
         "digest": image.digest,
     }))
 }
