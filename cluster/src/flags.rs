@@ -90,7 +90,7 @@ pub struct Lookups {
     pub http_allowlist: Vec<String>,
     /// Whether a call that posts, and so might change something, fails instead.
     #[arg(skip)]
-    pub read_only: bool,
+    pub posts: Posts,
     /// Flags for registries and signatures.
     #[command(flatten)]
     pub images: images::Options,
@@ -98,6 +98,15 @@ pub struct Lookups {
 
 const DEFAULT_BLOCKLIST: &str =
     "169.254.169.254,169.254.169.253,metadata.google.internal,127.0.0.0/8,::1/128";
+
+/// The POST requests that rules may send. Any other might write.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Posts {
+    #[default]
+    All,
+    AccessReviews,
+    None,
+}
 
 impl Default for Lookups {
     fn default() -> Self {
@@ -108,7 +117,7 @@ impl Default for Lookups {
             allow_http_in_namespaced_policies: false,
             http_blocklist: DEFAULT_BLOCKLIST.split(',').map(String::from).collect(),
             http_allowlist: Vec::new(),
-            read_only: false,
+            posts: Posts::All,
             images: Default::default(),
         }
     }

@@ -61,6 +61,16 @@ pub struct Given {
     pub by_element: BTreeMap<usize, Value>,
 }
 
+/// Where a strategic merge puts the elements that it patches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ListOrder {
+    /// Where `kubectl patch` puts them.
+    #[default]
+    Kubernetes,
+    /// First. This serves only to recognise an object that was recorded with Kyverno.
+    Kyverno,
+}
+
 /// Outside data. Calls block, so a rule whose [`Needs`](crate::Needs) name any runs off the
 /// async threads. A source that is not implemented is [`LookupError::Unavailable`].
 pub trait Lookups {
@@ -133,6 +143,11 @@ pub trait Lookups {
     /// Variables supplied for this rule.
     fn given(&self, _policy: &Policy, _rule: &Rule) -> Option<&Given> {
         None
+    }
+
+    /// The order that a test's expected objects have.
+    fn list_order(&self) -> ListOrder {
+        ListOrder::Kubernetes
     }
 }
 

@@ -1,9 +1,11 @@
 //! The mutate action.
 
+mod apply;
 mod existing;
 mod merge;
 mod operations;
 mod overlay;
+mod schema;
 mod selected;
 mod steps;
 
@@ -11,6 +13,7 @@ use std::ops::ControlFlow;
 
 use serde_json::Value;
 
+pub use self::schema::built_in_kinds;
 pub(crate) use self::{existing::MutateExisting, selected::Selected, steps::Steps};
 use self::{operations::Operations, overlay::Overlay};
 use crate::{
@@ -81,7 +84,7 @@ impl Mutate {
                 Self::one_of(c, overlay, operations, nested.as_deref().unwrap_or_default())
             },
         )?;
-        // A merge moves each patched element to the front, so going backwards keeps their order.
+        // A merge puts each new element first, so going backwards keeps their order.
         each.descending = source.order.map_or(matches!(each.body, Self::Overlay(_)), |it| {
             it == api::ForEachOrder::Descending
         });
@@ -123,7 +126,10 @@ impl Mutate {
         let scope = &admitted.scope;
         let applied = match self {
             Self::Steps(steps) => Ok(steps.apply(admitted, object)),
-            Self::Overlay(overlay) => overlay.with(scope, |overlay| overlay.apply(object)),
+            Self::Overlay(overlay) => {
+                let order = scope.view.evaluation.lookups.list_order();
+                overlay.with(scope, |overlay| overlay.apply(object, order))
+            }
             Self::Operations(operations) => {
                 operations.with(scope, |operations| operations.apply(object))
             }

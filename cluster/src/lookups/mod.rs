@@ -20,7 +20,12 @@ use tokio::{runtime::Handle, time::Instant};
 
 pub use self::global::GlobalContext;
 use self::{cache::Cache, roles::Bindings, service::Services};
-use crate::{Client, Discovery, Error, Resource, client::JSON, flags, object};
+use crate::{
+    Client, Discovery, Error, Resource,
+    client::JSON,
+    flags::{self, Posts},
+    object,
+};
 
 /// Kubernetes' largest OpenAPI document has 2 MB.
 const MAX_OPEN_API: usize = 16 << 20;
@@ -59,7 +64,7 @@ impl Sources {
             services: Services::new(filter),
             limit,
             timeout,
-            read_only: flags.read_only,
+            posts: flags.posts,
         });
         let cached_maps = client.query(&Resource::config_maps()).labels("cache.kyverno.io/enabled");
         Ok(Self(Arc::new(Shared {
@@ -238,19 +243,34 @@ struct Calls {
     services: Services,
     limit: usize,
     timeout: Duration,
-    read_only: bool,
+    posts: Posts,
+}
+
+/// Whether a POST to this path only asks what someone may do.
+fn is_access_review(path: &str) -> bool {
+    let path = path.split('?').next().unwrap_or_default().trim_matches('/');
+    let is_name = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    let Some(rest) = path.strip_prefix("apis/authorization.k8s.io/v1/") else { return false };
+    match *rest.split('/').collect::<Vec<_>>() {
+        ["subjectaccessreviews" | "selfsubjectaccessreviews" | "selfsubjectrulesreviews"] => true,
+        ["namespaces", namespace, "localsubjectaccessreviews"] => is_name(namespace),
+        _ => false,
+    }
 }
 
 impl Calls {
-    fn permit(&self, body: Option<&Value>) -> Result<(), String> {
-        match self.read_only && body.is_some() {
-            true => Err("it takes a POST, which might write, and so is not sent".into()),
-            false => Ok(()),
+    /// `path` is that of a call to the API server.
+    fn permit(&self, body: Option<&Value>, path: Option<&str>) -> Result<(), String> {
+        match self.posts {
+            _ if body.is_none() => Ok(()),
+            Posts::All => Ok(()),
+            Posts::AccessReviews if path.is_some_and(is_access_review) => Ok(()),
+            _ => Err("it takes a POST, which might write, and so is not sent".into()),
         }
     }
 
     async fn api(&self, call: &ApiCall<'_>) -> Result<Value, String> {
-        self.permit(call.body)?;
+        self.permit(call.body, Some(call.path))?;
         let method = if call.body.is_some() { Method::POST } else { Method::GET };
         const UNSAFE: &percent_encoding::AsciiSet =
             &percent_encoding::CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`').add(b'#');
@@ -274,7 +294,7 @@ impl Calls {
     }
 
     async fn service(&self, call: &ServiceCall<'_>) -> Result<Value, String> {
-        self.permit(call.body)?;
+        self.permit(call.body, None)?;
         self.timed(self.services.call(call, self.limit))
             .await
             .map_err(|error| format!("failed to execute HTTP request: {error}"))

@@ -18,6 +18,7 @@ mod helm;
 mod images;
 mod kustomize;
 mod lookups;
+mod merges;
 mod missing_kinds;
 mod monitoring;
 mod native;

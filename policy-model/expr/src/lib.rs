@@ -27,7 +27,10 @@ pub use error::{Error, SyntaxError, VariableError};
 pub use go_regex::compile as regex;
 pub use jmespath::{JmesPath, Reference};
 pub use regex::Regex;
-pub use template::{JsonTemplate, Template, resolve_references, resolve_references_under};
+pub use template::{
+    JsonTemplate, Template, resolve_references, resolve_references_in_rule,
+    resolve_references_under,
+};
 pub use value::{Fields, Items, Json, Map, Val};
 
 /// How deeply an expression may nest.

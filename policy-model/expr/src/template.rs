@@ -12,7 +12,7 @@ use std::borrow::Cow;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 pub use json::JsonTemplate;
-pub use sibling::{resolve_references, resolve_references_under};
+pub use sibling::{resolve_references, resolve_references_in_rule, resolve_references_under};
 
 use self::{scanner::Piece, variable::Variable};
 use crate::{Budget, Error, Reference, SyntaxError, Val, go_json};

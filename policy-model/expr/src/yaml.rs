@@ -48,7 +48,7 @@ pub fn from_str(text: &str) -> Result<Value, Error> {
     }
 }
 
-/// Cuts `text` at its `---` lines. Each part comes with the number of lines that precede it.
+/// Cuts `text` at its `---` and `...` lines. Each part comes with the number of lines that precede it.
 pub fn split_documents(text: &str) -> Vec<(usize, &str)> {
     let mut documents = Vec::new();
     let (mut start, mut start_line, mut offset) = (0, 0, 0);
@@ -64,6 +64,10 @@ pub fn split_documents(text: &str) -> Vec<(usize, &str)> {
         // Directives and comments belong with the document that follows them.
         has_content = has_content || !(line.trim().is_empty() || line.starts_with(['%', '#']));
         offset += line.len();
+        if has_content && line.split_whitespace().next() == Some("...") && line.starts_with('.') {
+            documents.extend(text.get(start..offset).map(|document| (start_line, document)));
+            (start, start_line, has_content) = (offset, number + 1, false);
+        }
     }
     documents.extend(text.get(start..).map(|document| (start_line, document)));
     documents

@@ -22,7 +22,12 @@ use crate::{
 };
 
 pub(super) fn compile(c: &mut Compiler, spec: &Value, policy: &mut Policy) -> Result<(), Invalid> {
-    let spec: api::PolicySpec = c.decode(spec)?;
+    let mut spec = spec.clone();
+    // Ahead of autogen, which moves patterns and patches away from the fields they refer to.
+    for rule in spec.get_mut("rules").and_then(Value::as_array_mut).into_iter().flatten() {
+        *rule = expr::resolve_references_in_rule(rule);
+    }
+    let spec: api::PolicySpec = c.decode(&spec)?;
     policy.settings = settings(c, &spec)?;
     let mut names = BTreeSet::new();
     policy.rules = c.each("rules", &spec.rules, |c, source| {

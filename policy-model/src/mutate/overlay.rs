@@ -1,10 +1,13 @@
 //! `patchStrategicMerge`: its anchors are resolved against the object, which leaves a plain patch.
 
 use expr::wildcard;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use super::merge::{DIRECTIVE, ListKind, Schema};
-use crate::{anchor::Anchor, pattern::Pattern, prepared::Prepare};
+use super::{
+    merge::{INDEX, Merge, field_name},
+    schema::Schema,
+};
+use crate::{Gvk, ListOrder, anchor::Anchor, pattern::Pattern, prepared::Prepare};
 
 #[derive(Debug)]
 pub(crate) struct Overlay(Node);
@@ -63,20 +66,20 @@ impl Prepare for Overlay {
 }
 
 impl Overlay {
-    pub fn apply(&self, object: &mut Value) -> Result<(), String> {
-        let schema = Schema::of(object);
+    pub fn apply(&self, object: &mut Value, order: ListOrder) -> Result<(), String> {
+        let schema = Schema::built_in(&Gvk::of(object)).unwrap_or_default();
         let resolved;
         let patch = match &self.0 {
             Node::Plain(patch) => patch,
             node => {
-                let Ok(Some(patch)) = node.resolve(Some(object), schema, "", "") else {
+                let Ok(Some(patch)) = node.resolve(Some(object)) else {
                     return Ok(());
                 };
                 resolved = patch;
                 &resolved
             }
         };
-        schema.merge(object, patch, "", "")
+        Merge::new(schema, order).run(object, patch)
     }
 }
 
@@ -133,18 +136,12 @@ impl Node {
         Self::Map { conditions, fields }
     }
 
-    /// The patch for `current`, which lies under `field` of `parent`; `None` if it has nothing to say.
-    fn resolve(
-        &self,
-        current: Option<&Value>,
-        schema: Schema,
-        parent: &str,
-        field: &str,
-    ) -> Result<Option<Value>, Unmet> {
+    /// The patch for `current`; `None` if it has nothing to say.
+    fn resolve(&self, current: Option<&Value>) -> Result<Option<Value>, Unmet> {
         match self {
             Self::Plain(patch) => Ok(Some(patch.clone())),
             Self::Map { conditions, fields } => {
-                let under = |key: &str| current.and_then(|current| current.get(key));
+                let under = |key: &str| current.and_then(|current| current.get(field_name(key)));
                 for Condition { key, global, pattern } in conditions {
                     if !under(key).is_some_and(|value| {
                         pattern.as_ref().is_none_or(|it| it.fit(value).is_ok())
@@ -156,20 +153,16 @@ impl Node {
                 for Field { key, node, .. } in
                     fields.iter().filter(|it| !it.only_if_absent || under(&it.key).is_none())
                 {
-                    patch.extend(
-                        node.resolve(under(key), schema, field, key)?
-                            .map(|value| (key.clone(), value)),
-                    );
+                    patch.extend(node.resolve(under(key))?.map(|value| (key.clone(), value)));
                 }
                 Ok((!patch.is_empty()).then(|| patch.into()))
             }
             Self::List { plain, anchored } => {
-                let existing = current.and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
-                let mut edits = Vec::new();
+                let mut patch = plain.clone();
                 for element in anchored {
-                    element.resolve(current, schema, (parent, field), &mut edits)?;
+                    element.resolve(current, &mut patch)?;
                 }
-                Ok(list_patch(existing, plain, edits, schema, (parent, field)))
+                Ok((!patch.is_empty()).then(|| patch.into()))
             }
         }
     }
@@ -177,14 +170,8 @@ impl Node {
 
 impl Element {
     /// Adds a patch, with its index, for each existing element that this one is for.
-    fn resolve(
-        &self,
-        list: Option<&Value>,
-        schema: Schema,
-        (parent, field): (&str, &str),
-        edits: &mut Vec<(usize, Value)>,
-    ) -> Result<(), Unmet> {
-        let resolve = |item| self.node.resolve(item, schema, parent, field);
+    fn resolve(&self, list: Option<&Value>, edits: &mut Vec<Value>) -> Result<(), Unmet> {
+        let resolve = |item| self.node.resolve(item);
         let items = list.and_then(Value::as_array).into_iter().flatten();
         if self.global {
             let results: Vec<_> =
@@ -200,47 +187,11 @@ impl Element {
                 patch.remove("name");
                 if !patch.is_empty() {
                     patch.insert("name".into(), name.into());
-                    edits.push((index, patch.into()));
+                    patch.insert(INDEX.into(), index.into());
+                    edits.push(patch.into());
                 }
             }
         }
         Ok(())
     }
-}
-
-fn list_patch(
-    existing: &[Value],
-    plain: &[Value],
-    edits: Vec<(usize, Value)>,
-    schema: Schema,
-    (parent, field): (&str, &str),
-) -> Option<Value> {
-    let mut patch = plain.to_vec();
-    match schema.list(parent, field) {
-        ListKind::Keyed(key) | ListKind::KeyedInPlace(key) => {
-            for (index, mut edit) in edits {
-                if let (Some(edit), Some(value)) =
-                    (edit.as_object_mut(), existing.get(index).and_then(|it| it.get(key)))
-                {
-                    edit.entry(key).or_insert_with(|| value.clone());
-                }
-                patch.push(edit);
-            }
-        }
-        // The list is replaced, so what is not edited has to be carried over.
-        ListKind::Replaced | ListKind::Set if !edits.is_empty() => {
-            let mut items = existing.to_vec();
-            for (index, edit) in edits {
-                let item = items.get_mut(index)?;
-                match edit.get(DIRECTIVE) == Some(&json!("delete")) {
-                    true => *item = Value::Null,
-                    false => schema.merge(item, &edit, parent, field).ok()?,
-                }
-            }
-            patch.extend(items.into_iter().filter(|item| !item.is_null() && !plain.contains(item)));
-            return Some(patch.into());
-        }
-        ListKind::Replaced | ListKind::Set => {}
-    }
-    (!patch.is_empty()).then(|| patch.into())
 }

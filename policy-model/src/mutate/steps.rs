@@ -1,18 +1,10 @@
 //! Mutations written in CEL: apply configurations and JSON patches.
 
-use std::cell::LazyCell;
-
 use expr::cel::{Expect, Program};
 use serde_json::{Value, json};
 
-use super::{
-    merge::{ListKind, Schema},
-    operations::Operations,
-};
-use crate::{
-    Gvk, Invalid, KindSelector, compile::Compiler, evaluation::Admitted, prepared::Prepare,
-    scope::View, script::Scribe, stored,
-};
+use super::{apply::apply, operations::Operations};
+use crate::{Invalid, compile::Compiler, evaluation::Admitted, prepared::Prepare, script::Scribe};
 
 #[derive(Debug)]
 pub(crate) struct Steps {
@@ -60,7 +52,7 @@ impl Steps {
                             .iter()
                             .rev()
                             .fold(value, |inner, key| json!({ *key: inner }));
-                        merge_configuration(admitted.scope.view, object, &configuration);
+                        apply(admitted.scope.view, object, &configuration)?;
                     }
                     Step::Patch(_) => {
                         self.move_paths(&mut value);
@@ -85,121 +77,5 @@ impl Steps {
             *path =
                 format!("/{}{}", self.template.join("/"), path.as_str().unwrap_or_default()).into();
         }
-    }
-}
-
-/// How the elements of a list are told apart.
-enum Keys {
-    /// They are not: the list is replaced.
-    Atomic,
-    Whole,
-    Fields(Vec<String>),
-}
-
-/// Merges as server-side apply does: lists by the keys that the kind's schema gives them, and
-/// with new elements last.
-fn merge_configuration(view: &View<'_>, object: &mut Value, configuration: &Value) {
-    let (built_in, gvk) = (Schema::of(object), Gvk::of(object));
-    let definition = LazyCell::new(|| custom_schema(view, &gvk));
-    merge(object, configuration, &mut Vec::new(), &|path| {
-        let (parent, field) = match path {
-            [.., parent, field] => (*parent, *field),
-            _ => ("", path.first().copied().unwrap_or_default()),
-        };
-        // Metadata has one schema for all kinds.
-        let schema = if path.first() == Some(&"metadata") { Schema::BUILT_IN } else { built_in };
-        match schema.list(parent, field) {
-            ListKind::Set => Keys::Whole,
-            ListKind::Keyed(key) | ListKind::KeyedInPlace(key) => {
-                let second = match field {
-                    "ports" => Some("protocol"),
-                    "topologySpreadConstraints" => Some("whenUnsatisfiable"),
-                    _ => None,
-                };
-                Keys::Fields([key].into_iter().chain(second).map(String::from).collect())
-            }
-            ListKind::Replaced if schema.is_built_in() => Keys::Atomic,
-            ListKind::Replaced => definition
-                .as_ref()
-                .and_then(|root| declared_keys(root, path))
-                .unwrap_or(Keys::Atomic),
-        }
-    });
-}
-
-fn custom_schema(view: &View<'_>, gvk: &Gvk) -> Option<Value> {
-    let plural = stored::resolve_one(view, &gvk.into(), true).ok()?.plural;
-    let definitions = stored::resolve_one(
-        view,
-        &KindSelector::of("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
-        false,
-    )
-    .ok()?;
-    // A schema is no tenant's data, so this goes around the tenancy check.
-    let definition = view
-        .evaluation
-        .lookups
-        .get(&definitions, "", &format!("{plural}.{}", gvk.group))
-        .ok()??;
-    let version = definition
-        .pointer("/spec/versions")?
-        .as_array()?
-        .iter()
-        .find(|it| it.get("name").is_some_and(|name| *name == gvk.version))?;
-    version.pointer("/schema/openAPIV3Schema").cloned()
-}
-
-fn declared_keys(root: &Value, path: &[&str]) -> Option<Keys> {
-    let list = path.iter().try_fold(root, |schema, field| {
-        let map = schema.get("items").unwrap_or(schema);
-        map.get("properties")
-            .and_then(|fields| fields.get(field))
-            .or(map.get("additionalProperties"))
-    })?;
-    match list.get("x-kubernetes-list-type")?.as_str()? {
-        "set" => Some(Keys::Whole),
-        "map" => serde::Deserialize::deserialize(list.get("x-kubernetes-list-map-keys")?)
-            .ok()
-            .map(Keys::Fields),
-        _ => None,
-    }
-}
-
-fn merge<'a>(
-    target: &mut Value,
-    configuration: &'a Value,
-    path: &mut Vec<&'a str>,
-    keys_at: &dyn Fn(&[&str]) -> Keys,
-) {
-    match (target, configuration) {
-        (Value::Object(map), Value::Object(fields)) => {
-            for (field, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
-                path.push(field);
-                merge(map.entry(field).or_insert(Value::Null), value, path, keys_at);
-                path.pop();
-            }
-        }
-        (Value::Array(list), Value::Array(items)) if !list.is_empty() => {
-            let keys = keys_at(path);
-            let same = |a: &Value, b: &Value| match &keys {
-                // A key that one side leaves to its default does not tell them apart.
-                Keys::Fields(keys) => {
-                    let mut stated =
-                        keys.iter().filter_map(|key| a.get(key).zip(b.get(key))).peekable();
-                    stated.peek().is_some() && stated.all(|(a, b)| a == b)
-                }
-                _ => a == b,
-            };
-            if matches!(keys, Keys::Atomic) {
-                return list.clone_from(items);
-            }
-            for item in items {
-                match list.iter_mut().find(|existing| same(existing, item)) {
-                    Some(existing) => merge(existing, item, path, keys_at),
-                    None => list.push(item.clone()),
-                }
-            }
-        }
-        (target, value) => *target = value.clone(),
     }
 }

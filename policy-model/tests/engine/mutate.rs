@@ -25,11 +25,11 @@ fn overlays_merge_by_key_and_follow_their_anchors() {
         ),
         (
             "containers: [{name: b, stdin: true}]",
-            Some("containers: [{name: b, stdin: true}, {name: a, tty: false}]"),
+            Some("containers: [{name: a, tty: false}, {name: b, stdin: true}]"),
         ),
         (
             "containers: [{(name): '*', +(tty): true}]",
-            Some("containers: [{name: b, tty: true}, {name: a, tty: false}]"),
+            Some("containers: [{name: a, tty: false}, {name: b, tty: true}]"),
         ),
         (
             "containers: [{name: a, +(stdin): true}]",
@@ -61,6 +61,42 @@ fn init_containers_keep_their_order() {
         "{initContainers: [{name: a}, {name: b}]}",
     );
     assert_eq!(actual, Some(parse("{initContainers: [{name: a}, {name: b, tty: true}]}")));
+}
+
+#[test]
+fn a_merge_loses_no_port_and_misses_no_repeated_variable() {
+    for (before, patch, after) in [
+        (
+            "ports: [{containerPort: 53, protocol: UDP}]",
+            "ports: [{containerPort: 53, protocol: TCP}]",
+            "ports: [{containerPort: 53, protocol: UDP}, {containerPort: 53, protocol: TCP}]",
+        ),
+        (
+            "env: [{name: A, value: a}, {name: A, value: b}]",
+            "env: [{name: A, value: c}]",
+            "env: [{name: A, value: c}, {name: A, value: c}]",
+        ),
+    ] {
+        let spec = |fields| format!("{{containers: [{{name: a, {fields}}}]}}");
+        let mutate = format!("patchStrategicMerge: {{spec: {}}}", spec(patch));
+        assert_eq!(mutated(&mutate, A_POD, &spec(before)), Some(parse(&spec(after))));
+    }
+}
+
+#[test]
+fn a_reference_reaches_the_rule_also_from_an_autogen_rule() {
+    let patch = "{spec: {hostname: '$(./../../../../name)', subdomain: '\\$(./../../../../name)'}}";
+    let set = set(&document(&format!("mutate: {{patchStrategicMerge: {patch}}}")));
+    for (object, spec) in
+        [(POD, "/spec"), ("{apiVersion: apps/v1, kind: Deployment}", "/spec/template/spec")]
+    {
+        let (request, config) = (create(object), Config::default());
+        let mutation = Evaluation::new(&request, &NoLookups, &config)
+            .mutate(&set.select(Action::Mutate, &request));
+        let object = mutation.object.unwrap();
+        let spec = object.pointer(spec).unwrap();
+        assert_eq!([&spec["hostname"], &spec["subdomain"]], ["r", "$(./../../../../name)"]);
+    }
 }
 
 #[test]

@@ -12,7 +12,13 @@ pub fn resolve_references(document: &Value) -> Result<Value, SyntaxError> {
 
 /// Like [`resolve_references`], with `{{ @ }}` reading from the variable `object`.
 pub fn resolve_references_under(document: &Value, object: &str) -> Result<Value, SyntaxError> {
-    Resolver { document, object, path: Vec::new() }.value(document)
+    Resolver { document, object: Some(object), path: Vec::new() }.value(document)
+}
+
+/// Replaces each `$(./path)` that leads to a value of the rule, and leaves all other text as it is.
+pub fn resolve_references_in_rule(rule: &Value) -> Value {
+    let resolved = Resolver { document: rule, object: None, path: Vec::new() }.value(rule);
+    resolved.unwrap_or_else(|_| rule.clone())
 }
 
 #[derive(Clone, Copy)]
@@ -23,7 +29,8 @@ enum Step<'d> {
 
 struct Resolver<'d> {
     document: &'d Value,
-    object: &'d str,
+    /// `None` for a whole rule, whose patterns and patches are resolved again by themselves.
+    object: Option<&'d str>,
     path: Vec<Step<'d>>,
 }
 
@@ -78,6 +85,14 @@ impl<'d> Resolver<'d> {
             let reference =
                 after.split_once(')').filter(|(path, _)| !path.is_empty() && !path.contains(' '));
             rest = match reference {
+                _ if self.object.is_none() => {
+                    let is_path = |it: &&(&str, _)| it.0.contains('/') && !before.ends_with('\\');
+                    let found = (reference.as_ref().filter(is_path))
+                        .and_then(|(path, tail)| Some((self.look_up(path)?, *tail)));
+                    let (text, tail) = found.unwrap_or(("$(".into(), after));
+                    out.push_str(&text);
+                    tail
+                }
                 Some((reference, tail)) if !before.ends_with('\\') => {
                     out.push_str(&self.look_up(reference).ok_or_else(|| {
                         let message = format!(
@@ -97,7 +112,10 @@ impl<'d> Resolver<'d> {
             };
         }
         out.push_str(rest);
-        Ok(self.spell_out_current(&out))
+        Ok(match self.object {
+            Some(object) => self.spell_out_current(&out, object),
+            None => out,
+        })
     }
 
     /// The referenced scalar as text, after the reference's operator if it has one.
@@ -119,14 +137,14 @@ impl<'d> Resolver<'d> {
         }
     }
 
-    fn spell_out_current(&self, text: &str) -> String {
+    fn spell_out_current(&self, text: &str, object: &str) -> String {
         let (mut out, mut rest) = (String::new(), text);
         while let Some((before, after)) = rest.split_once("{{") {
             out.extend([before, "{{"]);
             let current = after.trim_start_matches('-').trim_start().strip_prefix('@');
             rest = match current.filter(|tail| tail.trim_start().starts_with("}}")) {
                 Some(tail) if !before.ends_with('\\') => {
-                    out.push_str(self.object);
+                    out.push_str(object);
                     out.extend(self.path.iter().map(|step| match step {
                         Step::Key(key) => format!(".{}", Value::from(*key)),
                         Step::Index(index) => format!("[{index}]"),
