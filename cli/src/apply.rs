@@ -18,7 +18,7 @@ use crate::{
 };
 
 pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) -> Result<u8> {
-    let Inputs { policies, set, world, subjects, _cluster } =
+    let Inputs { policies, set, world, subjects, unlisted, _cluster } =
         Inputs::load(&options.inputs, kubeconfig)?;
     if options.narrates() {
         let (rules, resources) = (set.rules().count(), subjects.len());
@@ -36,6 +36,8 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
         judge_all(&Judge { set: &set, world: &world, operation: None, traced: false }, subjects)?;
     warn_if_idle(&judgements);
     present(&judgements, options, out)?;
+    out.flush()?;
+    unlisted.check()?;
     Ok(Counts::of(&judgements, options.audit_warn).exit_code(options))
 }
 

@@ -32,7 +32,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) -> Result<u8> {
-    let Inputs { policies, set, world, subjects, _cluster } =
+    let Inputs { policies, set, world, subjects, unlisted, _cluster } =
         Inputs::load(&options.inputs, kubeconfig)?;
     let wanted = format!("*{}*", options.rule);
     let rules: Vec<_> = set.rules().collect();
@@ -69,6 +69,8 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
     warn_if_idle(&judgements);
     let counts = Counts::of(&judgements, false);
     writeln!(out, "{counts}")?;
+    out.flush()?;
+    unlisted.check()?;
     Ok(counts.has_faults().into())
 }
 

@@ -1,6 +1,7 @@
 //! Reads files as kubectl does, however they were saved.
 
 use std::{
+    collections::HashSet,
     io::Read,
     path::{Path, PathBuf},
     sync::Arc,
@@ -11,9 +12,16 @@ use expr::yaml;
 use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use walkdir::WalkDir;
 
-use crate::origin::{File, Origin};
+use crate::{
+    manifests,
+    origin::{File, Origin},
+    terminal::{note, warn},
+    walk::{is_hidden, walk},
+};
+
+/// A larger file without the extension of a manifest is not searched for one.
+const MAX_STRAY_BYTES: u64 = 32 << 20;
 
 /// One document of a file.
 pub struct Document {
@@ -43,48 +51,106 @@ fn drop_nulls(value: &mut Value) {
     }
 }
 
+/// What becomes of the files in a folder that are hidden, or not named as YAML or JSON.
+#[derive(Clone, Copy, PartialEq)]
+enum Strays {
+    /// Policies and expected objects are put aside that way.
+    Skip,
+    /// They are read if they hold a manifest.
+    Search,
+}
+
 /// The documents of files, of folders with all beneath them, and of `-` for standard input.
 pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Document>> {
-    let mut files = Vec::new();
-    for path in paths {
-        if !path.is_dir() {
-            files.push((path.clone(), false));
-            continue;
+    let read = paths.iter().map(|path| read_path(path, Strays::Skip));
+    Ok(read.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+}
+
+/// The same for one path, with every file in it that holds a manifest, whatever its name.
+pub fn search(path: &Path) -> Result<Vec<Document>> {
+    read_path(path, Strays::Search)
+}
+
+fn has_known_extension(file: &Path) -> bool {
+    let extension = file.extension().unwrap_or_default();
+    ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+}
+
+fn read_path(path: &Path, strays: Strays) -> Result<Vec<Document>> {
+    if !path.is_dir() {
+        return read(path);
+    }
+    let listing = walk(path)?;
+    for link in listing.dangling.iter().filter(|link| !is_hidden(path, link)) {
+        // One without an extension may stand for a folder.
+        if has_known_extension(link) || link.extension().is_none() {
+            bail!("cannot read {}: the link leads nowhere", link.display());
         }
-        let found = walk(
-            path,
-            |file| {
-                let extension = file.extension().unwrap_or_default();
-                ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
-            },
-            false,
-        )?;
-        files.extend(found.into_iter().map(|file| (file, true)));
+    }
+    let (plain, mut others): (Vec<_>, Vec<_>) = (listing.files.iter())
+        .partition(|file| has_known_extension(file) && !is_hidden(path, file));
+    let mut files = plain;
+    if strays == Strays::Search {
+        files.append(&mut others);
+    }
+    let mut seen = HashSet::new();
+    files.retain(|file| file.canonicalize().map_or(true, |it| seen.insert(it)));
+    others.retain(|file| file.canonicalize().map_or(true, |it| seen.insert(it)));
+    let mut skipped = others.iter().filter(|file| stray_text(file).is_some());
+    if let Some(first) = skipped.next() {
+        let (first, more) = (first.display(), skipped.count());
+        note(format_args!("{first} and {more} more skipped: hidden, or not .yaml, .yml or .json"));
     }
     // Collected in two steps so that the first error in order is the one reported.
-    let read: Vec<_> = files.par_iter().map(|(file, found)| documents(file, *found)).collect();
+    let read: Vec<_> = files.par_iter().map(|file| read_found(path, file)).collect();
     Ok(read.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
-/// The `wanted` files beneath a folder, in order of name.
-pub fn walk(folder: &Path, wanted: impl Fn(&Path) -> bool, hidden: bool) -> Result<Vec<PathBuf>> {
-    let walk = WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(|entry| {
-        let name = entry.file_name().as_encoded_bytes();
-        entry.depth() == 0 || (name != b".git" && (hidden || !name.starts_with(b".")))
-    });
-    let mut files = Vec::new();
-    for entry in walk {
-        let path = entry?.into_path();
-        if wanted(&path) && path.is_file() {
-            files.push(path);
-        }
+fn mentions_manifest(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    ["apiversion", "kind", "metadata"].iter().filter(|word| text.contains(*word)).count() > 1
+}
+
+/// The text of a file that may hold a manifest, although its name does not say so.
+fn stray_text(file: &Path) -> Option<String> {
+    let is_small = file.metadata().is_ok_and(|it| it.len() <= MAX_STRAY_BYTES);
+    is_small.then(|| text(file).ok()).flatten().filter(|text| mentions_manifest(text))
+}
+
+fn read_found(folder: &Path, file: &Path) -> Result<Vec<Document>> {
+    if !has_known_extension(file) {
+        let Some(text) = stray_text(file) else { return Ok(Vec::new()) };
+        let holds_manifest = |it: &Document| {
+            let items = it.value.as_array().into_iter().flatten();
+            items.chain([&it.value]).any(manifests::resembles_one)
+        };
+        // Prose and scripts quote manifests too, and are not YAML.
+        return Ok(match documents(file, text, true) {
+            Ok(documents) if documents.iter().any(holds_manifest) => documents,
+            Ok(_) => Vec::new(),
+            Err(_) => {
+                warn(format_args!("{}: skipped, since it is not YAML or JSON", file.display()));
+                Vec::new()
+            }
+        });
     }
-    Ok(files)
+    let text = text(file)?;
+    let may_hold_manifest = mentions_manifest(&text);
+    if is_hidden(folder, file) && !may_hold_manifest {
+        return Ok(Vec::new());
+    }
+    documents(file, text, true).or_else(|error| match may_hold_manifest {
+        true => Err(error),
+        false => {
+            note(format_args!("{}: skipped, since it is no manifest", file.display()));
+            Ok(Vec::new())
+        }
+    })
 }
 
 /// The documents of one file, less the empty ones.
 pub fn read(path: &Path) -> Result<Vec<Document>> {
-    documents(path, false)
+    documents(path, text(path)?, false)
 }
 
 /// The only document of a file, or an empty map if it has none.
@@ -131,8 +197,8 @@ pub fn text(path: &Path) -> Result<String> {
     Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
 }
 
-fn documents(path: &Path, found: bool) -> Result<Vec<Document>> {
-    let file = Arc::new(File { path: path.into(), text: text(path)?, found });
+fn documents(path: &Path, text: String, found: bool) -> Result<Vec<Document>> {
+    let file = Arc::new(File { path: path.into(), text, found });
     let parts = yaml::split_documents(&file.text).into_par_iter().map(|(lines_before, part)| {
         let values = values(part).map_err(|error| {
             located(path, &file.text, lines_before + error.line, Some(error.column), &error.message)

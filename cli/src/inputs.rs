@@ -2,9 +2,10 @@
 
 mod options;
 
-use std::{collections::BTreeSet, path::Path, time::Instant};
+use std::{path::Path, time::Instant};
 
 use anyhow::{Result, ensure};
+use cluster::flags::Posts;
 use policy_model::{Gvk, ObjectRef, PolicySet};
 use serde_json::Value;
 
@@ -14,9 +15,10 @@ use crate::{
     judge::Subject,
     live::Cluster,
     load::{self, Policies},
+    manifests,
     remote::Remote,
     sources::World,
-    terminal::{Progress, warn},
+    terminal::Progress,
     values::{User, Values},
 };
 
@@ -25,8 +27,21 @@ pub struct Inputs {
     pub set: PolicySet,
     pub world: World,
     pub subjects: Vec<Subject>,
+    pub unlisted: Unlisted,
     /// Its look-ups run on this connection.
     pub _cluster: Option<Cluster>,
+}
+
+/// Why each kind that the rules match could not be listed.
+#[derive(Default)]
+pub struct Unlisted(Vec<String>);
+
+impl Unlisted {
+    /// Ends a run that has judged the rest.
+    pub fn check(&self) -> Result<()> {
+        ensure!(self.0.is_empty(), "not everything was checked:\n  {}", self.0.join("\n  "));
+        Ok(())
+    }
 }
 
 impl Inputs {
@@ -46,9 +61,15 @@ impl Inputs {
             options.username.as_deref(),
             options.password.as_deref(),
         );
-        let mut read = |arguments: &[String]| files::read_all(&remote.resolve(arguments)?);
         let mut policies = Policies::default();
-        policies.add(read(&options.policies)?)?;
+        let paths = remote.resolve(&options.policies)?;
+        policies.add(files::read_all(&paths)?)?;
+        for (argument, path) in options.policies.iter().zip(&paths) {
+            let mut origins = policies.documents.iter().map(|(_, it)| it.origin.path());
+            let is_empty = path.is_dir() && !origins.any(|it| it.starts_with(path));
+            ensure!(!is_empty || options.allow_empty, "no policy in {argument}");
+        }
+        let mut read = |arguments: &[String]| files::read_all(&remote.resolve(arguments)?);
         policies.add(read(&options.exception)?)?;
         ensure!(!policies.policies.is_empty(), "no policy in {}", options.policies.join(", "));
 
@@ -57,7 +78,7 @@ impl Inputs {
         world.store.add(load::resources(read(&options.parameter_resource)?)?);
         let started = Instant::now();
         let mut documents =
-            if options.cluster { Vec::new() } else { load::unlist(read(&options.resource)?) };
+            if options.cluster { Vec::new() } else { read_manifests(options, &mut remote)? };
         if options.exceptions_with_resources {
             policies.add(
                 documents.extract_if(.., |document| load::is_exception(&document.value)).collect(),
@@ -66,14 +87,18 @@ impl Inputs {
         let set = policies.to_set();
         let cluster = options
             .cluster
-            .then(|| Cluster::connect(kubeconfig, options.context.as_deref(), false))
+            .then(|| Cluster::connect(kubeconfig, options.context.as_deref(), Posts::AccessReviews))
             .transpose()?;
+        let mut unlisted = Unlisted::default();
         let mut subjects = match &cluster {
             Some(cluster) => {
                 world.cluster = Some(cluster.sources.clone());
-                fetch(cluster, &set, options)?.into_iter().map(Subject::resource).collect()
+                fetch(cluster, &set, options, &mut unlisted)?
+                    .into_iter()
+                    .map(Subject::resource)
+                    .collect()
             }
-            None => settle(load::resource_documents(documents)?, &set, &mut world)?,
+            None => settle(documents, &set, &mut world)?,
         };
         for path in &options.json {
             let Document { value, origin } = files::read_one(path)?;
@@ -82,11 +107,31 @@ impl Inputs {
                 ..Subject::payload(&path.to_string_lossy(), value)
             });
         }
+        ensure!(
+            !subjects.is_empty() || options.cluster || options.allow_empty,
+            "no resource in {}; --allow-empty accepts that",
+            options.resource.join(", ")
+        );
         if options.show_performance {
             eprintln!("Loaded {} resource(s) in {:.2?}", subjects.len(), started.elapsed());
         }
-        Ok(Self { policies, set, world, subjects, _cluster: cluster })
+        Ok(Self { policies, set, world, subjects, unlisted, _cluster: cluster })
     }
+}
+
+fn read_manifests(options: &Options, remote: &mut Remote) -> Result<Vec<Document>> {
+    let mut all = Vec::new();
+    for (argument, path) in options.resource.iter().zip(remote.resolve(&options.resource)?) {
+        let found = manifests::select(files::search(&path)?)?;
+        // An empty pipe is what a renderer that failed leaves behind.
+        let must_hold_some = (path.is_dir() || argument == "-") && !options.allow_empty;
+        ensure!(
+            !(found.is_empty() && must_hold_some),
+            "no resource in {argument}; --allow-empty accepts that"
+        );
+        all.extend(found);
+    }
+    Ok(all)
 }
 
 fn world(options: &Options) -> Result<World> {
@@ -108,7 +153,7 @@ fn world(options: &Options) -> Result<World> {
 
 /// Gives the resources their namespaces, and lets rules look them up as if they were stored.
 fn settle(documents: Vec<Document>, set: &PolicySet, world: &mut World) -> Result<Vec<Subject>> {
-    warn_of_miscased_kinds(&documents, set);
+    manifests::check_kinds(&documents, set)?;
     documents.iter().for_each(|document| world.store.kinds.define(&document.value));
     let subject = |mut document: Document| match Gvk::of(&document.value) {
         gvk if gvk.group == "admission.k8s.io" => Subject::review(document),
@@ -118,29 +163,24 @@ fn settle(documents: Vec<Document>, set: &PolicySet, world: &mut World) -> Resul
         }
     };
     let subjects = documents.into_iter().map(subject).collect::<Result<Vec<_>>>()?;
-    if set.rules().any(|candidate| candidate.needs.outside || candidate.needs.namespace) {
-        world.store.add(subjects.iter().map(|subject| subject.object.clone()).collect());
-    }
+    let looks_up = set.rules().any(|it| it.needs.outside || it.needs.namespace);
+    // A mutation reads the CRD of its object's kind.
+    let stored =
+        subjects.iter().filter(|it| looks_up || it.reference.kind == "CustomResourceDefinition");
+    world.store.add(stored.map(|subject| subject.object.clone()).collect());
     Ok(subjects)
 }
 
-/// No rule matches `kind: pod`, so such an object would seem to be in order.
-fn warn_of_miscased_kinds(documents: &[Document], set: &PolicySet) {
-    let written: BTreeSet<_> =
-        documents.iter().filter_map(|it| it.value.get("kind")?.as_str()).collect();
-    let matched: BTreeSet<_> =
-        set.rules().flat_map(|it| it.rule.interests()).map(|it| it.kinds.kind.as_str()).collect();
-    for kind in written.difference(&matched) {
-        if let Some(meant) = matched.iter().find(|it| it.eq_ignore_ascii_case(kind)) {
-            warn(format_args!("the rules for {meant} do not match `kind: {kind}`"));
-        }
-    }
-}
-
 /// With `--cluster`, `--resource` gives names.
-fn fetch(cluster: &Cluster, set: &PolicySet, options: &Options) -> Result<Vec<Value>> {
+fn fetch(
+    cluster: &Cluster,
+    set: &PolicySet,
+    options: &Options,
+    unlisted: &mut Unlisted,
+) -> Result<Vec<Value>> {
     let mut kinds = cluster.matched(set.rules());
     kinds.retain(|kind| !(options.cluster_wide_resources && kind.namespaced));
+    unlisted.0.extend(cluster.unreachable(set).map(|it| format!("{it} does not answer")));
     let progress = Progress::new("kinds listed", kinds.len());
     let mut objects = Vec::new();
     for kind in &kinds {
@@ -148,10 +188,23 @@ fn fetch(cluster: &Cluster, set: &PolicySet, options: &Options) -> Result<Vec<Va
             .list(kind, |it| it.namespace(&options.namespace).page_size(options.batch_size))
         {
             Ok(listed) => objects.extend(listed),
-            Err(error) if options.continue_on_error => warn(format_args!("{error:#}")),
+            Err(error) if options.continue_on_error => unlisted.0.push(format!("{error:#}")),
             Err(error) => return Err(error),
         }
         progress.advance();
+    }
+    if objects.is_empty() {
+        unlisted.check()?;
+    }
+    if !options.namespace.is_empty() && objects.is_empty() && !options.allow_empty {
+        let namespace = ObjectRef {
+            api_version: "v1".into(),
+            kind: "Namespace".into(),
+            name: options.namespace.clone(),
+            ..ObjectRef::default()
+        };
+        // Whoever may not read Namespaces has still listed this one's objects.
+        ensure!(!matches!(cluster.find(&namespace), Ok(None)), "{namespace} does not exist");
     }
     let is_named = |object: &Value, wanted: &String| {
         let ObjectRef { kind, name, .. } = ObjectRef::of(object);

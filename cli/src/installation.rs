@@ -39,7 +39,8 @@ pub struct Controller<'i>(pub &'i Value);
 
 impl Installation {
     pub fn read(options: &Options, kubeconfig: Option<&Path>) -> Result<Self> {
-        let cluster = Cluster::connect(kubeconfig, options.context.as_deref(), true)?;
+        let cluster =
+            Cluster::connect(kubeconfig, options.context.as_deref(), cluster::flags::Posts::None)?;
         let namespace = options.installed_in.clone();
         let deployments = cluster
             .list_served("apps", "deployments", |it| it.namespace(&namespace).labels(COMPONENT))?;

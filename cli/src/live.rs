@@ -4,8 +4,9 @@ use std::{collections::BTreeSet, path::Path};
 
 use anyhow::{Context, Result};
 use cluster::{Client, Discovery, Resource, Sources, flags, watch::Query};
+use expr::wildcard;
 use futures::{StreamExt, TryStreamExt};
-use policy_model::{Candidate, ObjectRef};
+use policy_model::{Candidate, Gvk, ObjectRef, PolicySet};
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
@@ -20,17 +21,17 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// `read_only` keeps rules from sending a POST to anyone.
+    /// `posts` are those that rules may send.
     pub fn connect(
         kubeconfig: Option<&Path>,
         context: Option<&str>,
-        read_only: bool,
+        posts: flags::Posts,
     ) -> Result<Self> {
         let runtime = Runtime::new()?;
         let connected = runtime.block_on(async {
             let client = Client::connect(kubeconfig, context).await?;
             let discovery = Discovery::once(&client).await?;
-            let lookups = flags::Lookups { read_only, ..Default::default() };
+            let lookups = flags::Lookups { posts, ..Default::default() };
             let sources = Sources::new(&client, &discovery, &lookups)?;
             anyhow::Ok((client, discovery, sources))
         });
@@ -53,6 +54,21 @@ impl Cluster {
             .filter(|resource| seen.insert((resource.group.clone(), resource.plural.clone())))
             .cloned()
             .collect()
+    }
+
+    /// The API versions that may serve a kind that the rules match, but did not say what they serve.
+    pub fn unreachable(&self, set: &PolicySet) -> impl Iterator<Item = String> {
+        let catalog = self.discovery.current();
+        let may_serve = |api_version: &String| {
+            let group = Gvk::new(api_version, "").group;
+            let mut kinds = set.rules().flat_map(|it| it.rule.interests()).map(|it| &it.kinds);
+            // A kind that is named without its group and served elsewhere has been found.
+            kinds.any(|it| {
+                wildcard::matches(&it.group, &group)
+                    && (it.is_wildcard() || catalog.select(it).next().is_none())
+            })
+        };
+        catalog.unreachable.iter().cloned().filter(may_serve).collect::<Vec<_>>().into_iter()
     }
 
     /// The best version of a resource, if it is served.

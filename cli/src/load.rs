@@ -6,7 +6,12 @@ use anyhow::{Context, Result, bail, ensure};
 use policy_model::{Exception, Gvk, NoLookups, ObjectRef, Policy, PolicyKind, PolicySet};
 use serde_json::Value;
 
-use crate::{files::Document, origin::Origin, terminal::warn};
+use crate::{
+    files::Document,
+    manifests::{self, unlist},
+    origin::Origin,
+    terminal::{note, warn},
+};
 
 /// Policies and exceptions, checked as the webhook checks them.
 #[derive(Default)]
@@ -41,8 +46,10 @@ impl Policies {
                 self.push(reviewed.policy)
             } else if PolicyKind::of(PolicyKind::NATIVE, &value).is_some() {
                 self.push(Policy::compile_native(&value, &bindings).with_context(context)?)
-            } else if claims_to_be_policy(&Gvk::of(&value)) {
-                bail!("{origin}: {} is not a supported kind of policy", Gvk::of(&value));
+            } else if claims_to_be_policy(&value) {
+                let fault = manifests::fault(&value);
+                let fault = fault.unwrap_or_else(|| format!("{} is unknown", Gvk::of(&value)));
+                bail!("{origin}: not a supported kind of policy: {fault}");
             } else {
                 if !origin.was_found() {
                     warn(format_args!("{origin}: not a policy, so it is left out"));
@@ -75,62 +82,39 @@ pub fn is_exception(document: &Value) -> bool {
 }
 
 /// Passing over such a document would pass resources that it might deny.
-fn claims_to_be_policy(gvk: &Gvk) -> bool {
-    match gvk.group.as_str() {
-        "admissionregistration.k8s.io" => gvk.kind.contains("Policy"),
-        "cli.kyverno.io" => false,
-        "" => PolicyKind::ALL.iter().any(|known| known.kind == gvk.kind),
-        group => group.ends_with("kyverno.io") && gvk.kind.to_lowercase().contains("pol"),
+fn claims_to_be_policy(document: &Value) -> bool {
+    let text = |name| {
+        let text = manifests::field(document, name).and_then(Value::as_str);
+        text.unwrap_or_default().trim().to_lowercase()
+    };
+    let Gvk { group, kind, .. } = Gvk::new(&text("apiVersion"), &text("kind"));
+    let known = PolicyKind::ALL.iter().chain(PolicyKind::NATIVE).chain(PolicyKind::EXCEPTIONS);
+    let is_known = known.into_iter().any(|it| it.kind.eq_ignore_ascii_case(&kind));
+    match group.as_str() {
+        "admissionregistration.k8s.io" => kind.contains("policy") || kind.is_empty(),
+        "cli.kyverno.io" | "chainsaw.kyverno.io" => false,
+        group if group.contains("kyverno") => kind.contains("pol") || kind.is_empty(),
+        "" => is_known,
+        // Other projects have kinds of these names, but not with such a spec.
+        _ => {
+            let marks = ["/spec/rules/0/match", "/spec/matchConstraints"];
+            is_known && marks.iter().any(|pointer| document.pointer(pointer).is_some())
+        }
     }
-}
-
-/// Replaces each list with its items.
-pub fn unlist(documents: Vec<Document>) -> Vec<Document> {
-    let mut flat = Vec::with_capacity(documents.len());
-    for Document { mut value, origin } in documents {
-        let list = Gvk::of(&value);
-        let (Some(kind), Some(Value::Array(items))) =
-            (list.kind.strip_suffix("List"), value.get_mut("items"))
-        else {
-            flat.push(Document { value, origin });
-            continue;
-        };
-        let items = items.drain(..).enumerate().map(|(index, mut value)| {
-            // The API server leaves these out of a typed list's items.
-            if let Some(item) = value.as_object_mut().filter(|_| !kind.is_empty()) {
-                item.entry("apiVersion").or_insert(list.api_version().into());
-                item.entry("kind").or_insert(kind.into());
-            }
-            Document { value, origin: origin.of_item(index) }
-        });
-        flat.extend(unlist(items.collect()));
-    }
-    flat
 }
 
 /// The Kubernetes objects among `documents`. Anything else in a named file is an error.
 pub fn resources(documents: Vec<Document>) -> Result<Vec<Value>> {
-    Ok(resource_documents(documents)?.into_iter().map(|it| it.value).collect())
-}
-
-/// The same, with their origins.
-pub fn resource_documents(documents: Vec<Document>) -> Result<Vec<Document>> {
     let mut objects = Vec::new();
     for Document { value, origin } in unlist(documents) {
-        let kind = value.get("kind").and_then(Value::as_str).unwrap_or_default();
-        let fault = match kind {
-            "" => "it has no `kind`".to_owned(),
-            // No rule would match it, and so it would seem to be in order.
-            _ if kind.contains(|c: char| !c.is_ascii_alphanumeric() && c != '-') => {
-                format!("{kind:?} cannot be a kind")
+        match manifests::kind_fault(&value) {
+            None => objects.push(value),
+            Some(fault) => {
+                let is_other = origin.was_found() && !manifests::resembles_one(&value);
+                ensure!(is_other, "{origin}: not a Kubernetes object: {fault}");
+                note(format_args!("{origin}: skipped, since it is no manifest"));
             }
-            _ => {
-                objects.push(Document { value, origin });
-                continue;
-            }
-        };
-        ensure!(origin.was_found(), "{origin}: not a Kubernetes object: {fault}");
-        warn(format_args!("{origin}: left out, since {fault}"));
+        }
     }
     Ok(objects)
 }

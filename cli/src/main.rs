@@ -11,6 +11,7 @@ mod judge;
 mod kinds;
 mod live;
 mod load;
+mod manifests;
 mod mocks;
 mod origin;
 mod preview;
@@ -20,6 +21,7 @@ mod store;
 mod terminal;
 mod test;
 mod values;
+mod walk;
 
 use std::{
     io::{self, BufWriter, Write},

@@ -65,6 +65,11 @@ impl Origin {
         &self.file.path
     }
 
+    /// Whether it is an item of a list.
+    pub fn is_item(&self) -> bool {
+        !self.keys.is_empty()
+    }
+
     pub fn was_found(&self) -> bool {
         self.file.found
     }

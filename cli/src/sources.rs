@@ -7,8 +7,8 @@ use std::{
 
 use cluster::images::Images;
 use policy_model::{
-    ApiCall, Given, KindSelector, LookupError, Lookups, NoLookups, Policy, PolicySet, Roles, Rule,
-    Served, ServiceCall, UserInfo,
+    ApiCall, Given, KindSelector, ListOrder, LookupError, Lookups, NoLookups, Policy, PolicySet,
+    Roles, Rule, Served, ServiceCall, UserInfo,
     image_call::{ImageCall, ImageFault, Question},
 };
 use serde_json::Value;
@@ -34,6 +34,7 @@ pub struct World {
     pub mocks: Mocks,
     pub reads_registries: bool,
     pub cluster: Option<cluster::Sources>,
+    pub list_order: ListOrder,
 }
 
 /// The look-ups for one resource.
@@ -156,6 +157,10 @@ impl Lookups for Sources<'_> {
         }
         let (runtime, images) = LOCAL.as_ref().map_err(|it| ImageFault::Failed(it.to_string()))?;
         runtime.block_on(images.ask(call, Instant::now() + PATIENCE))
+    }
+
+    fn list_order(&self) -> ListOrder {
+        self.world.list_order
     }
 
     fn given(&self, _: &Policy, rule: &Rule) -> Option<&Given> {

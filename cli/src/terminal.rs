@@ -16,6 +16,10 @@ pub fn warn(message: impl Display) {
     let _ = writeln!(io::stderr(), "Warning: {message}");
 }
 
+pub fn note(message: impl Display) {
+    let _ = writeln!(io::stderr(), "Note: {message}");
+}
+
 pub fn to_yaml(value: &impl Serialize) -> Result<String> {
     Ok(serde_saphyr::to_string(value)?)
 }

@@ -12,7 +12,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::Args;
+use clap::{ArgAction, Args};
 use expr::wildcard;
 use rayon::prelude::*;
 
@@ -26,6 +26,7 @@ use crate::{
     files,
     remote::Remote,
     terminal::{Progress, warn},
+    walk::walk,
 };
 
 #[derive(Args)]
@@ -42,11 +43,12 @@ pub struct Options {
     /// Runs only some results
     #[arg(short, long, default_value = "policy=*,rule=*,resource=*", value_parser = Selector::parse)]
     test_case_selector: Selector,
-    /// Fails an expected pass or fail that no rule reached
+    /// Also fails an expected pass that no rule reached
     #[arg(long)]
     strict: bool,
-    /// Fails if there is no test
-    #[arg(long)]
+    /// Fails if a path holds no test, or no result is checked
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    #[arg(default_value_t = true, default_missing_value = "true")]
     require_tests: bool,
     /// Lets rules read image registries
     #[arg(long)]
@@ -119,9 +121,16 @@ struct Ran {
 
 pub fn run(options: &Options, out: &mut dyn Write) -> Result<u8> {
     let mut remote = Remote::new(options.git_branch.as_deref(), None, None);
-    let files = find(&remote.resolve(&options.paths)?, &options.file_name)?;
+    let mut files = Vec::new();
+    for (argument, path) in options.paths.iter().zip(remote.resolve(&options.paths)?) {
+        let found = find(&path, &options.file_name)?;
+        ensure!(
+            !(found.is_empty() && options.require_tests),
+            "no tests found in {argument}; --require-tests=false accepts that"
+        );
+        files.extend(found);
+    }
     if files.is_empty() {
-        ensure!(!options.require_tests, "no tests found");
         writeln!(out, "No test yamls available")?;
         return Ok(0);
     }
@@ -153,6 +162,7 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<u8> {
             coverage.add(test.coverage);
         }
     }
+    let checked = rows.len();
     let failed = output::summary(rows, options, out)?;
     if options.coverage {
         coverage.write_text(out)?;
@@ -164,23 +174,27 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<u8> {
     out.flush()?;
     ensure!(broken == 0, "{broken} test file(s) could not be run");
     ensure!(failed == 0, "{failed} tests failed");
+    ensure!(
+        checked > 0 || !options.require_tests,
+        "no result was checked; --require-tests=false accepts that"
+    );
     Ok(0)
 }
 
-fn find(paths: &[PathBuf], name: &str) -> Result<Vec<PathBuf>> {
-    let mut found = Vec::new();
-    for path in paths {
-        if path.is_file() {
-            found.push(path.clone());
-        } else {
-            found.extend(files::walk(
-                path,
-                |file| file.file_name().is_some_and(|it| it == name),
-                true,
-            )?);
-        }
+fn find(path: &Path, name: &str) -> Result<Vec<PathBuf>> {
+    if path.is_file() {
+        return Ok(vec![path.into()]);
     }
-    Ok(found)
+    let is_test = |file: &PathBuf| {
+        let found = file.file_name().unwrap_or_default().to_string_lossy();
+        found.replace(".yml", ".yaml").eq_ignore_ascii_case(&name.replace(".yml", ".yaml"))
+    };
+    let listing = walk(path)?;
+    for link in &listing.dangling {
+        ensure!(!is_test(link), "cannot read {}: the link leads nowhere", link.display());
+        warn(format_args!("{}: the link leads nowhere", link.display()));
+    }
+    Ok(listing.files.into_iter().filter(is_test).collect())
 }
 
 fn run_file(file: &Path, options: &Options) -> Result<Vec<Ran>> {
@@ -190,6 +204,9 @@ fn run_file(file: &Path, options: &Options) -> Result<Vec<Ran>> {
     let tests = documents.into_iter().map(|document| {
         let origin = document.origin.to_string();
         let mut manifest: Manifest = document.parse()?;
+        if manifest.results.is_empty() {
+            warn(format_args!("{origin}: the test expects no result"));
+        }
         manifest.validate().context(origin)?;
         manifest.results.retain_mut(|expected| options.test_case_selector.narrow(expected));
         check::run(&manifest, folder, options)

@@ -13,6 +13,9 @@ pub struct Options {
     /// Resources or AdmissionReviews: files, folders, URLs or -; with --cluster, NAME or KIND/NAME
     #[arg(short, long, alias = "resources", value_name = "PATH", value_delimiter = ',')]
     pub resource: Vec<String>,
+    /// Accepts a folder or an input that holds no resource
+    #[arg(long)]
+    pub allow_empty: bool,
     /// JSON payloads that are not Kubernetes objects
     #[arg(long, value_name = "FILE", value_delimiter = ',')]
     pub json: Vec<PathBuf>,
@@ -43,7 +46,7 @@ pub struct Options {
     /// A Context file, with objects that rules may look up
     #[arg(long, value_name = "FILE")]
     pub context_file: Option<PathBuf>,
-    /// CustomResourceDefinitions, which tell the scope and plural of custom kinds
+    /// CustomResourceDefinitions, which tell the scope, plural and list keys of custom kinds
     #[arg(long, alias = "crd-path", value_name = "PATH", value_delimiter = ',')]
     pub crd_paths: Vec<PathBuf>,
     /// Lets rules read image registries
@@ -65,7 +68,7 @@ pub struct Options {
     /// How many objects to fetch per call
     #[arg(long, default_value_t = 100, help_heading = "Cluster")]
     pub batch_size: u32,
-    /// Warns of a kind that cannot be listed, rather than stopping
+    /// Judges the other kinds when one cannot be listed, and fails only then
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
     #[arg(default_value_t = true, default_missing_value = "true", help_heading = "Cluster")]
     pub continue_on_error: bool,

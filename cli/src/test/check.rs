@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::Path};
 
 use anyhow::Result;
-use policy_model::{ObjectRef, Policy, PolicySet, Verdict};
+use policy_model::{ListOrder, ObjectRef, Policy, PolicySet, Verdict};
 use serde_json::Value;
 
 use super::{
@@ -25,12 +25,37 @@ pub struct Row {
     pub passed: bool,
     pub reason: String,
     pub message: String,
+    /// It failed on nothing but the order of lists.
+    misordered: bool,
 }
 
 pub fn run(manifest: &Manifest, folder: &Path, options: &Options) -> Result<Ran> {
-    let (strict, traced) = (options.strict, options.measures_coverage());
     let mut inputs = manifest.load(folder)?;
     inputs.world.reads_registries = options.registry;
+    let mut ran = run_on(&inputs, manifest, folder, options)?;
+    if ran.rows.iter().any(|row| row.misordered) {
+        // Expected objects are often Kyverno's output, so see whether its order explains them.
+        inputs.world.list_order = ListOrder::Kyverno;
+        let again = run_on(&inputs, manifest, folder, options)?.rows;
+        if again.len() != ran.rows.len() {
+            return Ok(ran);
+        }
+        for (row, other) in ran.rows.iter_mut().zip(again) {
+            if row.misordered && other.passed && other.resource == row.resource {
+                ran.warnings.push(format!(
+                    "patchedResources has a list of {} in Kyverno's order; a cluster gets kubectl's:\n{}",
+                    row.resource,
+                    row.message.trim_end()
+                ));
+                *row = other;
+            }
+        }
+    }
+    Ok(ran)
+}
+
+fn run_on(inputs: &Inputs, manifest: &Manifest, folder: &Path, options: &Options) -> Result<Ran> {
+    let (strict, traced) = (options.strict, options.measures_coverage());
     let set = inputs.policies.to_set();
     let count = |count: usize, one: &str, many: &str| {
         format!("{count} {}", if count == 1 { one } else { many })
@@ -63,8 +88,7 @@ pub fn run(manifest: &Manifest, folder: &Path, options: &Options) -> Result<Ran>
             folder,
             expected.generated_resource.iter().chain(&expected.generated_resources),
         )?;
-        Check { expected, patched, generated, strict, ran: &mut ran }
-            .run(&inputs, &set, judgements);
+        Check { expected, patched, generated, strict, ran: &mut ran }.run(inputs, &set, judgements);
     }
     Ok(ran)
 }
@@ -194,7 +218,9 @@ impl Check<'_> {
         mut named: Vec<&'o ObjectRef>,
         chosen: &mut Vec<&'o ObjectRef>,
     ) {
-        if named.is_empty() && (self.strict || self.expected.fail_on_missing_resources) {
+        if named.is_empty()
+            && (self.must_be_reached() || self.strict || self.expected.fail_on_missing_resources)
+        {
             self.not_found(name.to_owned(), "no resource has this name".into());
         } else if named.is_empty() {
             self.ran.warnings.push(format!("no resource is named {name}"));
@@ -228,15 +254,12 @@ impl Check<'_> {
             _ if result.verdict == Verdict::Error => Vec::new(),
             Effect::None => Vec::new(),
             Effect::Pinned(_) if self.expected.patched_resources.is_none() => Vec::new(),
+            // A file need not repeat an object that the rule leaves alone.
             Effect::Mutated(actual)
-                if !self.strict
-                    && self.expected.result != "fail"
+                if result.verdict == Verdict::Skip
+                    && self.expected.result == "skip"
                     && self.patched.omits(&ObjectRef::of(actual).name) =>
             {
-                self.ran.warnings.push(format!(
-                    "patchedResources has no {}, so it is not compared",
-                    object.name
-                ));
                 Vec::new()
             }
             Effect::Mutated(actual) => differences(&self.patched, std::slice::from_ref(actual)),
@@ -254,31 +277,35 @@ impl Check<'_> {
         }
         let (wanted, got) = (self.expected.result.as_str(), result.status(false));
         for difference in differences {
+            let in_order = difference.as_ref().is_some_and(|it| it.in_order);
             let (passed, reason, message) = match difference {
                 // For a rule that writes, `fail` expects another object than the file's.
-                Some(difference) => (wanted == "fail", "Resource diff".into(), difference),
+                Some(difference) => (wanted == "fail", "Resource diff".into(), difference.text),
                 None if wanted == got => (true, "Ok".into(), result.message.to_string()),
                 None => (false, format!("Want {wanted}, got {got}"), result.message.to_string()),
             };
-            self.row(display(object), passed, reason, message);
+            self.row(display(object), passed, reason, message).misordered = in_order && !passed;
         }
     }
 
     fn excluded(&mut self, object: &ObjectRef, was_named: bool) {
-        let passed = !(was_named && self.strict && self.expects_verdict());
-        self.row(
-            display(object),
-            passed,
-            "Excluded".into(),
-            "the rule does not match the resource".into(),
-        );
-        if was_named && !self.strict {
+        if was_named && self.must_be_reached() {
+            return self.unreached(&display(object));
+        }
+        let message = "the rule does not match the resource".into();
+        self.row(display(object), true, "Excluded".into(), message);
+        if was_named {
             self.unreached(&display(object));
         }
     }
 
-    fn expects_verdict(&self) -> bool {
-        self.expected.result != "skip"
+    /// What no rule matches is admitted, as it is after a `pass` or a `skip`.
+    fn must_be_reached(&self) -> bool {
+        match self.expected.result.as_str() {
+            "skip" => false,
+            "pass" => self.strict,
+            _ => true,
+        }
     }
 
     fn unreached(&mut self, resource: &str) {
@@ -286,9 +313,9 @@ impl Check<'_> {
         let message = format!(
             "{policy}/{rule} does not match {resource}, so the expected {result} is not tested"
         );
-        if self.expects_verdict() && self.strict {
+        if self.must_be_reached() {
             self.row(resource.to_owned(), false, "Excluded".into(), message);
-        } else if self.expects_verdict() {
+        } else if result != "skip" {
             self.ran.warnings.push(message);
         }
     }
@@ -297,8 +324,16 @@ impl Check<'_> {
         self.row(resource, false, "Not found".into(), message);
     }
 
-    fn row(&mut self, resource: String, passed: bool, reason: String, message: String) {
+    fn row(&mut self, resource: String, passed: bool, reason: String, message: String) -> &mut Row {
         let (policy, rule) = (self.expected.policy.clone(), self.expected.rule.clone());
-        self.ran.rows.push(Row { policy, rule, resource, passed, reason, message });
+        self.ran.rows.push_mut(Row {
+            policy,
+            rule,
+            resource,
+            passed,
+            reason,
+            message,
+            misordered: false,
+        })
     }
 }

@@ -8,6 +8,13 @@ use serde_json::Value;
 
 use crate::{files, load, terminal::diff};
 
+/// How an object differs from the expected one.
+pub struct Difference {
+    pub text: String,
+    /// Whether it lies only in the order of lists.
+    pub in_order: bool,
+}
+
 /// The objects of an expectation's files, or `None` if it names no file.
 pub struct Expected(Option<Vec<Value>>);
 
@@ -23,7 +30,7 @@ impl Expected {
     }
 
     /// How `actual` differs from the expected object of its name.
-    pub fn difference(&self, actual: &Value) -> Option<String> {
+    pub fn difference(&self, actual: &Value) -> Option<Difference> {
         let (objects, actual) = (self.0.as_ref()?, essence(actual.clone()));
         if objects.contains(&actual) {
             return None;
@@ -38,7 +45,10 @@ impl Expected {
             )
         };
         let expected = objects.iter().max_by_key(likeness).unwrap_or(&Value::Null);
-        Some(diff([expected, &actual], ["expected", "actual"]))
+        Some(Difference {
+            text: diff([expected, &actual], ["expected", "actual"]),
+            in_order: sorted(expected) == sorted(&actual),
+        })
     }
 
     /// Whether there is a file, but without an object of this name.
@@ -49,8 +59,21 @@ impl Expected {
     }
 
     /// The difference if a rule made nothing.
-    pub fn absence(&self) -> Option<String> {
-        Some(format!("{} was not generated", ObjectRef::of(self.0.as_ref()?.first()?)))
+    pub fn absence(&self) -> Option<Difference> {
+        let text = format!("{} was not generated", ObjectRef::of(self.0.as_ref()?.first()?));
+        Some(Difference { text, in_order: false })
+    }
+}
+
+fn sorted(value: &Value) -> Value {
+    match value {
+        Value::Array(items) => {
+            let mut items: Vec<_> = items.iter().map(sorted).collect();
+            items.sort_by_cached_key(Value::to_string);
+            items.into()
+        }
+        Value::Object(map) => map.iter().map(|(key, value)| (key, sorted(value))).collect(),
+        scalar => scalar.clone(),
     }
 }
 
@@ -69,16 +92,19 @@ fn essence(mut object: Value) -> Value {
     object
 }
 
-/// Removes nulls and empty collections, and tells whether anything is left.
+/// Removes nulls and empty collections, and tells whether anything is left. An empty map stays
+/// where it means "all": as an element, such as a NetworkPolicy's rule, and as a namespaceSelector.
 fn prune(value: &mut Value) -> bool {
     match value {
         Value::Null => false,
         Value::Array(items) => {
-            items.retain_mut(prune);
+            items.retain_mut(|item| prune(item) || item.is_object());
             !items.is_empty()
         }
         Value::Object(map) => {
-            map.retain(|_, value| prune(value));
+            map.retain(|key, value| {
+                prune(value) || (key == "namespaceSelector" && value.is_object())
+            });
             !map.is_empty()
         }
         _ => true,

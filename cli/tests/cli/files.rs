@@ -15,6 +15,8 @@ fn every_form_gives_the_same_results() {
     );
     let forms = [
         format!("\u{feff}{RESOURCES}").into_bytes(),
+        RESOURCES.replace("---", "...").into_bytes(),
+        json!([pear, plum]).to_string().into_bytes(),
         RESOURCES.replace('\n', "\r\n").into_bytes(),
         RESOURCES.replace("---", "---\n# nothing\n---\n\u{feff}").into_bytes(),
         utf16(&format!("\u{feff}{RESOURCES}"), u16::to_le_bytes),
@@ -39,12 +41,10 @@ fn an_error_shows_the_file_the_line_and_the_text() {
         .expect(1, "resources.yaml:10: ")
         .expect(1, "\n    data: a: b\n           ^");
     apply("resources.yaml", b"kind: A\nname: Jos\xe9\n").expect(1, "resources.yaml:2: not UTF-8");
-    apply("resources.yaml", b"kind: A\n---\nname: b\n")
+    apply("resources.yaml", b"{apiVersion: a.test/v1, kind: A}\n---\nname: b\n")
         .expect(1, "resources.yaml:3: not a Kubernetes object");
-    apply("resources.yaml", b"kind: 'Pod '").expect(1, r#""Pod " cannot be a kind"#);
-    apply("resources.yaml", b"{apiVersion: v1, kind: configmap}")
-        .expect(0, "the rules for ConfigMap do not match `kind: configmap`");
-    apply("resources.yaml", b"").expect(0, "no rule applies to any of the 0 resource(s)");
+    apply("resources.yaml", b"{apiVersion: v1, kind: 'Pod '}")
+        .expect(1, r#""Pod " cannot be a kind"#);
     apply("policy.yaml", POLICY.replace("'?*'", "'{{ a.. }}'").as_bytes())
         .expect(1, "policy.yaml:2: ClusterPolicy fruit is invalid: spec.rules[0].validate.pattern");
     apply("policy.yaml", POLICY.replace("ClusterPolicy", "ClustrPolicy").as_bytes())

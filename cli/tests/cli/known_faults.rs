@@ -48,7 +48,8 @@ fn patching_init_containers_keeps_their_order() {
     for patch in [
         "[{name: c, image: x}]",
         "[{(image): b, stdin: true}]",
-        "[{name: c, tty: true}, {name: a, tty: true}]",
+        "[{name: a, tty: true}, {name: c, tty: true}]",
+        "[{(name): c, tty: true}, {(name): a, tty: true}]",
     ] {
         let policy = format!(
             "{{apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {{name: p}}, spec: {{rules: [{{name: r, \

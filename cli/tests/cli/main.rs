@@ -9,6 +9,7 @@ mod files;
 mod jp;
 mod known_faults;
 mod test_command;
+mod unchecked;
 
 use std::{
     fs,

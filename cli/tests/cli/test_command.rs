@@ -31,11 +31,15 @@ fn a_wrong_expectation_fails_in_either_direction() {
 }
 
 #[test]
-fn an_expectation_that_no_rule_reached_warns_or_with_strict_fails() {
+fn an_unreached_fail_fails_and_an_unreached_pass_does_with_strict() {
     let unmatched = |resource, result| {
         expecting(resource, result).with("policy.yaml", POLICY.replace("[ConfigMap]", "[Secret]"))
     };
-    unmatched("pear", "fail").kanon("test .").expect(0, "the expected fail is not tested");
+    unmatched("pear", "fail").kanon("test .").expect(1, "the expected fail is not tested");
+    unmatched("pear", "error").kanon("test .").expect(1, "the expected error is not tested");
+    unmatched("", "fail").kanon("test .").expect(1, "the expected fail is not tested");
+    unmatched("pear", "pass").kanon("test .").expect(0, "the expected pass is not tested");
+    expecting("plum, quince", "fail").kanon("test .").expect(1, "Not found");
     unmatched("pear", "pass")
         .kanon("test . --strict")
         .expect(1, "0 tests passed and 1 tests failed");
@@ -48,8 +52,42 @@ fn an_invalid_policy_always_fails() {
     let folder =
         expecting("pear", "skip").with("policy.yaml", POLICY.replace("pattern:", "anyPattern:"));
     folder.kanon("test .").expect(1, "ClusterPolicy fruit is invalid");
-    Folder::new().kanon("test .").expect(0, "No test yamls available");
-    Folder::new().kanon("test . --require-tests").expect(1, "no tests found");
+}
+
+#[test]
+fn a_run_that_checks_nothing_fails() {
+    Folder::new().kanon("test .").expect(1, "no tests found");
+    Folder::new().kanon("test . --require-tests=false").expect(0, "No test yamls available");
+    with_results(Folder::new(), "[]").kanon("test .").expect(1, "no result was checked");
+    let folder = expecting("plum", "fail").with("other/notes.txt", "");
+    folder.kanon("test . -t policy=none").expect(1, "no result was checked");
+    folder.kanon("test . other").expect(1, "no tests found in other");
+    folder.with("other/kyverno-test.yml", "{").kanon("test .").expect(1, "kyverno-test.yml:");
+}
+
+#[test]
+fn accepts_kyvernos_order_with_a_warning_and_no_other() {
+    let policy = "{apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: p}, spec: {rules: [{name: r,
+        match: {resources: {kinds: [Pod]}}, mutate: {patchStrategicMerge: {spec: {containers: [{name: c, tty: true}]}}}}]}}";
+    let pod = |containers: &str| {
+        format!(
+            "{{apiVersion: v1, kind: Pod, metadata: {{name: x}}, spec: {{containers: [{containers}]}}}}"
+        )
+    };
+    let check = |expected| {
+        with_results(
+            Folder::new(),
+            "[{policy: p, rule: r, result: pass, patchedResources: e.yaml}]",
+        )
+        .with("policy.yaml", policy)
+        .with("resources.yaml", pod("{name: a}, {name: b}, {name: c}"))
+        .with("e.yaml", pod(expected))
+        .kanon("test .")
+    };
+    assert_eq!(check("{name: a}, {name: b}, {name: c, tty: true}").expect(0, "Ok").stderr, "");
+    check("{name: c, tty: true}, {name: a}, {name: b}").expect(0, "in Kyverno's order");
+    check("{name: c, tty: true}, {name: b}, {name: a}").expect(1, "Resource diff");
+    check("{name: c}, {name: a}, {name: b}").expect(1, "Resource diff");
 }
 
 #[test]
@@ -67,6 +105,7 @@ fn compares_patched_and_generated_objects() {
     check(mutate, "patchedResources", pear).expect(0, "1 tests passed");
     check(mutate, "patchedResources", &pear.replace("Ada", "Bo"))
         .expect(1, "-  owner: Bo\n   +  owner: Ada");
+    check(mutate, "patchedResources", &pear.replace("pear", "quince")).expect(1, "Resource diff");
     let generate =
         "generate: {apiVersion: v1, kind: Secret, namespace: a, name: s, data: {type: t}}";
     let secret = "{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: a}, type: t}";
