@@ -4,12 +4,12 @@ mod operator;
 
 use std::{borrow::Cow, sync::Arc};
 
-use expr::{Error, JsonTemplate, Template, Val};
+use expr::{Error, JsonTemplate, Marks, Reads, Template, Val};
 use serde_json::Value;
 
 use self::operator::Operator;
 use crate::{
-    Invalid, Operation, Step, StepKind, compile::Compiler, outcome::Finding, scope::Scope,
+    Action, Invalid, Operation, Step, StepKind, compile::Compiler, outcome::Finding, scope::Scope,
     trace::spot,
 };
 
@@ -31,6 +31,24 @@ struct Condition {
     operator: Operator,
     value: JsonTemplate,
     message: Option<Template>,
+}
+
+/// How a condition comes out where request text in it can be read both as text and as a pattern.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Doubt {
+    /// It holds by either reading, since it leads to a denial or a check.
+    Holds,
+    /// It must hold by both, since it grants or deletes something.
+    Fails,
+    /// Neither outcome is the stricter, so the text is text.
+    Text,
+}
+
+/// One way in which conditions hold, or one that cannot be evaluated.
+pub(crate) struct Ground {
+    pub field: Arc<str>,
+    pub erred: bool,
+    pub reads: Reads,
 }
 
 /// Whether the conditions hold, with the messages of those that decided it.
@@ -86,18 +104,42 @@ impl Conditions {
         Ok(conditions)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.any.is_empty() && self.all.is_empty()
+    }
+
+    /// Judges conditions that lead to the rule's action, or to a denial.
     pub fn judge(&self, scope: &Scope<'_>) -> Result<Judgement<'_>, String> {
+        let doubt = match scope.view.candidate.rule.action() {
+            Action::Validate | Action::VerifyImages => Doubt::Holds,
+            Action::Delete => Doubt::Fails,
+            Action::Mutate | Action::MutateExisting | Action::Generate => Doubt::Text,
+        };
+        self.judge_with(scope, doubt)
+    }
+
+    pub fn judge_with(&self, scope: &Scope<'_>, doubt: Doubt) -> Result<Judgement<'_>, String> {
         let mut said = [Vec::new(), Vec::new()];
         let mut test = |condition| {
-            let holds = Condition::holds(condition, scope, self.absent_is_false)?;
+            let holds = Condition::holds(condition, scope, doubt, self.absent_is_false)?;
             let [when_false, when_true] = &mut said;
             if holds { when_true } else { when_false }.extend(&condition.message);
             Ok::<_, String>(holds)
         };
-        let mut any = self.any.is_empty();
+        let mut any = Ok(self.any.is_empty());
         for condition in &self.any {
-            any = any || test(condition)?;
+            match test(condition) {
+                Ok(false) => {}
+                Ok(true) => {
+                    any = Ok(true);
+                    break;
+                }
+                // An error must not hide a later condition that denies.
+                Err(cause) if doubt == Doubt::Holds => any = any.and(Err(cause)),
+                Err(cause) => return Err(cause),
+            }
         }
+        let any = any?;
         let mut all = true;
         for condition in &self.all {
             all = all && test(condition)?;
@@ -107,6 +149,30 @@ impl Conditions {
             holds: any && all,
             messages: if any && all { when_true } else { when_false },
         })
+    }
+
+    /// Each way in which deny conditions hold or err: one for each of `any`, together with `all`.
+    pub fn grounds(&self, scope: &Scope<'_>) -> Vec<Ground> {
+        let test = |it: &Condition| it.holds(scope, Doubt::Holds, self.absent_is_false);
+        let (all, shared) =
+            scope.budget().record(|| self.all.iter().map(test).find(|it| *it != Ok(true)));
+        let all_erred = match all {
+            Some(Ok(_)) => return Vec::new(),
+            failed => failed.is_some(),
+        };
+        if self.any.is_empty() {
+            let field = self.all.first().map(|it| it.field.clone()).unwrap_or_default();
+            return vec![Ground { field, erred: all_erred, reads: shared }];
+        }
+        let ground = |condition: &Condition| {
+            let (holds, reads) = scope.budget().record(|| {
+                scope.budget().recall(&shared);
+                test(condition)
+            });
+            let erred = all_erred || holds.is_err();
+            (holds != Ok(false)).then(|| Ground { field: condition.field.clone(), erred, reads })
+        };
+        self.any.iter().filter_map(ground).collect()
     }
 }
 
@@ -157,13 +223,18 @@ impl Condition {
         }
     }
 
-    fn holds(&self, scope: &Scope<'_>, absent_is_false: bool) -> Result<bool, String> {
+    fn holds(
+        &self,
+        scope: &Scope<'_>,
+        doubt: Doubt,
+        absent_is_false: bool,
+    ) -> Result<bool, String> {
         let operands = scope.value(&self.key).map_err(|error| ("key", error)).and_then(|key| {
             Ok((key, scope.value(&self.value).map_err(|error: Error| ("value", error))?))
         });
         let holds = match &operands {
             Ok((key, value)) => {
-                self.operator.holds(key, value, scope.budget()).map_err(|error| error.to_string())
+                self.compare(key, value, scope, doubt).map_err(|error| error.to_string())
             }
             Err((_, error)) if absent_is_false && error.is_not_found() => Ok(false),
             Err((part, error)) => {
@@ -172,6 +243,36 @@ impl Condition {
         };
         scope.view.note(|| Step { holds: holds.clone().ok(), ..self.step(scope, operands.ok()) });
         holds
+    }
+
+    fn compare(
+        &self,
+        key: &Val<'_>,
+        value: &Val<'_>,
+        scope: &Scope<'_>,
+        doubt: Doubt,
+    ) -> Result<bool, Error> {
+        let budget = scope.budget();
+        let as_pattern = self.operator.holds(key, value, budget)?
+            || (doubt == Doubt::Holds && self.operator.holds_of_null(key, value));
+        if doubt == Doubt::Fails && !as_pattern {
+            return Ok(false);
+        }
+        let (in_key, in_value) = self.operator.syntax(value);
+        let quoted_key = quoted(&self.key, key, in_key, scope)?;
+        let quoted_value = quoted(&self.value, value, in_value, scope)?;
+        if quoted_key.is_none() && quoted_value.is_none() {
+            return Ok(as_pattern);
+        }
+        let key = quoted_key.as_ref().unwrap_or(key);
+        let value = quoted_value.as_ref().unwrap_or(value);
+        let as_text = self.operator.holds(key, value, budget)?
+            || (doubt == Doubt::Holds && self.operator.holds_of_null(key, value));
+        let held_in_doubt = doubt == Doubt::Holds && as_pattern && !as_text;
+        if held_in_doubt {
+            scope.view.meter.held_in_doubt.set(true);
+        }
+        Ok(as_text || held_in_doubt)
     }
 
     fn step(&self, scope: &Scope<'_>, operands: Option<(Val<'_>, Val<'_>)>) -> Step {
@@ -186,6 +287,23 @@ impl Condition {
             ..Step::new(StepKind::Condition, &self.field, text)
         }
     }
+}
+
+/// An operand with the request's `marks` as plain characters; `None` if that can change nothing.
+fn quoted<'s>(
+    template: &'s JsonTemplate,
+    value: &Val<'_>,
+    marks: Marks,
+    scope: &'s Scope<'s>,
+) -> Result<Option<Val<'s>>, Error> {
+    if template.as_literal().is_some() {
+        return Ok(None);
+    }
+    let present = marks.found_in(value, scope.budget())?;
+    let chosen = template.chosen(&Val::Object(scope), present, scope.budget())?;
+    (!chosen.is_empty() || template.computes_pattern())
+        .then(|| scope.quoted(template, marks))
+        .transpose()
 }
 
 /// A misspelt operation would make the condition false for ever.

@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, sync::Arc};
 
-use expr::{JmesPath, JsonTemplate, Template, Val};
+use expr::{Error, FilledQuery, JsonTemplate, Marks, Query, Template, Val};
 use serde_json::{Map, Value};
 
 use crate::{
@@ -59,48 +59,6 @@ enum Source {
         reference: Template,
         login: Prepared<Login>,
     },
-}
-
-/// A JMESPath expression, whose text variables may decide.
-#[derive(Debug)]
-pub(crate) enum Query {
-    Ready(JmesPath),
-    Templated(Template),
-}
-
-impl Query {
-    pub fn source(&self) -> &str {
-        match self {
-            Self::Ready(path) => path.source(),
-            Self::Templated(template) => template.source(),
-        }
-    }
-
-    /// Runs `then` on the compiled expression. `name` is for the error's text.
-    pub fn with<R>(
-        &self,
-        scope: &Scope<'_>,
-        name: &str,
-        then: impl FnOnce(&JmesPath) -> R,
-    ) -> Result<R, String> {
-        let template = match self {
-            Self::Ready(path) => return Ok(then(path)),
-            Self::Templated(template) => template,
-        };
-        let source = template.source();
-        let text = (template
-            .eval(&Val::Object(scope), scope.budget())
-            .and_then(|text| text.to_json()))
-        .map_err(|error| {
-            format!("failed to substitute variables in context entry {name} {source}: {error}")
-        })?;
-        let text = text
-            .as_str()
-            .ok_or_else(|| format!("jmespath value must be a string {name} {source}: <nil>"))?;
-        Ok(then(
-            &JmesPath::compile(text).map_err(|error| format!("incorrect query {text}: {error}"))?,
-        ))
-    }
 }
 
 impl Binding {
@@ -172,6 +130,22 @@ impl Binding {
         loaded
     }
 
+    /// The marks that the requester may have put into its value. A look-up's reply has none.
+    pub fn chosen(&self, scope: &Scope<'_>) -> Result<Marks, Error> {
+        let (variables, budget) = (Val::Object(scope), scope.budget());
+        let chosen_in = |template: &JsonTemplate| template.chosen(&variables, Marks::ALL, budget);
+        let in_source = match &self.source {
+            Source::Scope => None,
+            Source::Value(value) => Some(chosen_in(value)?),
+            _ => Some(Marks::NONE),
+        };
+        let in_result = match &self.query {
+            Some(query) => query.chosen(&variables, in_source, budget)?,
+            None => in_source.unwrap_or_default(),
+        };
+        Ok(in_result | self.default.as_ref().map_or(Ok(Marks::NONE), chosen_in)?)
+    }
+
     fn read(&self, scope: &Scope<'_>) -> Result<Option<Arc<Value>>, String> {
         let impaired = |cause| {
             scope.view.meter.lookup_failed.set(true);
@@ -189,7 +163,7 @@ impl Binding {
                 (Err(LookupError::Unavailable(_)), _) => return Ok(None),
                 (Err(_), Some(default)) => {
                     let default = scope.json(default).map_err(|error| self.unsubstituted(error))?;
-                    self.narrow(scope, Arc::new(default.into_owned()))?
+                    Arc::new(default.into_owned())
                 }
                 (Err(error), None) => return Err(impaired(error.to_string())),
             },
@@ -210,13 +184,14 @@ impl Binding {
         let bare = scope.bare();
         let found = match &self.query {
             None => Ok(value.cloned().unwrap_or_default()),
-            Some(query) => query.with(scope, &self.name, |path| {
+            Some(query) => {
+                let path = self.fill(query, scope)?;
                 let root = value.map_or(Val::Object(&bare), Val::from);
                 let found = path
                     .eval(&root, scope.budget())
                     .and_then(|found| Ok(found.to_json()?.into_owned()));
-                found.map_err(|error| (path.source().to_owned(), error))
-            })?,
+                found.map_err(|error| (query.source(), error))
+            }
         };
         let found = match (found, &self.default) {
             // A default stands in for absent data, not for a look-up that failed.
@@ -243,17 +218,22 @@ impl Binding {
 
     fn narrow(&self, scope: &Scope<'_>, reply: Arc<Value>) -> Result<Arc<Value>, String> {
         let Some(query) = &self.query else { return Ok(reply) };
-        query.with(scope, &self.name, |path| {
-            let found =
-                path.eval(&reply.as_ref().into(), scope.budget()).and_then(|found| found.to_json());
-            found.map(|found| Arc::new(found.into_owned())).map_err(|error| {
-                format!(
-                    "failed to apply JMESPath {} for context entry {}: {error}",
-                    path.source(),
-                    self.name
-                )
-            })
-        })?
+        let path = self.fill(query, scope)?;
+        let found = path.eval(&reply.as_ref().into(), scope.budget()).and_then(|it| it.to_json());
+        found.map(|found| Arc::new(found.into_owned())).map_err(|error| {
+            format!(
+                "failed to apply JMESPath {} for context entry {}: {error}",
+                query.source(),
+                self.name
+            )
+        })
+    }
+
+    fn fill<'q>(&self, query: &'q Query, scope: &Scope<'_>) -> Result<FilledQuery<'q>, String> {
+        query.fill(&Val::Object(scope), scope.budget()).map_err(|error| {
+            let (name, source) = (&self.name, query.source());
+            format!("failed to substitute variables in context entry {name} {source}: {error}")
+        })
     }
 
     fn unsubstituted(&self, error: impl Display) -> String {
@@ -378,7 +358,7 @@ impl Source {
 }
 
 /// About the length of a value as JSON.
-fn size(value: &Value) -> usize {
+pub(crate) fn size(value: &Value) -> usize {
     match value {
         Value::String(text) => text.len() + 2,
         Value::Array(items) => items.iter().map(|item| size(item) + 1).sum::<usize>() + 1,

@@ -1,14 +1,15 @@
 //! `foreach`, as validate, mutate and generate share it.
 
-use std::{borrow::Cow, ops::ControlFlow, sync::Arc};
+use std::{borrow::Cow, cell::OnceCell, ops::ControlFlow, sync::Arc};
 
+use expr::{Error, Query, Val};
 use serde_json::Value;
 
 use crate::{
     Invalid, Step, StepKind,
     compile::Compiler,
     conditions::Conditions,
-    context::{Binding, Query},
+    context::Binding,
     outcome::Finding,
     scope::{Local, Scope},
     trace::spot,
@@ -17,7 +18,7 @@ use crate::{
 /// A list, with the bindings and preconditions that each element gets.
 #[derive(Debug)]
 pub(crate) struct Each<T> {
-    field: Arc<str>,
+    pub field: Arc<str>,
     list: Query,
     depth: usize,
     bindings: Vec<Binding>,
@@ -30,9 +31,10 @@ pub(crate) struct Each<T> {
 pub(crate) struct Turn<'a> {
     pub scope: Scope<'a>,
     pub element: &'a Value,
-    pub is_last: bool,
     /// Whether its preconditions hold.
     pub wanted: Result<bool, String>,
+    /// Digests of what the list and the preconditions read, if that is recorded.
+    pub grounds: [u64; 2],
 }
 
 /// Why a list could not be had.
@@ -70,49 +72,56 @@ impl<T> Each<T> {
         scope: &Scope<'_>,
         mut visit: impl FnMut(Turn<'_>) -> ControlFlow<B>,
     ) -> Result<ControlFlow<B>, NoList> {
-        let no_list = |absent, cause: &dyn std::fmt::Display| NoList {
+        let no_list = |absent, cause: Error| NoList {
             absent,
             finding: Finding::error(
                 &format!("failed to evaluate list {}", self.list.source()),
                 cause,
             ),
         };
-        let bare = scope.bare();
-        let ran = self.list.with(scope, "list", |path| {
-            let list = bare.query(path)?;
-            let elements: Vec<Cow<'_, Value>> = match list.items() {
-                Some(items) => items.map(|item| item.to_json()).collect::<Result<_, _>>()?,
-                None => vec![list.to_json()?],
+        let unevaluated = |error: Error| no_list(self.is_absence(&error), error);
+        let (bare, budget) = (scope.bare(), scope.budget());
+        let path = self.list.fill(&Val::Object(scope), budget).map_err(|it| no_list(false, it))?;
+        let (list, list_reads) = budget.record(|| path.eval(&Val::Object(&bare), budget));
+        let list_reads = list_reads.digest();
+        let list = list.map_err(unevaluated)?;
+        let elements: Result<Vec<Cow<'_, Value>>, _> = match list.items() {
+            Some(items) => items.map(|item| item.to_json()).collect(),
+            None => list.to_json().map(|only| vec![only]),
+        };
+        let elements = elements.map_err(unevaluated)?;
+        let count = elements.len();
+        budget.charge(count as u64).map_err(unevaluated)?;
+        let chosen = OnceCell::new();
+        let mut indices =
+            (0..count).map(|turn| if self.descending { count - 1 - turn } else { turn });
+        Ok(indices.try_for_each(|index| {
+            let Some(element) = elements.get(index).filter(|element| !element.is_null()) else {
+                return ControlFlow::Continue(());
             };
-            let count = elements.len();
-            let mut indices =
-                (0..count).map(|turn| if self.descending { count - 1 - turn } else { turn });
-            scope.budget().charge(count as u64)?;
-            Ok::<_, expr::Error>(indices.try_for_each(|index| {
-                let Some(element) = elements.get(index).filter(|element| !element.is_null()) else {
-                    return ControlFlow::Continue(());
-                };
-                let _turn = scope.view.nest(|| {
-                    let text =
-                        format!("element {index} = {}", scope.view.show(&(&**element).into()));
-                    let spots = spot::of(scope.view.subject(), element).into_iter().collect();
-                    Step { spots, ..Step::new(StepKind::Turn, &self.field, text) }
-                });
-                let frame = scope.enter(
-                    Local::Element { value: element, index, depth: self.depth },
-                    &self.bindings,
-                );
-                let scope = frame.scope();
-                let wanted = self.preconditions.judge(&scope).map(|judgement| judgement.holds);
-                visit(Turn { scope, element, is_last: index + 1 == count, wanted })
-            }))
-        });
-        ran.map_err(|cause| no_list(false, &cause))?
-            .map_err(|error| no_list(is_absence(&error), &error))
+            let _turn = scope.view.nest(|| {
+                let text = format!("element {index} = {}", scope.view.show(&(&**element).into()));
+                let spots = spot::of(scope.view.subject(), element).into_iter().collect();
+                Step { spots, ..Step::new(StepKind::Turn, &self.field, text) }
+            });
+            let local = Local::Element {
+                value: element,
+                index,
+                depth: self.depth,
+                list: &self.list,
+                chosen: &chosen,
+            };
+            let frame = scope.enter(local, &self.bindings);
+            let scope = frame.scope();
+            let (wanted, reads) =
+                budget.record(|| self.preconditions.judge(&scope).map(|judgement| judgement.holds));
+            visit(Turn { scope, element, wanted, grounds: [list_reads, reads.digest()] })
+        }))
     }
-}
 
-/// A key is missing, or a function was handed the null that stands for one.
-fn is_absence(error: &expr::Error) -> bool {
-    error.is_not_found() || error.to_string().contains("Invalid type for: <nil>")
+    /// A key is missing, or a function was handed the null that stands for one. Where the list has
+    /// another source, that one's elements must not go unchecked.
+    fn is_absence(&self, error: &Error) -> bool {
+        error.is_not_found() || (error.is_null_argument() && self.list.is_all_or_nothing())
+    }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::{
     Gvk, Invalid, Needs, ObjectRef, Policy, PolicyKind, Rule, Step, StepKind,
     compile::Compiler,
-    conditions::Conditions,
+    conditions::{Conditions, Doubt},
     evaluation::Admitted,
     matching::{Matcher, any_matches},
     pod_security::Exclusion,
@@ -176,7 +176,10 @@ impl Exception {
                 .matcher
                 .as_ref()
                 .is_none_or(|matcher| matcher.matches_known_user(scope.view) == Ok(true))
-            && self.conditions.judge(scope).is_ok_and(|judgement| judgement.holds)
+            && self
+                .conditions
+                .judge_with(scope, Doubt::Fails)
+                .is_ok_and(|judgement| judgement.holds)
             && (self.script_holds(*scope) || self.covers_template(scope))
     }
 

@@ -1,17 +1,19 @@
 //! Patterns: the shape that an object must have, with anchors and operators.
 
+mod list;
 mod mismatch;
 mod scalar;
 
-use expr::wildcard;
+use expr::{unquote, wildcard};
 use serde_json::{Map, Value};
 
-pub(crate) use self::{mismatch::Mismatch, scalar::Range};
 use self::{
+    list::List,
     mismatch::{Cause, Step},
     scalar::Scalar,
 };
-use crate::{anchor::Anchor, prepared::Prepare};
+pub(crate) use self::{mismatch::Mismatch, scalar::Range};
+use crate::anchor::Anchor;
 
 #[derive(Debug)]
 pub(crate) struct Pattern(Node);
@@ -19,7 +21,7 @@ pub(crate) struct Pattern(Node);
 #[derive(Debug)]
 enum Node {
     Scalar(Scalar),
-    List(Vec<Node>),
+    List(List),
     Map { conditions: Vec<Field>, anchored: Vec<Field>, plain: Vec<Field> },
 }
 
@@ -27,8 +29,8 @@ enum Node {
 struct Field {
     anchor: Option<Anchor>,
     key: String,
-    /// Only the keys of labels and annotations may be wildcards.
-    wildcard: bool,
+    /// The key as a wildcard pattern. Only those of labels and annotations may be one.
+    wildcard: Option<String>,
     node: Node,
 }
 
@@ -40,13 +42,14 @@ enum Place {
     Labels,
 }
 
-type Fit<'a> = Result<(), Mismatch<'a>>;
-
-impl Prepare for Pattern {
-    fn prepare(value: &Value) -> Result<Self, String> {
-        Ok(Self::new(value))
-    }
+/// How many violations are looked for.
+#[derive(Clone, Copy, PartialEq)]
+enum Report {
+    First,
+    Every,
 }
+
+type Fit<'a> = Result<(), Mismatch<'a>>;
 
 impl Pattern {
     pub fn new(source: &Value) -> Self {
@@ -54,33 +57,30 @@ impl Pattern {
     }
 
     pub fn fit<'a>(&'a self, value: &'a Value) -> Fit<'a> {
-        self.0.fit(value)
+        self.0.fit(value, Report::First)
     }
 
-    /// Refuses what can never be meant, and notes what may surprise.
-    pub fn check(source: &Value, warn: &mut dyn FnMut(&str)) -> Result<(), String> {
+    /// The same, but see [`Mismatch::violations`].
+    pub fn fit_fully<'a>(&'a self, value: &'a Value) -> Fit<'a> {
+        self.0.fit(value, Report::Every)
+    }
+
+    /// Refuses what can never be meant.
+    pub fn check(source: &Value) -> Result<(), String> {
         match source {
             Value::Object(map) => {
                 map.iter().try_for_each(|(key, value)| match Anchor::split(key).0 {
                     Some(Anchor::Add) => Err(format!("the anchor {key} is only for mutation")),
-                    Some(Anchor::Existence) => match value
-                        .as_array()
-                        .filter(|items| !items.is_empty())
-                    {
-                        Some(items) => items.iter().try_for_each(|item| Self::check(item, warn)),
-                        None => Err(format!("the anchor {key} needs a list of patterns")),
-                    },
-                    _ => Self::check(value, warn),
+                    Some(Anchor::Existence) => {
+                        match value.as_array().filter(|items| !items.is_empty()) {
+                            Some(items) => items.iter().try_for_each(Self::check),
+                            None => Err(format!("the anchor {key} needs a list of patterns")),
+                        }
+                    }
+                    _ => Self::check(value),
                 })
             }
-            Value::Array(items) => {
-                if matches!(items.as_slice(), [first, _, ..] if !first.is_array()) {
-                    warn(
-                        "a list in a pattern is checked by its first element alone, against every element of the object's list",
-                    );
-                }
-                items.iter().try_for_each(|item| Self::check(item, warn))
-            }
+            Value::Array(items) => items.iter().try_for_each(Self::check),
             _ => Ok(()),
         }
     }
@@ -90,9 +90,9 @@ impl Node {
     fn new(source: &Value, place: Place) -> Self {
         match source {
             Value::Object(map) => Self::map(map, place),
-            Value::Array(items) => {
-                Self::List(items.iter().map(|item| Self::new(item, Place::Elsewhere)).collect())
-            }
+            Value::Array(items) => Self::List(List::new(
+                items.iter().map(|item| Self::new(item, Place::Elsewhere)).collect(),
+            )),
             scalar => Self::Scalar(Scalar::new(scalar)),
         }
     }
@@ -108,8 +108,10 @@ impl Node {
                 (Place::Metadata, "labels" | "annotations") => Place::Labels,
                 _ => Place::Elsewhere,
             };
-            let wildcard = place == Place::Labels && wildcard::contains_wildcard(key);
-            let field = Field { anchor, key: key.into(), wildcard, node: Self::new(value, inner) };
+            let wildcard =
+                (place == Place::Labels && wildcard::contains_wildcard(key)).then(|| key.into());
+            let field =
+                Field { anchor, key: unquote(key).into(), wildcard, node: Self::new(value, inner) };
             match anchor {
                 Some(Anchor::Condition) => conditions.push(field),
                 Some(Anchor::Equality | Anchor::Existence | Anchor::Negation) => {
@@ -124,8 +126,18 @@ impl Node {
         Self::Map { conditions, anchored, plain }
     }
 
-    fn fit<'a>(&'a self, value: &'a Value) -> Fit<'a> {
+    fn fit<'a>(&'a self, value: &'a Value, report: Report) -> Fit<'a> {
         match (self, value) {
+            (Self::Scalar(_), Value::Array(items)) if report == Report::Every => {
+                let flat = |item: &'a Value| {
+                    if item.is_array() {
+                        Err(Cause::NotAList.into())
+                    } else {
+                        self.fit(item, report)
+                    }
+                };
+                unless_all_skip(indexed(items.iter().map(flat)), report)
+            }
             (Self::Scalar(scalar), _) => {
                 let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
                 match items.iter().all(|item| scalar.accepts(item)) {
@@ -135,70 +147,96 @@ impl Node {
             }
             (Self::Map { conditions, anchored, plain }, Value::Object(map)) => {
                 let unmet: Vec<_> =
-                    conditions.iter().filter_map(|field| field.fit(map).err()).collect();
+                    conditions.iter().filter_map(|field| field.fit(map, report).err()).collect();
                 if !unmet.is_empty() {
                     return Err(Cause::AllUnmet(unmet).into());
                 }
                 let met = conditions.iter().map(|_| Ok(()));
-                unless_all_skip(met.chain(anchored.iter().map(|field| field.fit(map))))?;
-                plain.iter().try_for_each(|field| field.fit(map))
+                let fit = |field: &'a Field| field.fit(map, report);
+                let first = unless_all_skip(met.chain(anchored.iter().map(fit)), report);
+                until_skip([first].into_iter().chain(plain.iter().map(fit)), report)
             }
             (Self::Map { .. }, _) => Err(Cause::NotAMap(value).into()),
-            (Self::List(patterns), Value::Array(items)) => {
-                let at = |index, fit: Fit<'a>| {
-                    fit.map_err(|mismatch| mismatch.under(Step::Index(index)))
-                };
-                match patterns.first() {
-                    None => items.is_empty().then_some(()).ok_or_else(|| Cause::NotAList.into()),
-                    Some(scalar @ Self::Scalar(_)) => scalar.fit(value),
-                    Some(map @ Self::Map { .. }) => unless_all_skip(
-                        items.iter().enumerate().map(|(index, item)| at(index, map.fit(item))),
-                    ),
-                    Some(Self::List(_)) if items.len() < patterns.len() => {
-                        Err(Cause::TooShort.into())
-                    }
-                    Some(Self::List(_)) => unless_all_skip(
-                        patterns
-                            .iter()
-                            .zip(items)
-                            .enumerate()
-                            .map(|(index, (node, item))| at(index, node.fit(item))),
-                    ),
-                }
-            }
+            (Self::List(list), Value::Array(items)) => list.fit(value, items, report),
             (Self::List(_), _) => Err(Cause::NotAList.into()),
         }
     }
+
+    /// Whether it demands anything, as opposed to stating conditions only.
+    fn checks(&self) -> bool {
+        match self {
+            Self::Scalar(_) => true,
+            Self::List(list) => list.checks,
+            Self::Map { anchored, plain, .. } => (anchored.iter().chain(plain))
+                .any(|field| field.anchor != Some(Anchor::Global) && field.node.checks()),
+        }
+    }
 }
 
-/// The first violation; or a skip, if every part is one.
-fn unless_all_skip<'a>(parts: impl Iterator<Item = Fit<'a>>) -> Fit<'a> {
-    let (mut applied, mut skips) = (false, Vec::new());
+fn indexed<'a>(fits: impl Iterator<Item = Fit<'a>>) -> impl Iterator<Item = Fit<'a>> {
+    fits.enumerate().map(|(index, fit)| fit.map_err(|it| it.under(Step::Index(index))))
+}
+
+/// The violations; or a skip, if every part is one.
+fn unless_all_skip<'a>(parts: impl Iterator<Item = Fit<'a>>, report: Report) -> Fit<'a> {
+    let (mut applied, mut skips, mut violations) = (false, Vec::new(), Vec::new());
     for part in parts {
         match part {
             Ok(()) => applied = true,
-            Err(mismatch) if !mismatch.is_skip() => return Err(mismatch),
-            Err(_) if applied => {}
-            Err(skip) => skips.push(skip),
+            Err(skip) if skip.is_skip() => skips.extend((!applied).then_some(skip)),
+            Err(violation) if report == Report::First => return Err(violation),
+            Err(violation) => violations.push(violation),
         }
     }
-    if applied || skips.is_empty() { Ok(()) } else { Err(Cause::AllUnmet(skips).into()) }
+    if !violations.is_empty() {
+        return Err(Cause::Several(violations).into());
+    }
+    if applied || skips.is_empty() {
+        return Ok(());
+    }
+    let local = skips.iter().all(|skip| skip.local);
+    let mut skip = Mismatch::from(Cause::AllUnmet(skips));
+    skip.local = local;
+    Err(skip)
+}
+
+/// The violations up to the first skip, or else that skip. A list with nothing to check does not
+/// end the search, or a harmless init container would hide what is wrong with the others.
+fn until_skip<'a>(parts: impl Iterator<Item = Fit<'a>>, report: Report) -> Fit<'a> {
+    let (mut skip, mut violations) = (None, Vec::new());
+    for mismatch in parts.filter_map(Result::err) {
+        if mismatch.local {
+            skip.get_or_insert(mismatch);
+        } else if mismatch.is_skip() {
+            skip = Some(mismatch);
+            break;
+        } else if report == Report::First {
+            return Err(mismatch);
+        } else {
+            violations.push(mismatch);
+        }
+    }
+    match violations.is_empty() {
+        true => skip.map_or(Ok(()), Err),
+        false => Err(Cause::Several(violations).into()),
+    }
 }
 
 impl Field {
-    fn fit<'a>(&'a self, map: &'a Map<String, Value>) -> Fit<'a> {
-        if !self.wildcard {
-            return self.fit_entry(&self.key, map.get(&self.key));
-        }
-        let entries = map.iter().filter(|(key, _)| wildcard::matches(&self.key, key));
-        let mut fits = entries.map(|(key, value)| self.fit_entry(key, Some(value))).peekable();
+    fn fit<'a>(&'a self, map: &'a Map<String, Value>, report: Report) -> Fit<'a> {
+        let Some(pattern) = &self.wildcard else {
+            return self.fit_entry(&self.key, map.get(&self.key), report);
+        };
+        let entries = map.iter().filter(|(key, _)| wildcard::matches(pattern, key));
+        let mut fits =
+            entries.map(|(key, value)| self.fit_entry(key, Some(value), report)).peekable();
         match fits.peek() {
-            None => self.fit_entry(&self.key, None),
-            Some(_) => unless_all_skip(fits),
+            None => self.fit_entry(&self.key, None, report),
+            Some(_) => unless_all_skip(fits, report),
         }
     }
 
-    fn fit_entry<'a>(&'a self, key: &'a str, value: Option<&'a Value>) -> Fit<'a> {
+    fn fit_entry<'a>(&'a self, key: &'a str, value: Option<&'a Value>, report: Report) -> Fit<'a> {
         let unmet = |because: Option<Mismatch<'a>>| {
             Mismatch::from(Cause::Unmet {
                 global: self.anchor == Some(Anchor::Global),
@@ -207,29 +245,21 @@ impl Field {
         };
         let fit = match (self.anchor, value) {
             (None | Some(Anchor::Add), _) => match (&self.node, value.unwrap_or(&Value::Null)) {
-                // A lone star asks only that the field is set, whatever its type.
-                (Node::Scalar(star), Value::Null) if star.source == "*" => {
+                (Node::Scalar(star), Value::Null) if star.is_star => {
                     return Err(Cause::Missing(key).into());
                 }
-                (Node::Scalar(star), _) if star.source == "*" => Ok(()),
-                (node, value) => node.fit(value),
+                (Node::Scalar(star), _) if star.is_star => Ok(()),
+                (node, value) => node.fit(value, report),
             },
             (Some(Anchor::Condition), None) => Err(unmet(None)),
             (Some(_), None) => Ok(()),
             (Some(Anchor::Condition | Anchor::Global), Some(value)) => {
-                self.node.fit(value).map_err(|m| unmet(Some(m)))
+                self.node.fit(value, Report::First).map_err(|m| unmet(Some(m)))
             }
-            (Some(Anchor::Equality), Some(value)) => self.node.fit(value),
+            (Some(Anchor::Equality), Some(value)) => self.node.fit(value, report),
             (Some(Anchor::Negation), Some(_)) => Err(Cause::Forbidden.into()),
             (Some(Anchor::Existence), Some(value)) => match (&self.node, value) {
-                (Node::List(patterns), Value::Array(items)) => {
-                    let found = |pattern: &Node| items.iter().any(|item| pattern.fit(item).is_ok());
-                    patterns
-                        .iter()
-                        .all(found)
-                        .then_some(())
-                        .ok_or_else(|| Cause::NoElementFits.into())
-                }
+                (Node::List(list), Value::Array(items)) => list.exist_in(items, report),
                 _ => Err(Cause::NotAList.into()),
             },
         };

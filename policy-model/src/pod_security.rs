@@ -127,6 +127,19 @@ impl Violation<'_> {
         self.findings.iter().map(spot).collect()
     }
 
+    /// The same for each forbidden value, with that value where one field holds several.
+    pub(crate) fn faults(&self) -> Vec<(Vec<String>, Option<&str>)> {
+        let faults = self.spots().into_iter().zip(&self.findings).flat_map(|(spot, it)| {
+            let values = match &it.fault {
+                finding::Fault::Values(values) => values.iter().copied().map(Some).collect(),
+                finding::Fault::Value(Value::String(text)) => vec![Some(text.as_str())],
+                _ => vec![None],
+            };
+            values.into_iter().map(move |value| (spot.clone(), value))
+        });
+        faults.collect()
+    }
+
     fn describe(&self) -> String {
         let fields: Vec<_> = self.findings.iter().map(|it| it.describe(self.template)).collect();
         let plural = if self.check.id == "appArmorProfile" && fields.len() > 1 { "s" } else { "" };

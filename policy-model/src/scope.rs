@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use expr::{Budget, Error, Fields, JmesPath, JsonTemplate, Template, Val};
+use expr::{Budget, Error, Fields, JsonTemplate, Marks, Query, Reads, Template, Val};
 use serde_json::{Value, json};
 
 use crate::{
@@ -36,12 +36,20 @@ pub(crate) struct Meter {
     pub budget: Budget,
     pub context_bytes: Cell<usize>,
     pub lookup_failed: Cell<bool>,
+    /// A condition held only because request text was read as a pattern.
+    pub held_in_doubt: Cell<bool>,
+    pub read_object: Cell<bool>,
+    pub read_user: Cell<bool>,
 }
 
 impl Meter {
     /// Whether something other than the object's content has got in the rule's way.
     pub fn is_impaired(&self) -> bool {
-        self.lookup_failed.get() || self.budget.charge(1).is_err()
+        self.lookup_failed.get() || self.is_spent()
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.budget.charge(1).is_err()
     }
 }
 
@@ -93,6 +101,7 @@ impl<'a> View<'a> {
     }
 
     pub fn user(&self) -> Option<&'a UserInfo> {
+        self.meter.read_user.set(true);
         self.request().user_info.as_ref().filter(|_| !self.replayed)
     }
 
@@ -146,6 +155,11 @@ impl Fields for RequestVariable<'_> {
     fn field(&self, name: &str) -> Result<Option<Val<'_>>, Error> {
         let (view, request) = (self.view, self.view.request());
         let roles = || view.evaluation.roles().map_err(|error| Error::Lookup(error.to_string()));
+        match name {
+            "object" => view.meter.read_object.set(true),
+            "userInfo" | "roles" | "clusterRoles" => view.meter.read_user.set(true),
+            _ => {}
+        }
         Ok(match name {
             "object" if self.old_on_delete => Some(view.subject().into()),
             "object" => Some(view.object.into()),
@@ -194,8 +208,15 @@ pub(crate) struct Frame<'a> {
     loaded: Vec<Loaded>,
 }
 
-/// A binding's value once it was read; `None` if its source is unavailable.
-type Loaded = OnceCell<Result<Option<Arc<Value>>, String>>;
+/// What is known of a binding once it was read.
+#[derive(Clone, Default)]
+struct Loaded {
+    value: OnceCell<(Loading, Reads)>,
+    chosen: OnceCell<Marks>,
+}
+
+/// `None` if the source is unavailable.
+type Loading = Result<Option<Arc<Value>>, String>;
 
 /// What a frame defines besides its bindings.
 pub(crate) enum Local<'a> {
@@ -204,6 +225,9 @@ pub(crate) enum Local<'a> {
         value: &'a Value,
         index: usize,
         depth: usize,
+        list: &'a Query,
+        /// The marks that the requester chose in the list, once that was asked.
+        chosen: &'a OnceCell<Marks>,
     },
     Target(&'a Value),
     /// Each field of a map.
@@ -220,8 +244,11 @@ impl Frame<'_> {
         for (position, (binding, loaded)) in
             in_sight.filter(|(_, (binding, _))| binding.name == name)
         {
-            match loaded.get_or_init(|| binding.load(&Scope { visible: position, ..self.scope() }))
-            {
+            let scope = Scope { visible: position, ..self.scope() };
+            let (value, reads) =
+                loaded.value.get_or_init(|| scope.budget().record(|| binding.load(&scope)));
+            scope.budget().recall(reads);
+            match value {
                 Ok(Some(value)) => return Ok(Some(value.as_ref().into())),
                 Ok(None) => {}
                 Err(cause) => return Err(Error::Lookup(cause.clone())),
@@ -232,6 +259,24 @@ impl Frame<'_> {
             None => self.outer.in_frames(name),
         }
     }
+
+    /// See [`Fields::chosen`]. Where that cannot be told, the requester may have chosen anything.
+    fn chosen(&self, name: &str, visible: usize) -> Marks {
+        let mut in_sight = self.bindings.iter().zip(&self.loaded).enumerate().take(visible).rev();
+        if let Some((position, (binding, loaded))) = in_sight.find(|(_, (it, _))| it.name == name) {
+            let scope = Scope { visible: position, ..self.scope() };
+            return *loaded.chosen.get_or_init(|| binding.chosen(&scope).unwrap_or(Marks::ALL));
+        }
+        match self.local {
+            _ if self.local.find(name, None).is_none() => self.outer.chosen(name),
+            Local::Element { list, chosen, .. } => *chosen.get_or_init(|| {
+                let variables = Val::Object(&self.outer);
+                list.chosen(&variables, None, self.outer.budget()).unwrap_or(Marks::ALL)
+            }),
+            Local::Target(_) => Marks::ALL,
+            Local::Nothing | Local::Fields(_) => Marks::NONE,
+        }
+    }
 }
 
 impl<'a> Local<'a> {
@@ -239,7 +284,7 @@ impl<'a> Local<'a> {
         match *self {
             Self::Target(target) if name == "target" => Some(target.into()),
             Self::Fields(map) => map.get(name).map(Val::from),
-            Self::Element { value, index, depth } => {
+            Self::Element { value, index, depth, .. } => {
                 let here = |suffix: &str| suffix.is_empty() || suffix.parse() == Ok(depth);
                 if name.strip_prefix("element").is_some_and(here) {
                     Some(value.into())
@@ -256,7 +301,7 @@ impl<'a> Local<'a> {
 
 impl<'a> Scope<'a> {
     pub fn enter(self, local: Local<'a>, bindings: &'a [Binding]) -> Frame<'a> {
-        Frame { outer: self, local, bindings, loaded: vec![OnceCell::new(); bindings.len()] }
+        Frame { outer: self, local, bindings, loaded: vec![Loaded::default(); bindings.len()] }
     }
 
     /// The same frames over another view.
@@ -297,8 +342,18 @@ impl<'a> Scope<'a> {
         template.render(&Val::Object(self), self.budget())
     }
 
-    pub fn query<'s>(&'s self, path: &'s JmesPath) -> Result<Val<'s>, Error> {
-        path.eval(&Val::Object(self), self.budget())
+    /// The value, with `marks` quoted where the request put them.
+    pub fn quoted<'s>(
+        &'s self,
+        template: &'s JsonTemplate,
+        marks: Marks,
+    ) -> Result<Val<'s>, Error> {
+        template.eval_quoted(&Val::Object(self), marks, self.budget())
+    }
+
+    /// A wildcard pattern, in which text from the request matches only itself.
+    pub fn pattern<'s>(&'s self, template: &'s Template) -> Result<Cow<'s, str>, Error> {
+        template.render_pattern(&Val::Object(self), self.budget())
     }
 
     fn in_frames(&self, name: &str) -> Result<Option<Val<'a>>, Error> {
@@ -308,6 +363,7 @@ impl<'a> Scope<'a> {
     fn built_in(&self, name: &str) -> Result<Option<Val<'_>>, Error> {
         let view = self.view;
         let account = || {
+            view.meter.read_user.set(true);
             view.request().user_info.as_ref().map(|user| user.service_account().unwrap_or_default())
         };
         Ok(match name {
@@ -316,7 +372,10 @@ impl<'a> Scope<'a> {
             "serviceAccountName" => account().map(|(_, name)| name.into()),
             "images" => match view.images.get_or_init(|| images::variable(view)) {
                 Ok(Value::Null) => None,
-                Ok(images) => Some(images.into()),
+                Ok(images) => {
+                    view.meter.read_object.set(true);
+                    Some(images.into())
+                }
                 Err(cause) => return Err(Error::Lookup(cause.clone())),
             },
             _ => None,
@@ -330,7 +389,10 @@ impl<'a> Scope<'a> {
         if let Some(request) = self.view.with_given.get() {
             return Ok(Some(request.into()));
         }
+        // Copying the request is no reading of who sent it.
+        let read_user = self.view.meter.read_user.get();
         let mut request = Val::Object(&self.request).to_json()?.into_owned();
+        self.view.meter.read_user.set(read_user);
         document::overlay(&mut request, given);
         Ok(Some(self.view.with_given.get_or_init(|| request).into()))
     }
@@ -344,6 +406,16 @@ impl Fields for Scope<'_> {
         match self.view.given.and_then(|given| given.variables.get(name)) {
             Some(given) => self.with_given(name, given),
             None => self.built_in(name),
+        }
+    }
+
+    fn chosen(&self, name: &str) -> Marks {
+        match (self.frame, name) {
+            (Some(frame), _) => frame.chosen(name, self.visible),
+            (None, "request" | "images" | "serviceAccountName" | "serviceAccountNamespace") => {
+                Marks::ALL
+            }
+            (None, _) => Marks::NONE,
         }
     }
 

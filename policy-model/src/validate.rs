@@ -2,27 +2,25 @@
 
 mod assertion;
 mod check;
+mod existing;
 mod expressions;
 mod failure_action;
 mod manifest;
 mod shape;
+mod survey;
+mod violation;
 
 use expr::Val;
 
 use self::{
-    assertion::Assertion,
+    assertion::{Assertion, Fault},
     check::{Check, Source, Wording},
     manifest::SignedManifest,
 };
 pub(crate) use self::{expressions::Expressions, failure_action::FailureAction};
 use crate::{
-    Invalid, Operation, Step, StepKind, Verdict,
-    compile::Compiler,
-    evaluation::Admitted,
-    outcome::Finding,
-    pod_security::PodSecurity,
-    scope::{Local, Scope},
-    script::Scribe,
+    Invalid, Step, StepKind, Verdict, compile::Compiler, evaluation::Admitted, outcome::Finding,
+    pod_security::PodSecurity, scope::Scope, script::Scribe,
 };
 
 #[derive(Debug)]
@@ -30,7 +28,7 @@ pub(crate) struct Validate {
     method: Method,
     words: Wording,
     pub failure_action: FailureAction,
-    /// Whether an update passes if the object was in violation before it.
+    /// Whether an update passes if it only keeps violations that the object had before.
     allows_existing: bool,
 }
 
@@ -103,6 +101,7 @@ impl Validate {
                 );
                 return Ok(Self {
                     failure_action: FailureAction::compile(c, spec, source)?,
+                    allows_existing: source.allow_existing_violations.unwrap_or(true),
                     ..plain
                 });
             }
@@ -148,40 +147,17 @@ impl Validate {
     pub fn run(&self, admitted: &Admitted<'_>) -> Option<Finding<'_>> {
         let finding = self.judge(admitted)?;
         let view = admitted.scope.view;
-        let excused = finding.verdict == Verdict::Fail
-            && self.allows_existing
-            && view.operation() == Operation::Update
-            && self.failure_action.enforces(view.evaluation) == Ok(true)
-            && self.failed_before(admitted, &finding);
-        Some(if excused {
-            Finding::skip("skipping the rule evaluation as pre-existing violations are allowed")
-        } else {
-            finding
+        Some(match finding.verdict {
+            Verdict::Fail | Verdict::Error => self.unless_existing(admitted, finding),
+            // A wildcard in the request must not make a lenient rule the only one that applies.
+            Verdict::Pass
+                if view.meter.held_in_doubt.get()
+                    && view.candidate.policy.settings().first_rule_only =>
+            {
+                Finding::skip("preconditions not met")
+            }
+            Verdict::Pass | Verdict::Skip => finding,
         })
-    }
-
-    /// Whether creating the old object would have failed as well.
-    fn failed_before(&self, admitted: &Admitted<'_>, now: &Finding<'_>) -> bool {
-        let (view, rule) = (admitted.scope.view.replay(), admitted.scope.view.candidate.rule);
-        let request = view.request();
-        // A subresource is never created, so only a rule for the resource itself can have failed.
-        let for_resource = |it: &crate::Interest| it.kinds.selects_parts(&request.kind, "", None);
-        if view.object.is_null()
-            || !rule.interests().iter().any(for_resource)
-            || request.resource_kind() != &request.kind
-            || rule.matcher.matches(&view) != Ok(true)
-        {
-            return false;
-        }
-        let frame = view.scope().enter(Local::Nothing, &rule.bindings);
-        let before =
-            Admitted { partial: admitted.partial.clone(), ..Admitted::plain(frame.scope()) };
-        rule.preconditions.judge(&before.scope).is_ok_and(|judgement| judgement.holds)
-            && self.judge(&before).is_some_and(|before| {
-                // One broken control does not excuse breaking another.
-                before.verdict == Verdict::Fail
-                    && now.failed_controls().all(|it| before.failed_controls().any(|old| old == it))
-            })
     }
 
     fn judge(&self, admitted: &Admitted<'_>) -> Option<Finding<'_>> {
@@ -199,16 +175,16 @@ impl Validate {
     }
 
     fn assert(&self, assertion: &Assertion, scope: &Scope<'_>) -> Finding<'_> {
-        let (bare, mut faults) = (scope.bare(), Vec::new());
-        let checked = Val::Object(&bare).get("request").and_then(|request| {
-            assertion.check(&request.unwrap_or(Val::Null), "", scope.budget(), &mut faults)
-        });
-        match checked {
+        match faults(assertion, scope) {
             Err(error) => Finding::error("failed to apply assertion", error),
-            Ok(()) if faults.is_empty() => {
+            Ok(faults) if faults.is_empty() => {
                 Finding::pass(format!("Validation rule '{}' passed.", self.words.rule))
             }
-            Ok(()) => Finding::fail(faults.join(", ")),
+            Ok(faults) => {
+                let texts: Vec<_> =
+                    faults.iter().map(|it| format!("{}: {}", it.path, it.text)).collect();
+                Finding::fail(texts.join(", "))
+            }
         }
     }
 
@@ -246,8 +222,10 @@ impl Validate {
     }
 }
 
-impl Finding<'_> {
-    fn failed_controls(&self) -> impl Iterator<Item = &str> {
-        self.properties.get("controls").into_iter().flat_map(|controls| controls.split(','))
-    }
+fn faults(assertion: &Assertion, scope: &Scope<'_>) -> Result<Vec<Fault>, expr::Error> {
+    let bare = scope.bare();
+    let request = Val::Object(&bare).get("request")?.unwrap_or_default();
+    let mut faults = Vec::new();
+    assertion.check(&request, "", scope.budget(), &mut faults)?;
+    Ok(faults)
 }

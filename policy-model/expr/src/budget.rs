@@ -1,13 +1,14 @@
-//! The bound on the work of an evaluation.
+//! The bound on the work of an evaluation, and on request a record of what the work read.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
-use crate::Error;
+use crate::{Error, Reads, Val};
 
 /// Counts cost down. One unit is about one step of evaluation or ten bytes of text.
 #[derive(Debug)]
 pub struct Budget {
     left: Cell<u64>,
+    reads: Option<RefCell<Reads>>,
 }
 
 impl Default for Budget {
@@ -20,7 +21,46 @@ impl Default for Budget {
 impl Budget {
     /// A budget of `limit` units.
     pub fn new(limit: u64) -> Self {
-        Self { left: Cell::new(limit) }
+        Self { left: Cell::new(limit), reads: None }
+    }
+
+    /// The same, but [`Self::record`] tells what expressions read.
+    pub fn recording(limit: u64) -> Self {
+        Self { reads: Some(RefCell::default()), ..Self::new(limit) }
+    }
+
+    #[inline]
+    pub(crate) fn is_recording(&self) -> bool {
+        self.reads.is_some()
+    }
+
+    /// Runs `work`, and keeps what it reads apart from what is read around it.
+    #[inline]
+    pub fn record<T>(&self, work: impl FnOnce() -> T) -> (T, Reads) {
+        let Some(reads) = &self.reads else { return (work(), Reads::default()) };
+        let outer = reads.take();
+        let result = work();
+        (result, reads.replace(outer))
+    }
+
+    /// Counts these as read again, as where a value is cached.
+    #[inline]
+    pub fn recall(&self, earlier: &Reads) {
+        if let Some(reads) = &self.reads
+            && self.charge_items(earlier.count()).is_ok()
+        {
+            reads.borrow_mut().extend(earlier);
+        }
+    }
+
+    /// Counts a field as read.
+    #[inline]
+    pub fn note(&self, name: &str, value: &Val<'_>) {
+        let Some(reads) = &self.reads else { return };
+        let size = value.as_str().map(|text| text.len() / 10).or(value.items().map(|it| it.len()));
+        if self.charge_items(size.unwrap_or(0)).is_ok() {
+            reads.borrow_mut().add_field(name, value);
+        }
     }
 
     /// Spends `cost`, or fails if less is left.

@@ -43,6 +43,11 @@ impl Error {
         matches!(self.cause(), Self::NotFound(_))
     }
 
+    /// Whether a function was handed null, as it is for an absent key.
+    pub fn is_null_argument(&self) -> bool {
+        matches!(self.cause(), Self::Invalid(text) if text.starts_with("Invalid type for: <nil>"))
+    }
+
     /// The error beneath any mention of the variable that met it.
     pub fn cause(&self) -> &Self {
         match self {

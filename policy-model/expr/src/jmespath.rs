@@ -4,23 +4,29 @@
 //! `||`, comparison, projection, pipe, multi-select or function call takes it for null.
 
 mod eval;
+mod flow;
 mod functions;
 mod lexer;
 mod parser;
 mod references;
 mod syntax;
 
+use std::sync::OnceLock;
+
+pub(crate) use eval::Filling;
+pub(crate) use flow::{Flow, Flows};
 pub use functions::{Function, functions};
 pub use references::Reference;
 pub(crate) use syntax::hole;
 
-use crate::{Budget, Error, SyntaxError, Val};
+use crate::{Budget, Error, Marks, SyntaxError, Val};
 
 /// A compiled expression.
 #[derive(Clone, Debug)]
 pub struct JmesPath {
     source: Box<str>,
     root: syntax::Node,
+    flows: OnceLock<Box<Flows>>,
 }
 
 impl JmesPath {
@@ -31,21 +37,36 @@ impl JmesPath {
 
     /// Compiles an expression whose names and literals may hold the first `holes` [`hole`]s.
     pub(crate) fn with_holes(source: &str, holes: usize) -> Result<Self, SyntaxError> {
-        Ok(Self { source: source.into(), root: parser::parse(source, holes)? })
+        Ok(Self {
+            source: source.into(),
+            root: parser::parse(source, holes)?,
+            flows: OnceLock::new(),
+        })
     }
 
     /// Evaluates the expression against `root`.
     pub fn eval<'a>(&'a self, root: &Val<'a>, budget: &Budget) -> Result<Val<'a>, Error> {
-        self.eval_filled(root, &[], budget)
+        self.eval_filled(root, &[], None, budget)
     }
 
+    /// With `quoting`, request text is data in the patterns that functions get. It holds the marks
+    /// to quote in a pattern that is computed.
     pub(crate) fn eval_filled<'a>(
         &'a self,
         root: &Val<'a>,
-        fillings: &[String],
+        fillings: &[Filling],
+        quoting: Option<Marks>,
         budget: &Budget,
     ) -> Result<Val<'a>, Error> {
-        eval::Evaluator { root, fillings, budget }.run(&self.root)
+        eval::Evaluator { root, fillings, quoting, budget }.run(&self.root)
+    }
+
+    pub(crate) fn calls_for_each_element(&self) -> bool {
+        self.root.calls_for_each_element()
+    }
+
+    pub(crate) fn flows(&self) -> &Flows {
+        self.flows.get_or_init(|| Flows::of(&self.root).into())
     }
 
     /// The text that was compiled.

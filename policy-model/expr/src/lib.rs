@@ -13,7 +13,9 @@ mod go_time;
 pub mod image;
 pub mod jmespath;
 pub mod quantity;
+mod quoting;
 mod random;
+mod reads;
 pub mod schedule;
 mod template;
 mod value;
@@ -26,9 +28,11 @@ pub use budget::Budget;
 pub use error::{Error, SyntaxError, VariableError};
 pub use go_regex::compile as regex;
 pub use jmespath::{JmesPath, Reference};
+pub use quoting::{Marks, unquote};
+pub use reads::Reads;
 pub use regex::Regex;
 pub use template::{
-    JsonTemplate, Template, resolve_references, resolve_references_in_rule,
+    FilledQuery, JsonTemplate, Query, Template, resolve_references, resolve_references_in_rule,
     resolve_references_under,
 };
 pub use value::{Fields, Items, Json, Map, Val};

@@ -3,6 +3,7 @@
 //! Variables are found once, in the policy's own text. What they yield is never scanned again.
 
 mod json;
+mod query;
 mod scanner;
 mod sibling;
 mod variable;
@@ -12,10 +13,11 @@ use std::borrow::Cow;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 pub use json::JsonTemplate;
+pub use query::{FilledQuery, Query};
 pub use sibling::{resolve_references, resolve_references_in_rule, resolve_references_under};
 
 use self::{scanner::Piece, variable::Variable};
-use crate::{Budget, Error, Reference, SyntaxError, Val, go_json};
+use crate::{Budget, Error, Marks, Reference, SyntaxError, Val, go_json};
 
 /// A compiled string with variables.
 #[derive(Clone, Debug)]
@@ -53,14 +55,44 @@ impl Template {
 
     /// The value: of any type if the string is one variable and nothing else.
     pub fn eval<'a>(&'a self, root: &Val<'a>, budget: &Budget) -> Result<Val<'a>, Error> {
+        self.eval_with(root, None, budget)
+    }
+
+    fn eval_with<'a>(
+        &'a self,
+        root: &Val<'a>,
+        quoting: Option<Marks>,
+        budget: &Budget,
+    ) -> Result<Val<'a>, Error> {
         match self.parts.as_slice() {
-            [Part::Variable(variable)] => variable.eval(root, &self.path, budget),
-            _ => self.render(root, budget).map(Val::from),
+            // There is no string of the policy's around it that a quote could end.
+            [Part::Variable(variable)] => {
+                variable.eval(root, &self.path, quoting.map(|marks| marks - Marks::QUOTE), budget)
+            }
+            _ => self.render_with(root, quoting, budget).map(Val::from),
         }
     }
 
     /// The text, in which a variable that is not a string appears as JSON.
     pub fn render<'a>(&'a self, root: &Val<'a>, budget: &Budget) -> Result<Cow<'a, str>, Error> {
+        self.render_with(root, None, budget)
+    }
+
+    /// The text as a wildcard pattern, in which text from the request matches only itself.
+    pub fn render_pattern<'a>(
+        &'a self,
+        root: &Val<'a>,
+        budget: &Budget,
+    ) -> Result<Cow<'a, str>, Error> {
+        self.render_with(root, Some(Marks::WILDCARDS), budget)
+    }
+
+    fn render_with<'a>(
+        &'a self,
+        root: &Val<'a>,
+        quoting: Option<Marks>,
+        budget: &Budget,
+    ) -> Result<Cow<'a, str>, Error> {
         if let Some(text) = self.as_literal() {
             return Ok(text.into());
         }
@@ -68,10 +100,12 @@ impl Template {
         for part in &self.parts {
             match part {
                 Part::Text(text) => out.push_str(text),
-                Part::Variable(variable) => match variable.eval(root, &self.path, budget)? {
-                    Val::Str(text) if self.parts.len() == 1 => return Ok(text.into()),
-                    value => append(&value, &mut out, budget)?,
-                },
+                Part::Variable(variable) => {
+                    match variable.eval(root, &self.path, quoting, budget)? {
+                        Val::Str(text) if self.parts.len() == 1 => return Ok(text.into()),
+                        value => append(&value, &mut out, budget)?,
+                    }
+                }
             }
         }
         Ok(out.into())
@@ -88,9 +122,10 @@ impl Template {
                 Part::Text(text) => url.push_str(text),
                 Part::Variable(variable) => {
                     let mut text = String::new();
-                    append(&variable.eval(root, &self.path, budget)?, &mut text, budget)?;
+                    append(&variable.eval(root, &self.path, None, budget)?, &mut text, budget)?;
+                    let chosen = variable.chosen(root, None, Marks::TEXT, budget)?;
                     let escaped = match url.split_once("://") {
-                        _ if url.is_empty() || !variable.reads_request() => CONTROLS,
+                        _ if url.is_empty() || chosen.is_empty() => CONTROLS,
                         _ if url.contains('?') => IN_QUERY,
                         Some((_, rest)) if !rest.contains('/') => IN_HOST,
                         _ => IN_PATH,

@@ -4,7 +4,7 @@ use std::{borrow::Cow, cmp::Ordering, fmt, rc::Rc, slice};
 
 use serde_json::Value;
 
-use crate::{Budget, Error, cel::Opaque};
+use crate::{Budget, Error, Marks, cel::Opaque};
 
 /// An object whose fields are computed when they are read.
 pub trait Fields {
@@ -17,6 +17,12 @@ pub trait Fields {
     /// The registry that `image_normalize` assumes. Only an expression's root is asked.
     fn default_registry(&self) -> &str {
         crate::image::DEFAULT_REGISTRY
+    }
+
+    /// The marks that the requester may have put into a variable: none unless it holds text from
+    /// the request. Only a template's root is asked.
+    fn chosen(&self, _variable: &str) -> Marks {
+        Marks::NONE
     }
 
     /// Hears what each `{{ }}` variable gave. Only a template's root is told.

@@ -1,4 +1,7 @@
-//! Patterns in which `*` stands for any text and `?` for one character. Nothing escapes them.
+//! Patterns in which `*` stands for any text and `?` for one character. A policy cannot escape
+//! them, but request text is quoted: see [`Marks`](crate::Marks).
+
+use crate::quoting::plain;
 
 /// Whether `pattern` has a `*` or a `?`.
 pub fn contains_wildcard(pattern: &str) -> bool {
@@ -9,6 +12,15 @@ pub fn contains_wildcard(pattern: &str) -> bool {
 ///
 /// Patterns often come from variables, so this needs no compiled form and does not allocate.
 pub fn matches(pattern: &str, text: &str) -> bool {
+    matches_by(pattern, text, |found| found)
+}
+
+/// Whether either of two patterns matches the text of the other.
+pub fn either_matches(a: &str, b: &str) -> bool {
+    matches_by(a, b, plain) || matches_by(b, a, plain)
+}
+
+fn matches_by(pattern: &str, text: &str, read: impl Fn(char) -> char) -> bool {
     if pattern == text {
         return true;
     }
@@ -25,7 +37,11 @@ pub fn matches(pattern: &str, text: &str) -> bool {
             expected => match (expected, text.next()) {
                 (None, None) => return true,
                 (Some(_), None) => return false,
-                (Some(expected), Some(found)) if expected == '?' || expected == found => continue,
+                (Some(expected), Some(found))
+                    if expected == '?' || plain(expected) == read(found) =>
+                {
+                    continue;
+                }
                 _ => {}
             },
         }

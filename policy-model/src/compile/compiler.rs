@@ -3,12 +3,11 @@
 
 use std::{fmt::Display, sync::Arc};
 
-use expr::{JmesPath, JsonTemplate, Reference, Template};
+use expr::{JmesPath, JsonTemplate, Query, Reference, Template};
 use serde_json::Value;
 
 use crate::{
     Access, Invalid, KindSelector, Needs,
-    context::Query,
     prepared::{Prepare, Prepared},
     selector::Selector,
 };
@@ -260,7 +259,9 @@ impl Compiler {
             if over_scope {
                 self.read_unparsed(template.source());
             }
-            return Ok(Some(Query::Templated(template)));
+            return self.at(field, |c| {
+                Query::compile(template.source()).map(Some).map_err(|error| c.invalid(error))
+            });
         };
         self.at(field, |c| {
             let path = JmesPath::compile(text).map_err(|error| c.invalid(error))?;
@@ -269,7 +270,7 @@ impl Compiler {
             }
             c.needs.clock |= path.uses_clock_or_random();
             c.needs.outside |= path.resolves_hosts();
-            Ok(Some(Query::Ready(path)))
+            Ok(Some(path.into()))
         })
     }
 

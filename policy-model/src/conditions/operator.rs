@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, cmp::Ordering};
 
-use expr::{Budget, Error, Val, duration, quantity::Quantity, version, wildcard};
+use expr::{Budget, Error, Marks, Val, duration, quantity::Quantity, unquote, version, wildcard};
 
 use crate::{document::GoText, pattern::Range};
 
@@ -60,6 +60,36 @@ impl Operator {
         }
     }
 
+    /// The marks that it reads as syntax in the key, and in this value.
+    pub fn syntax(self, value: &Val<'_>) -> (Marks, Marks) {
+        let in_value = match (self, value.as_str()) {
+            (Self::Order { .. }, _) | (Self::Equals { .. }, None) => Marks::NONE,
+            (Self::Equals { .. }, Some(_)) | (_, None) => Marks::WILDCARDS,
+            (_, Some(text)) if Range::parse(text).is_some() => Marks::RANGE,
+            (_, Some(text)) if text.trim_start().starts_with('[') => Marks::WILDCARDS | Marks::JSON,
+            (_, Some(_)) => Marks::WILDCARDS,
+        };
+        match self {
+            Self::Among { .. } | Self::Subset { .. } => (Marks::WILDCARDS, in_value),
+            Self::Equals { .. } | Self::Order { .. } => (Marks::NONE, in_value),
+        }
+    }
+
+    /// Whether it plainly holds although an operand is null: that differs from any value but an
+    /// empty one, and has no members. Kyverno takes such a condition for false.
+    pub fn holds_of_null(self, key: &Val<'_>, value: &Val<'_>) -> bool {
+        let is_empty = |it: &Val<'_>| {
+            it.is_null() || it.as_str() == Some("") || it.items().is_some_and(|it| it.len() == 0)
+        };
+        match self {
+            Self::Equals { negated: true } => key.is_null() && !is_empty(value),
+            Self::Among { negated: true, .. } | Self::Subset { negated: true } => {
+                value.is_null() && !is_empty(key)
+            }
+            _ => false,
+        }
+    }
+
     pub fn holds(self, key: &Val<'_>, value: &Val<'_>, budget: &Budget) -> Result<bool, Error> {
         if let Some((text, pattern)) =
             key.as_str().zip(value.as_str()).filter(|it| it.1.contains('*'))
@@ -87,7 +117,7 @@ impl Operator {
             Self::Subset { negated } => {
                 let Some(keys) = texts(key)? else { return Ok(false) };
                 if let ([only], Some(text)) = (keys.as_slice(), value.as_str())
-                    && (only == text || (!key.is_list() && wildcard::matches(text, only)))
+                    && (only == text || (!key.is_list() && wildcard::matches(text, &unquote(only))))
                 {
                     return Ok(!negated);
                 }
@@ -108,16 +138,15 @@ fn equal(key: &Val<'_>, value: &Val<'_>) -> Result<Option<bool>, Error> {
         if let Some(ordering) = order_durations(key, value) {
             return Ok(Some(ordering.is_eq()));
         }
-        let Some(pattern) = value.as_str() else { return Ok(Some(false)) };
-        return Ok(Some(match order_quantities(text, pattern) {
+        return Ok(Some(match order_quantities(key, value) {
             Some(ordering) => ordering.is_eq(),
-            None => wildcard::matches(pattern, text),
+            None => value.as_str().is_some_and(|pattern| wildcard::matches(pattern, text)),
         }));
     }
     Ok(if key.is_null() {
         None
-    } else if let Some(key) = key.as_f64() {
-        Some(number(value) == Some(key))
+    } else if key.as_f64().is_some() {
+        Some(order(key, value).is_some_and(Ordering::is_eq))
     } else if let Some(key) = key.as_bool() {
         Some(value.as_bool() == Some(key))
     } else {
@@ -128,23 +157,34 @@ fn equal(key: &Val<'_>, value: &Val<'_>) -> Result<Option<bool>, Error> {
 fn order(key: &Val<'_>, value: &Val<'_>) -> Option<Ordering> {
     let texts = key.as_str().zip(value.as_str());
     order_durations(key, value)
-        .or_else(|| texts.and_then(|(key, value)| order_quantities(key, value)))
+        .or_else(|| order_quantities(key, value))
         .or_else(|| number(key)?.partial_cmp(&number(value)?))
         .or_else(|| {
             texts.and_then(|(key, value)| Some(version::parse(key)?.cmp(&version::parse(value)?)))
         })
 }
 
-/// One side must be written as a duration; the other may be a number of seconds.
+/// One side must be written as a duration; the other may be a number of seconds. Beside a number,
+/// `500m` is a quantity.
 fn order_durations(key: &Val<'_>, value: &Val<'_>) -> Option<Ordering> {
-    let written = |side: &Val<'_>| {
-        side.as_str().is_some_and(|text| text != "0" && duration::parse(text).is_some())
+    let written = |side: &Val<'_>, other: &Val<'_>| {
+        side.as_str().is_some_and(|text| {
+            duration::parse(text).is_some()
+                && (other.as_str().is_some() || Quantity::parse(text).is_none())
+        })
     };
-    (written(key) || written(value)).then(|| seconds(key)?.partial_cmp(&seconds(value)?))?
+    (written(key, value) || written(value, key))
+        .then(|| seconds(key)?.partial_cmp(&seconds(value)?))?
 }
 
-fn order_quantities(key: &str, value: &str) -> Option<Ordering> {
-    Some(Quantity::parse(key)?.cmp(&Quantity::parse(value)?))
+/// One side must be text; two numbers compare as they are.
+fn order_quantities(key: &Val<'_>, value: &Val<'_>) -> Option<Ordering> {
+    let quantity = |side: &Val<'_>| match side.as_str() {
+        Some(text) => Quantity::parse(text),
+        None => Quantity::parse(&side.as_f64()?.to_string()),
+    };
+    key.as_str().or(value.as_str())?;
+    Some(quantity(key)?.cmp(&quantity(value)?))
 }
 
 fn seconds(value: &Val<'_>) -> Option<f64> {
@@ -176,16 +216,15 @@ enum Set<'a> {
 }
 
 impl<'a> Set<'a> {
-    /// A list, or a string that holds a JSON list of strings; if `loose`, also a range or one item.
-    fn new(value: &Val<'a>, loose: bool) -> Result<Option<Self>, Error> {
+    /// A list, or a string that holds a JSON list of strings; a range, if `ranges`; or one item.
+    fn new(value: &Val<'a>, ranges: bool) -> Result<Option<Self>, Error> {
         let Some(text) = value.as_str() else {
-            return Ok(if value.is_list() { texts(value)?.map(Self::Items) } else { None });
+            return Ok(texts(value)?.map(Self::Items));
         };
         if let Ok(items) = serde_json::from_str::<Vec<String>>(text) {
             return Ok(Some(Self::Items(items.into_iter().map(Cow::Owned).collect())));
         }
-        Ok(match Range::parse(text) {
-            _ if !loose => None,
+        Ok(match Range::parse(text).filter(|_| ranges) {
             Some(range) => Some(Self::Range(range)),
             None => texts(value)?.map(Self::Items),
         })
@@ -195,8 +234,11 @@ impl<'a> Set<'a> {
         match self {
             Self::Range(range) => range.has(&key.into()),
             Self::Items(items) => items.iter().any(|item| {
-                item == key
-                    || (wildcards && (wildcard::matches(item, key) || wildcard::matches(key, item)))
+                if wildcards {
+                    wildcard::either_matches(item, key)
+                } else {
+                    item == key || unquote(item) == unquote(key)
+                }
             }),
         }
     }

@@ -11,6 +11,8 @@ pub(crate) struct Mismatch<'a> {
     /// Innermost step first, since it is built while returning.
     path: Vec<Step<'a>>,
     pub(super) cause: Cause<'a>,
+    /// A skip that says only that no element of one list was to be checked.
+    pub(super) local: bool,
 }
 
 #[derive(Debug)]
@@ -31,6 +33,10 @@ pub(super) enum Cause<'a> {
     Missing(&'a str),
     Forbidden,
     NoElementFits,
+    /// An element is none of those that the pattern lists.
+    Unlisted,
+    /// Every violation, where more than the first was asked for.
+    Several(Vec<Mismatch<'a>>),
     /// A condition does not hold: because of this, or because its key is absent.
     Unmet {
         global: bool,
@@ -42,7 +48,7 @@ pub(super) enum Cause<'a> {
 
 impl<'a> From<Cause<'a>> for Mismatch<'a> {
     fn from(cause: Cause<'a>) -> Self {
-        Self { path: Vec::new(), cause }
+        Self { path: Vec::new(), cause, local: false }
     }
 }
 
@@ -55,6 +61,29 @@ impl<'a> Mismatch<'a> {
     /// Whether the pattern does not apply, as opposed to being violated.
     pub fn is_skip(&self) -> bool {
         matches!(self.cause, Cause::Unmet { .. } | Cause::AllUnmet(_))
+    }
+
+    /// Whether a global anchor is among the conditions that do not hold.
+    pub(super) fn is_global(&self) -> bool {
+        match &self.cause {
+            Cause::Unmet { global, .. } => *global,
+            Cause::AllUnmet(parts) => parts.iter().any(Self::is_global),
+            _ => false,
+        }
+    }
+
+    /// The keys that lead to each violation, and whether the value there is at fault, as opposed to
+    /// lacking an element.
+    pub fn violations(&self) -> Vec<(Vec<String>, bool)> {
+        match &self.cause {
+            Cause::Several(parts) => {
+                let start = self.keys();
+                let inner = parts.iter().flat_map(Self::violations);
+                inner.map(|(keys, at_fault)| ([start.clone(), keys].concat(), at_fault)).collect()
+            }
+            _ if self.is_skip() => Vec::new(),
+            cause => vec![(self.keys(), !matches!(cause, Cause::NoElementFits | Cause::TooShort))],
+        }
     }
 
     /// As `/spec/containers/0/`.
@@ -116,6 +145,9 @@ impl<'a> Mismatch<'a> {
                 format!("negation anchor matched in resource: {path} is not allowed")
             }
             Cause::NoElementFits => format!("existence anchor validation failed at path {path}"),
+            Cause::Unlisted => {
+                format!("the element at path {path} is none of those in the pattern")
+            }
             Cause::Unmet { global, because } => {
                 let anchor = if *global { "global" } else { "conditional" };
                 let absent = || "conditional anchor key doesn't exist in the resource".into();
@@ -124,7 +156,7 @@ impl<'a> Mismatch<'a> {
                     because.as_ref().map_or_else(absent, |m| m.describe_from(&path))
                 )
             }
-            Cause::AllUnmet(parts) => {
+            Cause::AllUnmet(parts) | Cause::Several(parts) => {
                 parts.iter().map(|part| part.describe_from(&path)).collect::<Vec<_>>().join("; ")
             }
         }

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, cmp::Ordering};
 
-use expr::{duration, quantity::Quantity, wildcard};
+use expr::{duration, quantity::Quantity, unquote, wildcard};
 use serde_json::Value;
 
 #[derive(Debug)]
@@ -10,6 +10,10 @@ pub(super) struct Scalar {
     pub source: Value,
     /// For a string: alternatives, each of terms that must all hold.
     alternatives: Vec<Vec<Term>>,
+    /// It is a lone `*`, which asks only that the field is set, whatever its type.
+    pub is_star: bool,
+    /// It also accepts its own text, so that a command or URL with `|` or `&` can be stated.
+    accepts_itself: bool,
 }
 
 #[derive(Debug)]
@@ -21,6 +25,7 @@ enum Term {
 
 #[derive(Debug)]
 struct Operand {
+    /// A wildcard pattern, which may hold quoted request text.
     text: String,
     duration: Option<i64>,
     quantity: Option<Quantity>,
@@ -40,22 +45,55 @@ impl Scalar {
             alternative.split('&').map(|term| Term::parse(term.trim())).collect()
         };
         let alternatives = source.as_str().map(|text| text.split('|').map(terms).collect());
-        Self { source: source.clone(), alternatives: alternatives.unwrap_or_default() }
+        let alternatives: Vec<Vec<Term>> = alternatives.unwrap_or_default();
+        Self {
+            source: source.as_str().map_or_else(|| source.clone(), |text| unquote(text).into()),
+            is_star: source == "*",
+            accepts_itself: alternatives.iter().flatten().all(Term::could_be_text),
+            alternatives,
+        }
+    }
+
+    /// Whether it is sure that no value fits both.
+    pub fn excludes(&self, other: &Self) -> bool {
+        let starts = self.operand().zip(other.operand()).map(|(a, b)| (a.start(), b.start()));
+        match (self.only_value(), other.only_value()) {
+            (Some(value), _) => !other.accepts(value),
+            (_, Some(value)) => !self.accepts(value),
+            _ => starts.is_some_and(|(a, b)| !a.starts_with(&*b) && !b.starts_with(&*a)),
+        }
+    }
+
+    /// What it must match, if that is all it says.
+    fn operand(&self) -> Option<&Operand> {
+        let [terms] = self.alternatives.as_slice() else { return None };
+        match terms.as_slice() {
+            [Term::Matches { operand, negated: false }] => Some(operand),
+            _ => None,
+        }
+    }
+
+    fn only_value(&self) -> Option<&Value> {
+        let is_plain = |operand: &Operand| !wildcard::contains_wildcard(&operand.text);
+        (!self.source.is_string() || self.operand().is_some_and(is_plain)).then_some(&self.source)
     }
 
     /// An absent value is null.
     pub fn accepts(&self, value: &Value) -> bool {
         match &self.source {
             Value::String(_) => {
-                *value == self.source
+                (self.accepts_itself && *value == self.source)
                     || self
                         .alternatives
                         .iter()
                         .any(|terms| terms.iter().all(|term| term.accepts(value)))
             }
-            Value::Number(number) => {
-                value.as_f64().or_else(|| value.as_str()?.parse().ok()) == number.as_f64()
-            }
+            Value::Number(number) => match value.as_str() {
+                Some(text) => {
+                    Quantity::parse(text).is_some_and(|it| Some(it.to_f64()) == number.as_f64())
+                }
+                None => value.as_f64() == number.as_f64(),
+            },
             Value::Null => {
                 value.is_null() || value == false || value == "" || value.as_f64() == Some(0.0)
             }
@@ -82,6 +120,15 @@ impl Term {
         .unwrap_or_else(|| Self::Matches { operand: Operand::new(text), negated: false })
     }
 
+    /// False if it is surely meant as an operator or wildcard, which its own text must not pass.
+    fn could_be_text(&self) -> bool {
+        match self {
+            Self::Matches { operand, negated } => !negated && !operand.text.contains('*'),
+            Self::Order(operand, _) => operand.duration.is_none() && operand.quantity.is_none(),
+            Self::Range(_) => false,
+        }
+    }
+
     fn accepts(&self, value: &Value) -> bool {
         match self {
             Self::Order(operand, accepts) => operand.order(value).is_some_and(accepts),
@@ -96,7 +143,17 @@ impl Term {
 impl Operand {
     fn new(text: &str) -> Self {
         let text = text.trim();
-        Self { text: text.into(), duration: duration::parse(text), quantity: Quantity::parse(text) }
+        let plain = unquote(text);
+        Self {
+            text: text.into(),
+            duration: duration::parse(&plain),
+            quantity: Quantity::parse(&plain),
+        }
+    }
+
+    /// The text before its first wildcard.
+    fn start(&self) -> Cow<'_, str> {
+        unquote(self.text.split(['*', '?']).next().unwrap_or_default())
     }
 
     /// How `value` stands to this, if both are durations or both quantities. Null counts as zero.
@@ -115,7 +172,7 @@ impl Range {
         let dash = text.get(1..)?.find('-')? + 1;
         let (low, high) = (text.get(..dash)?, text.get(dash + 1..)?);
         let (low, outside) = low.strip_suffix('!').map_or((low, false), |low| (low, true));
-        (is_bound(low) && is_bound(high)).then(|| Self {
+        (is_bound(&unquote(low)) && is_bound(&unquote(high))).then(|| Self {
             low: Operand::new(low),
             high: Operand::new(high),
             outside,
@@ -163,6 +220,10 @@ mod tests {
         for (pattern, accepted, refused) in [
             (json!("?*"), json!("a"), json!("")),
             (json!("!*:latest"), json!("web:1"), json!("web:latest")),
+            (json!("!*x*"), json!("a"), json!("!*x*")),
+            (json!("<=1"), json!("500m"), json!("<=1")),
+            (json!("a && b"), json!("a && b"), json!("a")),
+            (json!(1), json!("1000m"), json!("1m")),
             (json!("!x"), json!("y"), json!(null)),
             (json!("a | b"), json!("b"), json!("c")),
             (json!(">1 & <5"), json!(3), json!(5)),

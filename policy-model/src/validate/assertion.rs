@@ -1,7 +1,7 @@
 //! Assertion trees: a shape to compare with, in which `(…)` is a JMESPath expression over the
 //! value at hand and a leading `~.` stands for each of its elements.
 
-use expr::{Budget, Error, JmesPath, Val};
+use expr::{Budget, Error, JmesPath, Reads, Val};
 use serde_json::Value;
 
 #[derive(Debug)]
@@ -10,6 +10,14 @@ pub(super) enum Assertion {
     Computed(JmesPath),
     List(Vec<Assertion>),
     Map(Vec<Branch>),
+}
+
+/// One place where a value differs from what is asserted.
+pub(super) struct Fault {
+    pub path: String,
+    pub text: String,
+    /// What was read on the way there, if that is recorded.
+    pub reads: Reads,
 }
 
 #[derive(Debug)]
@@ -24,6 +32,12 @@ pub(super) struct Branch {
 enum Step {
     Field(String),
     Query(JmesPath),
+}
+
+impl Fault {
+    fn new(path: &str, text: String) -> Self {
+        Self { path: path.into(), text, reads: Reads::default() }
+    }
 }
 
 impl Step {
@@ -55,13 +69,13 @@ impl Assertion {
         })
     }
 
-    /// Adds a line to `faults` for each place where `actual` differs.
+    /// Adds to `faults` each place where `actual` differs.
     pub fn check<'a>(
         &'a self,
         actual: &Val<'a>,
         path: &str,
         budget: &Budget,
-        faults: &mut Vec<String>,
+        faults: &mut Vec<Fault>,
     ) -> Result<(), Error> {
         let expected = match self {
             Self::Equals(expected) => expected.into(),
@@ -72,10 +86,11 @@ impl Assertion {
             Self::List(assertions) => {
                 let items: Vec<_> = actual.items().into_iter().flatten().collect();
                 if !actual.is_list() || items.len() != assertions.len() {
-                    faults.push(format!(
-                        "{path}: Invalid value: {}: lengths of slices don't match",
+                    let text = format!(
+                        "Invalid value: {}: lengths of slices don't match",
                         actual.to_json()?
-                    ));
+                    );
+                    faults.push(Fault::new(path, text));
                     return Ok(());
                 }
                 return (assertions.iter().zip(&items).enumerate()).try_for_each(
@@ -86,11 +101,14 @@ impl Assertion {
             }
         };
         if !actual.equals(&expected, budget)? {
-            faults.push(format!(
-                "{path}: Invalid value: {}: Expected value: {}",
+            let text = format!(
+                "Invalid value: {}: Expected value: {}",
                 actual.to_json()?,
                 expected.to_json()?
-            ));
+            );
+            let mut fault = Fault::new(path, text);
+            fault.reads.add_field("", actual);
+            faults.push(fault);
         }
         Ok(())
     }
@@ -116,23 +134,30 @@ impl Branch {
         parent: &Val<'a>,
         path: &str,
         budget: &Budget,
-        faults: &mut Vec<String>,
+        faults: &mut Vec<Fault>,
     ) -> Result<(), Error> {
         let path =
             if path.is_empty() { self.label.clone() } else { format!("{path}.{}", self.label) };
-        let found = match &self.step {
-            Step::Field(name) => parent.get(name)?,
+        let (found, reads) = budget.record(|| match &self.step {
+            Step::Field(name) => parent.get(name),
             Step::Query(query) => match query.eval(parent, budget) {
-                Err(error) if error.is_not_found() => Some(Val::Null),
-                found => Some(found?),
+                Err(error) if error.is_not_found() => Ok(Some(Val::Null)),
+                found => found.map(Some),
             },
-        };
-        let Some(found) = found else {
-            faults.push(format!("{path}: Required value: field not found in the input object"));
+        });
+        let Some(found) = found? else {
+            faults.push(Fault::new(
+                &path,
+                "Required value: field not found in the input object".into(),
+            ));
             return Ok(());
         };
         if !self.for_each {
-            return self.assertion.check(&found, &path, budget, faults);
+            let earlier = faults.len();
+            self.assertion.check(&found, &path, budget, faults)?;
+            let digest = reads.digest();
+            faults.iter_mut().skip(earlier).for_each(|fault| fault.reads.add(digest));
+            return Ok(());
         }
         let values = found.entries()?.into_iter().map(|(_, value)| value);
         (found.items().into_iter().flatten().chain(values).enumerate()).try_for_each(

@@ -5,7 +5,7 @@ use std::{borrow::Cow, ops::ControlFlow};
 use expr::Template;
 use serde_json::Value;
 
-use super::shape::Shape;
+use super::shape::{Reading, Shape};
 use crate::{
     Invalid, Verdict,
     compile::Compiler,
@@ -27,7 +27,7 @@ pub(super) enum Check {
 pub(super) struct Element {
     /// Whether patterns describe the element. By default they do if it is a map.
     scoped: Option<bool>,
-    check: Check,
+    pub check: Check,
 }
 
 /// The fields that state a check.
@@ -75,22 +75,26 @@ impl Check {
         subject: Option<&Value>,
         words: &'a Wording,
     ) -> Option<Finding<'a>> {
-        let unsubstituted = |cause| Finding::error("variable substitution failed", cause);
         match self {
             Self::Pattern(pattern) => {
-                let finding = pattern.fit(scope, subject?, |fit| match fit {
-                    Ok(()) => Finding::pass(&*words.passed),
-                    Err(mismatch) if mismatch.is_skip() => Finding::skip(mismatch.describe()),
-                    Err(mismatch) => {
-                        let place =
-                            format!("rule {} failed at path {}", words.rule, mismatch.path());
-                        words.failure(scope, &place, || mismatch.describe())
-                    }
-                });
-                Some(finding.unwrap_or_else(unsubstituted))
+                let subject = subject?;
+                Some(stricter(std::slice::from_ref(pattern), scope, |reading| {
+                    pattern.fit(scope, subject, reading, |fit| match fit {
+                        Ok(()) => Finding::pass(&*words.passed),
+                        Err(mismatch) if mismatch.is_skip() => Finding::skip(mismatch.describe()),
+                        Err(mismatch) => {
+                            let place =
+                                format!("rule {} failed at path {}", words.rule, mismatch.path());
+                            words.failure(scope, &place, || mismatch.describe())
+                        }
+                    })
+                }))
             }
             Self::AnyPattern(patterns) => {
-                Some(any_pattern(patterns, scope, subject?, words).unwrap_or_else(unsubstituted))
+                let subject = subject?;
+                Some(stricter(patterns, scope, |reading| {
+                    any_pattern(patterns, scope, subject, reading, words)
+                }))
             }
             Self::Deny(conditions) => Some(match conditions.judge(scope) {
                 Err(cause) => Finding::error("failed to check deny conditions", cause),
@@ -114,15 +118,39 @@ impl Check {
     }
 }
 
+/// Request text in patterns is text. If it holds a wildcard, they must also fit with that as one.
+fn stricter<'a>(
+    patterns: &[Shape],
+    scope: &Scope<'_>,
+    judge: impl Fn(Reading) -> Result<Finding<'a>, String>,
+) -> Finding<'a> {
+    let judge = |reading| {
+        judge(reading).unwrap_or_else(|cause| Finding::error("variable substitution failed", cause))
+    };
+    let is_fault =
+        |finding: &Finding<'_>| matches!(finding.verdict, Verdict::Fail | Verdict::Error);
+    let as_text = judge(Reading::Text);
+    if is_fault(&as_text) || !patterns.iter().any(|pattern| pattern.is_ambiguous(scope)) {
+        return as_text;
+    }
+    Some(judge(Reading::Wildcards)).filter(is_fault).unwrap_or(as_text)
+}
+
 fn any_pattern<'a>(
     patterns: &[Shape],
     scope: &Scope<'_>,
     subject: &Value,
+    reading: Reading,
     words: &'a Wording,
 ) -> Result<Finding<'a>, String> {
     let rule = &words.rule;
     for (index, pattern) in patterns.iter().enumerate() {
-        if pattern.fit(scope, subject, |fit| fit.is_ok())? {
+        if pattern.fit(scope, subject, reading, |fit| fit.is_ok())? {
+            // An error counts wherever its pattern stands.
+            patterns
+                .iter()
+                .skip(index + 1)
+                .try_for_each(|it| it.with(scope, subject, reading, |_| ()))?;
             return Ok(Finding::pass(format!(
                 "validation rule '{rule}' anyPattern[{index}] passed."
             )));
@@ -131,7 +159,7 @@ fn any_pattern<'a>(
     // Only now is it worth putting the mismatches into words.
     let (mut failed, mut skipped) = (Vec::new(), Vec::new());
     for (index, pattern) in patterns.iter().enumerate() {
-        pattern.pattern.with(scope, |pattern| match pattern.fit(subject) {
+        pattern.with(scope, subject, reading, |pattern| match pattern.fit(subject) {
             Err(it) if it.is_skip() => {
                 skipped.push(format!("rule {rule}[{index}] skipped: {}", it.describe()))
             }
@@ -147,6 +175,7 @@ fn any_pattern<'a>(
     })
 }
 
+/// The first violation; or else the first error, which the failure policy may ignore.
 fn for_each<'a>(
     entries: &[Each<Element>],
     scope: &Scope<'_>,
@@ -154,33 +183,31 @@ fn for_each<'a>(
     words: &'a Wording,
 ) -> Option<Finding<'a>> {
     let mut checked = false;
+    let mut error = None;
     for entry in entries {
         let ran = entry.run(scope, |turn| {
             let Some(finding) = entry.body.run(&turn, subject, words) else {
                 return ControlFlow::Continue(());
             };
+            let fault = || {
+                Finding::new(finding.verdict, format!("validation failure: {}", finding.message))
+            };
             match finding.verdict {
                 Verdict::Pass => checked = true,
                 Verdict::Skip => {}
-                // Existing policies rely on Kyverno passing over an element that lacks a field,
-                // unless it is the last. A failed look-up or a spent budget is never passed over.
-                Verdict::Error if !turn.is_last && !scope.view.meter.is_impaired() => {}
-                verdict => {
-                    return ControlFlow::Break(Finding::new(
-                        verdict,
-                        format!("validation failure: {}", finding.message),
-                    ));
-                }
+                Verdict::Fail => return ControlFlow::Break(fault()),
+                Verdict::Error if scope.view.meter.is_spent() => return ControlFlow::Break(fault()),
+                Verdict::Error => _ = error.get_or_insert_with(fault),
             }
             ControlFlow::Continue(())
         });
         match ran {
             Ok(ControlFlow::Break(finding)) => return Some(finding),
-            Err(no_list) if !no_list.absent => return Some(no_list.finding),
+            Err(no_list) if !no_list.absent => _ = error.get_or_insert(no_list.finding),
             _ => {}
         }
     }
-    checked.then(|| Finding::pass("rule passed"))
+    error.or_else(|| checked.then(|| Finding::pass("rule passed")))
 }
 
 impl Element {
@@ -204,26 +231,37 @@ impl Element {
         )
     }
 
-    fn run<'a>(
+    /// What the element's patterns describe, or `None` if it is not to be checked.
+    pub fn subject<'s>(
         &self,
-        turn: &Turn<'_>,
-        subject: Option<&Value>,
-        words: &'a Wording,
-    ) -> Option<Finding<'a>> {
+        turn: &Turn<'s>,
+        outer: Option<&'s Value>,
+    ) -> Result<Option<Option<&'s Value>>, Finding<'static>> {
         let subject = match (self.scoped, turn.element.is_object()) {
             (Some(true), false) => {
-                return Some(Finding::error(
+                return Err(Finding::error(
                     "failed to process foreach",
                     "elementScope: true needs elements that are maps",
                 ));
             }
             (Some(true) | None, true) => Some(turn.element),
-            _ => subject,
+            _ => outer,
         };
         match &turn.wanted {
-            Ok(true) => self.check.run(&turn.scope, subject, words),
-            Ok(false) => None,
-            Err(cause) => Some(Finding::error("failed to evaluate preconditions", cause)),
+            Ok(wanted) => Ok(wanted.then_some(subject)),
+            Err(cause) => Err(Finding::error("failed to evaluate preconditions", cause)),
+        }
+    }
+
+    fn run<'a>(
+        &self,
+        turn: &Turn<'_>,
+        outer: Option<&Value>,
+        words: &'a Wording,
+    ) -> Option<Finding<'a>> {
+        match self.subject(turn, outer) {
+            Ok(subject) => self.check.run(&turn.scope, subject?, words),
+            Err(error) => Some(error),
         }
     }
 }

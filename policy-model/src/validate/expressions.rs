@@ -2,6 +2,7 @@
 
 use expr::cel::{Expect, Program};
 
+use super::violation::Violation;
 use crate::{
     Invalid,
     compile::Compiler,
@@ -52,20 +53,45 @@ impl Expressions {
         Ok(Self { validations, errors_fail })
     }
 
-    /// The first validation that does not hold, for any of the parameters.
+    /// The first validation that does not hold, for any of the parameters. One that cannot be
+    /// evaluated counts only if none is false, since the failure policy may ignore it.
     pub fn fault(&self, admitted: &Admitted<'_>) -> Option<Finding<'_>> {
-        admitted.params.iter().find_map(|params| {
+        let mut error = None;
+        let failure = admitted.params.iter().find_map(|params| {
             admitted.script().run(admitted, None, params, |cel| {
                 self.validations.iter().find_map(|validation| {
                     match cel.test(&validation.expression) {
                         Ok(true) => None,
                         Ok(false) => Some(validation.failure(cel)),
                         Err(cause) if self.errors_fail => Some(Finding::fail(cause)),
-                        Err(cause) => Some(Finding::error("error", cause)),
+                        Err(cause) => {
+                            error.get_or_insert(cause);
+                            None
+                        }
                     }
                 })
             })
-        })
+        });
+        failure.or(error.map(|cause| Finding::error("error", cause)))
+    }
+
+    /// Every validation that is false or errs.
+    pub(super) fn survey(&self, admitted: &Admitted<'_>, found: &mut Vec<Violation>) {
+        for params in admitted.params.iter() {
+            for (index, validation) in self.validations.iter().enumerate() {
+                // A run of its own, or a variable's reads would count only for the first to use it.
+                let (holds, reads) = admitted.scope.budget().record(|| {
+                    admitted
+                        .script()
+                        .run(admitted, None, params, |cel| cel.test(&validation.expression))
+                });
+                if holds != Ok(true) {
+                    let name = crate::document::metadata(params, "name");
+                    let check = format!("{name}[{index}]").into();
+                    found.push(Violation::opaque(check, &[], reads).erred(holds.is_err()));
+                }
+            }
+        }
     }
 }
 

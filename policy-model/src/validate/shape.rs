@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use expr::{Error, JsonTemplate, Marks};
 use serde_json::Value;
 
 use crate::{
@@ -10,31 +11,68 @@ use crate::{
     document::text_at,
     images::pod_template,
     pattern::{Mismatch, Pattern},
-    prepared::Prepared,
+    prepared::{Prepare, Prepared},
     scope::{Scope, View},
     trace::spot,
 };
 
 #[derive(Debug)]
 pub(super) struct Shape {
-    field: Arc<str>,
-    pub pattern: Prepared<Pattern>,
+    pub field: Arc<str>,
+    pattern: Prepared<Pattern>,
+}
+
+/// How `*` and `?` count where a variable brings them from the request.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reading {
+    Text,
+    Wildcards,
+}
+
+impl Prepare for Pattern {
+    fn prepare(value: &Value) -> Result<Self, String> {
+        Ok(Self::new(value))
+    }
 }
 
 impl Shape {
     pub fn compile(c: &mut Compiler, source: &Value) -> Result<Self, Invalid> {
-        Pattern::check(source, &mut |text| c.warn(text)).map_err(|cause| c.invalid(cause))?;
+        Pattern::check(source).map_err(|cause| c.invalid(cause))?;
         Ok(Self { field: c.field(), pattern: c.prepared(source)? })
     }
 
+    /// Whether the two readings may differ.
+    pub fn is_ambiguous(&self, scope: &Scope<'_>) -> bool {
+        let Prepared::Templated(template) = &self.pattern else { return false };
+        template.chosen(&expr::Val::Object(scope), Marks::WILDCARDS, scope.budget())
+            != Ok(Marks::NONE)
+    }
+
     /// The error is that of a variable in the pattern.
+    pub fn with<R>(
+        &self,
+        scope: &Scope<'_>,
+        subject: &Value,
+        reading: Reading,
+        then: impl FnOnce(&Pattern) -> R,
+    ) -> Result<R, String> {
+        match &self.pattern {
+            Prepared::Ready(pattern) => Ok(then(pattern)),
+            Prepared::Templated(template) => render(template, scope, subject, reading)
+                .map(|pattern| then(&pattern))
+                .map_err(|error| error.to_string()),
+        }
+    }
+
+    /// The same, with a step in the trace.
     pub fn fit<R>(
         &self,
         scope: &Scope<'_>,
         subject: &Value,
+        reading: Reading,
         then: impl FnOnce(Result<(), Mismatch<'_>>) -> R,
     ) -> Result<R, String> {
-        let fitted = self.pattern.with(scope, |pattern| {
+        let fitted = self.with(scope, subject, reading, |pattern| {
             let fit = pattern.fit(subject);
             scope.view.note(|| match &fit {
                 Ok(()) => self.step("").holding(true),
@@ -58,5 +96,41 @@ impl Shape {
         inside.drain(..moved.map_or(0, <[_]>::len).min(inside.len()));
         let step = self.step(&mismatch.describe()).holding(false);
         Step { inside, spots: spots.into_iter().collect(), ..step }
+    }
+}
+
+/// Request text is never an operator or an anchor.
+fn render(
+    template: &JsonTemplate,
+    scope: &Scope<'_>,
+    subject: &Value,
+    reading: Reading,
+) -> Result<Pattern, Error> {
+    let marks = match reading {
+        Reading::Text => Marks::ALL,
+        Reading::Wildcards => Marks::ALL - Marks::WILDCARDS,
+    };
+    let source = scope.quoted(template, marks)?.to_json()?;
+    // Each element of a list is tried against the others, and against each of the object's.
+    let elements = longest_list(&source);
+    if elements > 1 {
+        scope.budget().charge(elements.saturating_mul(elements + nodes(subject)) / 4)?;
+    }
+    Ok(Pattern::new(&source))
+}
+
+fn longest_list(value: &Value) -> u64 {
+    match value {
+        Value::Array(items) => items.iter().map(longest_list).fold(items.len() as u64, u64::max),
+        Value::Object(map) => map.values().map(longest_list).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+fn nodes(value: &Value) -> u64 {
+    1 + match value {
+        Value::Array(items) => items.iter().map(nodes).sum(),
+        Value::Object(map) => map.values().map(nodes).sum(),
+        _ => 0,
     }
 }

@@ -7,7 +7,7 @@ use super::Attestors;
 use crate::{
     Invalid,
     compile::Compiler,
-    conditions::Conditions,
+    conditions::{Conditions, Doubt},
     document::text_at,
     image_call::{Format, ImageFault, Signer},
     scope::{Local, Scope},
@@ -139,7 +139,7 @@ impl Attestation {
         let frame = scope.enter(Local::Fields(predicate), &[]);
         let scope = frame.scope();
         self.conditions.iter().enumerate().try_for_each(|(index, conditions)| {
-            let judgement = conditions.judge(&scope)?;
+            let judgement = conditions.judge_with(&scope, Doubt::Fails)?;
             let unmet = || {
                 judgement
                     .texts(&scope)

@@ -189,7 +189,7 @@ impl Entry {
     fn covers(&self, scope: &Scope<'_>, image: &Reference) -> Result<Option<bool>, ImageFault> {
         let any = |patterns: &[Template], texts: &[String]| {
             patterns.iter().try_fold(false, |fits, pattern| {
-                let pattern = scope.text(pattern).map_err(|error| {
+                let pattern = scope.pattern(pattern).map_err(|error| {
                     ImageFault::Failed(format!("failed to substitute variables: {error}"))
                 })?;
                 Ok(fits || texts.iter().any(|text| wildcard::matches(&pattern, text)))

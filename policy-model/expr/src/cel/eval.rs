@@ -210,7 +210,8 @@ impl<'a> Evaluator<'_, 'a> {
             absent => return Ok(absent),
         };
         let key = self.eval(&access.key, locals)?;
-        match look_up(&container, &key)? {
+        let name = key.as_str().unwrap_or_default();
+        match look_up(&container, &key)?.inspect(|found| self.budget.note(name, found)) {
             found if optional => Ok(Maybe::Optional(found)),
             Some(found) => Ok(found.into()),
             None => Err(absent(&container, &key)),

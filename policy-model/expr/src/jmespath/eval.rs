@@ -1,12 +1,14 @@
 //! Walks a compiled expression over borrowed values.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use super::{
     functions::Arguments,
     syntax::{Call, Comparator, Filled, Node, Over, Projection, hole_index},
 };
-use crate::{Budget, Error, Map, Val, image};
+use crate::{Budget, Error, Map, Marks, Val, image};
 
 /// Why a node has no value. Absent keys are common and mostly absorbed, so they allocate nothing.
 enum Stop<'a> {
@@ -22,9 +24,17 @@ impl From<Error> for Stop<'_> {
 
 type Outcome<'a, T = Val<'a>> = Result<T, Stop<'a>>;
 
+/// The text of a nested variable.
+pub(crate) struct Filling {
+    pub text: String,
+    /// Empty unless it may come from the request.
+    pub chosen: Marks,
+}
+
 pub(super) struct Evaluator<'e, 'a> {
     pub(super) root: &'e Val<'a>,
-    pub(super) fillings: &'e [String],
+    pub(super) fillings: &'e [Filling],
+    pub(super) quoting: Option<Marks>,
     pub(super) budget: &'e Budget,
 }
 
@@ -48,7 +58,7 @@ impl<'a> Evaluator<'_, 'a> {
         self.budget.charge(1)?;
         match node {
             Node::Current => Ok(input.clone()),
-            Node::Field(name) => field(input, Val::Str(name)),
+            Node::Field(name) => self.field(input, Val::Str(name)),
             Node::Literal(value) => Ok(value.into()),
             Node::Filled(kind, text) => self.filled(*kind, text, input),
             Node::Index(index) => Ok(element(input, *index).unwrap_or_default()),
@@ -90,24 +100,62 @@ impl<'a> Evaluator<'_, 'a> {
         Ok(value)
     }
 
-    fn filled(&self, kind: Filled, text: &str, input: &Val<'a>) -> Outcome<'a> {
+    #[inline]
+    fn field(&self, input: &Val<'a>, name: Val<'a>) -> Outcome<'a> {
+        let text = name.as_str().unwrap_or_default();
+        match input.get(text)?.inspect(|value| self.budget.note(text, value)) {
+            Some(value) => Ok(value),
+            None if input.is_map() => Err(Stop::Absent(name)),
+            None => Ok(Val::Null),
+        }
+    }
+
+    /// `text` with what `write` makes of each hole's filling, given the text before the hole.
+    fn fill(
+        &self,
+        text: &str,
+        write: impl for<'f> Fn(&str, &'f Filling) -> Result<Cow<'f, str>, Error>,
+    ) -> Result<String, Error> {
         let mut filled = String::new();
         for c in text.chars() {
             match hole_index(c).and_then(|index| self.fillings.get(index)) {
-                Some(filling) => filled.push_str(filling),
+                Some(filling) => {
+                    self.budget.charge_text(filled.len() + filling.text.len())?;
+                    let written = write(&filled, filling)?;
+                    filled.push_str(&written);
+                }
                 None => filled.push(c),
             }
         }
-        self.budget.charge_text(filled.len())?;
+        Ok(filled)
+    }
+
+    fn filled(&self, kind: Filled, text: &str, input: &Val<'a>) -> Outcome<'a> {
+        let plain = || self.fill(text, |_, filling| Ok(filling.text.as_str().into()));
         match kind {
-            Filled::Field => field(input, filled.into()),
-            Filled::Text => Ok(filled.into()),
-            Filled::Json => match serde_json::from_str::<Value>(&filled) {
-                Ok(value) => Ok(value.into()),
-                // Kyverno meets this while compiling, where no operator can absorb it.
-                Err(error) => Err(Error::Lookup(format!("invalid JSON literal: {error}")).into()),
-            },
+            Filled::Field => self.field(input, plain()?.into()),
+            Filled::Text => Ok(plain()?.into()),
+            Filled::Json => Ok(json_literal(&self.fill(text, in_json)?)?.into()),
         }
+    }
+
+    /// A function's pattern, in which request text matches only itself. A regular expression that
+    /// is nothing but a variable stays one, since the policy can mean nothing else.
+    fn pattern(&self, call: &Call, node: &'a Node, input: &Val<'a>) -> Outcome<'a> {
+        let is_regex = call.name.starts_with("regex_");
+        Ok(match node {
+            Node::Filled(Filled::Text, text) if !is_regex => {
+                self.fill(text, |_, it| it.chosen.quote(&it.text).map(Cow::from))?.into()
+            }
+            Node::Filled(Filled::Text, text) if text.chars().count() > 1 => self
+                .fill(text, |_, it| match it.chosen {
+                    Marks::NONE => Ok(it.text.as_str().into()),
+                    _ => Ok(regex::escape(&it.text).into()),
+                })?
+                .into(),
+            _ if is_regex || matches!(node, Node::Literal(_)) => self.or_null(node, input)?,
+            _ => self.quoting.unwrap_or_default().quote_in(&self.or_null(node, input)?)?,
+        })
     }
 
     fn compare(
@@ -134,9 +182,12 @@ impl<'a> Evaluator<'_, 'a> {
     fn project(&self, projection: &'a Projection, input: &Val<'a>) -> Outcome<'a> {
         let Projection { source, over, each } = projection;
         let source = match self.or_null(source, input) {
-            // Policies rely on `keys(absent)[?…]` being null.
+            // Policies rely on `keys(absent)[?…]` being null. An error in one element of an inner
+            // projection must not make all the others vanish.
             Err(Stop::Failed(error))
-                if matches!(*error, Error::Invalid(_)) && !matches!(over, Over::Items) =>
+                if error.is_null_argument()
+                    && !matches!(over, Over::Items)
+                    && !source.calls_for_each_element() =>
             {
                 Val::Null
             }
@@ -152,7 +203,10 @@ impl<'a> Evaluator<'_, 'a> {
         };
         match (over, source.items()) {
             (Over::Values, _) if source.is_map() => {
-                source.entries()?.into_iter().try_for_each(|(_, value)| visit(value))?;
+                for (key, value) in source.entries()? {
+                    self.budget.note(key.as_str().unwrap_or_default(), &value);
+                    visit(value)?;
+                }
             }
             (Over::Values, _) | (_, None) => return Ok(Val::Null),
             (Over::Items, Some(mut items)) => items.try_for_each(visit)?,
@@ -189,6 +243,9 @@ impl<'a> Evaluator<'_, 'a> {
         for (index, (value, argument)) in values.iter_mut().zip(&call.arguments).enumerate() {
             match argument {
                 Node::Deferred(node) if deferred.is_none() => deferred = Some((index, &**node)),
+                _ if index == 0 && self.quoting.is_some() && call.takes_pattern() => {
+                    *value = self.pattern(call, argument, input)?
+                }
                 _ => *value = self.or_null(argument, input)?,
             }
         }
@@ -207,17 +264,40 @@ impl<'a> Evaluator<'_, 'a> {
             _ => image::DEFAULT_REGISTRY,
         };
         let regex = call.regex.as_ref();
-        Ok(Arguments { function, values, regex, default_registry, budget: self.budget }.call()?)
+        let result =
+            Arguments { function, values, regex, default_registry, budget: self.budget }.call()?;
+        if self.budget.is_recording() && matches!(function.name, "lookup" | "values") {
+            self.budget.note(function.name, &result);
+        }
+        Ok(result)
     }
 }
 
-#[inline]
-fn field<'a>(input: &Val<'a>, name: Val<'a>) -> Outcome<'a> {
-    match input.get(name.as_str().unwrap_or_default())? {
-        Some(value) => Ok(value),
-        None if input.is_map() => Err(Stop::Absent(name)),
-        None => Ok(Val::Null),
+/// Kyverno meets a fault here while compiling, where no operator can absorb it.
+fn json_literal(text: &str) -> Result<Value, Error> {
+    serde_json::from_str(text)
+        .map_err(|error| Error::Lookup(format!("invalid JSON literal: {error}")))
+}
+
+/// A filling cannot end the JSON string that it stands in. Elsewhere, request text is one value.
+fn in_json<'f>(before: &str, filling: &'f Filling) -> Result<Cow<'f, str>, Error> {
+    let mut in_string = false;
+    let mut chars = before.chars();
+    while let Some(c) = chars.next() {
+        match c {
+            '"' => in_string = !in_string,
+            '\\' => _ = chars.next(),
+            _ => {}
+        }
     }
+    if in_string {
+        let string = Value::from(filling.text.as_str()).to_string();
+        return Ok(string.get(1..string.len() - 1).unwrap_or_default().to_owned().into());
+    }
+    if !before.is_empty() && !filling.chosen.is_empty() {
+        json_literal(&filling.text)?;
+    }
+    Ok(filling.text.as_str().into())
 }
 
 fn element<'a>(input: &Val<'a>, index: i64) -> Option<Val<'a>> {

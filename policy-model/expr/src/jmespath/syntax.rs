@@ -98,6 +98,13 @@ pub(super) struct Call {
     pub(super) regex: Option<Regex>,
 }
 
+impl Call {
+    /// Whether its first argument is a wildcard pattern or a regular expression.
+    pub(super) fn takes_pattern(&self) -> bool {
+        &*self.name == "pattern_match" || self.name.starts_with("regex_")
+    }
+}
+
 impl Node {
     pub(super) fn is_nonempty_text(&self) -> bool {
         matches!(self, Self::Literal(Value::String(text)) if !text.is_empty())
@@ -142,6 +149,20 @@ impl Node {
         };
         let children = self.children().into_iter().map(|child| child.outline(depth + 1));
         format!("{}{label}\n{}", "  ".repeat(depth), children.collect::<String>())
+    }
+
+    /// Whether it calls a function for each element of some list.
+    pub(super) fn calls_for_each_element(&self) -> bool {
+        let calls = |node: &Node| node.any_call(&|_| true);
+        match self {
+            Self::Deferred(node) => calls(node),
+            Self::Project(projection) => {
+                matches!(&projection.over, Over::Filtered(test) if calls(test))
+                    || calls(&projection.each)
+                    || projection.source.calls_for_each_element()
+            }
+            _ => self.children().into_iter().any(Self::calls_for_each_element),
+        }
     }
 
     pub(super) fn any_call(&self, test: &dyn Fn(&Call) -> bool) -> bool {

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::Template;
-use crate::{Budget, Error, Map, Reference, SyntaxError, Val};
+use super::{Template, variable::Variable};
+use crate::{Budget, Error, Map, Marks, Reference, SyntaxError, Val};
 
 /// A compiled document. Its parts without variables are borrowed, not rebuilt.
 #[derive(Clone, Debug)]
@@ -32,7 +32,34 @@ impl JsonTemplate {
 
     /// The document with its variables replaced.
     pub fn eval<'a>(&'a self, root: &Val<'a>, budget: &Budget) -> Result<Val<'a>, Error> {
-        self.0.eval(root, budget)
+        self.0.eval(root, None, budget)
+    }
+
+    /// The same, but where the request put any of `marks`, they are quoted, and request text is data
+    /// in the patterns that functions get. [`unquote`](crate::unquote) gives the plain text.
+    pub fn eval_quoted<'a>(
+        &'a self,
+        root: &Val<'a>,
+        marks: Marks,
+        budget: &Budget,
+    ) -> Result<Val<'a>, Error> {
+        self.0.eval(root, Some(marks), budget)
+    }
+
+    /// Which of `wanted` the requester may have put into the document.
+    pub fn chosen(&self, root: &Val<'_>, wanted: Marks, budget: &Budget) -> Result<Marks, Error> {
+        self.0
+            .templates()
+            .into_iter()
+            .flat_map(Template::variables)
+            .try_fold(Marks::NONE, |found, variable| {
+                Ok(found | variable.chosen(root, None, wanted - found, budget)?)
+            })
+    }
+
+    /// Whether a variable hands a function a pattern that is no constant.
+    pub fn computes_pattern(&self) -> bool {
+        self.0.templates().into_iter().flat_map(Template::variables).any(Variable::computes_pattern)
     }
 
     /// The document with its variables replaced, as JSON.
@@ -102,18 +129,29 @@ impl Node {
         if let Self::Literal(value) = self { Some(value) } else { None }
     }
 
-    fn eval<'a>(&'a self, root: &Val<'a>, budget: &Budget) -> Result<Val<'a>, Error> {
+    fn eval<'a>(
+        &'a self,
+        root: &Val<'a>,
+        quoting: Option<Marks>,
+        budget: &Budget,
+    ) -> Result<Val<'a>, Error> {
         match self {
             Self::Literal(value) => Ok(value.into()),
-            Self::Text(template) => template.eval(root, budget),
-            Self::List(items) => items.iter().map(|item| item.eval(root, budget)).collect(),
+            Self::Text(template) => template.eval_with(root, quoting, budget),
+            Self::List(items) => {
+                items.iter().map(|item| item.eval(root, quoting, budget)).collect()
+            }
             Self::Map(entries) => {
-                let entries = entries.iter().map(|(key, value)| match key.eval(root, budget)? {
-                    name if name.as_str().is_some() => Ok((name, value.eval(root, budget)?)),
-                    _ => Err(Error::invalid(format!(
-                        "expected string after substituting variables in key \"{}\"",
-                        key.source()
-                    ))),
+                let entries = entries.iter().map(|(key, value)| {
+                    match key.eval_with(root, quoting, budget)? {
+                        name if name.as_str().is_some() => {
+                            Ok((name, value.eval(root, quoting, budget)?))
+                        }
+                        _ => Err(Error::invalid(format!(
+                            "expected string after substituting variables in key \"{}\"",
+                            key.source()
+                        ))),
+                    }
                 });
                 entries.collect::<Result<Map<'a>, _>>().map(Val::from)
             }

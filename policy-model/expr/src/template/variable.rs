@@ -1,21 +1,24 @@
 //! One `{{ }}` variable, with the variables nested in it.
 //!
 //! A nested variable between quotes fills a hole in an expression that is compiled once, so data
-//! cannot break out of the quotes. Outside quotes its text is syntax, and is compiled each time.
+//! cannot break out of the quotes. Outside quotes its text is syntax, and is compiled each time,
+//! unless it comes from the request: then it is one name or one number.
 
 use super::{
     append,
     scanner::{Found, Piece},
 };
 use crate::{
-    Budget, Error, JmesPath, Reference, SyntaxError, Val, error::VariableError, jmespath::hole,
+    Budget, Error, JmesPath, Marks, Reference, SyntaxError, Val,
+    error::VariableError,
+    jmespath::{Filling, Flow, hole},
 };
 
 #[derive(Clone, Debug)]
 pub(super) struct Variable {
-    source: Box<str>,
+    pub(super) source: Box<str>,
     nested: Vec<Nested>,
-    form: Form,
+    pub(super) form: Form,
 }
 
 #[derive(Clone, Debug)]
@@ -26,21 +29,30 @@ struct Nested {
 }
 
 #[derive(Clone, Debug)]
-enum Form {
+pub(super) enum Form {
     Compiled(JmesPath),
     /// The text with its holes, and a likeness of it that tells what it reads.
     Spliced(String, Option<JmesPath>),
 }
 
+impl From<JmesPath> for Variable {
+    fn from(path: JmesPath) -> Self {
+        Self { source: path.source().into(), nested: Vec::new(), form: Form::Compiled(path) }
+    }
+}
+
 impl Variable {
-    /// Whether it yields text that the requester chose.
-    pub(super) fn reads_request(&self) -> bool {
-        let is_theirs =
-            |root: &String| ["request", "images"].contains(&&**root) || root.starts_with("element");
-        self.references().iter().any(|reference| reference.path.first().is_some_and(is_theirs))
+    pub(super) fn compile(found: &Found<'_>) -> Result<Self, SyntaxError> {
+        match Self::compile_leniently(found)? {
+            (variable, None) => Ok(variable),
+            (_, Some(error)) => Err(error),
+        }
     }
 
-    pub(super) fn compile(found: &Found<'_>) -> Result<Self, SyntaxError> {
+    /// Also gives the fault of an expression that will not compile however its holes are filled.
+    pub(super) fn compile_leniently(
+        found: &Found<'_>,
+    ) -> Result<(Self, Option<SyntaxError>), SyntaxError> {
         let (mut text, mut nested) = (String::new(), Vec::new());
         for piece in &found.pieces {
             match piece {
@@ -55,64 +67,148 @@ impl Variable {
             }
         }
         let compile = |text: &str| JmesPath::with_holes(text.trim_end(), nested.len());
-        let form = if nested.iter().all(|inner| inner.quoted) {
+        let (form, fault) = if nested.iter().all(|inner| inner.quoted) {
             let expression = found.source.to_owned();
-            Form::Compiled(compile(&text).map_err(|error| SyntaxError { expression, ..error })?)
+            match compile(&text) {
+                Ok(path) => (Form::Compiled(path), None),
+                Err(error) => {
+                    (Form::Spliced(text, None), Some(SyntaxError { expression, ..error }))
+                }
+            }
         } else {
             let indexed = (nested.iter()).fold(text.clone(), |text, inner| {
                 text.replace(&format!("[{}]", inner.hole), "[0]")
             });
-            Form::Spliced(text, compile(&indexed).ok())
+            (Form::Spliced(text, compile(&indexed).ok()), None)
         };
-        Ok(Self { source: found.source.into(), nested, form })
+        Ok((Self { source: found.source.into(), nested, form }, fault))
     }
 
+    /// With `quoting`, those marks are plain characters where the request put them, and so is
+    /// request text in a pattern that a function gets.
     pub(super) fn eval<'a>(
         &'a self,
         root: &Val<'a>,
         path: &str,
+        quoting: Option<Marks>,
         budget: &Budget,
     ) -> Result<Val<'a>, Error> {
-        let mut fillings = Vec::with_capacity(self.nested.len());
-        for inner in &self.nested {
-            let mut text = String::new();
-            append(&inner.variable.eval(root, path, budget)?, &mut text, budget)?;
-            fillings.push(text);
-        }
+        let fillings = self.fill(root, path, budget)?;
+        let in_patterns = match (quoting, self.likeness().map(JmesPath::flows)) {
+            (Some(_), Some(flows)) if flows.computes_pattern => {
+                Some(self.chosen_in(&flows.patterns, root, None, Marks::WILDCARDS, budget)?)
+            }
+            _ => None,
+        };
         let value = match &self.form {
-            Form::Compiled(expression) => expression.eval_filled(root, &fillings, budget),
-            Form::Spliced(text, _) => self.splice(text, &fillings, root, budget),
+            Form::Compiled(expression) => {
+                expression.eval_filled(root, &fillings, in_patterns, budget)
+            }
+            Form::Spliced(text, _) => self.splice(text, &fillings, budget).and_then(|expression| {
+                let value = expression.eval_filled(root, &fillings, in_patterns, budget)?;
+                Ok(value.build_json(budget)?.into())
+            }),
         };
         if let Val::Object(root) = root {
             root.hear(&self.source, &value);
         }
+        let value = value.and_then(|value| {
+            let present = quoting.unwrap_or_default() - Marks::TEXT;
+            match self.chosen(root, None, present.found_in(&value, budget)?, budget)? {
+                Marks::NONE => Ok(value),
+                marks => marks.quote_in(&value),
+            }
+        });
         value.map_err(|cause| {
             let (variable, path) = (self.source.to_string(), path.to_owned());
             Error::Variable(Box::new(VariableError { variable, path, cause }))
         })
     }
 
-    fn splice(
+    /// The text of each nested variable.
+    pub(super) fn fill(
+        &self,
+        root: &Val<'_>,
+        path: &str,
+        budget: &Budget,
+    ) -> Result<Vec<Filling>, Error> {
+        let fill = |Nested { variable, .. }: &Nested| {
+            let value = variable.eval(root, path, None, budget)?;
+            let mut text = String::new();
+            append(&value, &mut text, budget)?;
+            let present = (Marks::WILDCARDS | Marks::TEXT).found_in(&value, budget)?;
+            Ok(Filling { text, chosen: variable.chosen(root, None, present, budget)? })
+        };
+        self.nested.iter().map(fill).collect()
+    }
+
+    pub(super) fn splice(
         &self,
         text: &str,
-        fillings: &[String],
-        root: &Val<'_>,
+        fillings: &[Filling],
         budget: &Budget,
-    ) -> Result<Val<'static>, Error> {
+    ) -> Result<JmesPath, Error> {
+        let is_syntax = |it: &Filling| it.chosen.is_empty() || it.text.parse::<i64>().is_ok();
         let mut spliced = String::new();
         for c in text.chars() {
             match self.nested.iter().zip(fillings).find(|(inner, _)| inner.hole == c) {
-                Some((inner, filling)) if !inner.quoted => spliced.push_str(filling),
+                Some((inner, filling)) if !inner.quoted && is_syntax(filling) => {
+                    spliced.push_str(&filling.text)
+                }
                 _ => spliced.push(c),
             }
         }
         budget.charge_items(spliced.len())?;
-        let expression = JmesPath::with_holes(&spliced, fillings.len())
-            .map_err(|error| Error::invalid(format!("SyntaxError: {}", error.message)))?;
-        Ok(expression.eval_filled(root, fillings, budget)?.build_json(budget)?.into())
+        JmesPath::with_holes(&spliced, fillings.len())
+            .map_err(|error| Error::invalid(format!("SyntaxError: {}", error.message)))
     }
 
-    fn likeness(&self) -> Option<&JmesPath> {
+    /// Which of `wanted` the requester may have put into the result. The expression runs over
+    /// `variables`, or else over data in which the requester chose the marks `in_data`.
+    pub(super) fn chosen(
+        &self,
+        variables: &Val<'_>,
+        in_data: Option<Marks>,
+        wanted: Marks,
+        budget: &Budget,
+    ) -> Result<Marks, Error> {
+        if wanted.is_empty() {
+            return Ok(wanted);
+        }
+        match self.likeness() {
+            Some(path) => self.chosen_in(&path.flows().result, variables, in_data, wanted, budget),
+            None => self.chosen_in(&Flow::anything(), variables, in_data, wanted, budget),
+        }
+    }
+
+    fn chosen_in(
+        &self,
+        flow: &Flow,
+        variables: &Val<'_>,
+        in_data: Option<Marks>,
+        wanted: Marks,
+        budget: &Budget,
+    ) -> Result<Marks, Error> {
+        let sought = if flow.decoded { Marks::TEXT } else { wanted };
+        let mut found = Marks::NONE;
+        for chain in &flow.chains {
+            found = found
+                | match in_data {
+                    Some(marks) => marks & sought,
+                    None => chosen_at(variables, chain, sought - found, budget)?,
+                };
+        }
+        for (_, inner) in self.nested.iter().enumerate().filter(|(at, _)| flow.has_hole(*at)) {
+            found = found | inner.variable.chosen(variables, None, sought - found, budget)?;
+        }
+        Ok(if flow.decoded && !found.is_empty() { wanted } else { found })
+    }
+
+    pub(super) fn computes_pattern(&self) -> bool {
+        self.likeness().is_some_and(|path| path.flows().computes_pattern)
+    }
+
+    pub(super) fn likeness(&self) -> Option<&JmesPath> {
         match &self.form {
             Form::Compiled(expression) => Some(expression),
             Form::Spliced(_, likeness) => likeness.as_ref(),
@@ -130,6 +226,26 @@ impl Variable {
     pub(super) fn any(&self, test: fn(&JmesPath) -> bool) -> bool {
         self.likeness().is_none_or(test) || self.nested.iter().any(|inner| inner.variable.any(test))
     }
+}
+
+/// Which of `wanted` the requester put at or beneath the end of a chain of fields.
+fn chosen_at(
+    variables: &Val<'_>,
+    chain: &[Box<str>],
+    wanted: Marks,
+    budget: &Budget,
+) -> Result<Marks, Error> {
+    let Val::Object(fields) = variables else { return Ok(Marks::NONE) };
+    let wanted = chain.first().map_or(wanted, |name| wanted & fields.chosen(name));
+    if (wanted - Marks::TEXT).is_empty() {
+        return Ok(wanted);
+    }
+    let mut value = variables.clone();
+    for name in chain {
+        // Where the expression needed a variable that fails, it has failed itself.
+        value = value.get(name).ok().flatten().unwrap_or_default();
+    }
+    wanted.found_in(&value, budget)
 }
 
 fn ends_in_quotes(text: &str) -> bool {

@@ -21,6 +21,9 @@ impl<'a> Evaluator<'_, 'a> {
         }
         let entries = range.entries()?;
         self.budget.charge_items(entries.len())?;
+        for (key, value) in entries.iter().filter(|_| repeated.paired) {
+            self.budget.note(key.as_str().unwrap_or_default(), value);
+        }
         // A single local gets a map's keys.
         let turns = entries
             .into_iter()

@@ -31,7 +31,16 @@ use Operand::{Amount, Nanoseconds, Scalar};
 type Computed = Result<Operand, &'static str>;
 
 impl Operand {
-    /// A text that reads both ways, such as `5m`, is a quantity.
+    /// Reads two operands. `5m` is a duration beside a duration, and otherwise a quantity.
+    fn read_pair(a: &Val<'_>, b: &Val<'_>) -> Result<(Self, Self), &'static str> {
+        let as_duration = |value: &Val<'_>| duration::parse(value.as_str()?).map(Nanoseconds);
+        Ok(match (Self::read(a)?, Self::read(b)?) {
+            (left @ Amount(_), right @ Nanoseconds(_)) => (as_duration(a).unwrap_or(left), right),
+            (left @ Nanoseconds(_), right @ Amount(_)) => (left, as_duration(b).unwrap_or(right)),
+            pair => pair,
+        })
+    }
+
     fn read(value: &Val<'_>) -> Computed {
         let text = value.as_str().unwrap_or_default();
         (value.as_f64().map(Scalar))
@@ -59,8 +68,25 @@ impl Operand {
 }
 
 fn binary<'a>(a: &Arguments<'_, 'a>, operation: fn(Operand, Operand) -> Computed) -> Outcome<'a> {
-    let result = || operation(Operand::read(a.at(0))?, Operand::read(a.at(1))?)?.write();
-    result().map_err(|cause| a.fail(cause))
+    apply(operation, a.at(0), a.at(1)).map_err(|cause| a.fail(cause))
+}
+
+fn apply(
+    operation: fn(Operand, Operand) -> Computed,
+    a: &Val<'_>,
+    b: &Val<'_>,
+) -> Result<Val<'static>, &'static str> {
+    let (a, b) = Operand::read_pair(a, b)?;
+    operation(a, b)?.write()
+}
+
+/// A number beside a quantity is a quantity, as in `cpu: 1`.
+fn alike(a: Operand, b: Operand) -> (Operand, Operand) {
+    match (a, b) {
+        (Scalar(number), Amount(_)) => (amount(number).map_or(a, Amount), b),
+        (Amount(_), Scalar(number)) => (a, amount(number).map_or(b, Amount)),
+        pair => pair,
+    }
 }
 
 fn amount(number: f64) -> Option<Quantity> {
@@ -72,7 +98,7 @@ fn nanoseconds(number: f64) -> Option<Operand> {
 }
 
 fn add(a: Operand, b: Operand) -> Computed {
-    match (a, b) {
+    match alike(a, b) {
         (Scalar(a), Scalar(b)) => Some(Scalar(a + b)),
         (Amount(a), Amount(b)) => a.checked_add(b).map(Amount),
         (Nanoseconds(a), Nanoseconds(b)) => a.checked_add(b).map(Nanoseconds),
@@ -82,7 +108,7 @@ fn add(a: Operand, b: Operand) -> Computed {
 }
 
 fn subtract(a: Operand, b: Operand) -> Computed {
-    match (a, b) {
+    match alike(a, b) {
         (Scalar(a), Scalar(b)) => Some(Scalar(a - b)),
         (Amount(a), Amount(b)) => a.checked_sub(b).map(Amount),
         (Nanoseconds(a), Nanoseconds(b)) => a.checked_sub(b).map(Nanoseconds),
@@ -108,6 +134,7 @@ fn divide(a: Operand, b: Operand) -> Computed {
         _ if b.is_zero() => return Err(ZERO_DIVISOR),
         (Scalar(a), Scalar(b)) => Some(Scalar(a / b)),
         (Amount(a), Amount(b)) => Some(Scalar(a.to_f64() / b.to_f64())),
+        (Scalar(a), Amount(b)) => Some(Scalar(a / b.to_f64())),
         (Amount(a), Scalar(b)) => amount(b).and_then(|b| a.checked_div(b)).map(Amount),
         (Nanoseconds(a), Nanoseconds(b)) => Some(Scalar(a as f64 / b as f64)),
         (Nanoseconds(a), Scalar(b)) => nanoseconds(a as f64 / b),
@@ -117,7 +144,7 @@ fn divide(a: Operand, b: Operand) -> Computed {
 }
 
 fn modulo(a: Operand, b: Operand) -> Computed {
-    match (a, b) {
+    match alike(a, b) {
         _ if b.is_zero() => Err(ZERO_DIVISOR),
         (Scalar(a), Scalar(b)) if a.fract() == 0.0 && b.fract() == 0.0 => Ok(Scalar(a % b + 0.0)),
         (Scalar(_), Scalar(_)) => Err(NOT_WHOLE),
@@ -131,8 +158,7 @@ fn sum<'a>(a: &Arguments<'_, 'a>) -> Outcome<'a> {
     let mut items = a.items(0);
     let first = items.next().ok_or_else(|| a.fail("at least one element in the array is required"));
     items.try_fold(first?, |total, item| -> Result<_, Error> {
-        let next = || add(Operand::read(&total)?, Operand::read(&item)?)?.write();
-        next().map_err(|cause| a.fail(cause))
+        apply(add, &total, &item).map_err(|cause| a.fail(cause))
     })
 }
 
