@@ -6,7 +6,8 @@ use std::{
 };
 
 use futures::{StreamExt, stream};
-use policy_model::{Exception, Invalid, ObjectRef, Policy, PolicyKind, PolicySet};
+use policy_model::{Exception, Invalid, ObjectRef, Policy, PolicyKind, PolicySet, api::Placement};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
@@ -22,8 +23,8 @@ pub struct Snapshot {
     pub set: Arc<PolicySet>,
     /// Every policy, whether it compiles or not.
     pub stored: Vec<Arc<Stored>>,
-    /// For each edited policy that is not Ready yet, the version that the webhooks were registered for.
-    pub superseded: Vec<Arc<Policy>>,
+    /// By UID, the policies whose status names another webhook than they ask for, and that webhook.
+    pub moving: BTreeMap<String, Placement>,
     /// The same in any process that holds the same policies and exceptions.
     pub digest: u64,
     /// The exceptions' part of `digest`.
@@ -51,7 +52,8 @@ pub struct Stored {
     pub digest: u64,
     /// The policy, or why it does not compile.
     pub compiled: Result<Arc<Policy>, Invalid>,
-    superseded: Option<Arc<Policy>>,
+    /// Its `status.webhook`.
+    pub placement: Option<Placement>,
     /// As text, which takes a tenth of the memory.
     document: Box<str>,
 }
@@ -60,6 +62,11 @@ impl Stored {
     /// The object as last seen, with its status.
     pub fn document(&self) -> Value {
         object::parse(self.document.as_bytes()).unwrap_or_default()
+    }
+
+    fn moving(&self) -> Option<(String, Placement)> {
+        let wanted = self.compiled.as_ref().ok()?.settings().placement();
+        self.placement.filter(|it| *it != wanted).map(|it| (self.reference.uid.clone(), it))
     }
 
     /// Its URL path.
@@ -172,10 +179,8 @@ impl Store {
         }
         let (key, digest) = ((kind, object::key(&document)), digest(&document));
         let old = self.policies.get(&key);
-        let superseded = old.filter(|_| !object::is_ready(&document)).and_then(|old| {
-            let edited = old.generation != object::generation(&document);
-            old.superseded.clone().or_else(|| old.compiled.clone().ok().filter(|_| edited))
-        });
+        let placement =
+            document.pointer("/status/webhook").and_then(|it| Placement::deserialize(it).ok());
         let compiled = match old.filter(|old| old.digest == digest) {
             Some(old) => old.compiled.clone(),
             None => compile(kind, &document).map(Arc::new).inspect_err(|error| {
@@ -189,7 +194,7 @@ impl Store {
             generation,
             digest,
             compiled,
-            superseded,
+            placement,
             document: document.to_string().into(),
         };
         self.policies.insert(key, Arc::new(stored));
@@ -215,7 +220,7 @@ impl Store {
         Snapshot {
             set,
             stored: self.policies.values().cloned().collect(),
-            superseded: self.policies.values().filter_map(|it| it.superseded.clone()).collect(),
+            moving: self.policies.values().filter_map(|it| it.moving()).collect(),
             digest,
             exceptions_digest,
             exceptions: self.exceptions.values().map(|(.., text)| text.clone()).collect(),

@@ -2903,6 +2903,13 @@ spec:
                 - generated
                 - message
                 type: object
+              webhook:
+                description: The webhook that evaluates it. After an edit, this changes once every API server has followed.
+                enum:
+                - ignore
+                - fail
+                - own
+                type: string
             type: object
         required:
         - spec
@@ -5798,6 +5805,13 @@ spec:
                 - generated
                 - message
                 type: object
+              webhook:
+                description: The webhook that evaluates it. After an edit, this changes once every API server has followed.
+                enum:
+                - ignore
+                - fail
+                - own
+                type: string
             type: object
         required:
         - spec

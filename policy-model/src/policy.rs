@@ -35,7 +35,8 @@ pub struct Settings {
     /// The failure policy is Fail.
     pub fail_closed: bool,
     pub timeout_seconds: Option<i32>,
-    /// Whether it needs a webhook of its own, which then takes the settings below.
+    /// Whether it needs a webhook of its own. A CEL policy also gets one if the API server accepts
+    /// its `match_conditions`.
     pub own_webhook: bool,
     /// Whether a request in another version of a resource is left out, and not converted.
     pub exact_versions: bool,
@@ -44,10 +45,23 @@ pub struct Settings {
     /// Names and CEL expressions with which the API server can spare the webhook a call. The rules
     /// check them too.
     pub match_conditions: Vec<(String, String)>,
+    /// Whether its mutations run once more if a later webhook changes the object.
+    pub reinvoked: bool,
     /// Whether results that do not block reach the client as warnings.
     pub emit_warning: bool,
     /// Whether evaluation ends with the first rule that applies.
     pub first_rule_only: bool,
+}
+
+impl Settings {
+    /// The webhook that a `kyverno.io` policy asks for.
+    pub fn placement(&self) -> api::Placement {
+        match (self.own_webhook, self.fail_closed) {
+            (true, _) => api::Placement::Own,
+            (false, true) => api::Placement::Fail,
+            (false, false) => api::Placement::Ignore,
+        }
+    }
 }
 
 /// A policy, compiled once and then only read.

@@ -74,6 +74,17 @@ pub(crate) fn has_entry(entries: Option<&Map<String, Value>>, key: &str, value: 
     })
 }
 
+/// Whether an API server accepts the selector's keys and values.
+pub(crate) fn is_native(selector: &api::LabelSelector) -> bool {
+    let is = |format, text: &str| expr::cel::has_format(format, text);
+    let mut labels = selector.match_labels.iter().flatten();
+    labels.all(|(key, value)| is("qualifiedName", key) && is("labelValue", value))
+        && selector.match_expressions.iter().flatten().all(|it| {
+            is("qualifiedName", &it.key)
+                && it.values.iter().flatten().all(|it| is("labelValue", it))
+        })
+}
+
 impl Requirement {
     fn new(source: &api::LabelSelectorRequirement) -> Result<Self, String> {
         let operator = source.operator.as_str();

@@ -1,6 +1,9 @@
-//! Which webhook serves which policy. Registration and the server both ask here, so they cannot disagree.
+//! The path of a webhook for resources, which says whom it serves.
+//!
+//! The API server and each replica learn of an edit at different times. So that a policy is
+//! evaluated once all the same, the path decides and not the policy's own settings.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
 use policy_model::{Action, Policy, PolicyKind};
 
@@ -24,6 +27,11 @@ impl Phase {
         }
     }
 
+    /// Whether Kyverno gives a CEL kind a path of its own in this round.
+    pub fn has_path_for(self, kind: &PolicyKind) -> bool {
+        kind.has_both_rounds() || self == Self::of_kind(kind)
+    }
+
     fn of_kind(kind: &PolicyKind) -> Self {
         if kind.mutates() { Self::Mutate } else { Self::Validate }
     }
@@ -32,7 +40,7 @@ impl Phase {
         [Self::Mutate, Self::Validate].into_iter().find(|phase| phase.word() == word)
     }
 
-    fn word(self) -> &'static str {
+    pub fn word(self) -> &'static str {
         match self {
             Self::Mutate => "mutate",
             Self::Validate => "validate",
@@ -40,21 +48,63 @@ impl Phase {
     }
 }
 
-/// The most policies that a path names. A request's headers have a limit, and its path is one.
-const MAX_NAMED: usize = 32;
+/// Names or UIDs of policies.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Names(Arc<[String]>);
+
+impl Names {
+    pub fn contains(&self, name: &str) -> bool {
+        self.0.binary_search_by(|it| it.as_str().cmp(name)).is_ok()
+    }
+
+    fn after<'a>(&'a self, word: &'a str) -> impl Iterator<Item = &'a str> {
+        (!self.0.is_empty()).then_some(word).into_iter().chain(self.iter())
+    }
+
+    fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+}
+
+impl<'a> FromIterator<&'a str> for Names {
+    fn from_iter<I: IntoIterator<Item = &'a str>>(names: I) -> Self {
+        let mut names: Vec<_> = names.into_iter().map(String::from).collect();
+        names.sort();
+        Self(names.into())
+    }
+}
+
+/// The policies that a webhook serves.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Audience {
+    /// The `kyverno.io` policies whose status names this webhook. Kyverno fixes the path, so it
+    /// lists only those that are moving in or out, by UID.
+    Shared {
+        with: Names,
+        without: Names,
+    },
+    /// One policy of a family, by its key.
+    Own(&'static str, String),
+    /// Policies of one CEL kind, by name.
+    Named(&'static PolicyKind, Names),
+    /// Every policy of a CEL family.
+    Family(&'static str),
+    /// Policies of any kind, by UID.
+    Listed(Names),
+    /// The rules for Pods, on the subresources that change a Pod's spec.
+    Pods,
+    All,
+}
 
 /// One webhook for resources.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Route {
     pub phase: Phase,
-    /// That of the kinds of policy that it serves.
-    pub family: &'static str,
-    /// The key of the one policy that it serves, if that has a webhook of its own.
-    pub policy: Option<String>,
-    /// `None` serves policies of both failure policies.
+    /// `None` if the path does not say.
     pub fail_closed: Option<bool>,
-    /// If the path that was called names policies, it serves just those.
-    named: Option<Arc<[String]>>,
+    pub audience: Audience,
+    /// Whether it serves just the rules that need the request in another version.
+    pub converted: bool,
 }
 
 /// Whether an error in this policy denies the request.
@@ -62,114 +112,76 @@ pub fn fails_closed(policy: &Policy, flags: &Flags) -> bool {
     policy.settings().fail_closed && !flags.force_failure_policy_ignore
 }
 
+pub fn failure_word(closed: bool) -> &'static str {
+    if closed { "fail" } else { "ignore" }
+}
+
+fn kind_of(family: &str) -> Option<&'static PolicyKind> {
+    PolicyKind::ALL.iter().find(|kind| !family.is_empty() && kind.family == family)
+}
+
 impl Route {
-    /// The webhook that the `kyverno.io` policies of one failure policy share.
-    pub fn shared(phase: Phase, fail_closed: Option<bool>) -> Self {
-        Self { phase, family: "", policy: None, fail_closed, named: None }
-    }
-
-    /// The webhook of a policy.
-    pub fn of(phase: Phase, policy: &Policy, flags: &Flags) -> Self {
-        Self {
-            family: policy.kind().family,
-            policy: policy.settings().own_webhook.then(|| policy.key()),
-            ..Self::shared(phase, Some(fails_closed(policy, flags)))
-        }
-    }
-
     /// The inverse of [`Self::path`].
     pub fn parse(path: &str) -> Option<Self> {
-        let kind_of = |family: &str| {
-            PolicyKind::ALL.iter().find(|kind| !family.is_empty() && kind.family == family)
-        };
         let segments: Vec<&str> = path.strip_prefix('/')?.split('/').collect();
-        let (first, rest) = segments.split_first()?;
+        let converted = segments.first() == Some(&"converted");
+        let (first, rest) = segments.get(usize::from(converted)..)?.split_first()?;
+        let names = |names: &[&str]| names.iter().copied().collect();
         if let Some(kind) = kind_of(first) {
             let (phase, rest) = match rest.split_first() {
                 Some((word, rest)) if kind.has_both_rounds() => (Phase::named(word)?, rest),
                 _ => (Phase::of_kind(kind), rest),
             };
-            let named = Some(rest.iter().map(|name| (*name).to_owned()).collect());
-            return Some(Self { family: kind.family, named, ..Self::shared(phase, None) });
+            let audience = Audience::Named(kind, names(rest));
+            return Some(Self { phase, fail_closed: None, audience, converted });
         }
-        let phase = Phase::named(first)?;
         let (fail_closed, rest) = match rest {
             [] => (None, rest),
             ["fail", rest @ ..] => (Some(true), rest),
             ["ignore", rest @ ..] => (Some(false), rest),
             _ => return None,
         };
-        let (family, rest) =
-            match rest.split_first().and_then(|(first, rest)| Some((kind_of(first)?.family, rest)))
-            {
-                Some(found) => found,
-                None => ("", rest),
-            };
-        let policy = match rest {
-            [] => None,
-            ["finegrained", key @ ..] => Some(key.join("/")),
-            _ => return None,
-        };
-        Some(Self { family, policy, ..Self::shared(phase, fail_closed) })
-    }
-
-    pub fn serves(&self, policy: &Policy, flags: &Flags) -> bool {
-        policy.settings().admission
-            && policy.kind().family == self.family
-            && match (&self.named, &self.policy) {
-                (Some(names), _) => names.iter().any(|name| name == policy.name()),
-                (None, Some(key)) => *key == policy.key(),
-                (None, None) => {
-                    !policy.settings().own_webhook
-                        && self
-                            .fail_closed
-                            .is_none_or(|closed| closed == fails_closed(policy, flags))
+        let audience = match rest {
+            [] | ["with" | "without", ..] => {
+                let mut parts = rest.splitn(2, |it| *it == "without");
+                let with = parts.next().and_then(|it| it.get(1..)).unwrap_or_default();
+                Audience::Shared {
+                    with: names(with),
+                    without: names(parts.next().unwrap_or_default()),
                 }
             }
-    }
-
-    /// Whether its kinds have a webhook in each round, which their paths and names then tell apart.
-    pub fn is_paired(&self) -> bool {
-        PolicyKind::ALL.iter().any(|kind| kind.family == self.family && kind.has_both_rounds())
-    }
-
-    fn failure(&self) -> &'static str {
-        if self.fail_closed == Some(false) { "ignore" } else { "fail" }
-    }
-
-    /// `names` are those of the policies that it serves, which the paths of the CEL kinds list.
-    pub fn path(&self, names: &BTreeSet<&str>) -> String {
-        let of_family =
-            |kind: &PolicyKind| kind.family == self.family && Phase::of_kind(kind) == self.phase;
-        if !self.family.is_empty()
-            && names.len() <= MAX_NAMED
-            && (self.is_paired() || PolicyKind::ALL.iter().any(of_family))
-        {
-            return (self.is_paired().then_some(self.phase.word()).iter().chain(names))
-                .fold(format!("/{}", self.family), |path, name| format!("{path}/{name}"));
-        }
-        let own = self.policy.as_ref().map(|key| format!("finegrained/{key}")).unwrap_or_default();
-        let segments = [self.phase.word(), self.failure(), self.family, &own];
-        segments
-            .iter()
-            .filter(|segment| !segment.is_empty())
-            .map(|segment| format!("/{segment}"))
-            .collect()
-    }
-
-    /// The name that users see in a denial.
-    pub fn name(&self) -> String {
-        let own = self
-            .policy
-            .as_ref()
-            .map(|key| format!("-finegrained-{}", key.replace('/', "-")))
-            .unwrap_or_default();
-        let stem = match self.family {
-            "" => self.phase.word().to_owned(),
-            family if self.is_paired() => format!("{family}.{}", self.phase.word()),
-            family => format!("{family}.validate"),
+            ["finegrained", key @ ..] => Audience::Own("", key.join("/")),
+            ["only", uids @ ..] => Audience::Listed(names(uids)),
+            ["pods"] => Audience::Pods,
+            ["all"] => Audience::All,
+            [family] => Audience::Family(kind_of(family)?.family),
+            [family, "finegrained", key @ ..] => {
+                Audience::Own(kind_of(family)?.family, key.join("/"))
+            }
+            _ => return None,
         };
-        format!("{stem}.kyverno.svc-{}{own}", self.failure())
+        Some(Self { phase: Phase::named(first)?, fail_closed, audience, converted })
+    }
+
+    pub fn path(&self) -> String {
+        let mut segments = vec![self.phase.word(), self.fail_closed.map_or("", failure_word)];
+        match &self.audience {
+            Audience::Shared { with, without } => {
+                segments.extend(with.after("with").chain(without.after("without")));
+            }
+            Audience::Own(family, key) => segments.extend([family, "finegrained", key]),
+            Audience::Named(kind, names) => {
+                segments = vec![kind.family];
+                segments.extend(kind.has_both_rounds().then_some(self.phase.word()));
+                segments.extend(names.iter());
+            }
+            Audience::Family(family) => segments.push(family),
+            Audience::Listed(uids) => segments.extend(uids.after("only")),
+            Audience::Pods => segments.push("pods"),
+            Audience::All => segments.push("all"),
+        }
+        let segments = self.converted.then_some("converted").into_iter().chain(segments);
+        segments.filter(|it| !it.is_empty()).flat_map(|it| ["/", it]).collect()
     }
 }
 
@@ -179,28 +191,26 @@ mod tests {
 
     #[test]
     fn a_path_reads_back_as_its_route() {
-        let names = BTreeSet::from(["a", "b"]);
         for path in [
+            "/validate",
             "/mutate/ignore",
+            "/mutate/fail/with/1/2/without/3",
+            "/mutate/fail/without/3",
+            "/converted/validate/fail/with/1",
             "/validate/fail/finegrained/team/finegrained",
+            "/validate/fail/only/1/2",
+            "/validate/ignore/pods",
+            "/mutate/fail/all",
             "/vpol/a/b",
-            "/nmpol/a/b",
+            "/converted/nmpol/a/b",
             "/ivpol/mutate/a/b",
             "/validate/fail/mpol",
+            "/validate/fail/nmpol/finegrained/team/a",
         ] {
-            assert_eq!(Route::parse(path).unwrap().path(&names), path);
+            assert_eq!(Route::parse(path).unwrap().path(), path);
         }
-        assert_eq!(Route::parse("/validate").unwrap().fail_closed, None);
-        assert_eq!(Route::parse("/validated"), None);
-    }
-
-    #[test]
-    fn many_policies_share_a_path_without_names() {
-        let names: Vec<_> = (0..=MAX_NAMED).map(|number| number.to_string()).collect();
-        let route = Route { family: "vpol", ..Route::shared(Phase::Validate, Some(true)) };
-        assert_eq!(
-            Route::parse(&route.path(&names.iter().map(String::as_str).collect())),
-            Some(route)
-        );
+        for path in ["/validated", "/converted", "/validate/fail/other", ""] {
+            assert_eq!(Route::parse(path), None);
+        }
     }
 }

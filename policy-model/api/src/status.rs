@@ -14,6 +14,8 @@ objects! {
         pub message: Option<String>,
         /// The generation that this status describes.
         pub observed_generation: Option<i64>,
+        /// The webhook that evaluates it. After an edit, this changes once every API server has followed.
+        pub webhook: Option<Placement>,
         /// Ready: the next matching request meets this generation of the policy.
         pub conditions: Vec<Condition>,
         /// Under `rules`, the rules derived for Pod controllers.
@@ -56,5 +58,10 @@ choices! {
     /// A policy's state: not yet seen, lacking something that it refers to, converging, or in force.
     pub enum PolicyState {
         Unscheduled = "unscheduled", Unschedulable = "unschedulable", Pending = "pending", Active = "active",
+    }
+
+    /// The webhook that the policies of one failure policy share, or a policy's own.
+    pub enum Placement {
+        Ignore = "ignore", Fail = "fail", Own = "own",
     }
 }

@@ -24,6 +24,7 @@ pub use self::{
     eval::Activation,
     fields::{Field, FieldCheck, Shape, UndefinedField},
     host::{Call, Host, NoHost},
+    library::has_format,
     special::Opaque,
 };
 use self::{library::Overload, node::Node, types::Type};

@@ -7,13 +7,12 @@ pub(super) mod images;
 pub(super) mod mutating;
 pub(super) mod native;
 pub(super) mod validating;
+mod webhook;
 
 use api::cel::{MatchResources, OffByDefault, OnByDefault};
 
 use super::Compiler;
-use crate::{
-    Invalid, Needs, Operation, Rule, Settings, matching::Matcher, rule::Body, script::Scribe,
-};
+use crate::{Invalid, Needs, Operation, Rule, matching::Matcher, rule::Body, script::Scribe};
 
 /// The fields that say which requests a policy is for.
 struct Audience<'a> {
@@ -81,30 +80,6 @@ fn is_for_payloads(c: &mut Compiler, mode: Option<&str>) -> Result<bool, Invalid
         ))),
         Some(mode) => Err(c.invalid(format_args!("{mode:?} is neither Kubernetes nor JSON"))),
     })
-}
-
-/// The settings that follow from a policy's constraints and webhook configuration.
-fn webhook_settings(
-    c: &mut Compiler,
-    constraints: Option<&MatchResources>,
-    webhook: Option<&api::cel::WebhookConfiguration>,
-) -> Result<Settings, Invalid> {
-    let stated = |selector: &Option<api::LabelSelector>| {
-        selector.clone().filter(|it| *it != Default::default())
-    };
-    let mut settings = Settings {
-        timeout_seconds: c.timeout(
-            "webhookConfiguration.timeoutSeconds",
-            webhook.and_then(|it| it.timeout_seconds),
-        )?,
-        exact_versions: constraints.is_some_and(|it| it.match_policy.as_deref() == Some("Exact")),
-        namespace_selector: constraints.and_then(|it| stated(&it.namespace_selector)),
-        object_selector: constraints.and_then(|it| stated(&it.object_selector)),
-        ..Settings::default()
-    };
-    let selects = settings.namespace_selector.is_some() || settings.object_selector.is_some();
-    settings.own_webhook = selects || settings.exact_versions || settings.timeout_seconds.is_some();
-    Ok(settings)
 }
 
 /// Compiles the rule for each family of Pod controllers. What there is to say of a derived rule

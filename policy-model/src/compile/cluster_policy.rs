@@ -95,6 +95,7 @@ fn settings(c: &mut Compiler, spec: &api::PolicySpec) -> Result<Settings, Invali
             .into_iter()
             .map(|it| (it.name, it.expression))
             .collect(),
+        reinvoked: true,
         emit_warning: spec.emit_warning.unwrap_or_default(),
         first_rule_only: spec.apply_rules == Some(api::ApplyRules::One),
         ..Settings::default()

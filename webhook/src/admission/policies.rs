@@ -5,7 +5,7 @@ use policy_model::{Exception, Policy, PolicyKind, Request, Reviewed};
 use tokio::time::{Instant, timeout_at};
 
 use super::{Admission, Answer};
-use crate::registration;
+use crate::registration::{Trial, try_conditions};
 
 /// A change that must go through even if the object is no longer valid, such as the removal of a finalizer.
 fn is_leaving(request: &Request) -> bool {
@@ -36,7 +36,12 @@ impl Admission {
             }
         };
         let checks = async {
-            registration::check_conditions(&self.context, &self.flags, &policy).await?;
+            // Those of a CEL policy may be meant for the engine alone.
+            if policy.kind().has_named_rules()
+                && let Trial::Refused(cause) = try_conditions(&self.context, &policy).await
+            {
+                return Err(cause);
+            }
             let mut checker = self.flags.checker(&self.context);
             let lacking = checker
                 .lacking(&policy, true)

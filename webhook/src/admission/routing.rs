@@ -1,27 +1,63 @@
 //! Which rules a call of one webhook evaluates.
 
 use cluster::Snapshot;
-use policy_model::{Candidate, Policy, Request};
+use expr::wildcard;
+use policy_model::{Candidate, Interest, KindSelector, Policy, Request, Rule, api::Placement};
 
 use super::Admission;
-use crate::route::{Phase, Route};
+use crate::route::{Audience, Route, fails_closed};
 
 impl Admission {
     pub(super) fn serves(
         &self,
         route: &Route,
         snapshot: &Snapshot,
-        _request: &Request,
-        Candidate { policy, .. }: &Candidate,
+        request: &Request,
+        candidate @ Candidate { policy, rule, .. }: &Candidate,
     ) -> bool {
-        let is_same = |old: &Policy| {
-            (old.kind(), old.namespace(), old.name())
-                == (policy.kind(), policy.namespace(), policy.name())
+        let (family, uid) = (policy.kind().family, &policy.reference().uid);
+        let is_in_audience = match &route.audience {
+            Audience::Shared { with, without } => {
+                with.contains(uid)
+                    || family.is_empty()
+                        && !without.contains(uid)
+                        && self.shares(route, snapshot, policy)
+            }
+            Audience::Own(own, key) => *own == family && *key == policy.key(),
+            Audience::Named(kind, names) => kind.family == family && names.contains(policy.name()),
+            Audience::Family(own) => {
+                *own == family && route.fail_closed == Some(fails_closed(policy, &self.flags))
+            }
+            Audience::Listed(uids) => uids.contains(uid),
+            Audience::Pods => candidate.reaches_by_subresource(request),
+            Audience::All => true,
         };
-        // After an edit that moves a policy, the API server may not call its new webhook yet.
-        let is_leaving =
-            || snapshot.superseded.iter().any(|old| is_same(old) && route.serves(old, &self.flags));
-        route.serves(policy, &self.flags)
-            || route.phase == Phase::Validate && policy.settings().admission && is_leaving()
+        let sent = request.request_resource.as_ref().map(|it| it.version.as_str());
+        let takes_version = || match sent.filter(|sent| *sent != request.resource.version) {
+            None => !route.converted,
+            Some(_) if policy.settings().exact_versions => false,
+            Some(sent) => !route.converted || self.needs_conversion(rule, request, sent),
+        };
+        is_in_audience && policy.settings().admission && takes_version()
+    }
+
+    fn shares(&self, route: &Route, snapshot: &Snapshot, policy: &Policy) -> bool {
+        let recorded = snapshot.moving.get(&policy.reference().uid).copied();
+        let placement = recorded.unwrap_or(policy.settings().placement());
+        let closed = placement == Placement::Fail && !self.flags.force_failure_policy_ignore;
+        placement != Placement::Own && route.fail_closed.is_none_or(|it| it == closed)
+    }
+
+    /// Whether the rule did not meet the request as it was sent, and this is its first version.
+    fn needs_conversion(&self, rule: &Rule, request: &Request, sent: &str) -> bool {
+        let catalog = self.context.discovery.current();
+        let is_for_resource = |it: &&Interest| {
+            let kinds = KindSelector { version: "*".into(), ..it.kinds.clone() };
+            Interest { kinds, ..(*it).clone() }.covers(request)
+                && catalog.select(&it.kinds).next().is_some()
+        };
+        let interests: Vec<_> = rule.interests().iter().filter(is_for_resource).collect();
+        !interests.iter().any(|it| wildcard::matches(&it.kinds.version, sent))
+            && interests.first().is_none_or(|it| it.covers(request))
     }
 }

@@ -1,8 +1,13 @@
 //! Keeps the webhook configurations as the policies need them.
 
 mod desired;
+mod entry;
+mod layout;
+mod moves;
 mod native;
 mod rules;
+mod trials;
+mod versions;
 mod writer;
 
 use std::{
@@ -11,18 +16,20 @@ use std::{
     time::Duration,
 };
 
-use cluster::{Catalog, Context, Policies, Snapshot};
+use cluster::{Catalog, Context, Policies};
 use futures::{FutureExt, StreamExt, stream};
-use policy_model::Policy;
-use serde_json::json;
 use tokio::{
     sync::watch,
     time::{Instant, sleep},
 };
 
+pub use self::trials::{Trial, try_conditions};
 use self::{
     desired::Plan,
+    layout::Member,
+    moves::Moves,
     native::{Exports, Natives},
+    trials::Trials,
     writer::Writer,
 };
 use crate::{certificates::Certificates, flags::Flags, route::Phase};
@@ -37,8 +44,10 @@ const LINGER: Duration = Duration::from_secs(60);
 pub struct Registered {
     /// The digests of the policies that the configurations were made for.
     pub policies: HashSet<u64>,
-    /// Those left out because the API server refuses their match conditions, with its reason.
+    /// The `kyverno.io` policies whose match conditions the API server refuses, with its reason.
     pub refused: HashMap<u64, String>,
+    /// The UIDs of the moving policies whose new webhook every API server calls by now.
+    pub followed: HashSet<String>,
     /// How it went for the policies that ask for a native one.
     pub exports: Exports,
     /// The kinds that were served then.
@@ -72,7 +81,8 @@ pub async fn maintain(
     let mut stored = stream::select_all(watches);
     let (mut writer, mut natives) = (Writer::new(context), Natives::new(context, flags));
     let mut exported = natives.watch();
-    let (mut authorities, mut verdicts) = (BTreeMap::new(), HashMap::new());
+    let (mut authorities, mut trials, mut moves) =
+        (BTreeMap::new(), Trials::default(), Moves::default());
     loop {
         let (snapshot, catalog) =
             (policies.borrow_and_update().clone(), catalogs.borrow_and_update().clone());
@@ -80,13 +90,20 @@ pub async fn maintain(
         let trusted = linger(&mut authorities, secrets.borrow_and_update().trusted());
         let mut wait = LINGER;
         if !trusted.is_empty() {
-            let refused = refusals(context, flags, &snapshot, &mut verdicts).await;
+            let retry = trials.run(context, snapshot.set.policies()).await;
             let offloaded = natives.plan(&snapshot, &catalog);
-            let sound = snapshot.stored.iter().filter(|stored| {
-                !refused.contains_key(&stored.digest) && !offloaded.contains(&stored.digest)
+            moves.advance(&snapshot);
+            let members = snapshot.stored.iter().filter_map(|stored| {
+                let policy =
+                    stored.compiled.as_deref().ok().filter(|it| it.settings().admission)?;
+                Some(Member {
+                    policy,
+                    placement: moves.placement(&snapshot, policy),
+                    forwards: trials.of(policy) == Some(&Trial::Accepted),
+                    offloaded: offloaded.contains(&stored.digest),
+                })
             });
-            let sound: Vec<&Policy> =
-                sound.filter_map(|stored| stored.compiled.as_deref().ok()).collect();
+            let members: Vec<_> = members.collect();
             let bundle = trusted.concat();
             let plan = Plan {
                 flags,
@@ -94,21 +111,38 @@ pub async fn maintain(
                 settings: &current.webhooks,
                 catalog: &catalog,
                 bundle: &bundle,
+                moves: &moves,
+                last_resort: false,
             };
-            let pass = writer.write(plan.configurations(&sound)).await;
+            let mut pass = writer.write(plan.configurations(&members)).await;
+            if pass.refused {
+                pass =
+                    writer.write(Plan { last_resort: true, ..plan }.configurations(&members)).await;
+            }
+            if pass.fault.is_none() {
+                moves.written();
+            }
             if pass.wrote {
                 sleep(SETTLE).await;
             }
             let (exports, again) =
                 if pass.fault.is_none() { natives.write().await } else { Default::default() };
-            wait = pass.again.into_iter().chain(again).min().unwrap_or(wait);
+            wait = [pass.again, again, retry, moves.again()]
+                .into_iter()
+                .flatten()
+                .min()
+                .unwrap_or(wait);
             registered.send_modify(|registered| match pass.fault {
                 Some(fault) => registered.get_or_insert_default().fault = Some(fault),
                 None => {
-                    let policies = snapshot.stored.iter().map(|stored| stored.digest).collect();
+                    let placed = snapshot
+                        .stored
+                        .iter()
+                        .filter(|it| !moves.is_queued(&snapshot, &it.reference.uid));
                     *registered = Some(Registered {
-                        policies,
-                        refused,
+                        policies: placed.map(|stored| stored.digest).collect(),
+                        refused: trials.refusals(&snapshot),
+                        followed: moves.followed(),
                         exports,
                         catalog,
                         trusted,
@@ -139,58 +173,4 @@ fn linger(known: &mut BTreeMap<String, Option<Instant>>, current: Vec<String>) -
     });
     known.extend(current.into_iter().map(|pem| (pem, None)));
     known.keys().cloned().collect()
-}
-
-/// One bad condition would make the whole configuration invalid, so each policy's are tried alone first.
-async fn refusals(
-    context: &Context,
-    flags: &Flags,
-    snapshot: &Snapshot,
-    verdicts: &mut HashMap<u64, Result<(), String>>,
-) -> HashMap<u64, String> {
-    let mut earlier = std::mem::take(verdicts);
-    for stored in &snapshot.stored {
-        let Ok(policy) = &stored.compiled else { continue };
-        let verdict = match earlier.remove(&stored.digest) {
-            Some(verdict) => verdict,
-            None => check_conditions(context, flags, policy).await,
-        };
-        verdicts.insert(stored.digest, verdict);
-    }
-    verdicts
-        .iter()
-        .filter_map(|(digest, verdict)| Some((*digest, verdict.clone().err()?)))
-        .collect()
-}
-
-/// Asks the API server, by a dry run, whether it accepts a policy's match conditions.
-pub async fn check_conditions(
-    context: &Context,
-    flags: &Flags,
-    policy: &Policy,
-) -> Result<(), String> {
-    let conditions = desired::own_conditions(policy);
-    if conditions.is_empty() {
-        return Ok(());
-    }
-    let service = json!({ "namespace": *context.namespace, "name": crate::flags::service(), "port": flags.service_port });
-    let trial = json!({
-        "metadata": { "generateName": "kyverno-trial-" },
-        "webhooks": [{
-            "name": "trial.kyverno.svc", "clientConfig": { "service": service }, "sideEffects": "None",
-            "admissionReviewVersions": ["v1"], "matchConditions": conditions,
-        }],
-    });
-    let path = format!("{}?dryRun=All", desired::resource(Phase::Validate).path("", ""));
-    match context.client.create(&path, &trial).await {
-        Err(error) if error.code() == 422 => {
-            let text = error.to_string();
-            Err(text
-                .split_once(" is invalid: ")
-                .map_or(&*text, |(_, cause)| cause)
-                .replace("webhooks[0].", "spec.webhookConfiguration."))
-        }
-        // Any other failure says nothing about the conditions.
-        _ => Ok(()),
-    }
 }

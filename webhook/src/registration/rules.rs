@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cluster::Catalog;
+use cluster::{Catalog, Resource};
 use expr::wildcard::contains_wildcard;
 use policy_model::{KindSelector, Operation};
 use serde_json::{Value, json};
@@ -17,6 +17,19 @@ struct Target {
     namespaced_only: bool,
 }
 
+impl From<&Resource> for Target {
+    fn from(served: &Resource) -> Self {
+        let (resource, subresource) = served.plural.split_once('/').unwrap_or((&served.plural, ""));
+        Self {
+            group: served.group.clone(),
+            version: served.version.clone(),
+            resource: resource.into(),
+            subresource: subresource.into(),
+            namespaced_only: served.namespaced,
+        }
+    }
+}
+
 impl Target {
     fn covers(&self, other: &Self) -> bool {
         let part = |own: &str, other: &str| own == "*" || own == other;
@@ -28,20 +41,27 @@ impl Target {
     }
 }
 
+/// How a policy's kinds become rules.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Reach {
+    /// The policy sees only namespaced objects.
+    pub confined: bool,
+    /// Names that the API server does not serve yet are registered too.
+    pub as_written: bool,
+}
+
 #[derive(Debug, Default)]
 pub struct Rules {
     targets: BTreeMap<Target, BTreeSet<&'static str>>,
-    /// Kyverno gives them a rule of their own in the webhooks of some kinds.
-    pub cron_jobs_apart: bool,
 }
 
 impl Rules {
-    /// Adds what is served of these kinds. `confined` says that the policy sees only namespaced objects.
+    /// Adds what is served of these kinds.
     pub fn add(
         &mut self,
         kinds: &KindSelector,
         operations: &[Operation],
-        confined: bool,
+        Reach { confined, as_written }: Reach,
         catalog: &Catalog,
     ) {
         let KindSelector { group, version, kind, resource: named, subresource } = kinds;
@@ -64,18 +84,39 @@ impl Rules {
                 }
             };
         // The API server knows `*`, but not `app*`.
+        let known = |part: &&String| *part == "*" || !contains_wildcard(part);
+        let is_open = named == "*"
+            && group == "*"
+            && version == "*"
+            && (subresource.is_empty() || subresource == "*");
         if kind == "*"
-            && [group, version, named, subresource]
-                .iter()
-                .all(|part| *part == "*" || !contains_wildcard(part))
+            && [group, version, named, subresource].iter().all(known)
+            && !version.is_empty()
+            && !named.is_empty()
+            && (as_written || is_open || catalog.select(kinds).next().is_some())
         {
-            return add(group, version, named, subresource, confined);
+            let is_fixed = group != "*" && named != "*";
+            let mut served = catalog.select(kinds).peekable();
+            let namespaced = is_fixed && served.peek().is_some() && served.all(|it| it.namespaced);
+            return add(group, version, named, subresource, confined && !namespaced);
         }
         for served in catalog.select(kinds).filter(|served| served.namespaced || !confined) {
-            let (resource, subresource) =
-                served.plural.split_once('/').unwrap_or((&served.plural, ""));
-            add(&served.group, &served.version, resource, subresource, served.namespaced);
+            let Target { group, version, resource, subresource, namespaced_only } = &served.into();
+            add(group, version, resource, subresource, *namespaced_only);
         }
+    }
+
+    pub fn add_served(&mut self, served: &Resource, operations: &[Operation]) {
+        self.targets
+            .entry(served.into())
+            .or_default()
+            .extend(operations.iter().map(|it| it.as_str()));
+    }
+
+    /// Whether the API server would send some request for this version as it is.
+    pub fn covers(&self, served: &Resource) -> bool {
+        let served = served.into();
+        self.targets.keys().any(|target| target.covers(&served))
     }
 
     pub fn render(&self) -> Vec<Value> {
@@ -97,15 +138,8 @@ impl Rules {
                 let name = format!("{}/{}", target.resource, target.subresource)
                     .trim_end_matches('/')
                     .to_owned();
-                let apart = self.cron_jobs_apart && name == "cronjobs";
                 grouped
-                    .entry((
-                        &target.group,
-                        &target.version,
-                        operations,
-                        target.namespaced_only,
-                        apart,
-                    ))
+                    .entry((&target.group, &target.version, operations, target.namespaced_only))
                     .or_default()
                     .insert(name);
             }
@@ -114,7 +148,7 @@ impl Rules {
         rules.sort_by(|((group, version, ..), names), ((g, v, ..), n)| {
             (group, version, names).cmp(&(g, v, n))
         });
-        let rule = |((group, version, operations, namespaced_only, _), resources)| {
+        let rule = |((group, version, operations, namespaced_only), resources)| {
             let scope = if namespaced_only { "Namespaced" } else { "*" };
             json!({ "apiGroups": [group], "apiVersions": [version], "operations": operations, "resources": resources, "scope": scope })
         };
@@ -124,8 +158,6 @@ impl Rules {
 
 #[cfg(test)]
 mod tests {
-    use cluster::Resource;
-
     use super::*;
 
     fn rules(added: &[(&str, &[Operation])]) -> Vec<String> {
@@ -134,7 +166,7 @@ mod tests {
             Catalog::of(served.map(|(kind, plural)| Resource::new("v1", kind, plural, true)));
         let mut rules = Rules::default();
         for (kinds, operations) in added {
-            rules.add(&KindSelector::parse(kinds).unwrap(), operations, false, &catalog);
+            rules.add(&KindSelector::parse(kinds).unwrap(), operations, Reach::default(), &catalog);
         }
         rules
             .render()

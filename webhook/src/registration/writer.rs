@@ -34,6 +34,8 @@ struct Written {
 pub struct Pass {
     pub wrote: bool,
     pub fault: Option<String>,
+    /// Whether the API server finds a configuration invalid or too large.
+    pub refused: bool,
     /// When another round is due even if nothing changes.
     pub again: Option<Duration>,
 }
@@ -67,7 +69,10 @@ impl<'a> Writer<'a> {
             let outcome = if due.is_zero() {
                 self.reconcile(wanted).await.map_err(|error| {
                     tracing::warn!(name, %error, "a webhook configuration is out of date");
-                    error.to_string()
+                    // etcd's limit comes back as an internal error.
+                    let text = error.to_string();
+                    pass.refused |= matches!(error.code(), 413 | 422) || text.contains("large");
+                    text
                 })
             } else {
                 Err(RIVAL.into())

@@ -208,6 +208,11 @@ impl Keeper<'_> {
                 .collect();
         }
         let progress = self.progress.borrow();
+        let followed =
+            progress.as_ref().is_some_and(|it| it.followed.contains(&stored.reference.uid));
+        let held = stored.placement.filter(|_| !followed);
+        state.placement =
+            policy.kind().has_named_rules().then(|| held.unwrap_or(policy.settings().placement()));
         match progress.as_ref().filter(|registered| registered.policies.contains(&stored.digest)) {
             Some(registered) => {
                 state.lacking.extend(registered.refused.get(&stored.digest).cloned());

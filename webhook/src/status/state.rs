@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use cluster::{Catalog, object};
-use policy_model::{Export, Policy, PolicyKind};
+use policy_model::{Export, Policy, PolicyKind, api::Placement};
 use serde_json::{Map, Value, json};
 
 /// What stands between a policy and being wholly in force.
@@ -17,6 +17,8 @@ pub struct State {
     pub export: Option<(Export, Option<String>)>,
     /// What is still converging.
     pub waiting: Option<String>,
+    /// Its `status.webhook`, for the kinds that have one.
+    pub placement: Option<Placement>,
     /// Whether it has no webhook, since admission is turned off.
     pub without_webhook: bool,
     /// The permissions that reports on it lack. Only the CEL kinds have a place to say so.
@@ -64,6 +66,7 @@ impl State {
             ("message".into(), message.into()),
             ("observedGeneration".into(), object::generation(document).into()),
         ]);
+        status.extend(self.placement.map(|it| ("webhook".into(), json!(it))));
         if let Some((export, fault)) = &self.export {
             export.record(fault.as_deref(), &mut status);
         }

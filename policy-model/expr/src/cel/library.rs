@@ -17,6 +17,8 @@ mod printf;
 mod strings;
 mod time;
 
+pub use formats::has_format;
+
 use std::{
     collections::HashMap,
     sync::{Arc, LazyLock},

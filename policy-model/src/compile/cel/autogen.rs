@@ -78,7 +78,10 @@ pub(in crate::compile) fn status(spec: &Value) -> Value {
 
 /// The match conditions for one webhook that serves Pods and their controllers: each family's own,
 /// which hold for any other kind.
-pub(super) fn webhook_conditions(spec: &Value) -> Vec<(String, String)> {
+pub(super) fn webhook_conditions(
+    spec: &Value,
+    mut families: Vec<Derived>,
+) -> Vec<(String, String)> {
     let listed = |spec: &Value| {
         let conditions = spec.get("matchConditions").and_then(Value::as_array);
         let text = |it: &Value, field| crate::document::text_at(it, &[field]).to_owned();
@@ -88,8 +91,7 @@ pub(super) fn webhook_conditions(spec: &Value) -> Vec<(String, String)> {
             .map(|it| (text(it, "name"), text(it, "expression")))
             .collect::<Vec<_>>()
     };
-    let mut families = specs(spec);
-    if families.is_empty() {
+    if families.is_empty() && rule_for_pods(spec).is_none() {
         return listed(spec);
     }
     families.push(Derived {
@@ -109,16 +111,13 @@ pub(super) fn webhook_conditions(spec: &Value) -> Vec<(String, String)> {
         let kinds = targets.iter().map(is_kind).collect::<Vec<_>>().join(" || ");
         let prefix =
             if family.is_empty() { "autogen-".into() } else { format!("autogen-{family}-") };
-        listed(spec)
-            .into_iter()
-            .map(move |(name, it)| (format!("{prefix}{name}"), format!("!({kinds}) || ({it})")))
+        listed(spec).into_iter().map(move |(name, it)| {
+            // A comment would swallow the closing bracket.
+            let end = if it.contains("//") { "\n" } else { "" };
+            (format!("{prefix}{name}"), format!("!({kinds}) || ({it}{end})"))
+        })
     };
-    let all: Vec<_> = families.iter().rev().flat_map(guarded).collect();
-    // The API server would refuse the whole configuration for one bad name or a comment's end.
-    let fits = |(name, it): &(String, String)| {
-        name.len() <= 63 && !name.contains('/') && !it.contains("//")
-    };
-    if all.iter().all(fits) { all } else { Vec::new() }
+    families.iter().rev().flat_map(guarded).collect()
 }
 
 /// The policy's only resource rule, if it is for every Pod. Names and labels of Pods say nothing

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Audience, is_on, is_turned_on, webhook_settings};
+use super::{Audience, is_on, is_turned_on, webhook};
 use crate::{
     Invalid, Lifecycle, Policy, Rule, Settings,
     compile::Compiler,
@@ -46,7 +46,13 @@ pub(in crate::compile) fn compile(
     }];
     policy.settings = Settings {
         admission: is_on(evaluation.admission.as_ref()),
-        ..webhook_settings(c, spec.match_constraints.as_ref(), spec.webhook_configuration.as_ref())?
+        ..webhook::settings(
+            c,
+            source,
+            &policy.rules,
+            spec.match_constraints.as_ref(),
+            spec.webhook_configuration.as_ref(),
+        )?
     };
     Ok(())
 }

@@ -3,20 +3,13 @@
 use api::cel::{ImageValidatingPolicySpec as Spec, ValidationAction};
 use serde_json::Value;
 
-use super::{
-    Audience, autogen, derived_rules, is_for_payloads, is_on,
-    validating::{denies, is_native},
-    webhook_settings,
-};
+use super::{Audience, derived_rules, is_for_payloads, is_on, validating::denies, webhook};
 use crate::{
-    Invalid, Operation, Policy, Rule, Settings,
+    Invalid, Policy, Rule, Settings,
     compile::Compiler,
     rule::Body,
     verify::{Scripted, Verify},
 };
-
-/// An API server takes 64 conditions for a webhook, and each of a policy's may become three.
-const MOST_CONDITIONS: usize = 20;
 
 pub(in crate::compile) fn compile(
     c: &mut Compiler,
@@ -28,21 +21,18 @@ pub(in crate::compile) fn compile(
     policy.rules = vec![rule(c, &spec, &[])?];
     policy.rules.extend(derived_rules(c, source, rule)?);
     let in_cluster = policy.rules.iter().all(|rule| !rule.for_payloads);
-    let settings =
-        webhook_settings(c, spec.match_constraints.as_ref(), spec.webhook_configuration.as_ref())?;
-    // The API server would fail to evaluate a condition where there is no object.
-    let mut operations =
-        policy.rules.iter().flat_map(|rule| &rule.interests).flat_map(|it| &it.operations);
-    let forwards = operations.all(|it| matches!(it, Operation::Create | Operation::Update))
-        && spec.match_conditions.len() <= MOST_CONDITIONS
-        && spec.match_conditions.iter().all(|it| is_native(&it.expression));
+    let settings = webhook::settings(
+        c,
+        source,
+        &policy.rules,
+        spec.match_constraints.as_ref(),
+        spec.webhook_configuration.as_ref(),
+    )?;
     policy.settings = Settings {
         admission: in_cluster && is_on(evaluation.admission.as_ref()),
         background: in_cluster && is_on(evaluation.background.as_ref()),
         fail_closed: spec.failure_policy != Some(api::FailurePolicy::Ignore),
         emit_warning: spec.validation_actions.contains(&ValidationAction::Warn),
-        own_webhook: settings.own_webhook || !spec.match_conditions.is_empty(),
-        match_conditions: if forwards { autogen::webhook_conditions(source) } else { Vec::new() },
         ..settings
     };
     Ok(())

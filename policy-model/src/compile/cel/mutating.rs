@@ -4,7 +4,7 @@ use api::cel::{MatchResources, MutatingPolicySpec as Spec};
 use expr::cel::Expect;
 use serde_json::Value;
 
-use super::{Audience, derived_rules, is_for_payloads, is_on, is_turned_on, webhook_settings};
+use super::{Audience, derived_rules, is_for_payloads, is_on, is_turned_on, webhook};
 use crate::{
     Invalid, Policy, Rule, Settings,
     compile::Compiler,
@@ -51,11 +51,26 @@ pub(in crate::compile) fn compile(
         });
     }
     let in_cluster = policy.rules.iter().all(|rule| !rule.for_payloads);
+    let reinvoked = c.at("reinvocationPolicy", |c| match spec.reinvocation_policy.as_deref() {
+        None | Some("" | "Never") => Ok(false),
+        Some("IfNeeded") => Ok(true),
+        Some(other) => Err(c.invalid(format_args!("{other:?} is neither Never nor IfNeeded"))),
+    })?;
+    let settings = webhook::settings(
+        c,
+        source,
+        &policy.rules,
+        spec.match_constraints.as_ref(),
+        spec.webhook_configuration.as_ref(),
+    )?;
     policy.settings = Settings {
         admission: in_cluster && admission,
         background: in_cluster && is_on(evaluation.background.as_ref()),
         fail_closed: spec.failure_policy != Some(api::FailurePolicy::Ignore),
-        ..webhook_settings(c, spec.match_constraints.as_ref(), spec.webhook_configuration.as_ref())?
+        reinvoked,
+        // The API server calls a webhook again only for the changes of other webhooks.
+        own_webhook: settings.own_webhook || reinvoked,
+        ..settings
     };
     Ok(())
 }

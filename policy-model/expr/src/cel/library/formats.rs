@@ -39,6 +39,11 @@ const VALUE: &str = "a valid label must be an empty string or consist of alphanu
     and must start and end with an alphanumeric character (e.g. 'MyValue',  or 'my_value',  or '12345', regex used \
     for validation is '(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])?')";
 
+/// Whether the text is of a format that Kubernetes names, such as `labelValue`.
+pub fn has_format(format: &str, text: &str) -> bool {
+    faults(format, text).is_some_and(|faults| faults.is_empty())
+}
+
 /// What is wrong with `text`, or `None` if there is no such format.
 fn faults(format: &str, text: &str) -> Option<Vec<String>> {
     let unless = |valid: bool, message: &str| Vec::from_iter((!valid).then(|| message.to_owned()));

@@ -1,0 +1,135 @@
+//! One webhook for resources, as its configuration holds it.
+
+use policy_model::{Action, KindSelector, Operation, Policy, Rule, api::LabelSelector};
+use serde_json::{Value, json};
+
+use super::{
+    desired::Plan,
+    rules::{Reach, Rules},
+    versions,
+};
+use crate::route::{Audience, Phase, Route};
+
+const NOT_BOOTSTRAP: &str = "!(request.resource.group == '' && request.resource.resource == 'nodes') && \
+    !(request.resource.group == 'certificates.k8s.io' && request.resource.resource == 'certificatesigningrequests')";
+
+/// The most rules that are listed policy by policy, as Kyverno does for the CEL kinds.
+const MAX_APART: usize = 64;
+
+/// A webhook and its policies.
+pub struct Draft<'a> {
+    pub name: String,
+    pub route: Route,
+    pub policies: Vec<&'a Policy>,
+    pub selectors: Selectors,
+    /// They replace the operator's.
+    pub conditions: Vec<Value>,
+    pub reinvoked: bool,
+}
+
+/// For namespaces and for objects.
+pub type Selectors = [Option<LabelSelector>; 2];
+
+/// The rules of a policy that are called in this round.
+pub fn called(policy: &Policy, phase: Phase) -> impl Iterator<Item = &Rule> {
+    let rules = policy.rules().iter();
+    rules.filter(move |rule| rule.takes_requests() && Phase::of(rule.action()).contains(&phase))
+}
+
+impl Plan<'_> {
+    /// The webhook and its twins. Nothing, if the API server serves none of its kinds.
+    pub(super) fn entries(&self, draft: &Draft) -> Vec<Value> {
+        let phase = draft.route.phase;
+        let rules =
+            || draft.policies.iter().flat_map(|&it| called(it, phase).map(move |rule| (it, rule)));
+        let mut merged = Rules::default();
+        rules().for_each(|(policy, rule)| self.add(&mut merged, policy, rule));
+        let is_shared = matches!(draft.route.audience, Audience::Shared { .. } | Audience::All);
+        if is_shared && !self.flags.auto_update_webhooks {
+            let operations = match phase {
+                Phase::Mutate => &[Operation::Create, Operation::Update][..],
+                Phase::Validate => &Operation::ALL,
+            };
+            merged.add(&KindSelector::of("", "*/*"), operations, Reach::default(), self.catalog);
+        }
+        let equivalent = rules().filter(|(policy, _)| !policy.settings().exact_versions);
+        let twins = versions::twins(equivalent.map(|(_, rule)| rule), &mut merged, self.catalog);
+        let is_named = matches!(draft.route.audience, Audience::Named(..));
+        let apart = (is_named && twins.is_empty()).then(|| self.apart(rules())).flatten();
+        let own = Some(apart.unwrap_or_else(|| merged.render())).filter(|it| !it.is_empty());
+        let twins = twins
+            .into_iter()
+            .map(|(version, rules)| self.entry(draft, rules.render(), Some(version)));
+        own.map(|rules| self.entry(draft, rules, None)).into_iter().chain(twins).collect()
+    }
+
+    fn add(&self, rules: &mut Rules, policy: &Policy, rule: &Rule) {
+        let confined = policy.namespace().is_some();
+        let reach = Reach { confined, as_written: !confined && !self.last_resort };
+        // A generate rule may be triggered by its policy's own Namespace.
+        let generates = rule.action() == Action::Generate && !policy.kind().has_named_rules();
+        for interest in rule.interests() {
+            let operations = if generates { &Operation::ALL[..] } else { &interest.operations };
+            let reach = Reach { confined: confined && !generates, ..reach };
+            rules.add(&interest.kinds, operations, reach, self.catalog);
+        }
+        if self.flags.protect_managed_resources && rule.action() == Action::Generate {
+            for access in rule.accesses() {
+                rules.add(
+                    &access.kinds,
+                    &[Operation::Update, Operation::Delete],
+                    reach,
+                    self.catalog,
+                );
+            }
+        }
+    }
+
+    fn apart<'p>(&self, rules: impl Iterator<Item = (&'p Policy, &'p Rule)>) -> Option<Vec<Value>> {
+        let rendered = rules.flat_map(|(policy, rule)| {
+            let mut own = Rules::default();
+            self.add(&mut own, policy, rule);
+            own.render()
+        });
+        let mut all: Vec<_> = rendered.collect();
+        let order = ["apiGroups", "apiVersions", "resources", "operations", "scope"];
+        all.sort_by_cached_key(|rule| order.map(|field| rule.get(field).map(Value::to_string)));
+        all.dedup();
+        (all.len() <= MAX_APART).then_some(all)
+    }
+
+    /// `version` is that of a twin.
+    pub(super) fn entry(&self, draft: &Draft, rules: Vec<Value>, version: Option<&str>) -> Value {
+        let closed = draft.route.fail_closed == Some(true);
+        let mut conditions = match draft.conditions.as_slice() {
+            [] => self.settings.match_conditions.iter().map(|it| json!(it)).collect(),
+            own => own.to_vec(),
+        };
+        if closed && self.flags.exclude_bootstrap_resources {
+            conditions.push(json!({ "name": "kyverno-exclude-bootstrap-resources", "expression": NOT_BOOTSTRAP }));
+        }
+        let mut name = draft.name.clone();
+        if let Some(version) = version {
+            let expression = format!("request.requestResource.version != {}", json!(version));
+            conditions.push(json!({ "name": "kanon.io/converted", "expression": expression }));
+            name = format!("{version}.{name}");
+        }
+        let settings = || draft.policies.iter().map(|policy| policy.settings());
+        let timeout =
+            settings().map(|it| it.timeout_seconds.unwrap_or(self.flags.webhook_timeout)).max();
+        let is_exact = !draft.policies.is_empty() && settings().all(|it| it.exact_versions);
+        let [namespaces, objects] = &draft.selectors;
+        let more = json!({
+            "failurePolicy": if closed { "Fail" } else { "Ignore" },
+            "sideEffects": "NoneOnDryRun",
+            "timeoutSeconds": timeout.map(|seconds| seconds.clamp(1, 30)),
+            "reinvocationPolicy": (draft.route.phase == Phase::Mutate).then_some(if draft.reinvoked { "IfNeeded" } else { "Never" }),
+            "matchPolicy": is_exact.then_some("Exact"),
+            "namespaceSelector": namespaces,
+            "objectSelector": objects,
+            "matchConditions": Some(conditions).filter(|all| !all.is_empty()),
+        });
+        let route = Route { converted: version.is_some(), ..draft.route.clone() };
+        self.webhook(&name, &route.path(), rules, more)
+    }
+}
