@@ -84,7 +84,7 @@ impl Inputs {
                 documents.extract_if(.., |document| load::is_exception(&document.value)).collect(),
             )?;
         }
-        let set = policies.to_set();
+        let set = PolicySet::as_in_cluster(policies.policies.clone(), &policies.exceptions);
         let cluster = options
             .cluster
             .then(|| Cluster::connect(kubeconfig, options.context.as_deref(), Posts::AccessReviews))

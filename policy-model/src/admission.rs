@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{
     Action, Candidate, Config, Evaluation, Lookups, Mutation, Outcome, Policy, PolicySet, Request,
-    Trace, document,
+    Trace, Verdict, document, turn,
 };
 
 /// The part of admission that one call covers.
@@ -95,7 +95,13 @@ impl<'r> Sequence<'r> {
         let mut decision = Decision::default();
         if rounds != Rounds::Validating {
             let evaluation = self.evaluation(request);
-            self.mutate(&evaluation, candidates, &mut decision);
+            if candidates.first().is_some_and(|it| it.set.by_webhook) {
+                turn::invoke(candidates, |rules, again| {
+                    self.mutate(&evaluation, rules, again, &mut decision)
+                });
+            } else {
+                self.mutate(&evaluation, candidates, false, &mut decision);
+            }
             if rounds == Rounds::Both || !self.denies(&decision.mutations) {
                 let before = decision.object.as_ref().unwrap_or(&request.object);
                 let Mutation { outcomes: faults, object } =
@@ -129,22 +135,29 @@ impl<'r> Sequence<'r> {
         Evaluation::new(request, self.lookups, self.config).traced(self.trace)
     }
 
+    /// Returns whether the rules changed the object. Run `again`, those with nothing to do are silent.
     fn mutate<'a>(
         &self,
         evaluation: &Evaluation<'_>,
         rules: &[Candidate<'a>],
+        again: bool,
         decision: &mut Decision<'a>,
-    ) {
+    ) -> bool {
+        let untraced = again.then(|| self.evaluation(evaluation.request).traced(None));
+        let (evaluation, mut changed) = (untraced.as_ref().unwrap_or(evaluation), false);
         for rules in rules.chunk_by(|a, b| ptr::eq(a.policy, b.policy)) {
             let mutation = evaluation.mutate_from(decision.object.take(), rules);
             decision.object = mutation.object;
-            decision.mutations.extend(mutation.outcomes);
+            changed |= mutation.outcomes.iter().any(|it| it.verdict == Verdict::Pass);
+            let outcomes = mutation.outcomes.into_iter();
+            decision.mutations.extend(outcomes.filter(|it| !again || it.verdict != Verdict::Skip));
             if self.keeps_versions && decision.versions.len() < decision.mutations.len() {
                 let version =
                     decision.object.as_ref().unwrap_or(&evaluation.request.object).clone();
                 decision.versions.resize(decision.mutations.len(), version.into());
             }
         }
+        changed
     }
 }
 

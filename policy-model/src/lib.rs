@@ -44,6 +44,7 @@ mod set;
 mod stored;
 mod tenancy;
 mod trace;
+mod turn;
 mod validate;
 mod verify;
 

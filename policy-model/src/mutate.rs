@@ -11,6 +11,7 @@ mod steps;
 
 use std::ops::ControlFlow;
 
+use expr::Template;
 use serde_json::Value;
 
 pub use self::schema::built_in_kinds;
@@ -30,7 +31,9 @@ use crate::{
 #[derive(Debug)]
 pub(crate) enum Mutate {
     Overlay(Prepared<Overlay>),
-    Operations(Prepared<Operations>),
+    Operations(Operations),
+    /// The text of operations that has variables.
+    Templated(Template),
     ForEach(Vec<Each<Mutate>>),
     Steps(Steps),
 }
@@ -58,11 +61,16 @@ impl Mutate {
             (Some(overlay), None, []) => {
                 c.at("patchStrategicMerge", |c| c.prepared(overlay)).map(Self::Overlay)
             }
-            (None, Some(text), []) => c.at("patchesJson6902", |c| {
-                Prepared::new(c.json(&text.into())?)
-                    .map(Self::Operations)
-                    .map_err(|cause| c.invalid(cause))
-            }),
+            (None, Some(text), []) => {
+                let template = c.text("patchesJson6902", Some(text))?;
+                let Some(text) = template.as_literal() else {
+                    return Ok(Self::Templated(template));
+                };
+                let operations = Operations::read(text.into(), &Default::default());
+                c.at("patchesJson6902", |c| {
+                    operations.map(Self::Operations).map_err(|cause| c.invalid(cause))
+                })
+            }
             (None, None, [_, ..]) => c.each("foreach", foreach, Self::entry).map(Self::ForEach),
             _ => Err(c.invalid(
                 "exactly one of patchStrategicMerge, patchesJson6902 and foreach is required",
@@ -128,11 +136,12 @@ impl Mutate {
             Self::Steps(steps) => Ok(steps.apply(admitted, object)),
             Self::Overlay(overlay) => {
                 let order = scope.view.evaluation.lookups.list_order();
-                overlay.with(scope, |overlay| overlay.apply(object, order))
+                overlay.with_quoted(scope, |overlay| overlay.apply(object, order))
             }
-            Self::Operations(operations) => {
-                operations.with(scope, |operations| operations.apply(object))
-            }
+            Self::Operations(operations) => Ok(operations.apply(object)),
+            Self::Templated(template) => (scope.apart(template).map_err(|error| error.to_string()))
+                .and_then(|(text, apart)| Operations::read(text, &apart))
+                .map(|operations| operations.apply(object)),
             Self::ForEach(entries) => return Self::apply_entries(entries, scope, object),
         };
         (applied.map_err(|cause| Finding::error("variable substitution failed", cause))?)

@@ -1,6 +1,6 @@
 //! Structures that are built at compile time unless variables decide their content.
 
-use expr::JsonTemplate;
+use expr::{JsonTemplate, Marks};
 use serde_json::Value;
 
 use crate::scope::Scope;
@@ -32,5 +32,16 @@ impl<T: Prepare> Prepared<T> {
                 Ok(then(&T::prepare(&value)?))
             }
         }
+    }
+
+    /// The same, with the request's text quoted, so that it is no anchor, directive or pattern.
+    pub fn with_quoted<R>(
+        &self,
+        scope: &Scope<'_>,
+        then: impl FnOnce(&T) -> R,
+    ) -> Result<R, String> {
+        let Self::Templated(template) = self else { return self.with(scope, then) };
+        let value = scope.quoted(template, Marks::ALL).and_then(|value| value.to_json());
+        Ok(then(&T::prepare(&*value.map_err(|error| error.to_string())?)?))
     }
 }

@@ -342,6 +342,11 @@ impl<'a> Scope<'a> {
         template.render(&Val::Object(self), self.budget())
     }
 
+    /// YAML, with placeholders for the request's text.
+    pub fn apart(&self, template: &Template) -> Result<(Value, expr::Apart), Error> {
+        template.render_apart(&Val::Object(self), self.budget())
+    }
+
     /// The value, with `marks` quoted where the request put them.
     pub fn quoted<'s>(
         &'s self,

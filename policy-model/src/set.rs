@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use crate::{Action, Exception, Needs, Policy, Request, Rule};
+use crate::{Action, Exception, Needs, Policy, Request, Rule, turn::Turn};
 
 /// Policies and exceptions, ready to evaluate. Cluster-wide policies run before namespaced ones,
 /// and otherwise in the order given.
@@ -14,6 +14,8 @@ pub struct PolicySet {
     by_kind: HashMap<String, Vec<usize>>,
     any_kind: Vec<usize>,
     for_payloads: Vec<usize>,
+    /// Whether it stands in for the several webhooks of a cluster.
+    pub(crate) by_webhook: bool,
 }
 
 #[derive(Debug)]
@@ -39,6 +41,19 @@ impl PolicySet {
     /// Indexes the policies and binds each exception to the rules that it names.
     pub fn new(mut policies: Vec<Arc<Policy>>, exceptions: &[Arc<Exception>]) -> Self {
         policies.sort_by_key(|policy| policy.namespace().is_some());
+        Self::in_order(policies, exceptions)
+    }
+
+    /// The same, but the policies mutate as they would in a cluster: webhook by webhook, and by name.
+    pub fn as_in_cluster(mut policies: Vec<Arc<Policy>>, exceptions: &[Arc<Exception>]) -> Self {
+        policies.sort_by_cached_key(|it| {
+            let place = Turn::of(it).map(|turn| (turn, it.kind(), it.key()));
+            (place, it.namespace().is_some())
+        });
+        Self { by_webhook: true, ..Self::in_order(policies, exceptions) }
+    }
+
+    fn in_order(policies: Vec<Arc<Policy>>, exceptions: &[Arc<Exception>]) -> Self {
         let mut set = Self::default();
         for policy in &policies {
             for (position, rule) in policy.rules().iter().enumerate() {

@@ -116,9 +116,9 @@ fn compile(documents: &Documents, installation: &Installation) -> PolicySet {
     let exceptions =
         documents.values().filter(in_force).filter_map(|it| Exception::compile(it).ok());
     let mut policies: Vec<_> =
-        documents.values().filter_map(|it| Policy::compile(it).ok()).collect();
+        documents.values().filter_map(|it| Policy::compile_stored(it).ok()).collect();
     policies.sort_by_key(|policy| (policy.kind(), policy.key()));
-    PolicySet::new(
+    PolicySet::as_in_cluster(
         policies.into_iter().map(Arc::new).collect(),
         &exceptions.map(Arc::new).collect::<Vec<_>>(),
     )

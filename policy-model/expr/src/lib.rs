@@ -32,8 +32,8 @@ pub use quoting::{Marks, unquote};
 pub use reads::Reads;
 pub use regex::Regex;
 pub use template::{
-    FilledQuery, JsonTemplate, Query, Template, resolve_references, resolve_references_in_rule,
-    resolve_references_under,
+    Apart, FilledQuery, JsonTemplate, Query, Template, resolve_references,
+    resolve_references_in_rule, resolve_references_under,
 };
 pub use value::{Fields, Items, Json, Map, Val};
 

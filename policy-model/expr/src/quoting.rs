@@ -10,12 +10,12 @@ use std::{
 
 use crate::{Budget, Error, Map, Val};
 
-const SYNTAX: &[u8; 14] = b"*?-\"\\|&!<>=() ";
+const SYNTAX: &[u8; 15] = b"*?-\"\\|&!<>=() $";
 const FIRST_STAND_IN: u32 = 0xFDD0;
 
-/// A set of the characters that mean something in a pattern.
+/// A set of the characters that mean something in a pattern or a patch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Marks(u16);
+pub struct Marks(u32);
 
 impl Marks {
     /// The empty set.
@@ -27,11 +27,11 @@ impl Marks {
     /// What can end a JSON string or hide a character in it.
     pub const JSON: Self = Self(0b1_1000);
     /// Every mark.
-    pub const ALL: Self = Self(u16::MAX);
+    pub const ALL: Self = Self(u32::MAX);
     pub(crate) const QUOTE: Self = Self(0b1000);
-    const STAND_IN: Self = Self(1 << 14);
+    const STAND_IN: Self = Self(1 << 15);
     /// Any text at all, to ask only where a value comes from.
-    pub(crate) const TEXT: Self = Self(1 << 15);
+    pub(crate) const TEXT: Self = Self(1 << 16);
 
     /// Whether it has no mark.
     pub fn is_empty(self) -> bool {

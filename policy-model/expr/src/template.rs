@@ -2,6 +2,7 @@
 //!
 //! Variables are found once, in the policy's own text. What they yield is never scanned again.
 
+mod apart;
 mod json;
 mod query;
 mod scanner;
@@ -18,6 +19,8 @@ pub use sibling::{resolve_references, resolve_references_in_rule, resolve_refere
 
 use self::{scanner::Piece, variable::Variable};
 use crate::{Budget, Error, Marks, Reference, SyntaxError, Val, go_json};
+
+pub use apart::Apart;
 
 /// A compiled string with variables.
 #[derive(Clone, Debug)]

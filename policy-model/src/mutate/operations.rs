@@ -3,31 +3,45 @@
 
 use std::slice;
 
+use expr::Apart;
 use json_patch::PatchOperation;
 use jsonptr::{Pointer, PointerBuf, Token};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::prepared::Prepare;
-
 #[derive(Debug)]
 pub(crate) struct Operations(Vec<PatchOperation>);
 
-impl Prepare for Operations {
+impl Operations {
     /// From YAML text, or from the list itself where one variable gave it.
-    fn prepare(value: &Value) -> Result<Self, String> {
-        let list = match value {
-            Value::String(text) => &expr::yaml::from_str(text)
+    pub fn read(value: Value, apart: &Apart) -> Result<Self, String> {
+        let mut list = match value {
+            Value::String(text) => expr::yaml::from_str(&text)
                 .map_err(|error| format!("failed to decode patches: {error}"))?,
             list => list,
         };
-        let operations = Option::<Vec<_>>::deserialize(list)
+        // The whole list may be one placeholder.
+        let whole = apart.structure(&list).cloned();
+        // Each part is filled once, or a filling could pose as a placeholder.
+        for operation in list.as_array_mut().into_iter().flatten() {
+            let Value::Object(fields) = operation else {
+                apart.fill(operation);
+                continue;
+            };
+            for (field, value) in fields {
+                match (field.as_str(), value) {
+                    ("path" | "from", Value::String(pointer)) => {
+                        *pointer = apart.fill_pointer(pointer)
+                    }
+                    (_, value) => apart.fill(value),
+                }
+            }
+        }
+        let operations = Option::<Vec<_>>::deserialize(whole.unwrap_or(list))
             .map_err(|error| format!("failed to decode patches: {error}"))?;
         Ok(Self(operations.unwrap_or_default()))
     }
-}
 
-impl Operations {
     /// Like [`Self::apply`], but a `test` that fails only leaves the object as it was.
     pub fn apply_unless_tested(&self, object: &mut Value) -> Result<(), String> {
         let mut patched = object.clone();

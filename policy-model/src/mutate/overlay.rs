@@ -1,10 +1,10 @@
 //! `patchStrategicMerge`: its anchors are resolved against the object, which leaves a plain patch.
 
-use expr::wildcard;
+use expr::{unquote, wildcard};
 use serde_json::{Map, Value};
 
 use super::{
-    merge::{INDEX, Merge, field_name},
+    merge::{INDEX, Merge, field_name, is_directive, literal},
     schema::Schema,
 };
 use crate::{Gvk, ListOrder, anchor::Anchor, pattern::Pattern, prepared::Prepare};
@@ -89,12 +89,30 @@ fn is_anchored(value: &Value) -> bool {
     })
 }
 
+/// Request text as it was, now that the anchors are known.
+fn unquoted(value: &Value) -> Value {
+    match value {
+        Value::String(text) => unquote(text).into(),
+        Value::Array(items) => items.iter().map(unquoted).collect(),
+        Value::Object(map) => {
+            map.iter().map(|(key, value)| (unquoted_key(key), unquoted(value))).collect()
+        }
+        scalar => scalar.clone(),
+    }
+}
+
+fn unquoted_key(key: &str) -> String {
+    let name = unquote(key);
+    let is_the_policys = key.starts_with('$');
+    if is_directive(&name) && !is_the_policys { literal(&name) } else { name.into() }
+}
+
 impl Node {
     fn new(source: &Value) -> Self {
         match source {
             Value::Object(map) if is_anchored(source) => Self::map(map),
             Value::Array(items) if is_anchored(source) => Self::List {
-                plain: items.iter().filter(|item| !is_anchored(item)).cloned().collect(),
+                plain: items.iter().filter(|item| !is_anchored(item)).map(unquoted).collect(),
                 anchored: (items.iter().filter(|item| is_anchored(item)))
                     .map(|item| Element {
                         node: Self::new(item),
@@ -103,7 +121,7 @@ impl Node {
                     })
                     .collect(),
             },
-            _ => Self::Plain(source.clone()),
+            _ => Self::Plain(unquoted(source)),
         }
     }
 
@@ -112,7 +130,11 @@ impl Node {
         for (written, value) in map {
             let (anchor, key) = Anchor::split(written);
             let mut field = |key: &str, only_if_absent| {
-                fields.push(Field { key: key.into(), only_if_absent, node: Self::new(value) })
+                fields.push(Field {
+                    key: unquoted_key(key),
+                    only_if_absent,
+                    node: Self::new(value),
+                })
             };
             match anchor {
                 Some(Anchor::Condition | Anchor::Global) => {
@@ -120,7 +142,7 @@ impl Node {
                     let adds = Anchor::occurs_in(value, |anchor| anchor == Anchor::Add);
                     let pattern = (!adds).then(|| Pattern::new(value));
                     conditions.push(Condition {
-                        key: key.into(),
+                        key: unquoted_key(key),
                         global: anchor == Some(Anchor::Global),
                         pattern,
                     });

@@ -4,7 +4,7 @@ use expr::cel::{Expect, Program};
 use serde_json::{Value, json};
 
 use super::{apply::apply, operations::Operations};
-use crate::{Invalid, compile::Compiler, evaluation::Admitted, prepared::Prepare, script::Scribe};
+use crate::{Invalid, compile::Compiler, evaluation::Admitted, script::Scribe};
 
 #[derive(Debug)]
 pub(crate) struct Steps {
@@ -56,7 +56,8 @@ impl Steps {
                     }
                     Step::Patch(_) => {
                         self.move_paths(&mut value);
-                        Operations::prepare(&value)?.apply_unless_tested(object)?;
+                        Operations::read(value, &Default::default())?
+                            .apply_unless_tested(object)?;
                     }
                 }
             }

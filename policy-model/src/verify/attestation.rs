@@ -52,6 +52,9 @@ impl Attestations {
                     c.warn("without attestors, any keyless identity may have signed it");
                     &anyone
                 });
+            if let Some(old) = source.predicate_type.as_ref().filter(|it| !it.is_empty()) {
+                c.warn_of_policy(format!("predicateType has been deprecated use 'type: {old}' instead of 'predicateType: {old}'"));
+            }
             let kind = [&source.r#type, &source.predicate_type]
                 .into_iter()
                 .flatten()

@@ -6,12 +6,16 @@ mod cel;
 mod conditions;
 mod generate;
 mod images;
+mod invariants;
 mod matching;
 mod mutate;
 mod properties;
+mod request_text;
 mod review;
 mod stored;
+mod updates;
 mod validate;
+mod verdicts;
 
 use std::sync::Arc;
 
@@ -55,4 +59,27 @@ fn judge(rule: &str, request: &Request) -> Option<(Verdict, String)> {
 
 fn verdict(rule: &str, request: &Request) -> Option<Verdict> {
     judge(rule, request).map(|(verdict, _)| verdict)
+}
+
+/// An object of a built-in kind, as an API server would send it.
+fn sent(object: Value) -> Request {
+    let mut request = Request::create(object);
+    let Gvk { group, version, .. } = request.kind.clone();
+    request.resource = Gvr { group, version, resource: request.kind.likely_plural() };
+    request
+}
+
+/// A ValidatingPolicy for the creation and update of Pods.
+fn cel_policy(fields: &str) -> Value {
+    parse(&format!(
+        "{{apiVersion: policies.kyverno.io/v1, kind: ValidatingPolicy, metadata: {{name: p}}, spec: {{{fields},
+          matchConstraints: {{resourceRules: [{{apiGroups: [''], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE]}}]}}}}}}"
+    ))
+}
+
+/// The object as it would be stored; `None` if the request is denied.
+fn admitted(set: &PolicySet, request: &Request) -> Option<Value> {
+    let (config, candidates) = (Config::default(), set.select_for(Rounds::Both, request));
+    let decision = Sequence::new(&NoLookups, &config).admit(Rounds::Both, request, &candidates);
+    (!decision.denied).then(|| decision.object.unwrap_or(request.object.clone()))
 }
