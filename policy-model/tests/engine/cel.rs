@@ -108,7 +108,7 @@ fn mutations_merge_by_key_and_see_those_before_them() {
         .mutate(&set.select(Action::Mutate, &request));
     assert_eq!(
         mutation.object.unwrap()["spec"]["template"]["spec"],
-        parse("{containers: [{name: a, image: 'a:1', tty: true}, {name: c}], priority: 2}")
+        parse("{containers: [{name: c}, {name: a, image: 'a:1', tty: true}], priority: 2}")
     );
 }
 
