@@ -132,7 +132,9 @@ impl Page<'_, '_> {
         let first = results.first();
         self.title(rule, first.map_or("none", |it| it.status(false)), first.map(|it| it.enforced))?;
         let story = Story { policies: self.policies, subject: self.subject, rule, attempt };
-        self.lines(&story.tell(results.iter().any(|it| it.verdict != Verdict::Pass)))?;
+        self.lines(
+            &story.tell(results.iter().map(|it| it.verdict).find(|it| *it != Verdict::Pass)),
+        )?;
         if let Some(after) = &attempt.mutated {
             self.lines(&diff([&attempt.object, after], ["before", "after"]))?;
         }

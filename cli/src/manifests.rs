@@ -31,6 +31,7 @@ pub fn unlist(documents: Vec<Document>) -> Vec<Document> {
         // A custom kind such as AllowList has a name, which no list has.
         let is_named = value.pointer("/metadata/name").is_some_and(|name| name != "");
         let kind = list.kind.strip_suffix("List").filter(|kind| kind.is_empty() || !is_named);
+        let kind = kind.or(list.kind.eq_ignore_ascii_case("list").then_some(""));
         let items = value.as_array().or_else(|| field(&value, "items")?.as_array());
         let mut items = match items {
             Some(items) if kind.is_some() || items.iter().any(resembles_one) => items.clone(),

@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use crate::{
     Action, Candidate, Config, Evaluation, Lookups, Mutation, Outcome, Policy, PolicySet, Request,
-    Trace, Verdict, document, turn,
+    Trace, Verdict, document,
+    turn::{self, Call},
 };
 
 /// The part of admission that one call covers.
@@ -97,7 +98,13 @@ impl<'r> Sequence<'r> {
             let evaluation = self.evaluation(request);
             if candidates.first().is_some_and(|it| it.set.by_webhook) {
                 turn::invoke(candidates, |rules, again| {
-                    self.mutate(&evaluation, rules, again, &mut decision)
+                    let object = decision.object.as_ref().unwrap_or(&request.object);
+                    let is_called = evaluation.is_called(rules, object);
+                    match self.mutate(&evaluation, rules, again, &mut decision) {
+                        true => Call::Changed,
+                        false if is_called => Call::Idle,
+                        false => Call::Spared,
+                    }
                 });
             } else {
                 self.mutate(&evaluation, candidates, false, &mut decision);

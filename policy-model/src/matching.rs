@@ -185,7 +185,7 @@ impl Matcher {
 
     pub fn interests(&self, default_operations: &[Operation]) -> Vec<Interest> {
         let Clause { every, filters } = &self.include;
-        let mut interests = Vec::new();
+        let (mut interests, mut seen) = (Vec::new(), std::collections::HashSet::new());
         for filter in filters {
             let constraints =
                 if *every { filters.as_slice() } else { std::slice::from_ref(filter) };
@@ -197,7 +197,7 @@ impl Matcher {
                 .collect();
             for kinds in &filter.kinds {
                 let interest = Interest { kinds: kinds.clone(), operations: operations.clone() };
-                if !operations.is_empty() && !interests.contains(&interest) {
+                if !operations.is_empty() && seen.insert(interest.clone()) {
                     interests.push(interest);
                 }
             }

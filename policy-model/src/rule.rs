@@ -106,7 +106,7 @@ impl BitOr for Needs {
 }
 
 /// Requests that a rule may match: what a webhook must be sent, and what a controller watches.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Interest {
     pub kinds: KindSelector,
     /// Never empty: where the policy lists none, these are the action's defaults.

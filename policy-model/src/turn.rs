@@ -1,6 +1,8 @@
 //! The order in which a cluster mutates: webhook by webhook, and some of them twice.
 
-use crate::{Action, Candidate, Policy, api::Placement};
+use serde_json::Value;
+
+use crate::{Action, Candidate, Evaluation, Policy, api::Placement};
 
 /// The webhook of a policy that mutates, as far as the policy alone tells it.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,24 +31,51 @@ impl Turn {
     }
 }
 
+/// What came of a webhook's turn.
+#[derive(PartialEq)]
+pub(crate) enum Call {
+    /// Its match conditions kept the API server from calling it.
+    Spared,
+    Idle,
+    Changed,
+}
+
 /// Calls each webhook, and once more those that ask for it if another has changed the object since.
-/// `call` gets the webhook's rules and whether this is its second call, and says if it changed the object.
+/// `call` gets the webhook's rules, and whether this is its second turn.
 pub(crate) fn invoke<'a>(
     rules: &[Candidate<'a>],
-    mut call: impl FnMut(&[Candidate<'a>], bool) -> bool,
+    mut call: impl FnMut(&[Candidate<'a>], bool) -> Call,
 ) {
     let same = |a: &Candidate, b: &Candidate| {
         std::ptr::eq(a.policy, b.policy) || Turn::of(a.policy) == Turn::of(b.policy)
     };
-    let webhooks: Vec<_> = rules.chunk_by(same).collect();
-    let (mut changes, mut seen) = (0, Vec::new());
-    for webhook in &webhooks {
-        changes += usize::from(call(webhook, false));
-        seen.push(changes);
-    }
-    for (webhook, seen) in webhooks.iter().zip(seen) {
-        if changes > seen && webhook.iter().all(|it| it.policy.settings().reinvoked) {
-            changes += usize::from(call(webhook, true));
+    let (mut changes, mut called) = (0, Vec::new());
+    for webhook in rules.chunk_by(same) {
+        let first = call(webhook, false);
+        changes += usize::from(first == Call::Changed);
+        if first != Call::Spared && webhook.iter().all(|it| it.policy.settings().reinvoked) {
+            called.push((webhook, changes));
         }
+    }
+    for (webhook, seen) in called {
+        changes += usize::from(changes > seen && call(webhook, true) == Call::Changed);
+    }
+}
+
+impl Evaluation<'_> {
+    /// Whether the match conditions of these rules' webhook hold for the object.
+    pub(crate) fn is_called(&self, rules: &[Candidate<'_>], object: &Value) -> bool {
+        rules.iter().any(|rule| {
+            let mut acts = rule.policy.settings().match_conditions.is_empty();
+            // False conditions leave a named rule without a result, and give any other a skip.
+            let stopped = !acts
+                && self
+                    .run_with(None, rule, object, |_| {
+                        acts = true;
+                        None
+                    })
+                    .is_some();
+            acts || stopped && rule.policy.kind().has_named_rules()
+        })
     }
 }

@@ -1,6 +1,6 @@
 //! Puts a rule's steps into words, with the source lines of those that decided.
 
-use policy_model::{Attempt, Candidate, Step, StepKind, field_keys};
+use policy_model::{Attempt, Candidate, Step, StepKind, Verdict, field_keys};
 use serde_json::Value;
 
 use crate::{
@@ -21,10 +21,10 @@ pub struct Story<'a> {
 }
 
 impl Story<'_> {
-    /// `stopped` says that the rule did not pass, so that its last steps are shown in their files.
-    pub fn tell(&self, stopped: bool) -> String {
+    /// `stopped` is the verdict if the rule did not pass. The steps that decided are then shown in their files.
+    pub fn tell(&self, stopped: Option<Verdict>) -> String {
         let steps = &self.attempt.steps;
-        let deciding = if stopped { deciding(steps) } else { 0..0 };
+        let deciding = stopped.map_or(0..0, |verdict| deciding(steps, verdict));
         let mut text = String::new();
         for (position, step) in steps.iter().enumerate() {
             let margin = 2 * step.depth;
@@ -91,12 +91,17 @@ impl Story<'_> {
     }
 }
 
-/// The last question that was asked, or all the patterns that were tried last.
-fn deciding(steps: &[Step]) -> std::ops::Range<usize> {
+/// The first question without an answer, or else the last one, or all the patterns that were tried last.
+fn deciding(steps: &[Step], verdict: Verdict) -> std::ops::Range<usize> {
     let is_question = |step: &Step| {
         !matches!(step.kind, StepKind::Variable | StepKind::BadVariable | StepKind::Turn)
     };
-    let Some((last, step)) = steps.iter().enumerate().rfind(|(_, it)| is_question(it)) else {
+    let mut questions = steps.iter().enumerate().filter(|(_, it)| is_question(it));
+    // Evaluation goes on after an error, in search of a violation.
+    let unanswered = questions
+        .clone()
+        .find(|(_, it)| verdict == Verdict::Error && it.holds.is_none() && it.exception.is_none());
+    let Some((last, step)) = unanswered.or_else(|| questions.next_back()) else {
         return 0..0;
     };
     let went_on = match step.exception {

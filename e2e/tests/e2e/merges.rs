@@ -44,6 +44,28 @@ fn content(mut object: Value) -> Value {
     object
 }
 
+/// Inside an element that a patch adds, the API server takes `$patch: delete` for one more element
+/// to add. Kanon adds nothing for it, so such a patch has no common result.
+fn spare_new_elements(patch: &mut Value, stored: &Value) {
+    match patch {
+        Value::Object(map) => {
+            map.iter_mut().for_each(|(key, it)| spare_new_elements(it, &stored[key]))
+        }
+        Value::Array(elements) => {
+            for element in elements {
+                let mut olds = stored.as_array().into_iter().flatten();
+                if olds.all(|it| it.get("name") != element.get("name")) {
+                    let lists = element.as_object_mut().into_iter().flat_map(|it| it.values_mut());
+                    lists
+                        .filter_map(Value::as_array_mut)
+                        .for_each(|list| list.retain(|it| it.get("$patch").is_none()));
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
 /// Patches stored objects, as dry runs and with `kanon apply`, and compares the results.
 fn compare(cluster: &Cluster, form: Form, kinds: &[&str], flags: &[&str]) -> Result<()> {
     let mut generator = Generator::new(1);
@@ -61,7 +83,8 @@ fn compare(cluster: &Cluster, form: Form, kinds: &[&str], flags: &[&str]) -> Res
         let path = format!("{path}?dryRun=All&fieldManager=patcher{force}");
         generator.form = form;
         for turn in 0..PATCHES_EACH {
-            let patch = generator.document(kind, &name);
+            let mut patch = generator.document(kind, &name);
+            spare_new_elements(&mut patch, &stored);
             let headers = [("content-type", content_type)];
             let reply = cluster.api().send("PATCH", &path, &headers, patch.to_string())?;
             let expected = content(reply.json().with_context(|| patch.to_string())?);

@@ -168,10 +168,13 @@ fn policies_past_the_room_for_webhooks_are_enforced_behind_a_wide_one() -> Resul
     kanon.create(config_map("other", json!({})))?;
 
     // With these rules the configuration is too large, so one webhook takes over every policy.
-    let mut odd = validating("odd", "configmaps", "true");
-    odd["spec"]["matchConstraints"]["resourceRules"][0]["resources"] =
-        (0..30_000).map(|it| format!("r{it:040}")).collect();
-    kanon.apply_policy(odd.to_string())?;
+    for name in ["q", "r", "s", "t"] {
+        let mut odd = validating(name, "configmaps", "true");
+        odd["spec"]["matchConstraints"]["resourceRules"][0]["resources"] =
+            (0..100).map(|it| format!("{name}{it:04000}")).collect();
+        kanon.apply_policy(odd.to_string())?;
+    }
+    assert_eq!(webhooks(&kanon)?.len(), 1);
     kanon.apply_policy(example("require-team"))?;
     assert_contains(kanon.refusal(config_map("m89", json!({})))?, "Policy p89 failed");
     assert_enforces_teams(&kanon)

@@ -106,7 +106,7 @@ fn the_webhook_and_the_cli_agree() -> Result<()> {
         }
         for _ in 0..12 {
             let object = config_map(&mut random);
-            let stored = kanon.post(&object, "?dryRun=All")?.json().map(|it| it["data"].clone());
+            let stored = kanon.post(&object, "dryRun=All")?.json().map(|it| it["data"].clone());
             assert_eq!(
                 by_cli(&kanon, &object)?.as_ref(),
                 stored.as_ref().ok(),

@@ -17,6 +17,9 @@ pub(super) struct Selectors {
     object: Option<(Arc<str>, Selector)>,
 }
 
+/// The combinations of group, version and resource in one list of rules.
+const MAX_RESOURCES: usize = 4096;
+
 impl Matcher {
     /// Without resource rules it matches every kind. `stored` leaves operations out of account.
     pub fn from_constraints(
@@ -24,7 +27,20 @@ impl Matcher {
         source: &api::cel::MatchResources,
         stored: bool,
     ) -> Result<Self, Invalid> {
-        let mut clause = |field, rules: &Option<Vec<_>>| {
+        let mut clause = |field, rules: &Option<Vec<api::cel::NamedRuleWithOperations>>| {
+            let counts = rules.iter().flatten().map(|rule| {
+                let lists = [&rule.api_groups, &rule.api_versions, &rule.resources];
+                lists
+                    .iter()
+                    .map(|it| it.as_ref().map_or(0, Vec::len))
+                    .fold(1, usize::saturating_mul)
+            });
+            if counts.fold(0, usize::saturating_add) > MAX_RESOURCES {
+                let cause = format!(
+                    "names more than {MAX_RESOURCES} combinations of group, version and resource; use `*`"
+                );
+                return Err(c.at(field, |c| c.invalid(cause)));
+            }
             let filters = c.each(field, rules.as_deref().unwrap_or_default(), |c, rule| {
                 filter(c, rule, stored)
             })?;

@@ -115,3 +115,13 @@ fn as_in_a_cluster_policies_mutate_by_webhook_and_name_and_some_twice() {
     let log = &admitted(&set, &pod("{log: []}")).unwrap()["spec"]["log"];
     assert_eq!(*log, json!(["c", "a", "b", "c", "a", "b"]));
 }
+
+#[test]
+fn resource_rules_that_multiply_are_refused() {
+    let mut policy = cel_policy("validations: [{expression: 'true'}]");
+    for list in ["apiGroups", "apiVersions", "resources"] {
+        policy["spec"]["matchConstraints"]["resourceRules"][0][list] =
+            (0..1000).map(|it| format!("v{it}")).collect();
+    }
+    assert!(Policy::compile(&policy).unwrap_err().cause.contains("combinations"));
+}
