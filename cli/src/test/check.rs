@@ -262,6 +262,18 @@ impl Check<'_> {
             {
                 Vec::new()
             }
+            // Kyverno's tests often share one file among resources that it does not all name.
+            Effect::Mutated(actual)
+                if !self.strict
+                    && self.expected.result != "fail"
+                    && self.patched.omits(&ObjectRef::of(actual).name) =>
+            {
+                self.ran.warnings.push(format!(
+                    "patchedResources has no {}, so it is not compared",
+                    object.name
+                ));
+                Vec::new()
+            }
             Effect::Mutated(actual) => differences(&self.patched, std::slice::from_ref(actual)),
             Effect::Pinned(actual) => differences(&self.patched, std::slice::from_ref(actual)),
             Effect::Target { after: actual, .. } => {

@@ -105,7 +105,8 @@ fn compares_patched_and_generated_objects() {
     check(mutate, "patchedResources", pear).expect(0, "1 tests passed");
     check(mutate, "patchedResources", &pear.replace("Ada", "Bo"))
         .expect(1, "-  owner: Bo\n   +  owner: Ada");
-    check(mutate, "patchedResources", &pear.replace("pear", "quince")).expect(1, "Resource diff");
+    check(mutate, "patchedResources", &pear.replace("pear", "quince"))
+        .expect(0, "so it is not compared");
     let generate =
         "generate: {apiVersion: v1, kind: Secret, namespace: a, name: s, data: {type: t}}";
     let secret = "{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: a}, type: t}";
