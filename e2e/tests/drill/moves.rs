@@ -38,7 +38,8 @@ fn bystander(failure: &str) -> Value {
 fn moving(which: usize, place: usize) -> Value {
     let mut webhook = json!({"failurePolicy": if place == 1 { "Ignore" } else { "Fail" }});
     if place == 2 {
-        webhook["matchConditions"] = json!([{"name": "own", "expression": "request.name != 'x'"}]);
+        webhook["matchConditions"] =
+            json!([{"name": "own", "expression": "request.operation != 'CONNECT'"}]);
     }
     let cel = |kind: &str, field: &str, body: Value| {
         let mut spec = webhook.clone();

@@ -114,6 +114,7 @@ fn cel_policies_share_webhooks_by_selector_and_keep_what_the_api_server_would_re
         selecting("c", "web"),
         selecting("d", "w*"),
         gated("e", "has(object.metadata.labels)"),
+        gated("g", "request.subResource == ''"),
         gated("f", "parseServiceAccount('system:serviceaccount:a:b').Name == 'b'"),
     ] {
         kanon.apply_policy(policy.to_string())?;
@@ -133,8 +134,8 @@ fn cel_policies_share_webhooks_by_selector_and_keep_what_the_api_server_would_re
     };
     let mut said: Vec<_> = webhooks(&kanon)?.iter().map(says).collect();
     said.sort();
-    assert_eq!(said, ["/a/d/f  ", "/b/c web ", "/e  c"]);
-    for name in ["a", "b", "c", "e", "f"] {
+    assert_eq!(said, ["/a/d/f  ", "/b/c web ", "/e  c", "/g  "]);
+    for name in ["a", "b", "c", "e", "f", "g"] {
         assert_contains(
             kanon.refusal(config_map(name, json!({"app": "web"})))?,
             &format!("Policy {name} failed"),

@@ -36,9 +36,17 @@ pub(super) fn settings(
 }
 
 /// Whether a condition decides in the API server as it does in the engine. There it has no
-/// `namespaceObject`, and no `object` on DELETE.
+/// `namespaceObject`, no `object` on DELETE, and none of the request's fields that are empty.
 fn means_the_same(expression: &str, rules: &[Rule]) -> bool {
     let mut interests = rules.iter().flat_map(Rule::interests);
     let sees_deletions = interests.any(|it| it.operations.contains(&Operation::Delete));
-    !(expression.contains("namespaceObject") || sees_deletions && expression.contains("object"))
+    let may_lack = [
+        "namespaceObject",
+        "request.name",
+        "request.namespace",
+        "subResource",
+        "requestSubResource",
+    ];
+    !(may_lack.iter().any(|it| expression.contains(it))
+        || sees_deletions && expression.contains("object"))
 }
