@@ -68,7 +68,13 @@ impl Cluster {
                     && (it.is_wildcard() || catalog.select(it).next().is_none())
             })
         };
-        catalog.unreachable.iter().cloned().filter(may_serve).collect::<Vec<_>>().into_iter()
+        catalog
+            .unreachable
+            .iter()
+            .filter(|it| may_serve(it))
+            .cloned()
+            .collect::<Vec<_>>()
+            .into_iter()
     }
 
     /// The best version of a resource, if it is served.

@@ -99,3 +99,27 @@ fn look_ups_stay_fresh_and_one_that_hangs_holds_up_nothing_else() -> Result<()> 
         Ok(())
     })
 }
+
+#[test]
+fn audit_results_past_the_queues_bound_are_all_reported() -> Result<()> {
+    let kanon = Kanon::start(
+        "{backgroundController: {enabled: false}, cleanupController: {enabled: false},
+          admissionController: {container: {extraArgs: {maxAuditWorkers: 1, maxAuditCapacity: 1}}}}",
+    )?;
+    let call = json!({"apiCall": {"urlPath": "/version", "jmesPath": "major"}});
+    kanon.apply_policy(tells("late", "Audit", call).replace(r#"["late"]"#, r#"["late-*"]"#))?;
+    let create = |number| {
+        kanon.create(format!(
+            "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: late-{number}}}}}"
+        ))
+    };
+    let made = std::thread::scope(|scope| {
+        let creating: Vec<_> = (0..20).map(|number| scope.spawn(move || create(number))).collect();
+        creating.into_iter().map(|it| it.join().unwrap()).collect::<Result<Vec<_>>>()
+    })?;
+    for object in made {
+        let report = eventually(|| kanon.get("PolicyReport", text(&object, "/metadata/uid")))?;
+        assert_eq!(report["results"][0]["result"], "fail");
+    }
+    Ok(())
+}

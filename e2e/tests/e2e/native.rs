@@ -79,3 +79,32 @@ fn a_native_policy_is_reported_where_its_binding_reaches() -> Result<()> {
     )?;
     eventually(|| kanon.absent("PolicyReport", report))
 }
+
+#[test]
+fn a_native_policy_carries_its_cel_exceptions() -> Result<()> {
+    let kanon = Kanon::start(&format!(
+        "{WEBHOOK_ONLY}\nfeatures: {{policyExceptions: {{enabled: true, namespace: '*'}}}}"
+    ))?;
+    let exception = |name: &str, fields: &str| {
+        format!("{{apiVersion: policies.kyverno.io/v1, kind: PolicyException, metadata: {{name: {name}}},
+            spec: {{policyRefs: [{{name: named, kind: ValidatingPolicy}}], {fields}}}}}")
+    };
+    kanon.apply(exception("values", "allowedValues: [b]"))?;
+    kanon.apply(exception(
+        "whole",
+        "matchConditions: [{name: c, expression: \"object.metadata.name == 'c'\"}]",
+    ))?;
+    kanon.apply_policy(
+        "{apiVersion: policies.kyverno.io/v1, kind: ValidatingPolicy, metadata: {name: named}, spec: {
+          autogen: {validatingAdmissionPolicy: {enabled: true}},
+          matchConstraints: {resourceRules: [{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [configmaps]}]},
+          validations: [expression: object.metadata.name in exceptions.allowedValues]}}",
+    )?;
+    eventually(|| {
+        let denial = kanon.refusal(config_map("default", "a"))?;
+        ensure!(denial.contains("ValidatingAdmissionPolicy 'vpol-named'"), "{denial}");
+        Ok(())
+    })?;
+    kanon.create(config_map("default", "b"))?;
+    kanon.create(config_map("default", "c")).map(drop)
+}

@@ -45,3 +45,18 @@ fn the_annotation_or_a_pod_name_narrows_it() {
         1
     );
 }
+
+#[test]
+fn the_annotation_can_name_a_custom_controller() {
+    let mut policy =
+        document("validate: {failureAction: Enforce, pattern: {spec: {hostname: '?*'}}}");
+    policy["metadata"]["annotations"] =
+        json!({ "pod-policies.kyverno.io/autogen-controllers": "Rollout" });
+    let admits = |spec: &str| {
+        let rollout = format!(
+            "{{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {{name: r}}, spec: {{template: {{spec: {spec}}}}}}}"
+        );
+        admitted(&set(&policy), &sent(parse(&rollout))).is_some()
+    };
+    assert_eq!(["{hostname: h}", "{}"].map(admits), [true, false]);
+}
