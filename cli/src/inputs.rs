@@ -153,7 +153,7 @@ fn world(options: &Options) -> Result<World> {
 
 /// Gives the resources their namespaces, and lets rules look them up as if they were stored.
 fn settle(documents: Vec<Document>, set: &PolicySet, world: &mut World) -> Result<Vec<Subject>> {
-    manifests::check_kinds(&documents, set)?;
+    crate::matchable::check(&documents, set)?;
     documents.iter().for_each(|document| world.store.kinds.define(&document.value));
     let subject = |mut document: Document| match Gvk::of(&document.value) {
         gvk if gvk.group == "admission.k8s.io" => Subject::review(document),

@@ -12,6 +12,7 @@ mod kinds;
 mod live;
 mod load;
 mod manifests;
+mod matchable;
 mod mocks;
 mod origin;
 mod preview;

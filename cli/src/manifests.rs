@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Result, bail, ensure};
-use policy_model::{Gvk, KindSelector, PolicySet};
+use anyhow::{Result, bail};
+use policy_model::Gvk;
 use serde_json::Value;
 
 use crate::{files::Document, terminal::note};
@@ -120,31 +120,4 @@ pub fn kind_fault(document: &Value) -> Option<String> {
         }
         _ => None,
     }
-}
-
-/// Refuses a misspelt kind, such as `pod`: no rule matches it, so it would seem to be in order.
-pub fn check_kinds(manifests: &[Document], set: &PolicySet) -> Result<()> {
-    let matched: Vec<&KindSelector> =
-        set.rules().flat_map(|it| it.rule.interests()).map(|it| &it.kinds).collect();
-    let mut seen = HashSet::new();
-    for Document { value, origin } in manifests {
-        let gvk = Gvk::of(value);
-        let Gvk { group, kind, .. } = &gvk;
-        if !seen.insert(gvk.clone()) || policy_model::built_in_kinds().any(|it| it == (group, kind))
-        {
-            continue;
-        }
-        let built_in = policy_model::built_in_kinds().filter(|it| it.0 == group).map(|it| it.1);
-        let mut known = built_in.chain(matched.iter().map(|it| it.kind.as_str()));
-        if matched.iter().all(|it| it.kind != *kind)
-            && let Some(meant) = known.find(|it| it.eq_ignore_ascii_case(kind))
-        {
-            bail!("{origin}: `kind: {kind}` must be written {meant}");
-        }
-        // These groups take no custom kinds, and their own are all known.
-        let is_closed = matches!(group.as_str(), "" | "apps" | "batch");
-        let is_stored = value.get("metadata").is_some() && !kind.ends_with("Options");
-        ensure!(!(is_closed && is_stored), "{origin}: {} has no kind {kind}", gvk.api_version());
-    }
-    Ok(())
 }

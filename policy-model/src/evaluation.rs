@@ -255,7 +255,7 @@ impl<'r> Evaluation<'r> {
         act: impl FnOnce(&Admitted<'_>) -> Option<Finding<'a>>,
     ) -> Option<Outcome<'a>> {
         let (rule, meter) = (candidate.rule, Meter::default());
-        let view = View::new(self, candidate, object, &meter).traced(trace);
+        let mut view = View::new(self, candidate, object, &meter).traced(trace);
         if let Some(trace) = trace {
             trace.begin(candidate, view.subject());
         }
@@ -266,6 +266,7 @@ impl<'r> Evaluation<'r> {
                 return Some(candidate.outcome(Finding::error("failed to match the rule", error)));
             }
         }
+        view.as_created = self.is_for_creation_alone(candidate, object);
         let local = if rule.deletion().is_some() { Local::Target(object) } else { Local::Nothing };
         let outer = view.scope().enter(local, &[]);
         let frame = outer.scope().enter(Local::Nothing, &rule.bindings);
@@ -289,6 +290,21 @@ impl<'r> Evaluation<'r> {
             },
         };
         Some(self.report(candidate, &scope, finding))
+    }
+
+    /// Whether only a test for CREATE keeps a rule from a subresource that changes a Pod's spec.
+    fn is_for_creation_alone(&self, candidate: &Candidate<'_>, object: &Value) -> bool {
+        let is_gated = |as_created| {
+            let meter = Meter::default();
+            let mut view = View::new(self, candidate, object, &meter);
+            view.as_created = as_created;
+            let frame = view.scope().enter(Local::Nothing, &candidate.rule.bindings);
+            let stopped = pass_gates(frame.scope()).err();
+            stopped.is_some_and(|it| it.verdict == Verdict::Skip && it.exceptions.is_empty())
+        };
+        candidate.rule.stands_for(self.request, crate::Operation::Create)
+            && is_gated(false)
+            && !is_gated(true)
     }
 
     fn report<'a>(

@@ -4,6 +4,8 @@ mod list;
 mod mismatch;
 mod scalar;
 
+use std::sync::LazyLock;
+
 use expr::{unquote, wildcard};
 use serde_json::{Map, Value};
 
@@ -155,6 +157,12 @@ impl Node {
                 let fit = |field: &'a Field| field.fit(map, report);
                 let first = unless_all_skip(met.chain(anchored.iter().map(fit)), report);
                 until_skip([first].into_iter().chain(plain.iter().map(fit)), report)
+            }
+            // An absent map lacks the same fields as an empty one, so adding another field is no new violation.
+            (Self::Map { .. }, Value::Null) if report == Report::Every => {
+                static EMPTY: LazyLock<Value> = LazyLock::new(|| Map::new().into());
+                let lacking = self.fit(&EMPTY, report).err().filter(|it| !it.is_skip());
+                Err(lacking.unwrap_or(Cause::NotAMap(value).into()))
             }
             (Self::Map { .. }, _) => Err(Cause::NotAMap(value).into()),
             (Self::List(list), Value::Array(items)) => list.fit(value, items, report),

@@ -22,6 +22,8 @@ pub(crate) struct View<'a> {
     pub object: &'a Value,
     /// The old object is being judged as if somebody else were creating it.
     pub replayed: bool,
+    /// The request changes a Pod's spec, and its operation reads as CREATE.
+    pub as_created: bool,
     pub meter: &'a Meter,
     pub trace: Option<&'a Trace>,
     given: Option<&'a Given>,
@@ -65,6 +67,7 @@ impl<'a> View<'a> {
             candidate,
             object,
             replayed: false,
+            as_created: false,
             meter,
             trace: None,
             given: evaluation.lookups.given(candidate.policy, candidate.rule),
@@ -76,12 +79,13 @@ impl<'a> View<'a> {
 
     /// The same rule's look at another state of the object.
     pub fn of<'b>(&'b self, object: &'b Value) -> View<'b> {
-        View::new(self.evaluation, self.candidate, object, self.meter).traced(self.trace)
+        let view = View::new(self.evaluation, self.candidate, object, self.meter);
+        View { as_created: self.as_created, trace: self.trace, ..view }
     }
 
     /// The same look, against other limits.
     pub fn metered<'b>(&'b self, meter: &'b Meter) -> View<'b> {
-        View::new(self.evaluation, self.candidate, self.object, meter).traced(self.trace)
+        View { meter, ..self.of(self.object) }
     }
 
     pub fn replay(&self) -> View<'_> {
@@ -97,7 +101,7 @@ impl<'a> View<'a> {
     }
 
     pub fn operation(&self) -> Operation {
-        if self.replayed { Operation::Create } else { self.request().operation }
+        if self.replayed || self.as_created { Operation::Create } else { self.request().operation }
     }
 
     pub fn user(&self) -> Option<&'a UserInfo> {

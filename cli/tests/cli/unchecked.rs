@@ -101,3 +101,20 @@ fn empty_input_is_an_error_unless_it_is_allowed() {
     folder.kanon("explain policy.yaml -r resources.yaml -r in").expect(1, "no resource in in");
     folder.kanon("apply policy.yaml in -r resources.yaml").expect(1, "no policy in in");
 }
+
+#[test]
+fn a_kind_or_version_that_only_nearly_meets_a_rule_is_an_error() {
+    let policy = POLICY.replace("ConfigMap", "autoscaling/v2/HorizontalPodAutoscaler");
+    for (api_version, kind, code, said) in [
+        ("autoscaling/v1", "HorizontalPodAutoscaler", 1, "only a cluster can convert"),
+        ("autoscaling/v2beta2", "HorizontalPodAutoscaler", 0, "only a cluster can convert"),
+        ("networking.k8s.io/v1", "Ingres", 1, "but has Ingress"),
+        ("app/v1", "Deployment", 1, "in the group \"apps\""),
+    ] {
+        let object = format!("{{apiVersion: {api_version}, kind: {kind}, metadata: {{name: a}}}}");
+        beside_a_good_one("in/c.yaml", &object)
+            .with("policy.yaml", &policy)
+            .kanon(APPLY)
+            .expect(code, said);
+    }
+}

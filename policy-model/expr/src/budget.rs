@@ -29,6 +29,19 @@ impl Budget {
         Self { reads: Some(RefCell::default()), ..Self::new(limit) }
     }
 
+    /// Runs `work` on at most `limit` of what is left, and charges what it spends.
+    pub(crate) fn part<T>(
+        &self,
+        limit: u64,
+        work: impl FnOnce(&Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let granted = self.remaining().min(limit);
+        let part = if self.is_recording() { Self::recording(granted) } else { Self::new(granted) };
+        let result = work(&part);
+        part.reads.iter().for_each(|reads| self.recall(&reads.borrow()));
+        self.charge(granted - part.remaining()).and(result)
+    }
+
     #[inline]
     pub(crate) fn is_recording(&self) -> bool {
         self.reads.is_some()

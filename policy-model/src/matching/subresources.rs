@@ -24,6 +24,11 @@ impl Rule {
         self.pod_operations(request).next().is_some()
     }
 
+    /// Whether such a request stands for this operation on the Pod.
+    pub(crate) fn stands_for(&self, request: &Request, operation: Operation) -> bool {
+        self.pod_operations(request).any(|it| it == operation)
+    }
+
     /// The operations on the Pod itself that such a request stands for under this rule. One for
     /// CREATE alone counts, since its author took a Pod's spec to be fixed from then on.
     pub(super) fn pod_operations(&self, request: &Request) -> impl Iterator<Item = Operation> {

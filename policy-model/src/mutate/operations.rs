@@ -122,7 +122,12 @@ fn make_parents(path: &Pointer, object: &mut Value) {
         };
         let Some(child) = child else { return };
         if child.is_null() {
-            *child = if matches!(next.encoded(), "-" | "-1" | "0") { json!([]) } else { json!({}) };
+            let is_map = matches!(token.encoded(), "labels" | "annotations");
+            *child = if !is_map && matches!(next.encoded(), "-" | "-1" | "0") {
+                json!([])
+            } else {
+                json!({})
+            };
         }
         current = child;
     }

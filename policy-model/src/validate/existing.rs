@@ -47,7 +47,7 @@ impl Validate {
         let may_excuse = (by_subresource
             || (self.allows_existing && finding.verdict == Verdict::Fail))
             && !matches!(self.method, Method::Manifest(_))
-            && view.operation() == Operation::Update
+            && view.request().operation == Operation::Update
             && !view.request().old_object.get().is_null()
             && !view.meter.is_impaired()
             && self.failure_action.enforces(view.evaluation) == Ok(true);
@@ -72,6 +72,14 @@ impl Trials<'_> {
         let (old, new) = (view.request().old_object.get(), view.object);
         let now = self.survey(new);
         let is_of_object = self.meter.read_object.get() || self.validate.checks_pod_security();
+        // A rule on who may create a Pod, or where, has nothing to say of one that exists.
+        if by_subresource
+            && !is_of_object
+            && (view.as_created
+                || !view.candidate.rule.stands_for(view.request(), Operation::Update))
+        {
+            return true;
+        }
         // What depends on who asks is this request's own fault.
         if now.is_empty() || self.meter.read_user.get() {
             return false;
@@ -80,7 +88,9 @@ impl Trials<'_> {
         let may_be_old = if is_of_object {
             by_subresource || self.creation_fails(&now)
         } else {
-            self.validate.allows_existing && !has_expressions && self.creation_fails(&now)
+            let allowed =
+                if has_expressions { by_subresource } else { self.validate.allows_existing };
+            allowed && self.creation_fails(&now)
         };
         if !may_be_old {
             return false;
@@ -191,6 +201,7 @@ impl Trials<'_> {
         let flat = changes.without_list_changes(new);
         if flat != *old {
             found.extend(compare(old, &flat));
+            self.try_unmasked(old, &flat, suspects, found);
             found.extend(compare(
                 &changes::without_lists(old, path),
                 &changes::without_lists(&flat, path),
@@ -204,7 +215,7 @@ impl Trials<'_> {
                 self.try_elements(collection, base, &empty, suspects, found);
                 // A field that offends may hide the elements, so try them without it as well.
                 if let Some(cleared) =
-                    changes::without_fields_read(base, &empty, suspects, collection)
+                    changes::without_fields_read(&collection.alone(base, None), &empty, suspects)
                 {
                     let empty = self.survey(&collection.alone(&cleared, None));
                     self.try_elements(collection, &cleared, &empty, suspects, found);
@@ -216,6 +227,19 @@ impl Trials<'_> {
                     if collection.added.is_empty() { compare(old, new) } else { joint.clone() };
                 found.extend(changed.intersection(&joint).cloned());
             }
+        }
+    }
+
+    /// An old field that offends can end an expression before it reads the new one.
+    fn try_unmasked(&self, old: &Value, new: &Value, suspects: &Checks, found: &mut Checks) {
+        let (mut old, mut new) = (old.clone(), new.clone());
+        let mut before = self.survey(&old);
+        while !self.meter.is_spent()
+            && let Some(cleared) = changes::without_fields_read(&new, &before, suspects)
+        {
+            old = changes::without_fields_read(&old, &before, suspects).unwrap_or(old);
+            (new, before) = (cleared, self.survey(&old));
+            found.extend(added(&before, &self.survey(&new), Likeness::Reads));
         }
     }
 

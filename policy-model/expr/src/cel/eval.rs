@@ -39,10 +39,9 @@ impl<'a> Activation<'a> {
 
     /// Evaluates a program that was compiled with these variables.
     pub fn eval(&self, program: &'a Program) -> Result<Val<'a>, Error> {
-        let granted = self.budget.remaining().min(EXPRESSION_COST);
-        let budget = &Budget::new(granted);
-        let result = Evaluator { activation: self, budget }.eval(&program.root, None);
-        self.budget.charge(granted - budget.remaining()).and(result)
+        self.budget.part(EXPRESSION_COST, |budget| {
+            Evaluator { activation: self, budget }.eval(&program.root, None)
+        })
     }
 
     /// Each variable's name, with its value if it has been read.

@@ -194,7 +194,6 @@ pub(super) fn without_fields_read(
     object: &Value,
     violations: &[Violation],
     suspects: &Checks,
-    collection: &Collection<'_>,
 ) -> Option<Value> {
     fn remove(value: &mut Value, reads: &expr::Reads) {
         match value {
@@ -209,8 +208,7 @@ pub(super) fn without_fields_read(
     let mut reads = expr::Reads::default();
     let suspect = violations.iter().filter(|it| suspects.contains(&it.check));
     suspect.flat_map(|it| &it.reads).for_each(|it| reads.extend(it));
-    let before = collection.alone(object, None);
-    let mut cleared = before.clone();
+    let mut cleared = object.clone();
     remove(&mut cleared, &reads);
-    (cleared != before).then_some(cleared)
+    (cleared != *object).then_some(cleared)
 }
