@@ -114,7 +114,7 @@ fn cel_policies_share_webhooks_by_selector_and_keep_what_the_api_server_would_re
         selecting("c", "web"),
         selecting("d", "w*"),
         gated("e", "has(object.metadata.labels)"),
-        gated("g", "request.subResource == ''"),
+        gated("g", "request.namespace != 'other'"),
         gated("f", "parseServiceAccount('system:serviceaccount:a:b').Name == 'b'"),
     ] {
         kanon.apply_policy(policy.to_string())?;
