@@ -253,8 +253,12 @@ impl Condition {
         doubt: Doubt,
     ) -> Result<bool, Error> {
         let budget = scope.budget();
-        let as_pattern = self.operator.holds(key, value, budget)?
-            || (doubt == Doubt::Holds && self.operator.holds_of_null(key, value));
+        // An author who defaults their own list to null means that there is nothing to check.
+        let is_waived = || value.is_null() && self.value.is_optional_data(&Val::Object(scope));
+        if doubt == Doubt::Holds && self.operator.holds_of_null(key, value) && !is_waived() {
+            return Ok(true);
+        }
+        let as_pattern = self.operator.holds(key, value, budget)?;
         if doubt == Doubt::Fails && !as_pattern {
             return Ok(false);
         }
@@ -266,8 +270,7 @@ impl Condition {
         }
         let key = quoted_key.as_ref().unwrap_or(key);
         let value = quoted_value.as_ref().unwrap_or(value);
-        let as_text = self.operator.holds(key, value, budget)?
-            || (doubt == Doubt::Holds && self.operator.holds_of_null(key, value));
+        let as_text = self.operator.holds(key, value, budget)?;
         let held_in_doubt = doubt == Doubt::Holds && as_pattern && !as_text;
         if held_in_doubt {
             scope.view.meter.held_in_doubt.set(true);

@@ -65,6 +65,10 @@ impl JmesPath {
         self.root.calls_for_each_element()
     }
 
+    pub(crate) fn defaults_to_null(&self) -> bool {
+        self.root.defaults_to_null()
+    }
+
     pub(crate) fn flows(&self) -> &Flows {
         self.flows.get_or_init(|| Flows::of(&self.root).into())
     }

@@ -55,6 +55,28 @@ fn numbers_and_quantities_compare_as_they_look() {
 }
 
 #[test]
+fn no_key_is_in_a_null_list_unless_the_policy_defaults_its_own_list_to_null() {
+    for (list, denied) in [
+        ("request.object.spec.drop[]", true),
+        ("request.object.spec.drop || \"\"", true),
+        ("spec.drop || `null`", true),
+        ("allowed.shop[]", true),
+        ("allowed.other || `null`", true),
+        ("allowed.shop || `null`", false),
+        ("allowed.\"{{ request.namespace }}\" || \"\"", false),
+    ] {
+        let rule = format!(
+            "context: [{{name: allowed, variable: {{value: {{other: [a]}}}}}},
+                {{name: spec, variable: {{jmesPath: request.object.spec}}}}],
+            validate: {{deny: {{conditions: {{all: [{{key: b, operator: AnyNotIn, value: {}}}]}}}}}}",
+            json!(format!("{{{{ {list} }}}}"))
+        );
+        let expected = if denied { Verdict::Fail } else { Verdict::Pass };
+        assert_eq!(verdict(&rule, &pod("{containers: []}")), Some(expected), "{list}");
+    }
+}
+
+#[test]
 fn an_image_keeps_its_tag_beside_a_digest() {
     let image = format!("reg.example/a:latest@sha256:{}", "a".repeat(64));
     assert!(cel_admits(&format!("image('{image}').tag() == 'latest'"), &pod("{}")));

@@ -110,6 +110,16 @@ impl Node {
         matches!(self, Self::Literal(Value::String(text)) if !text.is_empty())
     }
 
+    /// `""` is the name of a field that nothing has, and so another spelling of null.
+    pub(super) fn defaults_to_null(&self) -> bool {
+        let Self::Or(pair) = self else { return false };
+        match &pair.1 {
+            Self::Field(name) => name.is_empty(),
+            Self::Literal(value) => value.is_null(),
+            other => other.defaults_to_null(),
+        }
+    }
+
     pub(super) fn children(&self) -> Vec<&Node> {
         match self {
             Self::Path(nodes) | Self::List(nodes) => nodes.iter().collect(),

@@ -57,6 +57,12 @@ impl JsonTemplate {
             })
     }
 
+    /// Whether it reads only data of the policy's own, and names null as the default for that.
+    pub fn is_optional_data(&self, root: &Val<'_>) -> bool {
+        let mut variables = self.0.templates().into_iter().flat_map(Template::variables);
+        variables.next().is_some_and(|variable| variable.is_optional_data(root))
+    }
+
     /// Whether a variable hands a function a pattern that is no constant.
     pub fn computes_pattern(&self) -> bool {
         self.0.templates().into_iter().flat_map(Template::variables).any(Variable::computes_pattern)

@@ -204,6 +204,14 @@ impl Variable {
         Ok(if flow.decoded && !found.is_empty() { wanted } else { found })
     }
 
+    pub(super) fn is_optional_data(&self, variables: &Val<'_>) -> bool {
+        let Val::Object(fields) = variables else { return false };
+        let is_own = |name: &str| fields.chosen(name).is_empty();
+        self.likeness().filter(|path| path.defaults_to_null()).is_some_and(|path| {
+            path.flows().result.chains.iter().all(|it| it.first().is_some_and(|name| is_own(name)))
+        })
+    }
+
     pub(super) fn computes_pattern(&self) -> bool {
         self.likeness().is_some_and(|path| path.flows().computes_pattern)
     }
