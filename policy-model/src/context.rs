@@ -230,8 +230,11 @@ impl Binding {
     }
 
     fn fill<'q>(&self, query: &'q Query, scope: &Scope<'_>) -> Result<FilledQuery<'q>, String> {
+        let (name, source) = (&self.name, query.source());
+        if query.is_no_text(&Val::Object(scope), scope.budget()) {
+            return Err(format!("jmespath value must be a string {name} {source}: <nil>"));
+        }
         query.fill(&Val::Object(scope), scope.budget()).map_err(|error| {
-            let (name, source) = (&self.name, query.source());
             format!("failed to substitute variables in context entry {name} {source}: {error}")
         })
     }

@@ -77,6 +77,13 @@ fn no_key_is_in_a_null_list_unless_the_policy_defaults_its_own_list_to_null() {
 }
 
 #[test]
+fn a_list_in_place_of_a_query_is_an_error_that_no_default_hides() {
+    let rule = "context: [{name: found, variable: {jmesPath: '{{ request.object.spec.containers }}', default: a}}],
+        validate: {deny: {conditions: {all: [{key: '{{ found }}', operator: NotEquals, value: a}]}}}";
+    assert_eq!(verdict(rule, &pod("{containers: [{name: a}]}")), Some(Verdict::Error));
+}
+
+#[test]
 fn an_image_keeps_its_tag_beside_a_digest() {
     let image = format!("reg.example/a:latest@sha256:{}", "a".repeat(64));
     assert!(cel_admits(&format!("image('{image}').tag() == 'latest'"), &pod("{}")));

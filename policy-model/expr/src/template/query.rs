@@ -46,6 +46,12 @@ impl Query {
         Ok(FilledQuery { path, fillings })
     }
 
+    /// Whether it is one variable whose value is no text, and so cannot be a query.
+    pub fn is_no_text(&self, variables: &Val<'_>, budget: &Budget) -> bool {
+        let value = self.0.only_nested().map(|only| only.eval(variables, "", None, budget));
+        matches!(value, Some(Ok(value)) if value.as_str().is_none())
+    }
+
     /// The marks that the requester may have put into its result. It runs over `variables`, or
     /// else over data in which the requester chose the marks `in_data`.
     pub fn chosen(

@@ -125,6 +125,16 @@ impl Variable {
         })
     }
 
+    /// The nested variable, if there is nothing else.
+    pub(super) fn only_nested(&self) -> Option<&Self> {
+        match (&self.form, self.nested.as_slice()) {
+            (Form::Spliced(text, _), [only]) if text.chars().eq([only.hole]) => {
+                Some(&only.variable)
+            }
+            _ => None,
+        }
+    }
+
     /// The text of each nested variable.
     pub(super) fn fill(
         &self,
