@@ -69,3 +69,4 @@ pub use rule::{Access, Action, Deletion, Interest, Lifecycle, Needs, Rule};
 pub use secrets::Secrets;
 pub use set::{Candidate, PolicySet};
 pub use trace::{Attempt, Step, StepKind, Trace, spot::keys as field_keys};
+pub use turn::Turn;

@@ -1,6 +1,6 @@
 //! Over generated policies and resources, the webhook and the CLI give the same verdict and object.
 
-use std::fs;
+use std::{fs, ops::Range};
 
 use e2e::*;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
@@ -11,7 +11,7 @@ const KEYS: [&str; 3] = ["a", "b", "c"];
 const TEXTS: [&str; 8] = ["x", "y", "xy", "*", "x?", "it's \"so\"", "{{ request.uid }}", "x: y"];
 
 /// A policy whose verdict or change depends on what the policies before it did.
-fn policy(random: &mut StdRng, name: &str) -> Value {
+fn policy(random: &mut StdRng, name: &str, forms: Range<u8>) -> Value {
     let [from, to] = [(); 2].map(|()| *KEYS.choose(random).unwrap());
     let read = format!("{{{{ request.object.data.{from} }}}}");
     let operator = ["Equals", "AnyIn", "GreaterThan"].choose(random).unwrap();
@@ -19,7 +19,7 @@ fn policy(random: &mut StdRng, name: &str) -> Value {
     let mut spec = json!({"failurePolicy": "Fail"});
     let conditions = json!([{"name": "c", "expression": format!("has(object.data.{from})")}]);
     let has_own_webhook = random.random_bool(0.3);
-    let (kind, body) = match random.random_range(0..8) {
+    let (kind, body) = match random.random_range(forms) {
         0 => ("", json!({"mutate": {"patchStrategicMerge": {"data": {format!("+({to})"): "x"}}}})),
         1 => (
             "",
@@ -65,8 +65,15 @@ fn policy(random: &mut StdRng, name: &str) -> Value {
     }
     extend(&mut spec, body);
     spec["matchConstraints"] = json!({"resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "operations": ["CREATE"]}]});
+    if let Some(label) = ["x", "y", "z"].get(random.random_range(0..4)) {
+        spec["matchConstraints"]["objectSelector"] = json!({"matchLabels": {*label: "on"}});
+    }
     if has_own_webhook {
         spec["matchConditions"] = conditions;
+    } else if random.random_bool(0.2) {
+        // The API server lacks this function, so the condition stays with the engine.
+        let expression = "parseServiceAccount('system:serviceaccount:a:b').Name == 'b'";
+        spec["matchConditions"] = json!([{"name": "c", "expression": expression}]);
     }
     json!({"apiVersion": "policies.kyverno.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec})
 }
@@ -78,7 +85,9 @@ fn config_map(random: &mut StdRng) -> Value {
             data[key] = json!(TEXTS.choose(random));
         }
     }
-    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "m", "namespace": "default"}, "data": data})
+    let metadata =
+        json!({"name": "m", "namespace": "default", "labels": {"x": "on", "y": "on", "z": "on"}});
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})
 }
 
 /// The data as it would be stored; `None` if the object is denied.
@@ -96,9 +105,11 @@ fn by_cli(kanon: &Kanon, object: &Value) -> Result<Option<Value>> {
 fn the_webhook_and_the_cli_agree() -> Result<()> {
     let kanon = Kanon::start(WEBHOOK_ONLY)?;
     let (mut random, mut admitted, mut denied) = (StdRng::seed_from_u64(1), 0, 0);
-    for round in 0..25 {
-        let policies =
-            ["d", "b", "a", "c"].map(|name| policy(&mut random, &format!("{name}{round}")));
+    for round in 0..35 {
+        // The last rounds have MutatingPolicies alone, so that their order shows.
+        let forms = if round < 25 { 0..8 } else { 6..8 };
+        let policies = ["d", "b", "a", "c"]
+            .map(|name| policy(&mut random, &format!("{name}{round}"), forms.clone()));
         let text = policies.iter().map(|it| format!("{it}\n")).collect::<String>();
         fs::write(kanon.dir().join("policies.json"), &text)?;
         for policy in &policies {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use aws_lc_rs::digest::{SHA256, digest};
 use cluster::object;
 use policy_model::{
-    KindSelector, Operation, Policy,
+    KindSelector, Operation, Policy, Turn,
     api::{LabelSelector, LabelSelectorRequirement, Placement},
 };
 use serde::Serialize;
@@ -41,7 +41,7 @@ pub struct Member<'a> {
 }
 
 /// Sorts the webhooks, which is the order of mutation.
-type Order = (u8, String);
+type Order = (u8, Option<Turn>, String);
 
 impl<'a> Plan<'a> {
     pub(super) fn resource_webhooks(&self, phase: Phase, members: &[Member<'a>]) -> Vec<Value> {
@@ -53,6 +53,8 @@ impl<'a> Plan<'a> {
         }
         let has_own = |it: &Member| match it.policy.kind().has_named_rules() {
             true => it.placement == Placement::Own,
+            // A mutation's turn must not depend on what the API server says to its conditions.
+            false if matches!(Turn::of(it.policy), Some(Turn::Cel { own: Some(_), .. })) => true,
             false => it.forwards || it.policy.settings().own_webhook,
         };
         let (own, rest): (Vec<&Member>, Vec<&Member>) =
@@ -280,11 +282,14 @@ fn rank(policy: &Policy) -> u8 {
 
 fn order(draft: &Draft) -> Order {
     match (&draft.route.audience, draft.policies.first()) {
-        (Audience::Own("", key), _) => (1, key.clone()),
+        (Audience::Own("", key), _) => (1, None, key.clone()),
         (Audience::Shared { .. }, _) | (_, None) => {
-            (0, u8::from(draft.route.fail_closed == Some(true)).to_string())
+            (0, None, u8::from(draft.route.fail_closed == Some(true)).to_string())
         }
-        (_, Some(first)) => (rank(first).max(1), draft.name.clone()),
+        (_, Some(first)) => {
+            let turn = Turn::of(first).filter(|_| draft.route.phase == Phase::Mutate);
+            (rank(first).max(1), turn, draft.name.clone())
+        }
     }
 }
 
