@@ -231,12 +231,11 @@ impl Binding {
 
     fn fill<'q>(&self, query: &'q Query, scope: &Scope<'_>) -> Result<FilledQuery<'q>, String> {
         let (name, source) = (&self.name, query.source());
-        if query.is_no_text(&Val::Object(scope), scope.budget()) {
-            return Err(format!("jmespath value must be a string {name} {source}: <nil>"));
-        }
-        query.fill(&Val::Object(scope), scope.budget()).map_err(|error| {
-            format!("failed to substitute variables in context entry {name} {source}: {error}")
-        })
+        let filled =
+            query.fill_with_text(&Val::Object(scope), scope.budget()).map_err(|error| {
+                format!("failed to substitute variables in context entry {name} {source}: {error}")
+            })?;
+        filled.ok_or_else(|| format!("jmespath value must be a string {name} {source}: <nil>"))
     }
 
     fn unsubstituted(&self, error: impl Display) -> String {

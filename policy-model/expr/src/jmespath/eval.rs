@@ -27,6 +27,8 @@ type Outcome<'a, T = Val<'a>> = Result<T, Stop<'a>>;
 /// The text of a nested variable.
 pub(crate) struct Filling {
     pub text: String,
+    /// The value was a string, and not one that is written as JSON.
+    pub was_text: bool,
     /// Empty unless it may come from the request.
     pub chosen: Marks,
 }

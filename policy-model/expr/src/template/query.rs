@@ -38,18 +38,26 @@ impl Query {
 
     /// Evaluates its variables.
     pub fn fill(&self, variables: &Val<'_>, budget: &Budget) -> Result<FilledQuery<'_>, Error> {
+        self.filled(self.0.fill(variables, "", budget)?, budget)
+    }
+
+    /// The same, but `None` if it is one variable whose value is no text, and so cannot be a query.
+    pub fn fill_with_text(
+        &self,
+        variables: &Val<'_>,
+        budget: &Budget,
+    ) -> Result<Option<FilledQuery<'_>>, Error> {
         let fillings = self.0.fill(variables, "", budget)?;
+        let is_query = fillings.iter().all(|it| it.was_text) || !self.0.is_one_nested();
+        is_query.then(|| self.filled(fillings, budget)).transpose()
+    }
+
+    fn filled(&self, fillings: Vec<Filling>, budget: &Budget) -> Result<FilledQuery<'_>, Error> {
         let path = match &self.0.form {
             Form::Compiled(path) => Cow::Borrowed(path),
             Form::Spliced(text, _) => Cow::Owned(self.0.splice(text, &fillings, budget)?),
         };
         Ok(FilledQuery { path, fillings })
-    }
-
-    /// Whether it is one variable whose value is no text, and so cannot be a query.
-    pub fn is_no_text(&self, variables: &Val<'_>, budget: &Budget) -> bool {
-        let value = self.0.only_nested().map(|only| only.eval(variables, "", None, budget));
-        matches!(value, Some(Ok(value)) if value.as_str().is_none())
     }
 
     /// The marks that the requester may have put into its result. It runs over `variables`, or

@@ -125,14 +125,9 @@ impl Variable {
         })
     }
 
-    /// The nested variable, if there is nothing else.
-    pub(super) fn only_nested(&self) -> Option<&Self> {
-        match (&self.form, self.nested.as_slice()) {
-            (Form::Spliced(text, _), [only]) if text.chars().eq([only.hole]) => {
-                Some(&only.variable)
-            }
-            _ => None,
-        }
+    pub(super) fn is_one_nested(&self) -> bool {
+        matches!((&self.form, self.nested.as_slice()),
+            (Form::Spliced(text, _), [only]) if text.chars().eq([only.hole]))
     }
 
     /// The text of each nested variable.
@@ -147,7 +142,8 @@ impl Variable {
             let mut text = String::new();
             append(&value, &mut text, budget)?;
             let present = (Marks::WILDCARDS | Marks::TEXT).found_in(&value, budget)?;
-            Ok(Filling { text, chosen: variable.chosen(root, None, present, budget)? })
+            let chosen = variable.chosen(root, None, present, budget)?;
+            Ok(Filling { text, was_text: value.as_str().is_some(), chosen })
         };
         self.nested.iter().map(fill).collect()
     }
