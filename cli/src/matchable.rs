@@ -56,18 +56,16 @@ pub fn check(manifests: &[Document], set: &PolicySet) -> Result<()> {
 /// A cluster converts an object for a rule that names another version. Nothing here can.
 fn check_version(gvk: &Gvk, set: &PolicySet) -> Result<()> {
     let plural = gvk.likely_plural();
-    let is_for_kind = |it: &&KindSelector| {
-        (it.kind == gvk.kind || it.resource == plural)
-            && it.group == gvk.group
-            && it.subresource.is_empty()
-    };
+    let names_kind = |it: &KindSelector| it.kind == gvk.kind || it.resource == plural;
+    let is_for_kind =
+        |it: &&KindSelector| names_kind(it) && it.group == gvk.group && it.subresource.is_empty();
     let judges = set
         .rules()
         .filter(|it| matches!(it.rule.action(), Action::Validate | Action::VerifyImages));
     for candidate in judges.filter(|it| !it.policy.settings().exact_versions) {
         let kinds = || candidate.rule.interests().iter().map(|it| &it.kinds);
         let is_matched = kinds().any(|it| {
-            (it.is_wildcard() || it.kind == gvk.kind || it.resource == plural)
+            (it.is_wildcard() || names_kind(it))
                 && wildcard::matches(&it.group, &gvk.group)
                 && wildcard::matches(&it.version, &gvk.version)
         });
@@ -79,9 +77,10 @@ fn check_version(gvk: &Gvk, set: &PolicySet) -> Result<()> {
             other.version,
             gvk.version
         );
-        // One of the two may no longer be served.
+        // Kubernetes drops its own alpha and beta versions, but a CRD may serve any for good.
+        let is_built_in = policy_model::built_in_kinds().any(|it| it == (&gvk.group, &gvk.kind));
         let is_stable = |version: &str| !version.contains("alpha") && !version.contains("beta");
-        ensure!(!(is_stable(&other.version) && is_stable(&gvk.version)), cause);
+        ensure!(is_built_in && !(is_stable(&other.version) && is_stable(&gvk.version)), cause);
         warn(format_args!("{cause}"));
     }
     Ok(())
