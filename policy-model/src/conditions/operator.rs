@@ -83,6 +83,8 @@ impl Operator {
         };
         match self {
             Self::Equals { negated: true } => key.is_null() && !is_empty(value),
+            // As with an empty list, none of its keys is among the values.
+            Self::Among { negated: true, every: true } if key.is_null() => !is_empty(value),
             Self::Among { negated: true, .. } | Self::Subset { negated: true } => {
                 value.is_null() && !is_empty(key)
             }

@@ -77,6 +77,17 @@ fn no_key_is_in_a_null_list_unless_the_policy_defaults_its_own_list_to_null() {
 }
 
 #[test]
+fn an_absent_list_lacks_a_required_item_as_an_empty_one_does() {
+    let rule = "validate: {deny: {conditions: {all: [
+        {key: '{{ request.object.spec.drop[] }}', operator: AllNotIn, value: [ALL]}]}}}";
+    for (spec, expected) in
+        [("{drop: [ALL]}", Verdict::Pass), ("{drop: []}", Verdict::Fail), ("{}", Verdict::Fail)]
+    {
+        assert_eq!(verdict(rule, &pod(spec)), Some(expected), "{spec}");
+    }
+}
+
+#[test]
 fn a_list_in_place_of_a_query_is_an_error_that_no_default_hides() {
     let rule = "context: [{name: found, variable: {jmesPath: '{{ request.object.spec.containers }}', default: a}}],
         validate: {deny: {conditions: {all: [{key: '{{ found }}', operator: NotEquals, value: a}]}}}";
