@@ -123,7 +123,7 @@ fn a_kind_or_version_that_only_nearly_meets_a_rule_is_an_error() {
 fn a_custom_kind_in_another_version_is_an_error_even_if_that_is_a_beta() {
     let object = "{apiVersion: example.com/v1beta1, kind: Widget, metadata: {name: a}}";
     beside_a_good_one("in/c.yaml", object)
-        .with("policy.yaml", &POLICY.replace("ConfigMap", "example.com/v1/Widget"))
+        .with("policy.yaml", POLICY.replace("ConfigMap", "example.com/v1/Widget"))
         .kanon(APPLY)
         .expect(1, "only a cluster can convert");
 }
