@@ -149,6 +149,7 @@ impl Binding {
     fn read(&self, scope: &Scope<'_>) -> Result<Option<Arc<Value>>, String> {
         let impaired = |cause| {
             scope.view.meter.lookup_failed.set(true);
+            scope.view.evaluation.guessed.set(true);
             cause
         };
         let value = match &self.source {
@@ -162,6 +163,7 @@ impl Binding {
                 (Ok(reply), _) => self.narrow(scope, reply)?,
                 (Err(LookupError::Unavailable(_)), _) => return Ok(None),
                 (Err(_), Some(default)) => {
+                    scope.view.evaluation.guessed.set(true);
                     let default = scope.json(default).map_err(|error| self.unsubstituted(error))?;
                     Arc::new(default.into_owned())
                 }

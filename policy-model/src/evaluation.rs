@@ -2,7 +2,7 @@
 
 use std::{
     borrow::Cow,
-    cell::OnceCell,
+    cell::{Cell, OnceCell},
     ptr,
     sync::{Arc, LazyLock},
 };
@@ -57,6 +57,8 @@ pub struct Evaluation<'r> {
     pub(crate) config: &'r Config,
     pub(crate) secrets: Secrets,
     pub(crate) asked: Asked,
+    /// See [`Self::is_guess`].
+    pub(crate) guessed: Cell<bool>,
     trace: Option<&'r Trace>,
     namespace: OnceCell<Result<Option<Arc<Value>>, LookupError>>,
     roles: OnceCell<Result<Roles, LookupError>>,
@@ -99,6 +101,7 @@ impl<'r> Evaluation<'r> {
             config,
             secrets: Secrets::of(request),
             asked: Asked::default(),
+            guessed: Cell::new(false),
             trace: None,
             namespace: OnceCell::new(),
             roles: OnceCell::new(),
@@ -113,6 +116,11 @@ impl<'r> Evaluation<'r> {
     /// The values of the Secrets that it has read so far.
     pub fn secrets(&self) -> Secrets {
         self.secrets.clone()
+    }
+
+    /// Whether a look-up has failed, even if a `default` or an expression made up for it.
+    pub fn is_guess(&self) -> bool {
+        self.guessed.get()
     }
 
     /// Runs the validate and verify-images rules among the candidates.
@@ -209,6 +217,13 @@ impl<'r> Evaluation<'r> {
             && (candidate.rule.gate_needs.outside || !unmet())
     }
 
+    /// Whether the rule's action is due for certain, so that its gates need not be asked again.
+    pub fn settles(&self, candidate: &Candidate<'_>) -> bool {
+        candidate.exceptions.is_empty()
+            && !candidate.rule.gate_needs.outside
+            && self.triggers(candidate).is_some_and(|it| it.verdict == Verdict::Pass)
+    }
+
     /// What a generate rule wants to exist for this trigger.
     pub fn generate<'a>(&self, candidate: &Candidate<'a>) -> Option<Generation<'a>> {
         let Body::Generate(generate) = &candidate.rule.body else { return None };
@@ -259,7 +274,8 @@ impl<'r> Evaluation<'r> {
         if let Some(trace) = trace {
             trace.begin(candidate, view.subject());
         }
-        match rule.matcher.matches(&view) {
+        let settled = self.request.settled;
+        match if settled { Ok(true) } else { rule.matcher.matches(&view) } {
             Ok(true) => {}
             Ok(false) => return None,
             Err(error) => {
@@ -271,7 +287,8 @@ impl<'r> Evaluation<'r> {
         let outer = view.scope().enter(local, &[]);
         let frame = outer.scope().enter(Local::Nothing, &rule.bindings);
         let scope = frame.scope();
-        let filtered = rule.filter.as_ref().map(|filter| filter.open(&Admitted::plain(scope)));
+        let filter = rule.filter.as_ref().filter(|_| !settled);
+        let filtered = filter.map(|filter| filter.open(&Admitted::plain(scope)));
         if matches!(&filtered, Some(Ok(params)) if params.is_empty()) {
             return None;
         }
@@ -359,6 +376,9 @@ fn with_fault<'a>(rule: &Rule, finding: Finding<'a>) -> Finding<'a> {
 /// Preconditions, then exceptions, then CEL conditions, which may read an exception's allowances.
 fn pass_gates(scope: Scope<'_>) -> Result<Admitted<'_>, Finding<'static>> {
     let Candidate { rule, exceptions, .. } = scope.view.candidate;
+    if scope.view.request().settled {
+        return Ok(Admitted::plain(scope));
+    }
     let judgement = rule
         .preconditions
         .judge(&scope)

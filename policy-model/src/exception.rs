@@ -30,6 +30,7 @@ pub struct Exception {
     not_in_scans: bool,
     expiry: Option<SystemTime>,
     pub(crate) needs: Needs,
+    pub(crate) paths: crate::excerpt::Paths,
     /// If there are any, it excuses only these and not the whole rule.
     pub(crate) pod_security: Vec<Exclusion>,
     /// If there are any, it only hands them to the policy as `exceptions.allowedImages`.
@@ -63,6 +64,7 @@ impl Exception {
             reference: ObjectRef::of(document),
             generation,
             needs: compiler.needs,
+            paths: compiler.paths,
             ..exception
         })
     }

@@ -101,6 +101,7 @@ impl Generate {
     pub fn compile(
         c: &mut Compiler,
         spec: &api::PolicySpec,
+        rule: &api::Rule,
         source: &api::Generation,
     ) -> Result<Self, Invalid> {
         let lifecycle = Lifecycle {
@@ -113,6 +114,8 @@ impl Generate {
             orphans_clones: true,
             server_side_apply: spec.use_server_side_apply.unwrap_or_default(),
             reapplies: false,
+            takes_over: true,
+            shape: shape(rule),
         };
         let api::Generation { api_version, kind, namespace, name, data, clone, clone_list, .. } =
             source.clone();
@@ -371,6 +374,18 @@ impl Recipe {
             }
         }
     }
+}
+
+/// See [`Lifecycle::shape`].
+fn shape(rule: &api::Rule) -> u64 {
+    let mut rule = rule.clone();
+    if let Some(generate) = &mut rule.generate {
+        generate.data = None;
+        generate.generate_existing = None;
+        generate.orphan_downstream_on_policy_delete = None;
+        generate.foreach.iter_mut().for_each(|entry| entry.data = None);
+    }
+    crate::object::digest(json!(rule).to_string())
 }
 
 /// What of a source belongs in its clone.

@@ -34,6 +34,9 @@ pub struct Settings {
     pub background: bool,
     /// The failure policy is Fail.
     pub fail_closed: bool,
+    /// Whether a request whose background work cannot be recorded is denied even so. The policy
+    /// has no `failurePolicy` with which to accept that loss.
+    pub denies_lost_work: bool,
     pub timeout_seconds: Option<i32>,
     /// Whether it needs a webhook of its own. A CEL policy also gets one if the API server accepts
     /// its `match_conditions`.

@@ -99,6 +99,9 @@ pub struct Request {
     /// The object is any JSON, such as a Terraform plan, and only policies for that apply.
     #[serde(skip)]
     pub payload: bool,
+    /// The webhook has found that the rule at hand matches and that its gates let the request through.
+    #[serde(skip)]
+    pub settled: bool,
 }
 
 impl Request {

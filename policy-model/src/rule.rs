@@ -8,6 +8,7 @@ use crate::{
     Invalid, KindSelector, Operation, Request, Schedule,
     conditions::Conditions,
     context::Binding,
+    excerpt::Paths,
     generate::Generate,
     images::Extractors,
     matching::{Matcher, selects_request},
@@ -34,6 +35,8 @@ pub struct Rule {
     pub(crate) image_extractors: Extractors,
     pub(crate) needs: Needs,
     pub(crate) gate_needs: Needs,
+    pub(crate) gate_paths: Paths,
+    pub(crate) action_paths: Paths,
     pub(crate) interests: Vec<Interest>,
     pub(crate) accesses: Vec<Access>,
     pub(crate) skips_background_requests: bool,
@@ -144,6 +147,11 @@ pub struct Lifecycle {
     pub server_side_apply: bool,
     /// Whether each request writes the objects that it made before, even if unsynchronized.
     pub reapplies: bool,
+    /// Whether, if synchronized, it takes over an object that it did not make.
+    pub takes_over: bool,
+    /// A digest of what in the policy decides which objects a trigger gets. While it stays the
+    /// same, no edit can have dropped one.
+    pub shape: u64,
 }
 
 impl Lifecycle {
@@ -175,6 +183,8 @@ impl Rule {
             image_extractors: Extractors::new(),
             needs: Needs::default(),
             gate_needs: Needs::default(),
+            gate_paths: Paths::default(),
+            action_paths: Paths::default(),
             interests: Vec::new(),
             accesses: Vec::new(),
             skips_background_requests: true,

@@ -1,9 +1,8 @@
 //! Random text that matches a regular expression.
 
-use rand::random_range;
 use regex_syntax::hir::{Class, Hir, HirKind};
 
-use crate::{Budget, Error, go_regex};
+use crate::{Budget, Error, go_regex, moment::random};
 
 /// How many more repetitions than the least an open-ended `*`, `+` or `{n,}` may give.
 const OPEN_REPETITIONS: u32 = 32;
@@ -40,7 +39,7 @@ fn generate(syntax: &Hir, out: &mut String, budget: &Budget) -> Result<(), Error
         }
         HirKind::Repetition(repetition) => {
             let most = repetition.max.unwrap_or(repetition.min.saturating_add(OPEN_REPETITIONS));
-            for _ in 0..random_range(repetition.min..=most) {
+            for _ in 0..random(repetition.min as usize..most as usize + 1) {
                 generate(&repetition.sub, out, budget)?;
             }
         }
@@ -63,5 +62,5 @@ fn members(class: &Class) -> Vec<char> {
 }
 
 fn pick<T>(choices: &[T]) -> Option<&T> {
-    choices.get(random_range(0..choices.len().max(1)))
+    choices.get(random(0..choices.len().max(1)))
 }

@@ -12,7 +12,7 @@ mod webhook;
 use api::cel::{MatchResources, OffByDefault, OnByDefault};
 
 use super::Compiler;
-use crate::{Invalid, Needs, Operation, Rule, matching::Matcher, rule::Body, script::Scribe};
+use crate::{Invalid, Operation, Rule, matching::Matcher, rule::Body, script::Scribe};
 
 /// The fields that say which requests a policy is for.
 struct Audience<'a> {
@@ -32,7 +32,7 @@ impl Audience<'_> {
         c: &mut Compiler,
         body: impl FnOnce(&mut Compiler, &mut Scribe) -> Result<Body, Invalid>,
     ) -> Result<Rule, Invalid> {
-        c.needs = Needs::default();
+        (c.needs, c.paths) = Default::default();
         let matcher = c.at("matchConstraints", |c| match self.constraints {
             _ if self.payloads => Ok(Matcher::anything()),
             Some(source)
@@ -47,6 +47,7 @@ impl Audience<'_> {
         let mut scribe = Scribe::new(c, self.variables)?;
         scribe.gate(c, self.conditions.0, self.conditions.1)?;
         let gate_needs = c.needs;
+        let gate_paths = std::mem::take(&mut c.paths);
         let body = body(c, &mut scribe)?;
         scribe.annotate(c, self.annotations)?;
         let interests =
@@ -56,6 +57,8 @@ impl Audience<'_> {
             interests,
             needs: c.needs,
             gate_needs,
+            gate_paths,
+            action_paths: std::mem::take(&mut c.paths),
             for_payloads: self.payloads,
             ..Rule::new("", matcher, body)
         })

@@ -106,16 +106,19 @@ fn rule(c: &mut Compiler, spec: &api::PolicySpec, source: &api::Rule) -> Result<
     if source.name.is_empty() {
         return c.at("name", |c| Err(c.invalid("Required value")));
     }
-    c.needs = Needs::default();
+    (c.needs, c.paths) = Default::default();
     c.absent_is_false = source.generate.is_some();
     let matcher = Matcher::compile(c, &source.r#match, source.exclude.as_ref())?;
     c.scoped(|c| {
         let bindings = Binding::compile_all(c, &source.context)?;
+        // Gates and action alike may read a context entry.
+        let mut action_paths = mem::take(&mut c.paths);
         let preconditions = Conditions::compile(c, "preconditions", source.preconditions.as_ref())?;
         let filter = webhook_conditions(c, spec)?;
         c.reads_object = false;
         let mut scribe = scribe(c, source)?;
         let gate_needs = c.needs;
+        let gate_paths = mem::take(&mut c.paths);
         let body = body(c, spec, source, scribe.as_mut())?;
         let default_operations: &[_] = match &body {
             // On DELETE there is no `object`, so CEL that reads it must show that it expects that.
@@ -131,13 +134,17 @@ fn rule(c: &mut Compiler, spec: &api::PolicySpec, source: &api::Rule) -> Result<
         let properties = source.report_properties.iter().map(|(key, value)| {
             Ok((key.clone(), c.text(&format!("reportProperties.{key}"), Some(value))?))
         });
+        let properties = properties.collect::<Result<_, Invalid>>()?;
+        action_paths.extend(&c.paths);
         Ok(Rule {
             field,
             filter,
             script: scribe.map(|scribe| scribe.script),
             bindings,
             preconditions,
-            properties: properties.collect::<Result<_, Invalid>>()?,
+            properties,
+            gate_paths,
+            action_paths,
             image_extractors: images::compile(c, &source.image_extractors)?,
             interests: matcher.required_interests(c, default_operations)?,
             needs: c.needs,
@@ -164,6 +171,7 @@ fn webhook_conditions(c: &mut Compiler, spec: &api::PolicySpec) -> Result<Option
         &webhook.match_conditions,
     )?;
     c.needs = c.needs | at_spec.needs;
+    c.paths.extend(&at_spec.paths);
     c.conditions.extend(at_spec.conditions);
     Ok(Some(scribe.script))
 }
@@ -217,7 +225,7 @@ fn body(
             c.at("mutate", |c| MutateExisting::compile(c, spec, mutate).map(Body::MutateExisting))
         }
         (None, None, Some(generate), true) => {
-            c.at("generate", |c| Generate::compile(c, spec, generate).map(Body::Generate))
+            c.at("generate", |c| Generate::compile(c, spec, source, generate).map(Body::Generate))
         }
         (None, None, None, false) => {
             Entries::compile(c, spec, source).map(|it| Body::VerifyImages(Verify::Entries(it)))

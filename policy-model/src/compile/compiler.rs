@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::{
     Access, Invalid, KindSelector, Needs,
+    excerpt::Paths,
     prepared::{Prepare, Prepared},
     selector::Selector,
 };
@@ -22,6 +23,8 @@ pub(crate) struct Compiler {
     element_depth: usize,
     /// Of the rule at hand.
     pub needs: Needs,
+    /// What has been read of the request since this was last taken.
+    pub paths: Paths,
     /// Of the rule at hand.
     pub accesses: Vec<Access>,
     /// Whether the policy is confined to a namespace.
@@ -279,6 +282,7 @@ impl Compiler {
         self.needs.clock |= program.uses_clock_or_random();
         self.needs.outside |= program.uses_host();
         for reference in program.references() {
+            self.paths.add(&reference.path);
             let path: Vec<&str> = reference.path.iter().take(2).map(String::as_str).collect();
             self.reads_request |= matches!(*path, ["request" | "oldObject", ..]);
             self.reads_object |= matches!(*path, ["object", ..]);
@@ -297,6 +301,7 @@ impl Compiler {
 
     fn read(&mut self, references: Vec<Reference>, templated: bool) {
         for reference in references {
+            self.paths.add(&reference.path);
             let path: Vec<&str> = reference.path.iter().take(2).map(String::as_str).collect();
             self.needs = self.needs | needs_of(&path);
             let defined = path.first().is_none_or(|root| {
@@ -308,6 +313,8 @@ impl Compiler {
 
     /// An expression that is complete only at evaluation is searched as text.
     fn read_unparsed(&mut self, source: &str) {
+        // A variable in it may name any field.
+        self.paths.add(&["request"]);
         for chain in source
             .split(|c: char| !c.is_alphanumeric() && c != '.')
             .filter(|chain| !chain.is_empty())

@@ -56,8 +56,8 @@ impl<'a> Host<'a> {
     }
 
     fn get(&self, kind: &Served, namespace: &str, name: &str) -> Result<Value, String> {
-        let (found, place) =
-            (stored::get(self.view, kind, namespace, name)?, stored::place(kind, namespace, name));
+        let found = stored::get(self.view, kind, namespace, name)?;
+        let place = stored::place(kind, namespace, name);
         let mut effects = self.effects.borrow_mut();
         effects.missing.extend(found.is_none().then(|| place.clone()));
         effects.read.push(place);
@@ -101,6 +101,19 @@ impl<'a> Host<'a> {
 
 impl cel::Host for Host<'_> {
     fn call(&self, call: Call<'_>) -> Result<Value, String> {
+        let missing = || self.effects.borrow().missing.len();
+        let before = missing();
+        let answer = self.answer(call);
+        // That an object does not exist is an answer too.
+        if answer.is_err() && missing() == before {
+            self.view.evaluation.guessed.set(true);
+        }
+        answer
+    }
+}
+
+impl Host<'_> {
+    fn answer(&self, call: Call<'_>) -> Result<Value, String> {
         let (evaluation, policy) = (self.view.evaluation, self.view.candidate.policy);
         match call {
             Call::Get { api_version, resource, namespace, name } => {
@@ -140,7 +153,10 @@ impl cel::Host for Host<'_> {
                 let key = [name, projection].join(".");
                 match evaluation.lookups.global_context(key.trim_end_matches('.')) {
                     Ok(data) => Ok((*data).clone()),
-                    Err(crate::LookupError::NoEntry(_)) => Ok(Value::Null),
+                    Err(crate::LookupError::NoEntry(_)) => {
+                        evaluation.guessed.set(true);
+                        Ok(Value::Null)
+                    }
                     Err(error) => Err(error.to_string()),
                 }
             }

@@ -1,6 +1,6 @@
 //! The front end for GeneratingPolicy and NamespacedGeneratingPolicy.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Audience, is_on, is_turned_on, webhook};
 use crate::{
@@ -17,8 +17,18 @@ pub(in crate::compile) fn compile(
 ) -> Result<(), Invalid> {
     let spec: api::cel::GeneratingPolicySpec = c.decode(source)?;
     let evaluation = spec.evaluation.unwrap_or_default();
+    let synchronize = is_turned_on(evaluation.synchronize.as_ref());
+    let shape = json!([
+        synchronize,
+        spec.match_constraints,
+        spec.match_conditions,
+        spec.variables,
+        spec.generate
+    ]);
     let lifecycle = Lifecycle {
-        synchronize: is_turned_on(evaluation.synchronize.as_ref()),
+        synchronize,
+        takes_over: false,
+        shape: crate::object::digest(shape.to_string()),
         generate_existing: is_turned_on(evaluation.generate_existing.as_ref()),
         orphan_on_policy_delete: is_turned_on(
             evaluation.orphan_downstream_on_policy_delete.as_ref(),
@@ -45,6 +55,7 @@ pub(in crate::compile) fn compile(
         ..rule
     }];
     policy.settings = Settings {
+        denies_lost_work: true,
         admission: is_on(evaluation.admission.as_ref()),
         ..webhook::settings(
             c,

@@ -41,7 +41,7 @@ pub(super) const ALL: &[Definition] = &[
     def("duration#getSeconds() -> int", |a| a.integer(Some(a.whole(0) / SECOND))),
     def("duration#getMilliseconds() -> int", |a| a.integer(Some(a.whole(0) / 1_000_000))),
 
-    def("time.now() -> timestamp", |_| timestamp(Timestamp::now().as_nanosecond())).is(Unrepeatable),
+    def("time.now() -> timestamp", |_| timestamp(crate::moment::now().as_nanosecond())).is(Unrepeatable),
     def("time.truncate(timestamp, duration) -> timestamp", |a| timestamp(go_time::truncate(a.whole(0), a.whole(1)))),
     def("time.toCron(timestamp) -> string", |a| Ok(Time::utc(a.whole(0))?.cron().into())),
 ];

@@ -1,11 +1,10 @@
 //! Functions on times, which are RFC 3339 strings.
 
-use jiff::Timestamp;
-
 use super::{Arguments, Function, Outcome, Type::*, function};
 use crate::{
     Error, duration,
     go_time::{self, RFC3339, Time},
+    moment,
 };
 
 #[rustfmt::skip]
@@ -16,7 +15,7 @@ pub(super) const ALL: &[Function] = &[
     function("time_between", &[Text, Text, Text], Bool, "whether the first time lies strictly between the other two", between),
     function("time_diff", &[Text, Text], Text, "the duration from the first time to the second", |a| elapsed(instant(a, 0)?, instant(a, 1)?)),
     function("time_now", &[], Text, "the current time, in the local zone", |_| now()),
-    function("time_now_utc", &[], Text, "the current time, in UTC", |_| Ok(Time::utc(Timestamp::now().as_nanosecond())?.format().into())),
+    function("time_now_utc", &[], Text, "the current time, in UTC", |_| Ok(Time::utc(moment::now().as_nanosecond())?.format().into())),
     function("time_parse", &[Text, Text], Text, "reads a time by a Go layout, or as Unix seconds if the layout is a number", parse),
     function("time_since", &[Text, Text, Text], Text, "the duration between two times in a Go layout; an empty layout is RFC 3339, an empty end is now", since),
     function("time_to_cron", &[Text], Text, "the cron schedule that fires at a time", |a| Ok(time(a, 0)?.cron().into())),
@@ -54,7 +53,7 @@ fn between<'a>(a: &Arguments<'_, 'a>) -> Outcome<'a> {
 }
 
 fn now() -> Outcome<'static> {
-    let now = jiff::Zoned::now();
+    let now = moment::now().to_zoned(jiff::tz::TimeZone::system());
     Ok(Time { civil: now.datetime(), offset: now.offset() }.format().into())
 }
 
@@ -73,7 +72,7 @@ fn since<'a>(a: &Arguments<'_, 'a>) -> Outcome<'a> {
     let layout = if a.text(0).is_empty() { RFC3339 } else { a.text(0) };
     let start = Time::parse(layout, a.text(1))?.nanos();
     match a.text(2) {
-        "" => elapsed(start, Timestamp::now().as_nanosecond()),
+        "" => elapsed(start, moment::now().as_nanosecond()),
         end => elapsed(start, Time::parse(layout, end)?.nanos()),
     }
 }
