@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Compiler, autogen};
 use crate::{
-    Invalid, Needs, Operation, Policy, Rule, Settings,
+    Invalid, Operation, Policy, Rule, Settings,
     conditions::Conditions,
     context::Binding,
     document::text_at,
