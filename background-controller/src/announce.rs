@@ -10,13 +10,11 @@ use cluster::{
     metrics::{self, Counter},
     outcomes,
 };
-use policy_model::{ObjectRef, Operation, Outcome, Request};
+use plan::{Active, Failure, Nature, Reason, Step};
+use policy_model::{ObjectRef, Operation, Outcome, Request, Secrets, Verdict, object};
+use serde_json::Value;
 
-use crate::{
-    controller::{Controller, Failure},
-    plan::Active,
-    reconcile::Pass,
-};
+use crate::{controller::Controller, reconcile::Pass};
 
 static RECONCILES: Counter =
     Counter::new("kyverno_controller_reconcile", "Pieces of work that were taken up");
@@ -49,9 +47,17 @@ pub fn attempt(
     retried: bool,
 ) {
     RECONCILES.add(&CONTROLLER);
-    let Err(Failure { message, passing }) = result else { return };
+    // Many a failure mends itself at once, as when a namespace is still being set up.
+    let stands = |it: &&Failure| pass.failures >= if it.nature == Nature::Passing { 6 } else { 2 };
+    let standing = result.as_ref().err().filter(stands);
+    let is_news = pass.controller.problems.set(pass.unit, standing.filter(|_| retried));
+    if let Some(rule) = rule.filter(|_| is_news) {
+        report(pass, rule, standing);
+    }
+    let Err(Failure { message, nature }) = result else { return };
+    let passing = *nature == Nature::Passing;
     if retried { &REQUEUES } else { &DROPS }.add(&CONTROLLER);
-    if retried && (!(pass.failures + 1).is_power_of_two() || *passing && pass.failures < 3) {
+    if retried && (!(pass.failures + 1).is_power_of_two() || passing && pass.failures < 3) {
         return;
     }
     let (id, trigger, next) =
@@ -66,6 +72,40 @@ pub fn attempt(
             action: "None",
             message: format!("policy {id} error for {trigger} ({next}): {message}"),
         });
+    }
+}
+
+/// Puts a failure into the trigger's report, or takes it back.
+fn report(pass: &Pass<'_>, rule: &Active<'_>, failure: Option<&Failure>) {
+    let verdict = match failure.map(|it| it.nature) {
+        None => Verdict::Pass,
+        Some(Nature::Blocked) => Verdict::Fail,
+        Some(_) => Verdict::Error,
+    };
+    let outcome = Outcome {
+        policy: rule.candidate.policy,
+        rule: rule.candidate.rule,
+        verdict,
+        message: failure.map_or("", |it| &it.message).into(),
+        enforced: false,
+        exceptions: Vec::new(),
+        properties: Default::default(),
+    };
+    pass.controller.reporter.report(pass.unit.trigger.clone(), "", [&outcome]);
+}
+
+/// An API server's complaint may quote what a rule took from a Secret.
+pub fn without(secrets: &Secrets, mut result: Result<(), Failure>) -> Result<(), Failure> {
+    result.as_mut().err().into_iter().for_each(|failure| secrets.hide(&mut failure.message));
+    result
+}
+
+/// It may also quote a Secret that it was sent.
+pub fn hide_values(failure: &mut Failure, sent: &Value) {
+    let maps = ["data", "stringData"].into_iter().filter_map(|field| sent.get(field)?.as_object());
+    let values = maps.flatten().filter_map(|(_, value)| value.as_str());
+    for secret in values.filter(|it| it.len() > 3 && object::text(sent, "/kind") == "Secret") {
+        failure.message = failure.message.replace(secret, "[redacted]");
     }
 }
 
@@ -126,8 +166,29 @@ pub fn mutated(
     ));
 }
 
-pub fn deleted(pass: &Pass<'_>, object: &ObjectRef, uid: &str) {
-    tracing::info!(%object, uid, rule = %pass.unit.rule, trigger = %pass.unit.trigger, "deleted a generated object");
+/// Tells of a step that deleted an object, or replaced what a user wrote.
+pub fn stepped(pass: &Pass<'_>, step: &Step) {
+    let (object, reason, rule, trigger) =
+        (&step.object, &step.reason, &pass.unit.rule, &pass.unit.trigger);
+    if step.deletes() {
+        tracing::info!(%object, %rule, %trigger, %reason, "deleted a generated object");
+    }
+    let Reason::TakenOver(copy) = reason else { return };
+    tracing::info!(%object, %rule, %trigger, copy, "took an object over");
+    let rules = pass.controller.rules();
+    let policy = rules.active(rule).map(|it| it.candidate.policy.reference());
+    for regarding in policy.into_iter().chain([object]) {
+        pass.controller.context.events.emit(Event {
+            regarding: regarding.clone(),
+            related: Some(trigger.clone()),
+            warning: true,
+            reason: "ObjectTakenOver",
+            action: "Resource Generated",
+            message: format!(
+                "policy {rule} took over {object}; `kanon restore {copy}` puts back what it held"
+            ),
+        });
+    }
 }
 
 fn applied(

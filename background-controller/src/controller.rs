@@ -6,12 +6,13 @@ use std::{
     time::Duration,
 };
 
-use cluster::{Context, Error, Resource, handover::RuleId, reports::Reporter};
-use policy_model::{Evaluation, ObjectRef, Request};
+use cluster::{Context, Resource, reports::Reporter};
+use plan::{Engine, Failure, Nature, RuleId};
+use policy_model::{Evaluation, ObjectRef, Request, Secrets, expr::Moment};
 use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
-use crate::{Flags, index::Index, ledger::Ledgers, plan::Plan, queue::Queue};
+use crate::{Flags, index::Index, ledger::Ledgers, problems::Problems, queue::Queue, rules::Rules};
 
 /// How long the look-ups of one evaluation may take.
 const LOOKUP_TIME: Duration = Duration::from_secs(120);
@@ -20,40 +21,17 @@ pub struct Controller {
     pub context: Context,
     pub flags: Arc<Flags>,
     pub reporter: Reporter,
-    pub plan: watch::Sender<Arc<Plan>>,
-    /// Rules that must not act as the plan has them, since the next one is being taken up.
+    pub rules: watch::Sender<Arc<Rules>>,
+    /// Rules that must not act as they stand, since an edit is being taken up.
     pub edited: watch::Sender<HashSet<Arc<RuleId>>>,
     pub ledgers: Ledgers,
     pub queue: Queue,
     /// Wakes the supervisor, when a kind needs a watch or a ledger may be finished with.
     pub review: Notify,
+    pub problems: Problems,
+    /// Held from counting a namespace's saved copies until the next is stored.
+    pub shelving: tokio::sync::Mutex<()>,
     index: Mutex<Index>,
-}
-
-/// Why a piece of work has to be tried again.
-#[derive(Clone, Debug)]
-pub struct Failure {
-    pub message: String,
-    /// The cause lies with the moment, not with the rule or its objects.
-    pub passing: bool,
-}
-
-impl Failure {
-    /// An API server's complaint may quote what a rule took from a Secret.
-    pub fn without(mut self, secrets: &policy_model::Secrets) -> Self {
-        secrets.hide(&mut self.message);
-        self
-    }
-
-    pub fn lasting(message: impl Into<String>) -> Self {
-        Self { message: message.into(), passing: false }
-    }
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self { passing: matches!(error.code(), 0 | 409 | 429 | 500..), message: error.to_string() }
-    }
 }
 
 impl Controller {
@@ -63,7 +41,9 @@ impl Controller {
             context,
             flags,
             reporter,
-            plan: watch::Sender::default(),
+            problems: Problems::default(),
+            shelving: Default::default(),
+            rules: watch::Sender::default(),
             edited: watch::Sender::default(),
             queue: Queue::default(),
             review: Notify::new(),
@@ -75,35 +55,39 @@ impl Controller {
         self.index.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn plan(&self) -> Arc<Plan> {
-        self.plan.borrow().clone()
+    pub fn rules(&self) -> Arc<Rules> {
+        self.rules.borrow().clone()
     }
 
-    pub fn evaluate<T>(&self, request: &Request, run: impl FnOnce(&Evaluation<'_>) -> T) -> T {
-        let (lookups, settings) =
-            (self.context.sources.within(LOOKUP_TIME), self.context.settings.borrow().clone());
-        run(&Evaluation::new(request, &lookups, &settings.engine))
+    pub fn with_engine<T>(&self, run: impl FnOnce(&Engine<'_>) -> T) -> T {
+        let lookups = &self.context.sources.within(LOOKUP_TIME);
+        let settings = self.context.settings.borrow().clone();
+        run(&Engine { lookups, config: &settings.engine, filters: &|it| settings.filters(it) })
     }
 
-    /// The resource of an object: in the version named, or in the best one if that is no longer served.
+    /// Also returns the values of the Secrets that were read, which no message may quote.
+    pub fn evaluate<T>(
+        &self,
+        request: &Request,
+        moment: &Moment,
+        run: impl FnOnce(&Evaluation<'_>) -> T,
+    ) -> (T, Secrets) {
+        self.with_engine(|engine| {
+            let evaluation = engine.evaluation(request);
+            (moment.replay(|| run(&evaluation)), evaluation.secrets())
+        })
+    }
+
     pub fn resource(&self, object: &ObjectRef) -> Result<Resource, Failure> {
-        let (catalog, gvk) = (self.context.discovery.current(), object.gvk());
-        let of_group = || {
-            catalog
-                .resources
-                .iter()
-                .find(|it| it.group == gvk.group && it.kind == gvk.kind && !it.plural.contains('/'))
-        };
-        let found = catalog.by_kind(&object.api_version, &object.kind).or_else(of_group);
-        found.cloned().ok_or_else(|| Failure::lasting(format!("the kind {gvk} is not served")))
-    }
-
-    pub fn path(&self, object: &ObjectRef) -> Result<String, Failure> {
-        Ok(self.resource(object)?.path(&object.namespace, &object.name))
+        let found = self.context.discovery.current().of_object(object).cloned();
+        found.ok_or_else(|| {
+            Nature::Lasting.because(format!("the kind {} is not served", object.gvk()))
+        })
     }
 
     /// An uncached read. `None` is proof that the object does not exist.
     pub async fn read(&self, object: &ObjectRef) -> Result<Option<Value>, Failure> {
-        Ok(self.context.client.find(&self.path(object)?).await?)
+        let path = self.resource(object)?.path(&object.namespace, &object.name);
+        Ok(self.context.client.find(&path).await?)
     }
 }

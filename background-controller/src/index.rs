@@ -5,55 +5,32 @@ use std::{
     sync::Arc,
 };
 
-use cluster::{
-    generated::{Heritage, Ownership, RuleRecord, identity},
-    handover::RuleId,
-};
-use policy_model::ObjectRef;
-use serde_json::Value;
+use plan::{Held, Heritage, Memory, Unit, identity, key, targets::Progress};
+use policy_model::{ObjectRef, expr::Moment};
 use tokio::time::Instant;
 
-/// One rule for one trigger. The trigger has no UID, so one that is restored is the same unit.
-#[derive(Clone, Debug, Default)]
-pub struct Unit {
-    pub rule: Arc<RuleId>,
-    pub trigger: ObjectRef,
-}
+/// In place of an UpdateRequest's name, for work on the stored trigger.
+pub const STORED: &str = "";
 
-impl Unit {
-    pub fn new(rule: Arc<RuleId>, trigger: &ObjectRef) -> Arc<Self> {
-        Arc::new(Self { rule, trigger: ObjectRef { uid: String::new(), ..trigger.clone() } })
-    }
-}
-
-impl PartialEq for Unit {
-    fn eq(&self, other: &Self) -> bool {
-        self.rule == other.rule && identity(&self.trigger) == identity(&other.trigger)
-    }
-}
-
-impl Eq for Unit {}
-
-impl std::hash::Hash for Unit {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        (&self.rule, identity(&self.trigger)).hash(state);
-    }
-}
-
-/// An object's [`identity`], as a hash.
-pub fn key(object: &ObjectRef) -> u64 {
-    cluster::object::digest(identity(object).join("/"))
+/// What a retry must know, so that it renders the same values and patches no target twice.
+pub struct Attempt {
+    /// Changes when the work is asked for anew.
+    occasion: String,
+    pub moment: Moment,
+    pub progress: Progress,
 }
 
 #[derive(Default)]
 pub struct Facts {
-    pub objects: Vec<Owned>,
+    pub objects: Vec<Held>,
     /// The names of its UpdateRequests, each with when this version of it was first seen.
     pub requests: Vec<(String, Instant)>,
     /// Where its last render looked for sources.
     pub sources: Vec<ObjectRef>,
     /// It calls for an object that another owns.
     pub contends: bool,
+    /// By the name of the UpdateRequest.
+    attempts: Vec<(String, Attempt)>,
     pub orphaned_since: Option<Instant>,
     pub failures: u32,
     /// Repairs in quick succession and the time of the last, to slow a fight with another controller.
@@ -64,44 +41,6 @@ impl Facts {
     /// Whether the rule has acted for this trigger, or waits to.
     pub fn is_started(&self) -> bool {
         !self.objects.is_empty() || !self.sources.is_empty() || self.contends
-    }
-}
-
-/// A generated object that names this unit as its owner.
-#[derive(Clone)]
-pub struct Owned {
-    pub object: ObjectRef,
-    /// The [`key`] of what it is a clone of.
-    pub source: Option<u64>,
-    pub preexisting: bool,
-    pub outlives_trigger: bool,
-    /// The latest resourceVersion that the watch has shown; 0 if it saw the object deleted.
-    pub seen: u64,
-    /// The resourceVersion at which it was last found or made right; 0 if never by this process.
-    pub verified: u64,
-}
-
-impl Owned {
-    pub fn new(ownership: &Ownership, stored: &Value, verified: bool) -> Self {
-        let at = crate::observe::version(stored);
-        Self {
-            object: ObjectRef::of(stored),
-            source: ownership.source.as_ref().map(key),
-            outlives_trigger: ownership.outlives_trigger,
-            preexisting: ownership.preexisting,
-            seen: at,
-            verified: if verified { at } else { 0 },
-        }
-    }
-
-    /// Whether it goes when its rule does.
-    pub fn goes_with(&self, record: &RuleRecord) -> bool {
-        !self.preexisting
-            && if self.source.is_some() { record.deletes_clones } else { record.deletes_data }
-    }
-
-    pub fn is_verified(&self) -> bool {
-        self.seen != 0 && self.seen <= self.verified
     }
 }
 
@@ -127,8 +66,55 @@ impl Index {
         self.units.entry(unit.clone()).or_default()
     }
 
-    pub fn objects(&self, unit: &Unit) -> Vec<Owned> {
-        self.get(unit).map(|facts| facts.objects.clone()).unwrap_or_default()
+    pub fn memory(&self, unit: &Unit) -> Memory {
+        let memory = |it: &Facts| Memory {
+            held: it.objects.clone(),
+            waits: it.contends || !it.sources.is_empty(),
+        };
+        self.get(unit).map(memory).unwrap_or_default()
+    }
+
+    /// Notes where a unit's render looked for sources, and that it waits for nothing else.
+    /// Returns whether a further kind has to be watched.
+    pub fn expect(&mut self, unit: &Arc<Unit>, sources: &[ObjectRef]) -> bool {
+        let facts = self.facts(unit);
+        (facts.sources, facts.contends) = (sources.to_vec(), false);
+        let known = self.source_kinds.len();
+        self.source_kinds
+            .extend(sources.iter().map(|it| (it.api_version.clone(), it.kind.clone())));
+        self.source_kinds.len() > known
+    }
+
+    /// The attempt that was suspended for this occasion, or else a new one.
+    pub fn resume(
+        &mut self,
+        unit: &Arc<Unit>,
+        name: &str,
+        occasion: &str,
+        moment: Option<Moment>,
+    ) -> Attempt {
+        let earlier = self.facts(unit).attempts.extract_if(.., |(other, _)| other == name).last();
+        let earlier = earlier.map(|(_, attempt)| attempt).filter(|it| it.occasion == occasion);
+        earlier.unwrap_or_else(|| Attempt {
+            occasion: occasion.into(),
+            moment: moment.unwrap_or_else(Moment::now),
+            progress: Progress::default(),
+        })
+    }
+
+    pub fn suspend(&mut self, unit: &Arc<Unit>, name: &str, attempt: Attempt) {
+        self.facts(unit).attempts.push((name.into(), attempt));
+    }
+
+    /// Ends a look at a unit.
+    pub fn finish(&mut self, unit: &Arc<Unit>, is_retried: bool) {
+        let facts = self.facts(unit);
+        facts.failures = if is_retried { facts.failures.saturating_add(1) } else { 0 };
+        let is_open =
+            |name: &str| name == STORED || facts.requests.iter().any(|(it, _)| it == name);
+        facts.attempts.retain(|(name, _)| is_retried && is_open(name));
+        facts.attempts.shrink_to_fit();
+        self.tidy(unit);
     }
 
     pub fn units(&self, wanted: impl Fn(&Unit, &Facts) -> bool) -> Vec<Arc<Unit>> {
@@ -140,7 +126,7 @@ impl Index {
     }
 
     /// Forgets a unit of which there is nothing left to know.
-    pub fn tidy(&mut self, unit: &Unit) {
+    fn tidy(&mut self, unit: &Unit) {
         let idle = |it: &Facts| !it.is_started() && it.requests.is_empty() && it.failures == 0;
         if self.get(unit).is_some_and(idle) {
             self.units.remove(unit);
@@ -148,12 +134,16 @@ impl Index {
     }
 
     /// Notes an object's owner. Versions only go up, unless the object was seen deleted.
-    pub fn own(&mut self, unit: &Arc<Unit>, mut owned: Owned) {
+    pub fn own(&mut self, unit: &Arc<Unit>, mut owned: Held) {
         let key = key(&owned.object);
         self.drop_heritage(key);
         if let Some((_, before)) = self.release(&owned.object).filter(|(owner, _)| owner == unit) {
-            owned.seen = owned.seen.max(before.seen);
-            owned.verified = owned.verified.max(before.verified);
+            let verified = owned.verified.max(before.verified);
+            // A watch that lags must not bring back the marks of an earlier version.
+            if before.seen > owned.seen {
+                owned = before;
+            }
+            owned.verified = verified;
         }
         let unit = self.units.get_key_value(unit).map_or(unit, |(known, _)| known).clone();
         let objects = &mut self.facts(&unit).objects;
@@ -170,7 +160,7 @@ impl Index {
     }
 
     /// Forgets an object, and returns what was known of it.
-    fn release(&mut self, object: &ObjectRef) -> Option<(Arc<Unit>, Owned)> {
+    fn release(&mut self, object: &ObjectRef) -> Option<(Arc<Unit>, Held)> {
         let unit = self.owners.remove(&key(object))?;
         let objects = &mut self.units.get_mut(&unit)?.objects;
         let position =

@@ -5,20 +5,11 @@ use std::{
     sync::OnceLock,
 };
 
-use cluster::{
-    Client, Context, Error, Resource,
-    generated::{Ledger, RuleRecord},
-    handover::{self, PolicyId, RuleId},
-    object,
-};
+use cluster::{Client, Context, Error, Resource, object};
 use futures::TryStreamExt;
+use plan::{Ledger, PolicyId, RuleId, RuleRecord};
 use serde_json::Value;
 use tokio::sync::Mutex;
-
-/// The key of a trigger resource in a [`RuleRecord`].
-pub fn resource_key(resource: &Resource) -> String {
-    format!("{}.{}", resource.plural, resource.group).trim_end_matches('.').into()
-}
 
 /// The ledgers as stored. Only the leader writes them, so what it holds is current.
 pub struct Ledgers {
@@ -45,7 +36,7 @@ impl Ledgers {
             .client
             .query(&Resource::config_maps())
             .namespace(&self.namespace)
-            .labels(handover::LEDGER);
+            .labels(plan::ledger::LABEL);
         let stored: Vec<Value> = query.list().try_collect().await?;
         let unreadable = stored
             .iter()
@@ -72,15 +63,36 @@ impl Ledgers {
         self.held.lock().await.get(&rule.policy)?.rules.get(&rule.rule).cloned()
     }
 
+    pub async fn kinds(&self, policy: &PolicyId) -> BTreeSet<(String, String)> {
+        self.held.lock().await.get(policy).map(|it| it.kinds.clone()).unwrap_or_default()
+    }
+
+    /// Changes a ledger, unless it has been removed.
+    pub async fn amend(
+        &self,
+        policy: &PolicyId,
+        change: impl FnOnce(&mut Ledger),
+    ) -> Result<bool, Error> {
+        self.change(policy, None, change).await
+    }
+
     /// Changes a ledger, which is made if need be. Returns whether that took a write.
     pub async fn edit(
         &self,
         policy: &PolicyId,
         change: impl FnOnce(&mut Ledger),
     ) -> Result<bool, Error> {
+        self.change(policy, Some(Ledger::new(policy.clone())), change).await
+    }
+
+    async fn change(
+        &self,
+        policy: &PolicyId,
+        blank: Option<Ledger>,
+        change: impl FnOnce(&mut Ledger),
+    ) -> Result<bool, Error> {
         let mut held = self.held.lock().await;
-        let blank = || Ledger::new(policy.clone());
-        let mut ledger = held.get(policy).cloned().unwrap_or_else(blank);
+        let Some(mut ledger) = held.get(policy).cloned().or(blank) else { return Ok(false) };
         change(&mut ledger);
         if held.get(policy) == Some(&ledger) {
             return Ok(false);

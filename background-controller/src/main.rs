@@ -1,12 +1,12 @@
 //! The background controller: generate and mutate-existing rules.
 //!
 //! ```text
-//! policies ──▶ supervisor ──▶ ledgers, and the plan of rules in force
+//! policies ──▶ supervisor ──▶ ledgers, and the rules in force
 //!                  └──▶ watches on triggers, sources, generated objects and UpdateRequests
-//!                            └──▶ index ──▶ queue ──▶ reconcile one rule for one trigger
+//!                            └──▶ index ──▶ queue ──▶ observe, plan and write for one rule and trigger
 //! ```
 //!
-//! The index only nominates work. Every write follows an uncached read, and every deletion a proof.
+//! The index only nominates work. What is written is decided by the `plan` crate, from uncached reads.
 
 mod announce;
 mod controller;
@@ -14,12 +14,13 @@ mod index;
 mod ledger;
 mod mutate;
 mod observe;
-mod plan;
+mod problems;
 mod queue;
 mod reconcile;
-mod removal;
 mod requests;
-mod roll_call;
+mod resync;
+mod retire;
+mod rules;
 mod supervisor;
 mod write;
 
@@ -29,7 +30,6 @@ use clap::Parser;
 use cluster::{
     Component, Context,
     flags::{Shared, duration},
-    handover,
 };
 
 /// Kanon's background controller. Flags take one dash or two.
@@ -45,6 +45,9 @@ pub struct Flags {
     /// Time between sweeps, which check every synchronized object and rerun mutate-existing rules
     #[arg(long, env = "BACKGROUND_SCAN_INTERVAL", default_value = "1h", value_parser = duration)]
     background_scan_interval: Duration,
+    /// Most bytes in the saved copies of one namespace's objects; past that a takeover waits
+    #[arg(long, default_value_t = plan::copies::DEFAULT_LIMIT)]
+    max_saved_copy_bytes: usize,
     /// Most EphemeralReports that may be stored
     #[arg(long, default_value_t = 10_000)]
     max_background_reports: usize,
@@ -70,6 +73,6 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
             policies.clone(),
         )
     };
-    context.lead(handover::LEASE, lead).await;
+    context.lead(cluster::BACKGROUND_LEASE, lead).await;
     Ok(())
 }

@@ -1,54 +1,45 @@
 //! Writes what mutate-existing rules do to their targets.
 
-use std::collections::HashSet;
-
 use cluster::Resource;
-use policy_model::{ObjectRef, Request, Target, TargetMutation, Verdict};
+use plan::{Active, Failure};
+use policy_model::{ObjectRef, Request};
 
-use crate::{announce, controller::Failure, plan::Active, reconcile::Pass, write::without_values};
+use crate::{announce, index::Attempt, reconcile::Pass};
 
 /// How often targets that others keep changing are read and mutated again at once.
 const ROUNDS: usize = 5;
 
 impl Pass<'_> {
-    pub async fn mutate(&self, rule: &Active<'_>, request: &Request) -> Result<(), Failure> {
+    pub async fn mutate(
+        &self,
+        rule: &Active<'_>,
+        request: &Request,
+        attempt: &mut Attempt,
+    ) -> Result<(), Failure> {
         let controller = self.controller;
-        // A patch need not be idempotent, so no later round may repeat it.
-        let mut done = HashSet::new();
         let mut result = Ok(());
         for _ in 0..ROUNDS {
+            let (results, secrets) = controller
+                .evaluate(request, &attempt.moment, |it| it.mutate_existing(&rule.candidate));
+            let (mutations, mut failures) = attempt.progress.plan(results);
             let mut conflicted = false;
-            result = Ok(());
-            let (mutations, secrets) = controller
-                .evaluate(request, |it| (it.mutate_existing(&rule.candidate), it.secrets()));
-            for TargetMutation { outcome, target } in mutations {
-                if outcome.verdict == Verdict::Error {
-                    result = Err(Failure::lasting(&*outcome.message));
-                }
-                let Some(Target { kind, object, mutated: Some(mutated) }) = target else {
-                    continue;
-                };
-                let target = ObjectRef::of(&object);
-                if done.contains(&target) {
-                    continue;
-                }
-                match controller
-                    .context
-                    .client
-                    .replace(&Resource::from(&kind).path(&target.namespace, &target.name), &mutated)
-                    .await
-                {
-                    Ok(_) => {
-                        announce::mutated(controller, &outcome, request, &target);
-                        done.insert(target);
-                    }
+            for mutation in mutations {
+                let target = ObjectRef::of(&mutation.before);
+                let path = Resource::from(&mutation.kind).path(&target.namespace, &target.name);
+                let written = controller.context.client.replace(&path, &mutation.after).await;
+                attempt.progress.note(&mutation, written.is_ok());
+                match written {
+                    Ok(_) => announce::mutated(controller, &mutation.outcome, request, &target),
                     Err(error) if error.is_gone() => {}
                     Err(error) => {
                         conflicted |= error.code() == 409;
-                        result = Err(without_values(error.into(), &mutated).without(&secrets));
+                        let mut failure = Failure::from(error).about(&target);
+                        announce::hide_values(&mut failure, &mutation.after);
+                        failures.push(failure);
                     }
                 }
             }
+            result = announce::without(&secrets, Failure::worst(failures));
             if !conflicted {
                 break;
             }

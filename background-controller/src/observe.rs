@@ -3,29 +3,22 @@
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use cluster::{
-    Error, Resource,
-    generated::{Claim, Heritage, identity},
-    handover::{self, RuleId, UpdateRequest},
-    object,
+    Error, Resource, object,
     watch::{Backoff, Change},
 };
 use futures::{StreamExt, TryStreamExt};
-use policy_model::{ObjectRef, Operation, Request};
+use plan::{
+    Active, Cause, Claim, Held, Heritage, POLICY_NAME, RuleId, Unit, identity, key, ledger,
+    request::UpdateRequest,
+};
+use policy_model::{ObjectRef, Request, Served};
 use serde_json::Value;
 use tokio::{
     sync::watch,
     time::{interval, timeout},
 };
 
-use crate::{
-    announce,
-    controller::Controller,
-    index::{Owned, Unit, key},
-    ledger::resource_key,
-    plan::Active,
-    queue::Cause,
-    roll_call,
-};
+use crate::{announce, controller::Controller, resync};
 
 /// What one watch is on.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -37,38 +30,31 @@ pub enum Subject {
     Ledgers,
 }
 
-/// An object's or list's resourceVersion as a number; 0 where it is none.
-pub fn version(object: &Value) -> u64 {
-    object::version(object).parse().unwrap_or_default()
-}
-
 pub async fn follow(controller: Arc<Controller>, subject: Subject, listed: watch::Sender<bool>) {
     let (client, namespace) = (&controller.context.client, &controller.context.namespace);
     let query = match &subject {
         Subject::Triggers(resource) => client.query(resource),
         Subject::Sources(resource) => client.query(resource).metadata_only(),
-        Subject::Generated(resource) => {
-            client.query(resource).labels(handover::POLICY_NAME).metadata_only()
-        }
+        Subject::Generated(resource) => client.query(resource).labels(POLICY_NAME).metadata_only(),
         Subject::Requests => {
-            client.query(&handover::update_requests()).namespace(namespace).page_size(50)
+            client.query(&Resource::update_requests()).namespace(namespace).page_size(50)
         }
         Subject::Ledgers => client
             .query(&Resource::config_maps())
             .namespace(namespace)
-            .labels(handover::LEDGER)
+            .labels(ledger::LABEL)
             .metadata_only(),
     };
     let mut changes = query.watch();
-    let (mut shown, mut roll_call) = (HashSet::new(), interval(roll_call::PERIOD));
+    let (mut shown, mut resync) = (HashSet::new(), interval(resync::PERIOD));
     loop {
         let change = tokio::select! {
             Some(change) = changes.next() => change,
-            _ = roll_call.tick() => {
+            _ = resync.tick() => {
                 let live = *listed.borrow();
                 match &subject {
-                    Subject::Triggers(kind) if live => controller.doubt_triggers(kind, &shown),
-                    Subject::Generated(kind) if live => controller.read_unshown(kind, &shown).await,
+                    Subject::Triggers(kind) if live => controller.requeue_missing_triggers(kind, &shown),
+                    Subject::Generated(kind) if live => controller.fetch_unseen(kind, &shown).await,
                     _ => {}
                 }
                 continue;
@@ -89,17 +75,16 @@ pub async fn follow(controller: Arc<Controller>, subject: Subject, listed: watch
             }
             (_, Change::Listed(_)) => {
                 listed.send_replace(true);
-                roll_call.reset_immediately();
+                resync.reset_immediately();
             }
             (Subject::Triggers(resource), Change::Applied(trigger)) => {
                 shown.insert(key(&ObjectRef::of(&trigger)));
-                let (plan, mut request) =
-                    (controller.plan(), Request::for_stored(&resource.into(), trigger));
+                let rules = controller.rules();
+                let mut request = Request::for_stored(&resource.into(), trigger);
                 let cause = Cause { trigger_changed: live, witnessed: live, ..Cause::RENDER };
-                for rule in plan
-                    .all_active()
-                    .filter(|rule| rule.synchronizes() && rule.triggers.contains(resource))
-                {
+                for rule in rules.all_active().filter(|rule| {
+                    rule.synchronizes() && rules.triggers(rule.id).contains(resource)
+                }) {
                     controller.trigger_seen(&rule, resource, &mut request, cause, false);
                 }
             }
@@ -158,12 +143,12 @@ pub async fn scan(
 
 impl Controller {
     async fn scan_once(&self, id: &RuleId, cause: Cause) -> Result<(), Error> {
-        let plan = self.plan();
-        let Some(rule) = plan.active(id) else { return Ok(()) };
-        for resource in rule
-            .triggers
+        let rules = self.rules();
+        let Some(rule) = rules.active(id) else { return Ok(()) };
+        for resource in rules
+            .triggers(id)
             .iter()
-            .filter(|_| rule.covers_existing() || handover::is_watched(&rule.candidate))
+            .filter(|_| rule.covers_existing() || plan::is_watched(&rule.candidate))
         {
             let mut triggers =
                 self.context.client.query(resource).namespace(&id.policy.namespace).list();
@@ -194,28 +179,17 @@ impl Controller {
             let index = self.index();
             (index.get(&unit).is_some(), index.has_heir(Heritage::new(rule.id, &trigger.uid)))
         };
-        let watched = handover::is_watched(&rule.candidate);
-        let counts = (rule.covers_existing() && (scanning || watched))
-            || (watched && (has_heir || is_new(rule, resource, &request.object)));
-        request.operation = stored_operation(rule, resource);
-        let counts = counts
-            && self.is_visible(rule, request)
-            && self.evaluate(request, |it| it.may_trigger(&rule.candidate));
+        let kind = Served::from(resource);
+        request.operation = rule.stored_operation(&kind);
+        let counts =
+            self.with_engine(|engine| rule.counts(&kind, request, scanning, has_heir, engine));
         if counts || known {
             self.queue.add(unit, Cause { counts, ..cause });
         }
     }
 
-    /// Whether a webhook would have shown this object to the rule.
-    pub fn is_visible(&self, rule: &Active<'_>, request: &Request) -> bool {
-        let generated = object::label(&request.object, handover::POLICY_NAME).is_some();
-        rule.candidate.is_in_reach(request)
-            && !(generated && rule.candidate.rule.skips_background_requests())
-            && !self.context.settings.borrow().filters(request)
-    }
-
     fn trigger_deleted(&self, trigger: &ObjectRef) {
-        for rule in self.plan().all_active() {
+        for rule in self.rules().all_active() {
             let unit = Unit::new(rule.id.clone(), trigger);
             if self.index().get(&unit).is_some() {
                 self.queue.add(unit, Cause::WITNESSED);
@@ -234,7 +208,7 @@ impl Controller {
         let readers = self.index().units(|_, facts| facts.sources.iter().any(covers));
         for unit in readers {
             // A source that this process has cloned was there a moment ago, so no restore is under way.
-            let objects = self.index().objects(&unit);
+            let objects = self.index().memory(&unit).held;
             let cloned = !objects.is_empty() && objects.iter().all(|owned| owned.verified != 0);
             self.queue.add(unit, Cause { witnessed: cause.witnessed || cloned, ..cause });
         }
@@ -244,14 +218,14 @@ impl Controller {
         let object = ObjectRef::of(stored);
         match Claim::of(stored) {
             Claim::Ours(ownership) => {
-                let plan = self.plan();
-                let shared = plan.rules.get_key_value(&ownership.rule).map(|(id, _)| id.clone());
+                let rules = self.rules();
+                let shared = rules.entries.get_key_value(&ownership.rule).map(|(id, _)| id.clone());
                 let unit = Unit::new(
                     shared.unwrap_or_else(|| Arc::new(ownership.rule.clone())),
                     &ownership.trigger,
                 );
 
-                self.index().own(&unit, Owned::new(&ownership, stored, false));
+                self.index().own(&unit, Held::new(&ownership, stored));
                 self.queue.add(unit, Cause::default());
             }
             Claim::Inherited(heritage) => {
@@ -286,54 +260,4 @@ impl Controller {
         announce::set_backlog(index.request_count());
         units.into_iter().for_each(|unit| self.queue.add(unit, Cause::default()));
     }
-}
-
-/// The operation as which a stored trigger is evaluated: CREATE, unless the rule is only for UPDATE.
-pub fn stored_operation(rule: &Active<'_>, resource: &Resource) -> Operation {
-    if takes(rule, resource, Operation::Update) && !takes(rule, resource, Operation::Create) {
-        Operation::Update
-    } else {
-        Operation::Create
-    }
-}
-
-fn takes(rule: &Active<'_>, resource: &Resource, operation: Operation) -> bool {
-    let kind = policy_model::Served::from(resource);
-    rule.candidate
-        .rule
-        .interests()
-        .iter()
-        .any(|interest| interest.operations.contains(&operation) && interest.kinds.selects(&kind))
-}
-
-/// Whether an operation that the rule is for has happened to the trigger since the rule came into force.
-fn is_new(rule: &Active<'_>, resource: &Resource, stored: &Value) -> bool {
-    // To the second, which is all that a creation time has.
-    fn second(time: &str) -> &str {
-        time.get(..19).unwrap_or_default()
-    }
-    let (created, since) = (
-        second(object::text(stored, "/metadata/creationTimestamp")),
-        second(&rule.record.since_time),
-    );
-    let changed = version(stored)
-        > rule.record.since.get(&resource_key(resource)).copied().unwrap_or_default();
-
-    match (takes(rule, resource, Operation::Create), takes(rule, resource, Operation::Update)) {
-        (true, true) => changed || created > since,
-        (true, false) => created > since || (changed && created == since),
-        (false, _) => changed && (created <= since || was_edited(stored)),
-    }
-}
-
-/// Whether a stored object shows that somebody wrote it after its creation.
-fn was_edited(stored: &Value) -> bool {
-    let created = object::text(stored, "/metadata/creationTimestamp");
-    let writes: Vec<_> = object::items(stored, "/metadata/managedFields")
-        .iter()
-        .filter(|it| it.get("subresource").is_none())
-        .collect();
-    object::generation(stored) > 1
-        || writes.len() > 1
-        || writes.iter().any(|it| object::text(it, "/time") > created)
 }

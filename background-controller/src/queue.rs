@@ -3,49 +3,15 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    ops::BitOr,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
+use plan::{Cause, Unit};
 use tokio::{
     sync::Notify,
     time::{Instant, timeout_at},
 };
-
-use crate::index::Unit;
-
-/// Why a unit is looked at. With none of these, only one of its objects or requests has changed.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Cause {
-    /// Something that the rule reads may have changed.
-    pub render: bool,
-    /// The trigger may get its first objects, or have its targets mutated.
-    pub counts: bool,
-    /// A watch saw the trigger change.
-    pub trigger_changed: bool,
-    /// A watch saw the change, so no restore from backup is under way and nothing need wait.
-    pub witnessed: bool,
-}
-
-impl Cause {
-    pub const RENDER: Self =
-        Self { render: true, counts: false, trigger_changed: false, witnessed: false };
-    pub const WITNESSED: Self = Self { witnessed: true, ..Self::RENDER };
-}
-
-impl BitOr for Cause {
-    type Output = Self;
-
-    fn bitor(self, other: Self) -> Self {
-        Self {
-            render: self.render || other.render,
-            counts: self.counts || other.counts,
-            trigger_changed: self.trigger_changed || other.trigger_changed,
-            witnessed: self.witnessed || other.witnessed,
-        }
-    }
-}
 
 #[derive(Default)]
 pub struct Queue {

@@ -1,23 +1,19 @@
-//! Brings about what one rule calls for, for one trigger.
+//! Observes one rule for one trigger, and has its plan carried out.
 
 use std::{sync::Arc, time::Duration};
 
-use cluster::{generated::identity, handover};
-use policy_model::{Action, ObjectRef, Request, Verdict};
+use futures::TryStreamExt;
+use plan::{Active, Cause, Demand, Failure, Kept, Memory, Observation, Read, Unit, copies};
+use policy_model::{Action, Lifecycle, ObjectRef, Request, Served};
 use serde_json::Value;
+use tokio::time::Instant;
 
 use crate::{
     announce,
-    controller::{Controller, Failure},
-    index::{Owned, Unit, key},
-    ledger::resource_key,
-    observe::{self, stored_operation},
-    plan::Active,
-    queue::Cause,
+    controller::Controller,
+    index::{Attempt, STORED},
 };
 
-/// Failures with a lasting cause after which work that only a request asked for is given up.
-pub const MAX_ATTEMPTS: u32 = 12;
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
 
 /// One look at one unit.
@@ -29,6 +25,16 @@ pub struct Pass<'a> {
     pub failures: u32,
 }
 
+/// What came of a plan.
+#[derive(Default)]
+pub struct Done {
+    /// The objects that were created or changed.
+    pub written: Vec<ObjectRef>,
+    /// Whether a deletion waits for the grace period.
+    pub is_deferred: bool,
+    pub failures: Vec<Failure>,
+}
+
 /// One worker.
 pub async fn work(controller: Arc<Controller>) {
     loop {
@@ -36,30 +42,24 @@ pub async fn work(controller: Arc<Controller>) {
         // This enters the unit in the index, so that a change of its trigger during the pass is not dropped.
         let failures = controller.index().facts(&unit).failures;
         let edited = controller.edited.borrow().contains(&unit.rule);
-        let plan = controller.plan();
+        let rules = controller.rules();
         let pass = Pass { controller: &controller, unit: &unit, cause, failures };
-        let rule = plan.active(&unit.rule).filter(|_| !edited);
+        let rule = rules.active(&unit.rule).filter(|_| !edited);
         let result = match &rule {
             Some(rule) => pass.run(rule).await,
-            None if plan.rules.contains_key(&unit.rule) => {
+            None if rules.contains(&unit.rule) => {
                 pass.again(Duration::from_secs(1));
                 Ok(())
             }
             None => pass.retire().await,
         };
-        let hopeless = |failure: &Failure| {
-            !failure.passing
-                && failures >= MAX_ATTEMPTS
-                && rule.is_some_and(|rule| !rule.synchronizes())
-        };
-        let retried = result.as_ref().is_err_and(|failure| !hopeless(failure));
+        let may_give_up = rule.is_some_and(|rule| !rule.synchronizes());
+        let retried = result.as_ref().is_err_and(|it| !(may_give_up && it.is_hopeless(failures)));
         announce::attempt(&pass, rule.as_ref(), &result, retried);
         if retried {
             pass.again(backoff(failures));
         }
-        let mut index = controller.index();
-        index.facts(&unit).failures = if retried { failures + 1 } else { 0 };
-        index.tidy(&unit);
+        controller.index().finish(&unit, retried);
         controller.queue.finish(&unit);
     }
 }
@@ -73,175 +73,156 @@ impl Pass<'_> {
         self.controller.queue.add_after(self.unit.clone(), self.cause, delay);
     }
 
-    pub fn objects(&self) -> Vec<Owned> {
-        self.controller.index().objects(self.unit)
+    pub fn memory(&self) -> Memory {
+        self.controller.index().memory(self.unit)
     }
 
     async fn run(&self, rule: &Active<'_>) -> Result<(), Failure> {
         let waiting = self.update_requests().await?;
-        let objects = self.objects();
-        let doubtful = objects.iter().any(|owned| !owned.is_verified());
-        let follows = rule.synchronizes() && (self.cause.render || doubtful);
-        if !(follows || self.cause.counts || waiting.iter().any(|it| !it.is_record())) {
+        if !rule.is_due(self.cause, &self.memory())
+            && waiting.iter().all(|it| it.request.is_record())
+        {
             return Ok(());
         }
         let trigger = self.controller.read(&self.unit.trigger).await?;
         let served = self.serve(rule, waiting, trigger.as_ref()).await;
-        let Some(trigger) = trigger else {
-            self.forget_needs();
-            let doomed = objects
-                .into_iter()
-                .filter(|owned| rule.synchronizes() && !owned.outlives_trigger)
-                .collect();
-            if self.remove(doomed, self.cause.witnessed).await? {
-                self.drop_requests(served.record.as_slice()).await?;
+        let followed = match &trigger {
+            Some(_) if served.acted => Ok(()),
+            Some(trigger) => {
+                self.follow(rule, trigger, served.record.as_ref().map(|it| &it.request)).await
             }
-            return served.result;
+            None => {
+                self.wind_up(rule.lifecycle(), &Demand::TriggerGone, served.record.as_slice()).await
+            }
         };
-        let started = served.record.is_some()
-            || self.controller.index().get(self.unit).is_some_and(|it| it.is_started());
-        // What reads the clock or `random` renders anew each time, so it does so only for a reason.
-        let tampered = objects.iter().any(|owned| owned.verified != 0 && !owned.is_verified());
-        let steady = rule.candidate.needs.clock && started && !tampered;
-        let going = trigger.pointer("/metadata/deletionTimestamp").is_some();
-        if !(served.acted || steady || going) && (self.cause.counts || follows && started) {
-            let request = match &served.record {
-                Some(record) => record.over(&trigger),
-                None => self.as_request(rule, &trigger)?,
-            };
-            self.follow(rule, &request, &trigger, served.record.is_some()).await?;
-        }
-        served.result
+        Failure::worst(served.failures.into_iter().chain(followed.err()))
     }
 
-    fn as_request(&self, rule: &Active<'_>, trigger: &Value) -> Result<Request, Failure> {
-        let resource = self.controller.resource(&self.unit.trigger)?;
-        Ok(Request {
-            operation: stored_operation(rule, &resource),
-            ..Request::for_stored(&(&resource).into(), trigger.clone())
-        })
-    }
-
-    /// Acts on a stored trigger, and removes its objects if it has stopped calling for them.
+    /// Acts on the stored trigger.
     async fn follow(
         &self,
         rule: &Active<'_>,
-        request: &Request,
         trigger: &Value,
-        recorded: bool,
+        record: Option<&plan::request::UpdateRequest>,
     ) -> Result<(), Failure> {
-        // Without the record of its request, such a rule cannot be evaluated as it was.
-        let knows_enough = recorded || self.cause.counts || !rule.candidate.needs.request();
-        let visible = recorded || self.controller.is_visible(rule, request);
-        let applies = |interest: &policy_model::Interest| interest.covers(request);
-        if !(knows_enough && visible && rule.candidate.rule.interests().iter().any(applies)) {
-            return Ok(());
-        }
-        if self.act(rule, request, &ObjectRef::of(trigger)).await? {
-            return Ok(());
-        }
-        self.forget_needs();
-        if rule.synchronizes()
-            && (recorded || handover::is_watched(&rule.candidate))
-            && self.trigger_is_to_blame(rule, trigger)
-        {
-            self.remove(self.objects(), true).await?;
-        }
-        Ok(())
-    }
-
-    /// Whether it is a change of the trigger that made the rule stop applying. Unless a watch saw
-    /// one, that is known only if the rule reads nothing else and is older than the change.
-    fn trigger_is_to_blame(&self, rule: &Active<'_>, trigger: &Value) -> bool {
-        let needs = rule.candidate.rule.gate_needs();
-        let edited = self
+        let kind = Served::from(&self.controller.resource(&self.unit.trigger)?);
+        let (stored, memory) = ((&kind, trigger), self.memory());
+        let request = self
             .controller
-            .resource(&self.unit.trigger)
-            .ok()
-            .and_then(|it| rule.record.edited.get(&resource_key(&it)));
-        self.cause.trigger_changed
-            || !(needs.outside || needs.namespace || needs.clock)
-                && edited.is_some_and(|at| observe::version(trigger) > *at)
+            .with_engine(|engine| rule.request_for(stored, record, (self.cause, &memory), engine));
+        let Some(request) = request else { return Ok(()) };
+        let revision = plan::revision(rule.candidate.policy);
+        let mut attempt = self.controller.index().resume(self.unit, STORED, &revision, None);
+        let result = match self.act(rule, &request, &ObjectRef::of(trigger), &mut attempt).await {
+            Ok(Some(unmatched)) => {
+                let demand = rule.blame(unmatched, stored, record.is_some(), self.cause);
+                self.wind_up(rule.lifecycle(), &demand, &[]).await
+            }
+            acted => acted.map(drop),
+        };
+        if result.is_err() {
+            self.controller.index().suspend(self.unit, STORED, attempt);
+        }
+        result
     }
 
-    /// Carries the rule out for a request. Returns false if it does not match or its preconditions fail.
-    pub async fn act(
+    /// Carries the rule out for a request. If it does not apply, returns what that proves.
+    pub async fn act<'r>(
         &self,
-        rule: &Active<'_>,
+        rule: &Active<'r>,
         request: &Request,
         trigger: &ObjectRef,
-    ) -> Result<bool, Failure> {
+        attempt: &mut Attempt,
+    ) -> Result<Option<Demand<'r>>, Failure> {
         if rule.candidate.rule.action() == Action::MutateExisting {
-            return self.mutate(rule, request).await.map(|()| true);
+            return self.mutate(rule, request, attempt).await.map(|()| None);
         }
-        let (generation, secrets) =
-            self.controller.evaluate(request, |it| (it.generate(&rule.candidate), it.secrets()));
-        let Some(generation) = generation else { return Ok(false) };
-        let outcome = &generation.outcome;
-        if rule.synchronizes() && outcome.verdict != Verdict::Skip {
-            self.note_sources(&generation.sources);
-        }
-        match outcome.verdict {
-            _ if !outcome.exceptions.is_empty() => {
+        let (demand, secrets) = self
+            .controller
+            .evaluate(request, &attempt.moment, |it| Demand::of(rule, request, trigger, it));
+        let render = match &demand {
+            Demand::Rendered(render) => render,
+            Demand::Excepted(outcome) => {
                 self.controller.reporter.report(trigger.clone(), "", [outcome]);
-                return Ok(true);
+                return Ok(None);
             }
-            Verdict::Skip => return Ok(false),
-            Verdict::Error | Verdict::Fail => {
-                // The render is incomplete, but a source that it missed is proven gone.
-                let missing: Vec<_> = generation.missing_sources.iter().map(key).collect();
-                let mut bereft = self.objects();
-                bereft.retain(|owned| {
-                    rule.synchronizes() && owned.source.is_some_and(|it| missing.contains(&it))
-                });
-                self.remove(bereft, self.cause.witnessed).await?;
-                return Err(Failure::lasting(&*outcome.message));
-            }
-            Verdict::Pass => {}
+            _ => return Ok(Some(demand)),
+        };
+        if rule.synchronizes() && self.controller.index().expect(self.unit, &render.sources) {
+            self.controller.review.notify_one();
         }
+        let done = self.converge(rule.lifecycle(), &demand).await;
+        announce::generated(self.controller, &render.outcome, request, trigger, &done.written);
+        announce::without(&secrets, Failure::worst(done.failures)).map(|()| None)
+    }
 
-        let written = self.write_all(rule, &generation, request, trigger).await;
-        written.map_err(|failure| failure.without(&secrets))?;
-        if !rule.synchronizes() {
-            return generation.missing_sources.first().map_or(Ok(true), |it| {
-                Err(Failure::lasting(format!("the source {it} does not exist")))
-            });
-        }
-        let rendered: Vec<_> =
-            generation.objects.iter().map(|it| ObjectRef::of(&it.object)).collect();
-        let mut dropped = self.objects();
-        dropped.retain(|owned| !rendered.iter().any(|it| identity(it) == identity(&owned.object)));
-        // Taking a kind out of a rule spares its clones, as removing the rule would.
-        if rule.candidate.rule.lifecycle().is_some_and(|it| it.orphans_clones)
-            && !self.cause.trigger_changed
+    /// Lets go of the unit's objects as far as the demand proves, and then of these requests.
+    pub async fn wind_up(
+        &self,
+        lifecycle: Lifecycle,
+        demand: &Demand<'_>,
+        requests: &[crate::requests::Waiting],
+    ) -> Result<(), Failure> {
+        self.controller.index().expect(self.unit, &[]);
+        let done = self.converge(lifecycle, demand).await;
+        Failure::worst(done.failures)?;
+        if done.is_deferred { Ok(()) } else { self.drop_requests(requests).await }
+    }
+
+    /// Observes, plans and writes.
+    async fn converge(&self, lifecycle: Lifecycle, demand: &Demand<'_>) -> Done {
+        let (controller, held) = (self.controller, self.memory().held);
+        let since = controller.index().facts(self.unit).orphaned_since.unwrap_or_else(Instant::now);
+        let grace = controller.flags.orphan_grace_period.saturating_sub(since.elapsed());
+        let rules = controller.rules();
+        let is_in_force = |rule: &_| rules.contains(rule);
+        let mut observation = Observation::new(self.unit, lifecycle, demand, &held);
+        observation.cause = self.cause;
+        observation.grace_is_over = grace.is_zero();
+        observation.kinds = controller.ledgers.kinds(&self.unit.rule.policy).await;
+        observation.is_in_force = &is_in_force;
+        observation.copy_limit = controller.flags.max_saved_copy_bytes;
+        // Two workers must not both find room for the last copy that fits.
+        let mut shelving = None;
+        while let reads = observation.unread()
+            && !reads.is_empty()
         {
-            let still_cloned = |kind: &str| generation.sources.iter().any(|it| it.kind == kind);
-            dropped.retain(|owned| owned.source.is_none() || still_cloned(&owned.object.kind));
-        }
-        // A clone may be restored from backup before its source is.
-        let certain = self.cause.witnessed || dropped.iter().all(|owned| owned.source.is_none());
-        self.remove(dropped, certain).await.map(|_| true)
-    }
-
-    fn note_sources(&self, sources: &[ObjectRef]) {
-        let mut index = self.controller.index();
-        index.facts(self.unit).sources = sources.to_vec();
-        for source in sources {
-            if index.source_kinds.insert((source.api_version.clone(), source.kind.clone())) {
-                self.controller.review.notify_one();
+            for read in reads {
+                match read {
+                    Read::Object(object) => {
+                        observation.saw_object(&object, controller.read(&object).await)
+                    }
+                    Read::Copies(namespace) => {
+                        if shelving.is_none() {
+                            shelving = Some(controller.shelving.lock().await);
+                        }
+                        let parts = controller.copies_of(&namespace).await;
+                        observation.saw_copies(namespace, parts);
+                    }
+                }
             }
         }
-    }
-
-    /// The unit no longer waits for a source, or for another's object.
-    pub fn forget_needs(&self) {
-        let mut index = self.controller.index();
-        let facts = index.facts(self.unit);
-        (facts.sources, facts.contends) = (Vec::new(), false);
+        let plan = observation.plan();
+        let is_deferred = plan.kept.iter().any(|(_, why)| *why == Kept::ForNow);
+        let done = Done { is_deferred, ..self.carry_out(plan, lifecycle).await };
+        // A look that failed has not shown that the orphans are wanted again.
+        let stays = is_deferred || !done.failures.is_empty() && grace.is_zero();
+        controller.index().facts(self.unit).orphaned_since = stays.then_some(since);
+        if is_deferred {
+            controller.queue.add_after(self.unit.clone(), self.cause | Cause::RENDER, grace);
+        }
+        done
     }
 }
 
-/// Whether the API server refused a write because its namespace is going.
-pub fn is_namespace_closing(error: &cluster::Error) -> bool {
-    error.code() == 403 && error.to_string().contains("because it is being terminated")
+impl Controller {
+    async fn copies_of(&self, namespace: &str) -> Result<Vec<Value>, Failure> {
+        let mut parts = Vec::new();
+        for resource in [cluster::Resource::config_maps(), cluster::Resource::secrets()] {
+            let query = self.context.client.query(&resource).namespace(&self.context.namespace);
+            let listed = query.labels(&copies::selector(Some(namespace))).metadata_only().list();
+            parts.extend(listed.try_collect::<Vec<_>>().await?);
+        }
+        Ok(parts)
+    }
 }

@@ -6,13 +6,8 @@ use std::{
     time::Duration,
 };
 
-use cluster::{
-    Catalog, Error, Policies, Resource,
-    generated::RuleRecord,
-    handover::{self, PolicyId, RuleId},
-    object,
-    watch::Backoff,
-};
+use cluster::{Catalog, Error, Policies, Resource, object, watch::Backoff};
+use plan::{Cause, PolicyId, RuleId, RuleRecord, ledger::resource_key};
 use policy_model::{Candidate, ObjectRef};
 use tokio::{
     sync::watch,
@@ -22,11 +17,9 @@ use tokio::{
 
 use crate::{
     controller::Controller,
-    ledger::resource_key,
     observe::{self, Subject},
-    plan::Plan,
-    queue::Cause,
-    reconcile,
+    problems, reconcile,
+    rules::Rules,
 };
 
 /// How soon what failed or is unfinished is looked at again.
@@ -40,7 +33,7 @@ struct Supervisor {
     watches: HashMap<Subject, (AbortHandle, watch::Receiver<bool>)>,
     /// For each rule, what its triggers were last gone through for.
     scans: HashMap<Arc<RuleId>, (String, AbortHandle)>,
-    /// Whether the plan has been published before, so that a change in it was witnessed.
+    /// Whether the rules have been published before, so that a change in them was witnessed.
     started: bool,
 }
 
@@ -67,7 +60,7 @@ pub async fn run(controller: Arc<Controller>, mut policies: Policies) {
         if sweeping {
             sweep = Instant::now() + interval;
         }
-        let settled = supervisor.pass(Plan::new(snapshot, &served), &served, sweeping).await;
+        let settled = supervisor.pass(Rules::new(snapshot, &served), &served, sweeping).await;
         tokio::select! {
             Ok(()) = policies.changed() => {}
             Ok(()) = catalog.changed() => {}
@@ -79,17 +72,21 @@ pub async fn run(controller: Arc<Controller>, mut policies: Policies) {
 
 impl Supervisor {
     /// Returns whether nothing is left to try again.
-    async fn pass(&mut self, mut plan: Plan, catalog: &Catalog, sweeping: bool) -> bool {
+    async fn pass(&mut self, mut rules: Rules, catalog: &Catalog, sweeping: bool) -> bool {
         let controller = self.controller.clone();
         while self.tasks.try_join_next().is_some() {}
         let mut settled = true;
-        controller.edited.send_replace(controller.plan().edited_in(&plan));
+        let edited = controller.rules().edited_in(&rules);
+        let failing = controller.problems.take(|rule| edited.contains(rule));
+        controller.edited.send_replace(edited);
         let policies: BTreeSet<PolicyId> =
-            plan.rules.keys().map(|rule| rule.policy.clone()).collect();
+            rules.entries.keys().map(|rule| rule.policy.clone()).collect();
         for policy in &policies {
-            match self.take_up(&plan, policy).await {
-                Ok(mut records) => (plan.rules.iter_mut().filter(|(id, _)| id.policy == *policy))
-                    .for_each(|(id, planned)| planned.record = records.remove(&id.rule)),
+            match self.take_up(&rules, policy).await {
+                Ok(mut records) => {
+                    (rules.entries.iter_mut().filter(|(id, _)| id.policy == *policy))
+                        .for_each(|(id, entry)| entry.record = records.remove(&id.rule))
+                }
                 Err(fault) => {
                     tracing::warn!(
                         policy = policy.name,
@@ -103,48 +100,48 @@ impl Supervisor {
                 }
             }
         }
-        let plan = Arc::new(plan);
-        let before = controller.plan.send_replace(plan.clone());
+        let rules = Arc::new(rules);
+        let before = controller.rules.send_replace(rules.clone());
         controller.edited.send_replace(HashSet::new());
-        let removed = controller.index().units(|unit, _| {
-            before.rules.contains_key(&unit.rule) && !plan.rules.contains_key(&unit.rule)
-        });
+        let removed = controller
+            .index()
+            .units(|unit, _| before.contains(&unit.rule) && !rules.contains(&unit.rule));
         removed.into_iter().for_each(|unit| controller.queue.add(unit, Cause::WITNESSED));
+        failing.into_iter().for_each(|unit| controller.queue.add(unit, Cause::default()));
         if sweeping {
             let all = controller.index().units(|_, _| true);
             all.into_iter().for_each(|unit| controller.queue.add(unit, Cause::RENDER));
         }
-        self.keep_watches(&plan, catalog).await;
-        self.scan(&plan, sweeping);
+        self.keep_watches(&rules, catalog).await;
+        self.scan(&rules, sweeping);
         if !std::mem::replace(&mut self.started, true) {
+            self.tasks.spawn(problems::publish(controller.clone()));
             for _ in 0..controller.flags.gen_workers {
                 self.tasks.spawn(reconcile::work(controller.clone()));
             }
         }
-        self.close_ledgers(&plan, catalog).await && settled
+        self.close_ledgers(&rules, catalog).await && settled
     }
 
     /// Writes the ledger for the policy's revision, which is what makes it Ready.
     async fn take_up(
         &self,
-        plan: &Plan,
+        rules: &Rules,
         id: &PolicyId,
     ) -> Result<BTreeMap<String, RuleRecord>, String> {
-        let rules: Vec<_> = (plan.rules.iter().filter(|(rule, _)| rule.policy == *id))
-            .filter_map(|(_, planned)| {
-                Some((plan.candidate(planned)?, planned.triggers.as_slice()))
-            })
+        let own: Vec<_> = (rules.entries.iter().filter(|(rule, _)| rule.policy == *id))
+            .filter_map(|(_, entry)| Some((rules.candidate(entry)?, entry.triggers.as_slice())))
             .collect();
-        let Some(policy) = rules.first().map(|(candidate, _)| candidate.policy) else {
+        let Some(policy) = own.first().map(|(candidate, _)| candidate.policy) else {
             return Ok(BTreeMap::new());
         };
         let old = self.controller.ledgers.get(id).await.unwrap_or_default();
-        let (revision, uid) = (handover::revision(policy), &policy.reference().uid);
+        let (revision, uid) = (plan::revision(policy), &policy.reference().uid);
         if old.revision == revision {
             return Ok(old.rules);
         }
         // Triggers that came with a new policy, before we saw it, are not from before it.
-        let stored = plan
+        let stored = rules
             .snapshot
             .stored
             .iter()
@@ -154,36 +151,21 @@ impl Supervisor {
         });
         let since_time = created.unwrap_or_else(cluster::micro_time);
         let (mut records, mut kinds) = (old.rules.clone(), old.kinds.clone());
-        for (candidate, triggers) in rules {
+        for (candidate, triggers) in own {
             let lifecycle = candidate.rule.lifecycle().unwrap_or_default();
             let now = self.versions(&candidate, triggers).await?;
-            let earlier = old
-                .rules
-                .get(candidate.rule.name())
-                .filter(|it| old.uid == *uid && !it.since.is_empty());
-            let record = RuleRecord {
-                since: now
-                    .clone()
-                    .into_iter()
-                    .chain(earlier.into_iter().flat_map(|it| it.since.clone()))
-                    .collect(),
-                since_time: earlier.map_or(&since_time, |it| &it.since_time).clone(),
-                edited: now,
-                deletes_data: lifecycle.deletes_with_rule(false),
-                deletes_clones: lifecycle.deletes_with_rule(true),
-            };
+            let record = old.renewed(uid, (candidate.rule.name(), lifecycle), now, &since_time);
             records.insert(candidate.rule.name().into(), record);
             let catalog = self.controller.context.discovery.current();
-            let targets = candidate.rule.accesses().iter().filter(|_| lifecycle.synchronize);
-            kinds.extend(
-                targets
-                    .filter_map(|access| catalog.select(&access.kinds).next())
-                    .map(|it| (it.api_version(), it.kind.clone())),
-            );
+            let targets =
+                candidate.rule.generated_kinds().into_iter().filter(|_| lifecycle.synchronize);
+            let targets = targets.filter_map(|it| catalog.select(&it).next());
+            kinds.extend(targets.map(|it| (it.api_version(), it.kind.clone())));
         }
         let written = self.controller.ledgers.edit(id, |ledger| {
             (ledger.uid, ledger.revision, ledger.fault, ledger.rules) =
                 (uid.clone(), revision, None, records.clone());
+            (ledger.problem, ledger.forbidden) = (None, None);
             ledger.kinds.extend(kinds);
         });
         written.await.map_err(|error| {
@@ -205,16 +187,18 @@ impl Supervisor {
         {
             let path = resource.path(candidate.policy.namespace().unwrap_or_default(), "");
             match client.get(&format!("{path}?limit=1")).await {
-                Ok(list) => _ = versions.insert(resource_key(resource), observe::version(&list)),
+                Ok(list) => {
+                    _ = versions.insert(resource_key(&resource.into()), plan::version(&list))
+                }
                 // Its UpdateRequests still bring it work.
-                Err(_) if !handover::is_watched(candidate) => {}
+                Err(_) if !plan::is_watched(candidate) => {}
                 Err(error) => return Err(unlisted(resource, &error)),
             }
         }
         Ok(versions)
     }
 
-    async fn keep_watches(&mut self, plan: &Plan, catalog: &Catalog) {
+    async fn keep_watches(&mut self, rules: &Rules, catalog: &Catalog) {
         let controller = &self.controller;
         let resource = |(api_version, kind): (String, String)| {
             controller.resource(&ObjectRef { api_version, kind, ..ObjectRef::default() }).ok()
@@ -222,14 +206,14 @@ impl Supervisor {
         let generated = controller.ledgers.all().await.into_iter().flat_map(|ledger| ledger.kinds);
         let mut wanted: HashSet<Subject> =
             generated.filter_map(resource).map(Subject::Generated).collect();
-        let triggers = plan
+        let triggers = rules
             .all_active()
             .filter(|rule| rule.synchronizes())
-            .flat_map(|rule| rule.triggers.to_vec());
+            .flat_map(|rule| rules.triggers(rule.id).to_vec());
         wanted.extend(triggers.map(Subject::Triggers));
         let sources = {
             let mut index = controller.index();
-            if plan.rules.is_empty() {
+            if rules.entries.is_empty() {
                 index.source_kinds.clear();
             }
             index.source_kinds.clone()
@@ -252,16 +236,17 @@ impl Supervisor {
     }
 
     /// Goes through the stored triggers of each rule that is new or has changed.
-    fn scan(&mut self, plan: &Plan, sweeping: bool) {
+    fn scan(&mut self, rules: &Rules, sweeping: bool) {
         self.scans
-            .extract_if(|rule, _| !plan.rules.contains_key(rule))
+            .extract_if(|rule, _| !rules.contains(rule))
             .for_each(|(_, (_, task))| task.abort());
-        for rule in plan.all_active().filter(|rule| rule.synchronizes() || rule.covers_existing()) {
-            let kinds: Vec<_> = rule.triggers.iter().map(resource_key).collect();
+        for rule in rules.all_active().filter(|rule| rule.synchronizes() || rule.covers_existing())
+        {
+            let kinds: Vec<_> = rules.triggers(rule.id).iter().map(Resource::to_string).collect();
             let exceptions =
                 if rule.synchronizes() { rule.candidate.exception_keys() } else { Vec::new() };
             let state =
-                format!("{} {kinds:?} {exceptions:?}", handover::revision(rule.candidate.policy));
+                format!("{} {kinds:?} {exceptions:?}", plan::revision(rule.candidate.policy));
             // What an unsynchronized rule has made is the user's to delete, so a sweep leaves it.
             let again =
                 sweeping && (rule.synchronizes() || rule.candidate.rule.runs_on_policy_update());
@@ -288,17 +273,13 @@ impl Supervisor {
     }
 
     /// Strikes out the removed rules that have nothing left to delete. Returns whether none remain.
-    async fn close_ledgers(&self, plan: &Plan, catalog: &Catalog) -> bool {
+    async fn close_ledgers(&self, rules: &Rules, catalog: &Catalog) -> bool {
         let (controller, mut closed) = (&self.controller, true);
         for ledger in controller.ledgers.all().await {
             let id = |rule: &String| RuleId { policy: ledger.policy.clone(), rule: rule.clone() };
-            let mut open: BTreeSet<_> = ledger
-                .rules
-                .keys()
-                .filter(|rule| plan.rules.contains_key(&id(rule)))
-                .cloned()
-                .collect();
-            let current = plan.rules.keys().any(|rule| rule.policy == ledger.policy);
+            let mut open: BTreeSet<_> =
+                ledger.rules.keys().filter(|rule| rules.contains(&id(rule))).cloned().collect();
+            let current = rules.entries.keys().any(|rule| rule.policy == ledger.policy);
             if current && open.len() == ledger.rules.len() {
                 continue;
             }
@@ -314,8 +295,7 @@ impl Supervisor {
                         .is_some_and(|(_, listed)| *listed.borrow()),
                     Err(_) => !catalog.unreachable.contains(api_version),
                 };
-            for (name, record) in
-                ledger.rules.iter().filter(|(name, _)| !plan.rules.contains_key(&id(name)))
+            for (name, record) in ledger.rules.iter().filter(|(name, _)| !rules.contains(&id(name)))
             {
                 let rule = id(name);
                 let doomed = |facts: &crate::index::Facts| {

@@ -1,22 +1,16 @@
-//! Creates, adopts and repairs generated objects.
+//! Carries a plan out, and remembers what it has shown.
 
 use std::time::Duration;
 
-use cluster::{
-    Resource,
-    generated::{Claim, Ownership, drift, identity, marked},
-    object,
-};
-use policy_model::{Generation, ObjectRef, Operation, Request};
+use cluster::{Error, Resource};
+use plan::{Claim, Failure, Held, Nature, Plan, Reason, Step, Write, identity, version};
+use policy_model::{Lifecycle, ObjectRef};
 use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::{
     announce,
-    controller::Failure,
-    index::{Owned, Unit},
-    plan::Active,
-    reconcile::{Pass, backoff, is_namespace_closing},
+    reconcile::{Done, Pass, backoff},
 };
 
 /// Repairs closer together than this count as a fight with another controller.
@@ -25,161 +19,151 @@ const CALM: Duration = Duration::from_secs(90);
 const PROMPT_REPAIRS: u32 = 5;
 
 impl Pass<'_> {
-    /// Makes every object of a render exist. One that fails holds up no other.
-    pub async fn write_all(
-        &self,
-        rule: &Active<'_>,
-        generation: &Generation<'_>,
-        request: &Request,
-        trigger: &ObjectRef,
-    ) -> Result<(), Failure> {
-        self.controller.index().facts(self.unit).contends = false;
-        let (mut result, mut written) = (Ok(()), Vec::new());
-        for generated in &generation.objects {
-            let (wanted, ownership) =
-                marked(generated, rule.id, trigger, request.operation == Operation::Delete);
-            match self.write(rule, wanted, ownership).await {
-                Ok(stored) => written.extend(stored),
-                Err(failure) => {
-                    result = Err(Failure {
-                        message: format!(
-                            "{}: {}",
-                            ObjectRef::of(&generated.object),
-                            failure.message
-                        ),
-                        ..failure
-                    })
-                }
+    pub async fn carry_out(&self, plan: Plan, lifecycle: Lifecycle) -> Done {
+        let Plan { kinds, steps, failures, verified, forgotten, contenders, kept: _ } = plan;
+        let mut done = Done { failures, ..Done::default() };
+        if !kinds.is_empty() {
+            let policy = &self.unit.rule.policy;
+            if let Err(error) =
+                self.controller.ledgers.edit(policy, |it| it.kinds.extend(kinds)).await
+            {
+                done.failures.push(error.into());
+                return done;
+            }
+            self.controller.review.notify_one();
+        }
+        {
+            let mut index = self.controller.index();
+            forgotten.iter().for_each(|object| index.disown(self.unit, object));
+            contenders.iter().for_each(|(unit, object)| index.contend(unit, object));
+            for held in verified.into_iter().filter(|_| lifecycle.synchronize) {
+                index.own(self.unit, held);
             }
         }
-        announce::generated(self.controller, &generation.outcome, request, trigger, &written);
-        result
+        for step in steps.iter().filter(|step| !self.is_fighting(step)) {
+            let stored = match self.take(step).await {
+                Ok(stored) => stored,
+                Err(failure) => {
+                    done.failures.push(failure.about(&step.object));
+                    continue;
+                }
+            };
+            announce::stepped(self, step);
+            let Some(stored) = stored else {
+                self.controller.index().disown(self.unit, &step.object);
+                continue;
+            };
+            if let (Claim::Ours(ownership), true) = (Claim::of(&stored), lifecycle.synchronize) {
+                self.controller.index().own(self.unit, Held::new(&ownership, &stored).verified());
+            }
+            // The API server may have found that an update changes nothing.
+            let is_unchanged = |write: &Write| matches!(write, Write::Update { object, .. } if version(object) == version(&stored));
+            if step.reason != Reason::Orphaned && !step.writes.iter().any(is_unchanged) {
+                done.written.push(ObjectRef::of(&stored));
+            }
+        }
+        done
     }
 
-    /// Returns the object if it was written.
-    async fn write(
-        &self,
-        rule: &Active<'_>,
-        mut wanted: Value,
-        mut ownership: Ownership,
-    ) -> Result<Option<ObjectRef>, Failure> {
-        let (controller, target) = (self.controller, ObjectRef::of(&wanted));
-        let resource = controller.resource(&target)?;
-        if rule.synchronizes() {
-            let kind = (target.api_version.clone(), target.kind.clone());
-            if controller
-                .ledgers
-                .edit(&rule.id.policy, |ledger| _ = ledger.kinds.insert(kind))
-                .await?
-            {
-                controller.review.notify_one();
+    /// Returns the object as it is stored afterwards.
+    async fn take(&self, step: &Step) -> Result<Option<Value>, Failure> {
+        let resource = self.controller.resource(&step.object)?;
+        let mut result = Ok(None);
+        for write in &step.writes {
+            result = self.send(&resource, &step.object, write).await;
+            match (&result, write) {
+                (Err(refusal), Write::Update { .. })
+                    if refusal.code() == 422 && !step.if_immutable.is_empty() =>
+                {
+                    for write in &step.if_immutable {
+                        result = self.send(&resource, &step.object, write).await;
+                        if result.is_err() {
+                            break;
+                        }
+                    }
+                }
+                (Err(_), _) => break,
+                (Ok(_), _) => {}
             }
         }
-        let stored =
-            controller.context.client.find(&resource.path(&target.namespace, &target.name)).await?;
-        let lifecycle = rule.candidate.rule.lifecycle().unwrap_or_default();
-        let shared = lifecycle.server_side_apply;
-        let mut may_write = |stored| match lifecycle.synchronize {
-            true => self.claim(stored, &mut ownership),
-            false => lifecycle.reapplies && self.has_made(stored),
-        };
-        if stored.as_ref().is_some_and(|stored| !may_write(stored)) {
-            return Ok(None);
-        }
-        ownership.stamp(&mut wanted);
-        let wanted = &wanted;
-        let after = match &stored {
-            Some(stored) if !drift::has_drifted(wanted, stored, shared) => stored.clone(),
-            _ if self.is_fighting(&target) => return Ok(None),
-            _ => match self.send(&resource, wanted, stored.as_ref(), shared).await {
-                Err(error) if is_namespace_closing(&error) => {
-                    controller.index().disown(self.unit, &target);
-                    return Ok(None);
+        match result {
+            Err(error) if is_namespace_closing(&error) && matches!(step.reason, Reason::Absent) => {
+                Ok(None)
+            }
+            result => result.map_err(|error| {
+                let mut failure = Failure::from(error);
+                for write in &step.writes {
+                    if let Write::Create { object, .. } | Write::Update { object, .. } = write {
+                        announce::hide_values(&mut failure, object);
+                    }
                 }
-                sent => sent.map_err(|error| without_values(error.into(), wanted))?,
-            },
-        };
-        if rule.synchronizes() {
-            controller.index().own(self.unit, Owned::new(&ownership, &after, true));
+                // The policy is sound, but the stored object cannot become what it says.
+                if failure.nature == Nature::Lasting && step.reason != Reason::Absent {
+                    failure.nature = Nature::Blocked;
+                }
+                failure
+            }),
         }
-        Ok(stored
-            .is_none_or(|before| object::version(&before) != object::version(&after))
-            .then(|| ObjectRef::of(&after)))
     }
 
     async fn send(
         &self,
         resource: &Resource,
-        wanted: &Value,
-        stored: Option<&Value>,
-        shared: bool,
-    ) -> Result<Value, cluster::Error> {
-        let (client, path) = (&self.controller.context.client, |name| {
-            resource.path(object::namespace(wanted), name)
-        });
-        match stored {
-            _ if shared => client.apply(&path(object::name(wanted)), "kanon", wanted).await,
-            Some(stored) => {
-                client
-                    .replace(&path(object::name(wanted)), &drift::replacement(wanted, stored))
-                    .await
+        target: &ObjectRef,
+        write: &Write,
+    ) -> Result<Option<Value>, Error> {
+        let (controller, client) = (self.controller, &self.controller.context.client);
+        let collection = resource.path(&target.namespace, "");
+        let path = resource.path(&target.namespace, &target.name);
+        let unless_it_exists = |created: Result<Value, Error>| match created {
+            Err(error) if error.code() != 409 => Err(error),
+            _ => Ok(None),
+        };
+        match write {
+            Write::Save(part) => {
+                let shelf = Resource::holding(part).path(&controller.context.namespace, "");
+                unless_it_exists(client.create(&shelf, part).await)
             }
-            None => client.create(&path(""), wanted).await,
-        }
-    }
-
-    fn has_made(&self, stored: &Value) -> bool {
-        let Claim::Ours(before) = Claim::of(stored) else { return false };
-        !before.preexisting && Unit::new(before.rule.into(), &before.trigger) == *self.unit
-    }
-
-    /// Whether the unit may write a stored object under a name that its rule yields. One that was
-    /// not generated is kept in step like any other, but marked so that it is never deleted.
-    fn claim(&self, stored: &Value, ownership: &mut Ownership) -> bool {
-        let target = ObjectRef::of(stored);
-        match Claim::of(stored) {
-            Claim::Inherited(_) => true,
-            Claim::Foreign => {
-                // Its marks may have been taken off, but then its UID shows that we made it.
-                let made = |owned: &Owned| owned.object.uid == target.uid && !owned.preexisting;
-                ownership.preexisting = !self.objects().iter().any(made);
-                true
+            Write::Create { object, apply: false } => {
+                client.create(&collection, object).await.map(Some)
             }
-            Claim::Ours(before) => {
-                ownership.preexisting = before.preexisting;
-                let owner = Unit::new(before.rule.into(), &before.trigger);
-                if owner == *self.unit {
-                    return true;
-                }
-                // Among triggers that yield one name, the last to change or be requested has it.
-                let is_latest = self.cause.trigger_changed || !self.cause.render;
-                let takes = is_latest || !self.controller.plan().rules.contains_key(&owner.rule);
-                self.controller.index().contend(if takes { &owner } else { self.unit }, &target);
-                takes
+            Write::Create { object, apply: true } => {
+                // An apply ignores the version if it creates, and otherwise fails on this one.
+                let mut object = object.clone();
+                policy_model::document::overlay(
+                    &mut object,
+                    &serde_json::json!({ "metadata": { "resourceVersion": "1" } }),
+                );
+                client.apply(&path, "kanon", &object).await.map(Some)
+            }
+            Write::Update { object, apply: false } => client.replace(&path, object).await.map(Some),
+            Write::Update { object, apply: true } => {
+                client.apply(&path, "kanon", object).await.map(Some)
+            }
+            Write::Rehearse(object) => {
+                unless_it_exists(client.create(&format!("{collection}?dryRun=All"), object).await)
+            }
+            Write::Delete(seen) => {
+                client.delete(&path, seen, Some("Background")).await.map(|()| None)
             }
         }
     }
 
     /// Whether to put a repair off, because another controller keeps undoing ours.
-    fn is_fighting(&self, target: &ObjectRef) -> bool {
+    fn is_fighting(&self, step: &Step) -> bool {
         let mut index = self.controller.index();
         let facts = index.facts(self.unit);
-        let tampered = |owned: &Owned| {
-            identity(&owned.object) == identity(target)
-                && owned.verified != 0
-                && !owned.is_verified()
-        };
-        if self.cause.render || !facts.objects.iter().any(tampered) {
+        let tampered =
+            |it: &Held| identity(&it.object) == identity(&step.object) && it.is_tampered();
+        if self.cause.render || step.deletes() || !facts.objects.iter().any(tampered) {
             return false;
         }
         let (count, last) =
             facts.repairs.filter(|(_, last)| last.elapsed() < CALM).unwrap_or((0, Instant::now()));
         let allowance =
             PROMPT_REPAIRS.saturating_mul(facts.objects.len().try_into().unwrap_or(u32::MAX));
-        let pause = count
-            .checked_sub(allowance)
-            .map_or(Duration::ZERO, backoff)
-            .saturating_sub(last.elapsed());
+        let pause = count.checked_sub(allowance).map_or(Duration::ZERO, backoff);
+        let pause = pause.saturating_sub(last.elapsed());
         if pause.is_zero() {
             facts.repairs = Some((count.saturating_add(1), Instant::now()));
         } else {
@@ -189,18 +173,7 @@ impl Pass<'_> {
     }
 }
 
-/// An API server's complaint may quote what it was sent.
-pub fn without_values(mut failure: Failure, sent: &Value) -> Failure {
-    if object::text(sent, "/kind") == "Secret" {
-        let values = cluster::handover::SECRET_DATA
-            .iter()
-            .filter_map(|field| sent.get(field)?.as_object())
-            .flatten();
-        for secret in
-            values.filter_map(|(_, value)| value.as_str()).filter(|secret| secret.len() > 3)
-        {
-            failure.message = failure.message.replace(secret, "[redacted]");
-        }
-    }
-    failure
+/// Whether the API server refused a write because its namespace is going.
+fn is_namespace_closing(error: &Error) -> bool {
+    error.code() == 403 && error.to_string().contains("because it is being terminated")
 }

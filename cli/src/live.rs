@@ -85,7 +85,7 @@ impl Cluster {
     /// `None` on proof that the object does not exist.
     pub fn find(&self, object: &ObjectRef) -> Result<Option<Value>> {
         let catalog = self.discovery.current();
-        let resource = catalog.by_kind(&object.api_version, &object.kind);
+        let resource = catalog.of_object(object);
         let resource = resource.with_context(|| format!("{} is not served", object.gvk()))?;
         let found = self.wait(self.client.find(&resource.path(&object.namespace, &object.name)));
         found.with_context(|| format!("cannot read {object}"))

@@ -15,8 +15,10 @@ mod manifests;
 mod matchable;
 mod mocks;
 mod origin;
+mod planning;
 mod preview;
 mod remote;
+mod restore;
 mod sources;
 mod store;
 mod terminal;
@@ -65,6 +67,8 @@ enum Command {
     Preview(preview::Options),
     /// Checks an installation of Kanon or Kyverno, and says how to mend each fault
     Doctor(doctor::Options),
+    /// Lists the saved copies of objects that generate rules took over, or puts one back
+    Restore(restore::Options),
     /// Evaluates and explains JMESPath expressions
     #[command(subcommand)]
     Jp(jp::Command),
@@ -110,6 +114,7 @@ fn run(cli: Cli) -> Result<u8> {
         Command::Explain(options) => explain::run(&options, kubeconfig, out)?,
         Command::Preview(options) => preview::run(&options, kubeconfig, out)?,
         Command::Doctor(options) => doctor::run(&options, kubeconfig, out)?,
+        Command::Restore(options) => restore::run(&options, kubeconfig, out).map(|()| 0)?,
         Command::Test(options) => test::run(&options, out)?,
         Command::Jp(command) => jp::run(&command, out).map(|()| 0)?,
         Command::Version => writeln!(out, "Version: {}", env!("CARGO_PKG_VERSION")).map(|()| 0)?,

@@ -12,11 +12,8 @@ use std::{io::Write, path::Path};
 
 use anyhow::Result;
 use clap::Args;
-use cluster::{
-    Resource, Settings,
-    handover::{self, RuleId},
-    object,
-};
+use cluster::{Resource, Settings};
+use plan::RuleId;
 use policy_model::{
     Action, Candidate, Decision, Evaluation, Operation, Request, Rounds, Sequence, Trace,
 };
@@ -131,19 +128,13 @@ impl Preview<'_> {
             ..request.clone()
         };
         self.compare_mutations([&update, &request]);
-        for rule in
-            self.proposal.changed_rules(&self.proposal.after).filter(|it| self.can_judge(it))
+        for rule in self
+            .proposal
+            .changed_rules(&self.proposal.after)
+            .filter(|it| plan::is_background(it.rule.action()) && self.can_judge(it))
         {
-            let covered =
-                |request: &&Request| rule.rule.interests().iter().any(|it| it.covers(request));
-            let Some(request) = [&request, &update].into_iter().find(covered) else { continue };
-            let generated = object::label(&request.object, handover::POLICY_NAME).is_some();
-            match rule.rule.action() {
-                _ if !rule.is_in_reach(request)
-                    || (generated && rule.rule.skips_background_requests()) => {}
-                Action::Generate => self.generate(&rule, request, holdings),
-                Action::MutateExisting => self.mutate_targets(&rule, request),
-                _ => {}
+            if rule.rule.interests().iter().any(|it| it.kinds.selects(&resource.into())) {
+                self.follow(rule, resource, &request.object, holdings);
             }
         }
     }
@@ -203,7 +194,7 @@ impl Preview<'_> {
             unserved.map(|it| format!("{} is not served", it.kinds)).collect();
         let covers_existing =
             rule.runs_on_policy_update() || rule.lifecycle().is_some_and(|it| it.generate_existing);
-        if handover::is_background(rule.action()) && !covers_existing {
+        if plan::is_background(rule.action()) && !covers_existing {
             reasons.push("it also acts for each trigger that is created or changed later".into());
         }
         if candidate.needs.old_object {

@@ -76,6 +76,12 @@ impl Error {
     }
 }
 
+impl From<Error> for plan::Failure {
+    fn from(error: Error) -> Self {
+        Self::of_status(error.code(), error)
+    }
+}
+
 /// A client of the API server. Paths are whole URL paths with their query; see [`crate::Resource::path`].
 #[derive(Clone)]
 pub struct Client {

@@ -53,6 +53,33 @@ impl Catalog {
         })
     }
 
+    /// The resource of an object: in the version named, or in the best one if that is no longer served.
+    pub fn of_object(&self, object: &policy_model::ObjectRef) -> Option<&Resource> {
+        let group = object.gvk().group;
+        let is_its = |it: &&Resource| {
+            it.group == group && it.kind == object.kind && !it.plural.contains('/')
+        };
+        self.by_kind(&object.api_version, &object.kind)
+            .or_else(|| self.resources.iter().find(is_its))
+    }
+
+    /// One version of each listable kind whose objects, or their subresources, a rule matches.
+    pub fn triggers(&self, candidate: &policy_model::Candidate<'_>) -> Vec<Resource> {
+        let mut found: Vec<Resource> = Vec::new();
+        let matched = candidate.rule.interests().iter().flat_map(|it| self.select(&it.kinds));
+        for resource in matched.filter_map(|it| self.by_kind(&it.api_version(), &it.kind)) {
+            let known =
+                found.iter().any(|it| it.group == resource.group && it.plural == resource.plural);
+            let in_reach = resource.namespaced
+                || resource.kind == "Namespace"
+                || candidate.policy.namespace().is_none();
+            if !known && in_reach && resource.supports("list") {
+                found.push(resource.clone());
+            }
+        }
+        found
+    }
+
     /// The preferred version of a resource.
     pub fn by_plural(&self, group: &str, plural: &str) -> Option<&Resource> {
         self.resources.iter().find(|r| r.preferred && r.group == group && r.plural == plural)

@@ -10,6 +10,9 @@ use tokio::{
 
 use crate::{Client, Context, Error, Resource, object};
 
+/// The Lease of the background controller.
+pub const BACKGROUND_LEASE: &str = "kyverno-background-controller";
+
 /// The API server's form of a time with microseconds.
 pub fn micro_time() -> String {
     format!("{:.6}", jiff::Timestamp::now())

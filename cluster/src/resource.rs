@@ -54,6 +54,24 @@ impl Resource {
         Self::new("v1", "ConfigMap", "configmaps", true)
     }
 
+    /// Secrets.
+    pub fn secrets() -> Self {
+        Self::new("v1", "Secret", "secrets", true)
+    }
+
+    /// The resource of a part of a saved copy: Secrets or ConfigMaps.
+    pub fn holding(part: &serde_json::Value) -> Self {
+        match policy_model::object::text(part, "/kind") {
+            "Secret" => Self::secrets(),
+            _ => Self::config_maps(),
+        }
+    }
+
+    /// UpdateRequests.
+    pub fn update_requests() -> Self {
+        Self::new("kyverno.io/v2", "UpdateRequest", "updaterequests", true)
+    }
+
     /// Namespaces.
     pub fn namespaces() -> Self {
         Self::new("v1", "Namespace", "namespaces", false)

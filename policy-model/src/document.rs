@@ -39,7 +39,7 @@ pub fn map_mut<'a>(value: &'a mut Value, key: &str) -> Option<&'a mut Value> {
 }
 
 /// Merges `over` into `base`, map by map; anything else is replaced.
-pub(crate) fn overlay(base: &mut Value, over: &Value) {
+pub fn overlay(base: &mut Value, over: &Value) {
     match (base, over) {
         (Value::Object(base), Value::Object(over)) => {
             for (key, value) in over {

@@ -52,7 +52,8 @@ impl Gvk {
         }
     }
 
-    pub(crate) fn is_core(&self, kind: &str) -> bool {
+    /// Whether this is that kind of the core group.
+    pub fn is_core(&self, kind: &str) -> bool {
         self.group.is_empty() && self.kind == kind
     }
 }

@@ -45,6 +45,11 @@ pub fn generation(object: &Value) -> i64 {
     metadata(object, "generation").as_i64().unwrap_or_default()
 }
 
+/// Whether it has been deleted, and only waits for its finalizers.
+pub fn is_going(object: &Value) -> bool {
+    !metadata(object, "deletionTimestamp").is_null()
+}
+
 /// One label.
 pub fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     metadata(object, "labels").get(key)?.as_str()

@@ -1,7 +1,7 @@
 //! Whether the controllers run, and may do their own work.
 
 use anyhow::Result;
-use cluster::{Access, handover, object};
+use cluster::{Access, object};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Findings;
@@ -10,7 +10,7 @@ use crate::installation::Installation;
 /// Each role with its Lease.
 const LEASES: [(&str, &str); 4] = [
     ("admission", "kyverno"),
-    ("background", handover::LEASE),
+    ("background", cluster::BACKGROUND_LEASE),
     ("cleanup", "kyverno-cleanup-controller"),
     ("reports", "kyverno-reports-controller"),
 ];

@@ -1,13 +1,14 @@
-//! Generated objects that have outlived their trigger or policy.
+//! Generated objects that have outlived their trigger or rule.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
 
 use anyhow::Result;
-use cluster::{
-    Resource,
-    generated::{Claim, label},
-    handover::{POLICY_NAME, label_value},
-    object,
+use cluster::{Resource, object};
+use plan::{
+    Claim, Demand, Held, Kept, Observation, POLICY_NAME, PolicyId, RuleId, Unit, label, label_value,
 };
 use policy_model::{Gvk, ObjectRef, Operation, Policy, Rule};
 use serde_json::Value;
@@ -19,9 +20,13 @@ use crate::installation::Installation;
 const NAMED: usize = 5;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Lost {
-    Trigger,
-    Policy,
+enum Orphan {
+    /// It should have gone with its trigger.
+    OfTrigger,
+    /// It should have gone with its rule.
+    OfRule,
+    /// Its policy is gone, and it stays.
+    Left,
 }
 
 pub fn check(installation: &Installation, findings: &mut Findings) -> Result<()> {
@@ -35,27 +40,32 @@ pub fn check(installation: &Installation, findings: &mut Findings) -> Result<()>
             findings.note(format_args!("{error:#}"), "Orphans of that kind are not looked for.");
             Vec::new()
         });
-        for object in &listed {
-            if let Some(lost) = search.loss(object)? {
-                let key = (lost, label(object, "policy-name").to_owned());
+        // What Kubernetes derives from a generated object has its labels, and an owner.
+        for object in
+            listed.iter().filter(|it| object::items(it, "/metadata/ownerReferences").is_empty())
+        {
+            if let Some(orphan) = search.judge(object)? {
+                let key = (orphan, label(object, "policy-name").to_owned());
                 orphans.entry(key).or_default().push(ObjectRef::of(object).to_string());
             }
         }
     }
-    for ((lost, policy), mut names) in orphans {
+    for ((orphan, policy), mut names) in orphans {
         if names.len() > NAMED {
             let more = names.split_off(NAMED).len();
             names.push(format!("and {more} more"));
         }
         let names = names.join(", ");
-        match lost {
-            Lost::Policy => findings.note(
+        let mend =
+            "Delete them. Once it runs, Kanon's background controller deletes those that it made.";
+        match orphan {
+            Orphan::OfTrigger => findings
+                .problem(format_args!("{policy} generated {names}, whose trigger is gone"), mend),
+            Orphan::OfRule => findings
+                .problem(format_args!("{policy} generated {names}, whose rule is removed"), mend),
+            Orphan::Left => findings.note(
                 format_args!("the policy {policy} is gone, and has left {names}"),
                 format_args!("Delete them, or keep them and take off the label {POLICY_NAME}."),
-            ),
-            Lost::Trigger => findings.problem(
-                format_args!("{policy} generated {names}, whose trigger is gone"),
-                "Delete them. Once it runs, Kanon's background controller deletes those that it made.",
             ),
         }
     }
@@ -70,12 +80,6 @@ fn may_be_generated(resource: &Resource) -> bool {
         && !["UpdateRequest", "Event"].contains(&&*resource.kind)
 }
 
-/// Whether a rule's objects are meant to go with their trigger.
-fn follows_trigger(rule: &Rule) -> bool {
-    rule.lifecycle().is_some_and(|it| it.synchronize)
-        && rule.interests().iter().any(|it| it.operations != [Operation::Delete])
-}
-
 struct Search<'i> {
     installation: &'i Installation,
     policies: Vec<(&'i Value, Option<Policy>)>,
@@ -84,28 +88,64 @@ struct Search<'i> {
 }
 
 impl Search<'_> {
-    fn loss(&mut self, object: &Value) -> Result<Option<Lost>> {
-        let named = self.policies.iter().filter(|(policy, _)| {
-            label_value(object::name(policy)) == label(object, "policy-name")
-                && object::namespace(policy) == label(object, "policy-namespace")
-        });
-        let has_policy = named.clone().next().is_some();
-        let follows = (named.flat_map(|(_, compiled)| compiled).flat_map(Policy::rules))
-            .filter(|it| {
-                it.name().is_empty() || label_value(it.name()) == label(object, "rule-name")
-            })
-            .any(follows_trigger);
-        let gone = match Claim::of(object) {
-            // What Kubernetes derives from a generated object has its labels, and an owner.
-            _ if !object::items(object, "/metadata/ownerReferences").is_empty() => false,
-            Claim::Foreign => false,
-            Claim::Ours(it) if it.preexisting || it.outlives_trigger => false,
-            _ if !has_policy => return Ok(Some(Lost::Policy)),
-            _ if !follows => false,
-            Claim::Ours(it) => matches!(self.installation.cluster.find(&it.trigger), Ok(None)),
-            Claim::Inherited(_) => self.lacks_labelled_trigger(object)?,
+    /// Observes an object's rule and trigger, and reports what the plan makes of it.
+    fn judge(&mut self, object: &Value) -> Result<Option<Orphan>> {
+        let (ownership, mut held) = match Claim::of(object) {
+            Claim::Ours(it) if !it.preexisting => (Some(it.clone()), Held::new(&it, object)),
+            Claim::Inherited(_) => (None, Held::inherited(object)),
+            _ => return Ok(None),
         };
-        Ok(gone.then_some(Lost::Trigger))
+        let is_its = |policy: &Value| match &ownership {
+            Some(it) => PolicyId::from(&ObjectRef::of(policy)) == it.rule.policy,
+            None => {
+                label_value(object::name(policy)) == label(object, "policy-name")
+                    && object::namespace(policy) == label(object, "policy-namespace")
+            }
+        };
+        let policy = self.policies.iter().find(|(policy, _)| is_its(policy));
+        let mut rules =
+            policy.into_iter().flat_map(|(_, compiled)| compiled).flat_map(Policy::rules);
+        let rule = rules.find(|it| {
+            it.lifecycle().is_some() && label_value(it.name()) == label(object, "rule-name")
+        });
+        let (has_policy, compiles) = (policy.is_some(), policy.is_none_or(|(_, it)| it.is_some()));
+        let lifecycle = rule.and_then(Rule::lifecycle);
+        held.outlives_trigger |= rule
+            .is_some_and(|it| it.interests().iter().all(|it| it.operations == [Operation::Delete]));
+
+        let demand = match (&ownership, lifecycle) {
+            (Some(it), None) if compiles => {
+                let ledger = self.installation.ledger(&it.rule.policy)?;
+                Demand::RuleRemoved(
+                    ledger.and_then(|mut ledger| ledger.rules.remove(&it.rule.rule)),
+                )
+            }
+            (Some(it), Some(_))
+                if matches!(self.installation.cluster.find(&it.trigger), Ok(None)) =>
+            {
+                Demand::TriggerGone
+            }
+            (None, Some(_)) if self.lacks_labelled_trigger(object)? => Demand::TriggerGone,
+            _ => Demand::Unknown,
+        };
+        let (rule, trigger): (RuleId, _) =
+            ownership.map(|it| (it.rule, it.trigger)).unwrap_or_default();
+        let (unit, held) = (Unit::new(Arc::new(rule), &trigger), [held]);
+        let plan = self.installation.plan(Observation::new(
+            &unit,
+            lifecycle.unwrap_or_default(),
+            &demand,
+            &held,
+        ));
+        let should_go =
+            !plan.steps.is_empty() || plan.kept.iter().any(|(_, why)| *why == Kept::Inherited);
+        Ok(match demand {
+            Demand::TriggerGone if should_go => Some(Orphan::OfTrigger),
+            _ if should_go => Some(Orphan::OfRule),
+            _ => {
+                (!has_policy && !held.iter().any(|it| it.outlives_trigger)).then_some(Orphan::Left)
+            }
+        })
     }
 
     /// Kyverno's labels name a trigger only by kind and UID.

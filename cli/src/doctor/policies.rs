@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use cluster::{
-    handover, object,
+    object,
     permissions::{Accounts, Checker},
 };
 use policy_model::{Exception, NoLookups, ObjectRef, Policy, PolicySet};
@@ -109,9 +109,9 @@ pub fn check_differences(installation: &Installation, findings: &mut Findings) -
                 }
             }
         }
-        for rule in PolicySet::new(vec![policy.into()], &[]).rules().filter(handover::is_watched) {
+        for rule in PolicySet::new(vec![policy.into()], &[]).rules().filter(plan::is_watched) {
             findings.note(
-                format_args!("under Kanon, {} follows its triggers by watches: also their status, and whoever writes them", handover::RuleId::from(&rule)),
+                format_args!("under Kanon, {} follows its triggers by watches: also their status, and whoever writes them", plan::RuleId::from(&rule)),
                 "Let the background controller get and list the triggers. Exclude by the object, since excludeGroups will not apply.",
             );
         }

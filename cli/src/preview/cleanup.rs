@@ -1,7 +1,7 @@
 //! Objects that a schedule would newly delete.
 
-use cluster::handover::RuleId;
 use jiff::Timestamp;
+use plan::RuleId;
 use policy_model::{Action, Request, Verdict};
 
 use super::{Preview, forecast::Fate};

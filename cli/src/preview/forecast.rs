@@ -103,8 +103,18 @@ impl Forecast {
         when: &str,
         detail: &str,
     ) {
-        let (Cause(policy, rule), ObjectRef { api_version, kind, namespace, name, .. }) =
-            (cause.into(), ObjectRef::of(object));
+        self.expect_of(change, cause, ObjectRef::of(object), when, detail);
+    }
+
+    pub fn expect_of<'a>(
+        &self,
+        change: Fate,
+        cause: impl Into<Cause<'a>>,
+        ObjectRef { api_version, kind, namespace, name, .. }: ObjectRef,
+        when: &str,
+        detail: &str,
+    ) {
+        let Cause(policy, rule) = cause.into();
         self.notes().changes.insert(Change {
             change,
             resource: Resource { namespace, kind, name, api_version },

@@ -1,197 +1,230 @@
-//! Objects that the background controller would create, update or delete.
+//! The plans that the background controller would carry out.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use anyhow::{Result, ensure};
-use cluster::{
-    generated::{Claim, Ledger, drift, identity, label, marked},
-    handover::{POLICY_NAME, RuleId, label_value},
-    object,
+use cluster::Resource;
+use plan::{
+    Active, Cause, Claim, Demand, Engine, Held, Heritage, Kept, Ledger, Memory, Observation,
+    POLICY_NAME, Plan, Reason, RuleId, RuleRecord, Unit, label, label_value, ledger::resource_key,
+    targets::Progress,
 };
-use policy_model::{Candidate, Generated, ObjectRef, Request, Verdict};
+use policy_model::{Action, Candidate, ObjectRef, Served};
 use serde_json::Value;
 
-use super::{Preview, forecast::Fate};
+use super::{Preview, forecast::Fate, mutation::paths};
 
-/// The objects of the changed rules that synchronize, by rule and the UID of the trigger.
+/// What the controller knows of each changed rule.
 #[derive(Default)]
-pub struct Holdings(HashMap<RuleId, HashMap<String, Vec<Held>>>);
+pub struct Holdings(HashMap<RuleId, Holding>);
 
-struct Held {
-    /// Only its metadata.
-    object: Value,
-    is_clone: bool,
-    preexisting: bool,
+#[derive(Default)]
+struct Holding {
+    id: Arc<RuleId>,
+    ledger: Ledger,
+    units: HashMap<Arc<Unit>, Vec<Held>>,
+    /// The objects that have only Kyverno's labels.
+    heirs: HashMap<Heritage, Vec<Held>>,
+    /// As the ledger would have it after the change.
+    record: RuleRecord,
+    /// Whether the controller would go through its triggers.
+    is_scanned: bool,
 }
 
 impl Holdings {
     pub(super) fn read(preview: &Preview<'_>) -> Self {
         let (mut holdings, proposal) = (Self::default(), preview.proposal);
-        let synchronizes =
-            |it: &Candidate<'_>| it.rule.lifecycle().is_some_and(|it| it.synchronize);
-        for rule in proposal.changed_rules(&proposal.before).filter(synchronizes) {
-            if let Err(error) = holdings.add(preview, &rule) {
-                preview
-                    .forecast
-                    .cannot_judge(&rule, format!("its objects are not known: {error:#}"));
-            }
+        let rules =
+            |set| proposal.changed_rules(set).filter(|it| plan::is_background(it.rule.action()));
+        for rule in rules(&proposal.before).chain(rules(&proposal.after)) {
+            holdings.0.entry(RuleId::from(&rule)).or_insert_with(|| {
+                let mut holding =
+                    Holding { id: Arc::new(RuleId::from(&rule)), ..Holding::default() };
+                if let Err(error) = holding.read(preview) {
+                    preview
+                        .forecast
+                        .cannot_judge(&rule, format!("its objects are not known: {error:#}"));
+                }
+                holding
+            });
         }
         holdings
     }
+}
 
-    fn add(&mut self, preview: &Preview<'_>, rule: &Candidate<'_>) -> Result<()> {
-        let (id, installation) = (RuleId::from(rule), preview.installation);
+impl Holding {
+    fn read(&mut self, preview: &Preview<'_>) -> Result<()> {
+        let (installation, id) = (preview.installation, self.id.clone());
         let catalog = installation.cluster.discovery.current();
-        let ledger = installation
-            .own("v1", "ConfigMap", &id.policy.ledger())?
-            .as_ref()
-            .and_then(Ledger::read);
-        let recorded = ledger
-            .iter()
-            .flat_map(|it| &it.kinds)
-            .filter_map(|(version, kind)| catalog.by_kind(version, kind));
-        let stated = rule.rule.accesses().iter().filter_map(|it| catalog.select(&it.kinds).next());
-        let kinds: BTreeSet<_> = recorded
-            .chain(stated)
-            .filter_map(|it| catalog.by_plural(&it.group, &it.plural))
-            .collect();
-        ensure!(ledger.is_some() || !kinds.is_empty(), "no ledger names their kinds");
+        let find = |set| {
+            let mut rules = preview.proposal.changed_rules(set);
+            rules.find(|it| plan::is_background(it.rule.action()) && RuleId::from(it) == *id)
+        };
+        let (before, after) = (find(&preview.proposal.before), find(&preview.proposal.after));
+        let lifecycle = |rule: Option<Candidate<'_>>| {
+            rule.and_then(|it| it.rule.lifecycle()).unwrap_or_default()
+        };
+        let synchronizes = lifecycle(before).synchronize || lifecycle(after).synchronize;
+        let revision = |rule: Option<Candidate<'_>>| rule.map(|it| plan::revision(it.policy));
+        self.is_scanned = synchronizes || revision(before) != revision(after);
+
+        let ledger = if synchronizes { installation.ledger(&id.policy) } else { Ok(None) };
+        self.ledger = ledger.as_ref().ok().cloned().flatten().unwrap_or_default();
+        // No stored trigger is newer than the change.
+        let triggers = after.iter().flat_map(|it| catalog.triggers(it));
+        let now = triggers.map(|it| (resource_key(&Served::from(&it)), u64::MAX)).collect();
+        let uid = before.map_or("", |it| &it.policy.reference().uid);
+        let state = (&*id.rule, lifecycle(after.or(before)));
+        self.record = self.ledger.renewed(uid, state, now, &cluster::micro_time());
+        if !synchronizes {
+            return Ok(());
+        }
+
+        let recorded =
+            self.ledger.kinds.iter().filter_map(|(version, kind)| catalog.by_kind(version, kind));
+        let stated = before.iter().chain(&after).flat_map(|it| it.rule.generated_kinds());
+        let kinds = recorded.chain(stated.filter_map(|it| catalog.select(&it).next()));
+        let kinds: BTreeSet<_> =
+            kinds.filter_map(|it| catalog.by_plural(&it.group, &it.plural)).collect();
+        ensure!(
+            ledger?.is_some() || before.is_none() || !kinds.is_empty(),
+            "no ledger names their kinds"
+        );
         let selector = format!("{POLICY_NAME}={}", label_value(&id.policy.name));
         for resource in kinds {
             for object in
                 installation.cluster.list(resource, |it| it.labels(&selector).metadata_only())?
             {
-                let label = |name| label(&object, name);
-                let (trigger, is_clone, preexisting) = match Claim::of(&object) {
-                    Claim::Ours(it) if it.rule == id => {
-                        (it.trigger.uid, it.source.is_some(), it.preexisting)
-                    }
-                    Claim::Inherited(_)
-                        if label("rule-name") == label_value(&id.rule)
-                            && label("policy-namespace") == id.policy.namespace =>
-                    {
-                        (label("trigger-uid").into(), !label("source-kind").is_empty(), false)
-                    }
-                    _ => continue,
-                };
-                let by_trigger = self.0.entry(id.clone()).or_default();
-                by_trigger.entry(trigger).or_default().push(Held { object, is_clone, preexisting });
+                self.add(&object);
             }
         }
         Ok(())
     }
+
+    fn add(&mut self, object: &Value) {
+        match Claim::of(object) {
+            Claim::Ours(it) if it.rule == *self.id => {
+                let unit = Unit::new(self.id.clone(), &it.trigger);
+                self.units.entry(unit).or_default().push(Held::new(&it, object));
+            }
+            Claim::Inherited(it) if it == Heritage::new(&self.id, label(object, "trigger-uid")) => {
+                self.heirs.entry(it).or_default().push(Held::inherited(object));
+            }
+            _ => {}
+        }
+    }
 }
 
 impl Preview<'_> {
-    /// The objects that go with rules which are removed.
+    fn is_in_force(&self, id: &RuleId) -> bool {
+        let mut rules = self.proposal.after.rules();
+        rules.any(|it| plan::is_background(it.rule.action()) && RuleId::from(&it) == *id)
+    }
+
+    /// The objects of the rules that are removed.
     pub(super) fn retire(&self, holdings: &Holdings) {
-        let remaining: BTreeSet<_> = self
-            .proposal
-            .after
-            .rules()
-            .filter(|it| it.rule.lifecycle().is_some())
-            .map(|it| RuleId::from(&it))
-            .collect();
-        for rule in self.proposal.before.rules() {
-            let (id, lifecycle) = (RuleId::from(&rule), rule.rule.lifecycle().unwrap_or_default());
-            let held = holdings.0.get(&id).filter(|_| !remaining.contains(&id));
-            for held in held.into_iter().flat_map(HashMap::values).flatten() {
-                let in_sight =
-                    ["", object::namespace(&held.object)].contains(&&*self.options.namespace);
-                if in_sight && !held.preexisting && lifecycle.deletes_with_rule(held.is_clone) {
-                    self.forecast.expect(
-                        Fate::Deleted,
-                        &rule,
-                        &held.object,
-                        "now",
-                        "its rule is removed",
-                    );
-                }
+        for rule in self.proposal.changed_rules(&self.proposal.before) {
+            let id = RuleId::from(&rule);
+            let Some(holding) = holdings.0.get(&id).filter(|_| !self.is_in_force(&id)) else {
+                continue;
+            };
+            let demand = Demand::RuleRemoved(Some(holding.record.clone()));
+            let nobodys = Unit::new(holding.id.clone(), &ObjectRef::default());
+            for (unit, held) in
+                holding.units.iter().chain(holding.heirs.values().map(|it| (&nobodys, it)))
+            {
+                let mut held = held.clone();
+                held.retain(|it| ["", &it.object.namespace].contains(&&*self.options.namespace));
+                let observation = Observation::new(unit, Default::default(), &demand, &held);
+                self.tell(&rule, None, &self.installation.plan(observation));
             }
         }
     }
 
-    pub(super) fn generate(&self, rule: &Candidate<'_>, trigger: &Request, holdings: &Holdings) {
-        let lifecycle = rule.rule.lifecycle().unwrap_or_default();
-        let held = holdings.0.get(&rule.into()).and_then(|it| it.get(object::uid(&trigger.object)));
-        let going = trigger.object.pointer("/metadata/deletionTimestamp").is_some();
-        if going || !(lifecycle.generate_existing || lifecycle.synchronize && held.is_some()) {
-            return;
-        }
-        let Some(generation) = self.evaluate(trigger, |it| it.generate(rule)) else { return };
-        match generation.outcome.verdict {
-            Verdict::Pass if generation.outcome.exceptions.is_empty() => {}
-            Verdict::Error | Verdict::Fail => {
-                return self.forecast.fails_on(&generation.outcome, &trigger.object);
-            }
-            _ => return,
-        }
-        for source in &generation.missing_sources {
-            self.forecast.cannot_judge(rule, format!("the source {source} does not exist"));
-        }
-        let trigger = ObjectRef::of(&trigger.object);
-        for generated in &generation.objects {
-            match self.fate(rule, &trigger, generated) {
-                Ok(Some(fate)) => self.forecast.expect(
-                    fate,
-                    rule,
-                    &generated.object,
-                    "now",
-                    &format!("for {trigger}"),
-                ),
-                Ok(None) => {}
-                Err(error) => self.forecast.cannot_judge(rule, format!("{error:#}")),
-            }
-        }
-        for Held { object, is_clone, preexisting } in held.into_iter().flatten() {
-            let own = ObjectRef::of(object);
-            let rendered = generation
-                .objects
-                .iter()
-                .any(|it| identity(&ObjectRef::of(&it.object)) == identity(&own));
-            // Taking a kind out of a rule spares its clones.
-            let spared = *is_clone
-                && lifecycle.orphans_clones
-                && generation.sources.iter().all(|it| it.kind != own.kind);
-            if lifecycle.synchronize && !(rendered || spared || *preexisting) {
-                self.forecast.expect(
-                    Fate::Deleted,
-                    rule,
-                    object,
-                    "now",
-                    &format!("no longer made for {trigger}"),
-                );
-            }
-        }
-    }
-
-    fn fate(
+    /// What a changed rule would do for a stored trigger.
+    pub(super) fn follow(
         &self,
-        rule: &Candidate<'_>,
-        trigger: &ObjectRef,
-        generated: &Generated,
-    ) -> Result<Option<Fate>> {
-        let Some(stored) = self.installation.cluster.find(&ObjectRef::of(&generated.object))?
+        candidate: Candidate<'_>,
+        resource: &Resource,
+        stored: &Value,
+        holdings: &Holdings,
+    ) {
+        let Some(holding) = holdings.0.get(&RuleId::from(&candidate)).filter(|it| it.is_scanned)
         else {
-            return Ok(Some(Fate::Generated));
+            return;
         };
-        let lifecycle = rule.rule.lifecycle().unwrap_or_default();
-        let (mut wanted, mut ownership) = marked(generated, &rule.into(), trigger, false);
-        let (ours, wanted) = match Claim::of(&stored) {
-            Claim::Ours(owner) => {
-                // Its digest shows a field that the rule no longer has.
-                ownership.preexisting = owner.preexisting;
-                ownership.stamp(&mut wanted);
-                (
-                    owner.rule == ownership.rule && identity(&owner.trigger) == identity(trigger),
-                    &wanted,
-                )
+        let rule = Active { id: &holding.id, candidate, record: &holding.record };
+        let (kind, trigger) = (Served::from(resource), ObjectRef::of(stored));
+        let unit = Unit::new(holding.id.clone(), &trigger);
+        let memory =
+            Memory { held: holding.units.get(&unit).cloned().unwrap_or_default(), waits: false };
+        let lookups = &self.world.sources(&self.proposal.after, &trigger.name);
+        let engine = Engine {
+            lookups,
+            config: &self.settings.engine,
+            filters: &|it| self.settings.filters(it),
+        };
+
+        let has_heir = holding.heirs.contains_key(&Heritage::new(&holding.id, &trigger.uid));
+        let counts =
+            rule.counts(&kind, &rule.as_request(&kind, stored.clone()), true, has_heir, &engine);
+        let cause = Cause { counts, ..Cause::WITNESSED };
+        let Some(request) = rule.request_for((&kind, stored), None, (cause, &memory), &engine)
+        else {
+            return;
+        };
+        let evaluation = engine.evaluation(&request);
+        if candidate.rule.action() == Action::MutateExisting {
+            let (mutations, failures) =
+                Progress::default().plan(evaluation.mutate_existing(&candidate));
+            for it in mutations {
+                let detail = paths(&json_patch::diff(&it.before, &it.after));
+                self.forecast.expect(Fate::Mutated, &candidate, &it.before, "now", &detail);
             }
-            Claim::Inherited(_) => (true, &generated.object),
-            Claim::Foreign => (lifecycle.synchronize, &wanted),
-        };
-        let writes = ours && (lifecycle.synchronize || lifecycle.reapplies);
-        Ok((writes && drift::has_drifted(wanted, &stored, lifecycle.server_side_apply))
-            .then_some(Fate::Updated))
+            return self.tell(&candidate, Some(&trigger), &Plan { failures, ..Plan::default() });
+        }
+        let demand = Demand::of(&rule, &request, &trigger, &evaluation);
+        // A rule that watches do not drive has a record of the request for each trigger with objects.
+        let demand = rule.blame(demand, (&kind, stored), !plan::is_watched(&candidate), cause);
+        if let Demand::Rendered(render) = &demand {
+            for source in render.missing_sources.iter().filter(|_| rule.synchronizes()) {
+                self.forecast
+                    .cannot_judge(&candidate, format!("the source {source} does not exist"));
+            }
+        }
+        let is_in_force = |id: &_| self.is_in_force(id);
+        let mut observation = Observation::new(&unit, rule.lifecycle(), &demand, &memory.held);
+        (observation.cause, observation.is_in_force) = (cause, &is_in_force);
+        self.tell(&candidate, Some(&trigger), &self.installation.plan(observation));
+    }
+
+    fn tell(&self, rule: &Candidate<'_>, trigger: Option<&ObjectRef>, plan: &Plan) {
+        let whose = trigger.map(|it| format!("for {it}: ")).unwrap_or_default();
+        for step in &plan.steps {
+            let fate = match step.reason {
+                _ if step.deletes() => Fate::Deleted,
+                Reason::Absent => Fate::Generated,
+                _ => Fate::Updated,
+            };
+            self.forecast.expect_of(
+                fate,
+                rule,
+                step.object.clone(),
+                "now",
+                &format!("{whose}{}", step.reason),
+            );
+        }
+        for failure in &plan.failures {
+            self.forecast.cannot_judge(rule, format!("{whose}{}", failure.message));
+        }
+        for (object, _) in plan.kept.iter().filter(|(_, why)| *why == Kept::Inherited) {
+            self.forecast.cannot_judge(
+                rule,
+                format!("{object} is Kyverno's, which would delete it; Kanon keeps it"),
+            );
+        }
     }
 }

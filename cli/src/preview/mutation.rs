@@ -2,11 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cluster::handover::RuleId;
 use json_patch::Patch;
-use policy_model::{
-    Action, Candidate, Outcome, PolicySet, Request, Rounds, Target, Trace, Verdict,
-};
+use plan::RuleId;
+use policy_model::{Action, Candidate, Outcome, PolicySet, Request, Rounds, Trace, Verdict};
 
 use super::{Preview, forecast::Fate, verdicts::id};
 
@@ -76,28 +74,9 @@ impl Preview<'_> {
         });
         (patches.collect(), errors)
     }
-
-    pub(super) fn mutate_targets(&self, rule: &Candidate<'_>, trigger: &Request) {
-        if !rule.rule.runs_on_policy_update() {
-            return;
-        }
-        for mutation in self.evaluate(trigger, |it| it.mutate_existing(rule)) {
-            if let Some(Target { object, mutated: Some(mutated), .. }) = &mutation.target {
-                self.forecast.expect(
-                    Fate::Mutated,
-                    rule,
-                    object,
-                    "now",
-                    &paths(&json_patch::diff(object, mutated)),
-                );
-            } else if mutation.outcome.verdict == Verdict::Error {
-                self.forecast.fails_on(&mutation.outcome, &trigger.object);
-            }
-        }
-    }
 }
 
 /// Without values, which may be a Secret's.
-fn paths(patch: &Patch) -> String {
+pub(super) fn paths(patch: &Patch) -> String {
     patch.iter().map(|operation| operation.path().as_str()).collect::<Vec<_>>().join(", ")
 }

@@ -6,10 +6,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use cluster::{
-    handover::{PolicyId, RuleId},
-    object,
-};
+use cluster::object;
+use plan::{PolicyId, RuleId};
 use policy_model::{
     Candidate, Exception, Gvk, NoLookups, ObjectRef, Policy, PolicyKind, PolicySet, api,
 };
@@ -35,7 +33,7 @@ pub struct Proposal {
 type Documents = BTreeMap<[String; 4], Value>;
 
 fn key(reference: &ObjectRef) -> [String; 4] {
-    cluster::generated::identity(reference).map(String::from)
+    plan::identity(reference).map(String::from)
 }
 
 impl Proposal {

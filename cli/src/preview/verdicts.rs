@@ -1,6 +1,6 @@
 //! Objects that would newly fail or pass.
 
-use cluster::handover::{PolicyId, RuleId};
+use plan::{PolicyId, RuleId};
 use policy_model::{Outcome, PolicySet, Request, Rounds, Verdict};
 
 use super::{Preview, forecast::Fate};

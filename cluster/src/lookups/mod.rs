@@ -98,8 +98,7 @@ fn pull_secrets(client: &Client) -> images::Secrets {
     let (client, own) = (client.clone(), crate::process::own_namespace());
     Box::new(move |namespace, name| {
         let namespace = if namespace.is_empty() { &*own } else { namespace };
-        let (client, path) =
-            (client.clone(), Resource::new("v1", "Secret", "secrets", true).path(namespace, name));
+        let (client, path) = (client.clone(), Resource::secrets().path(namespace, name));
         Box::pin(async move { client.get(&path).await.map_err(|error| error.to_string()) })
     })
 }

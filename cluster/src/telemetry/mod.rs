@@ -82,7 +82,7 @@ impl Collector {
         if secret.is_empty() {
             return Ok(Self { url: format!("http://{host}:{port}"), tls: None });
         }
-        let path = Resource::new("v1", "Secret", "secrets", true).path(namespace, secret);
+        let path = Resource::secrets().path(namespace, secret);
         let stored =
             client.get(&path).await.with_context(|| format!("cannot read the Secret {secret}"))?;
         let authority = base64::engine::general_purpose::STANDARD

@@ -1,35 +1,27 @@
 //! Hands admitted requests to the background controller, as UpdateRequests.
 
-use std::sync::{
-    Arc, OnceLock,
-    atomic::{AtomicUsize, Ordering},
-};
+use std::sync::OnceLock;
 
-use cluster::{
-    Context, Error, Event, Settings,
-    handover::{self, REPLACES, REPLACES_LAST, UpdateRequest},
-    metrics::Counter,
-    object, outcomes,
-    watch::Change,
-};
-use futures::StreamExt;
-use policy_model::{Candidate, Evaluation, Lookups, Operation, Request, Roles};
-use serde_json::{Value, json};
+use cluster::{Context, Error, Event, Resource, Settings, metrics::Counter, object, outcomes};
+use plan::request::{PART, Recording};
+use policy_model::{Candidate, Evaluation, Lookups, Operation, Policy, Request, Roles};
+
+use super::backlog::Backlogs;
 
 static DROPS: Counter =
     Counter::new("kyverno_breaker_drops", "Work that was dropped because too much was waiting");
 
-/// Writes UpdateRequests, up to `updateRequestThreshold` waiting ones.
 pub struct Handover {
     context: Context,
     /// The background controller's user name.
     controller: String,
-    waiting: OnceLock<Arc<AtomicUsize>>,
+    /// Followed from the first time that an UpdateRequest is written.
+    backlogs: OnceLock<Backlogs>,
 }
 
 impl Handover {
     pub fn new(context: &Context, controller: &str) -> Self {
-        Self { context: context.clone(), controller: controller.into(), waiting: OnceLock::new() }
+        Self { context: context.clone(), controller: controller.into(), backlogs: OnceLock::new() }
     }
 
     /// The UpdateRequests that a request calls for, each with its rule.
@@ -39,101 +31,82 @@ impl Handover {
         request: &Request,
         settings: &Settings,
         lookups: &dyn Lookups,
-    ) -> Vec<(Candidate<'a>, Result<Value, String>)> {
+    ) -> Vec<(Candidate<'a>, Result<Recording, String>)> {
+        // Recording the write of a part would make more of them without end.
+        let is_own = request.namespace == *self.context.namespace;
+        if is_own && object::label(request.subject(), PART).is_some() {
+            return Vec::new();
+        }
         let user = request.user_info.as_ref();
         let generated = request.operation == Operation::Create
-            && object::label(&request.object, handover::POLICY_NAME).is_some();
+            && object::label(&request.object, plan::POLICY_NAME).is_some();
         let from_background =
             generated || user.is_some_and(|user| user.username == self.controller);
         let evaluation = Evaluation::new(request, lookups, &settings.engine);
         candidates.retain(|candidate| {
-            !(handover::is_watched(candidate)
+            !(plan::is_watched(candidate)
                 || from_background && candidate.rule.skips_background_requests())
                 && candidate.rule.takes_requests()
                 && evaluation.may_trigger(candidate)
         });
-        let document = |candidate: &Candidate| {
-            let roles = user
-                .filter(|_| candidate.needs.roles)
-                .map_or(Ok(Roles::default()), |user| lookups.roles(user));
-            roles
-                .map(|roles| UpdateRequest::document(candidate, request, &roles))
-                .map_err(|error| error.to_string())
+        let record = |candidate: &Candidate| {
+            let roles = user.filter(|_| candidate.needs.roles).map(|user| lookups.roles(user));
+            let roles = roles.unwrap_or(Ok(Roles::default())).map_err(|it| it.to_string())?;
+            let (trigger, settles) = (outcomes::subject(request), || evaluation.settles(candidate));
+            Ok(Recording::new(
+                candidate,
+                (request, &trigger),
+                &roles,
+                settles,
+                &cluster::micro_time(),
+            ))
         };
-        candidates.into_iter().map(|candidate| (candidate, document(&candidate))).collect()
+        candidates.into_iter().map(|candidate| (candidate, record(&candidate))).collect()
     }
 
-    /// Stores one, or joins it to one of the same name that still waits.
-    pub async fn write(
-        &self,
-        candidate: &Candidate<'_>,
-        request: &Request,
-        document: &Value,
-        limit: usize,
-    ) -> Result<(), Error> {
-        let (client, path) = (&self.context.client, |name| {
-            handover::update_requests().path(&self.context.namespace, name)
-        });
-        let join = json!({ "metadata": { "annotations": {
-            REPLACES_LAST: object::annotation(document, REPLACES),
-        }, "labels": { handover::RECORD: null } } });
-        let full = self.waiting().load(Ordering::Relaxed) >= limit;
+    /// Stores one, or joins it to one of the same name that still waits. `most` may wait in its backlog.
+    pub async fn write(&self, recording: &Recording, most: usize) -> Result<(), Error> {
+        let (client, namespace) = (&self.context.client, &self.context.namespace);
+        let path = |name| Resource::update_requests().path(namespace, name);
+        let backlogs = self.backlogs.get_or_init(|| Backlogs::watch(&self.context));
+        let refusal = backlogs.refusal(&recording.document, most);
         // The controller may delete the waiting one between our two requests.
         for _ in 0..3 {
-            if !full {
-                match client.create(&path(""), document).await {
+            if refusal.is_none() {
+                match client.create(&path(""), &recording.document).await {
                     Err(error) if error.code() == 409 => {}
-                    created => return created.map(drop),
+                    created => {
+                        for part in recording.parts_of(&created?) {
+                            client.create(&Resource::secrets().path(namespace, ""), &part).await?;
+                        }
+                        return Ok(());
+                    }
                 }
             }
-            match client.merge(&path(object::name(document)), &join).await {
-                Err(error) if error.is_gone() && full => {
-                    self.overflow(candidate, request, limit);
-                    return Ok(());
+            let joined =
+                client.merge(&path(object::name(&recording.document)), &recording.join).await;
+            match (joined, &refusal) {
+                (Err(error), Some(refusal)) if error.is_gone() => {
+                    return Err(Error::Transport(refusal.clone()));
                 }
-                Err(error) if error.is_gone() => {}
-                joined => return joined.map(drop),
+                (Err(error), None) if error.is_gone() => {}
+                (joined, _) => return joined.map(drop),
             }
         }
         Err(Error::Transport("the UpdateRequest kept changing".into()))
     }
 
-    fn overflow(&self, candidate: &Candidate<'_>, request: &Request, limit: usize) {
+    /// Tells of a request that the failure policy lets through without its UpdateRequest.
+    pub fn announce_loss(&self, policy: &Policy, request: &Request, cause: &str) {
         DROPS.add(&[("circuit_name", "update requests")]);
         let trigger = outcomes::subject(request);
         self.context.events.emit(Event {
-            regarding: candidate.policy.reference().clone(),
-            message: format!("{trigger} is not acted on: {limit} UpdateRequests are waiting, which is updateRequestThreshold"),
+            regarding: policy.reference().clone(),
+            message: format!("{trigger} is not acted on: {cause}"),
             related: Some(trigger),
             warning: true,
             reason: "PolicyError",
             action: "None",
         });
-    }
-
-    /// Counts the waiting UpdateRequests from the first time that one is written.
-    fn waiting(&self) -> &AtomicUsize {
-        self.waiting.get_or_init(|| {
-            let count = Arc::new(AtomicUsize::new(0));
-            let query = self
-                .context
-                .client
-                .query(&handover::update_requests())
-                .namespace(&self.context.namespace);
-            let mut changes =
-                query.labels(&format!("!{}", handover::RECORD)).metadata_only().watch();
-            let (shared, mut names) = (count.clone(), std::collections::HashSet::new());
-            tokio::spawn(async move {
-                while let Some(change) = changes.next().await {
-                    match change {
-                        Change::Applied(it) => names.insert(object::digest(object::name(&it))),
-                        Change::Deleted(it) => names.remove(&object::digest(object::name(&it))),
-                        Change::Listed(_) | Change::Failed(_) => continue,
-                    };
-                    shared.store(names.len(), Ordering::Relaxed);
-                }
-            });
-            count
-        })
     }
 }

@@ -2,6 +2,7 @@
 
 mod answer;
 mod audits;
+mod backlog;
 mod denial;
 mod diagnostics;
 mod handover;

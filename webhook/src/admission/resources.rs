@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use cluster::{Settings, Snapshot, object, outcomes, reports};
+use plan::request::Recording;
 use policy_model::{
     Action, Candidate, Lookups, Operation, Outcome, Request, Rounds, Sequence, Verdict,
 };
@@ -101,25 +102,22 @@ impl Admission {
             return None;
         }
         let due = self.handover.due(candidates, request, settings, &self.lookups(deadline));
-        let write =
-            async |(candidate, document): &(Candidate, Result<serde_json::Value, String>)| {
-                let writing = self.handover.write(
-                    candidate,
-                    request,
-                    document.as_ref()?,
-                    settings.update_request_threshold,
-                );
-                let written = tokio::time::timeout_at(deadline, writing)
-                    .await
-                    .map_err(|_| "no answer came in time".to_owned())?;
-                written.map_err(|error| error.to_string())
-            };
+        let write = async |(_, recording): &(Candidate, Result<Recording, String>)| {
+            let writing =
+                self.handover.write(recording.as_ref()?, settings.update_request_threshold);
+            let written = tokio::time::timeout_at(deadline, writing).await;
+            written.map_err(|_| "no answer came in time".to_owned())?.map_err(|it| it.to_string())
+        };
         let results = futures::future::join_all(due.iter().map(write)).await;
         let faults = due.iter().zip(results).filter_map(|((candidate, _), result)| {
             let (policy, error) = (candidate.policy, result.err()?);
             tracing::error!(policy = policy.key(), error, "cannot write an UpdateRequest");
-            fails_closed(policy, &self.flags)
-                .then(|| format!("policy {} cannot be handed the request: {error}", policy.key()))
+            let denies = fails_closed(policy, &self.flags)
+                || policy.settings().denies_lost_work && !self.flags.force_failure_policy_ignore;
+            if !denies {
+                self.handover.announce_loss(policy, request, &error);
+            }
+            denies.then(|| format!("policy {} cannot be handed the request: {error}", policy.key()))
         });
         faults.reduce(|first, _| first)
     }

@@ -2,16 +2,12 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use cluster::{
-    Context, Resource,
-    handover::{self, PolicyId},
-    object,
-    watch::Change,
-};
+use cluster::{BACKGROUND_LEASE, Context, Resource, object, watch::Change};
 use futures::{
     StreamExt,
     stream::{self, BoxStream},
 };
+use plan::{PolicyId, ledger};
 use policy_model::Policy;
 use tokio::time::Instant;
 
@@ -23,8 +19,17 @@ const SILENCE: Duration = Duration::from_secs(20);
 pub struct Background {
     /// Until when it counts as running, by our own clock.
     alive_until: Instant,
-    /// By the ledger's name: the revision in force, and any fault.
-    ledgers: HashMap<String, (String, Option<String>)>,
+    /// By the ledger's name.
+    ledgers: HashMap<String, Notes>,
+}
+
+/// The annotations of a ledger.
+#[derive(Clone, PartialEq)]
+struct Notes {
+    revision: Option<String>,
+    fault: Option<String>,
+    forbidden: Option<String>,
+    problem: Option<String>,
 }
 
 impl Background {
@@ -36,10 +41,10 @@ impl Background {
         let query = |resource| {
             context.client.query(&resource).namespace(&context.namespace).metadata_only()
         };
-        let lease = query(Resource::leases()).named(handover::LEASE).watch();
+        let lease = query(Resource::leases()).named(BACKGROUND_LEASE).watch();
         let renewals =
             lease.filter(|change| std::future::ready(matches!(change, Change::Applied(_))));
-        stream::select(renewals, query(Resource::config_maps()).labels(handover::LEDGER).watch())
+        stream::select(renewals, query(Resource::config_maps()).labels(ledger::LABEL).watch())
             .boxed()
     }
 
@@ -51,13 +56,18 @@ impl Background {
     /// Returns whether any policy's state may have changed.
     pub fn observe(&mut self, change: Change) -> bool {
         match change {
-            Change::Applied(lease) if object::name(&lease) == handover::LEASE => {
+            Change::Applied(lease) if object::name(&lease) == BACKGROUND_LEASE => {
                 std::mem::replace(&mut self.alive_until, Instant::now() + SILENCE) <= Instant::now()
             }
-            Change::Applied(ledger) => {
-                let note = |key| object::annotation(&ledger, key).map(String::from);
-                let entry = (note(handover::IN_FORCE).unwrap_or_default(), note(handover::FAULT));
-                self.ledgers.insert(object::name(&ledger).into(), entry.clone()) != Some(entry)
+            Change::Applied(stored) => {
+                let note = |key| object::annotation(&stored, key).map(String::from);
+                let notes = Notes {
+                    revision: note(ledger::IN_FORCE),
+                    fault: note(ledger::FAULT),
+                    forbidden: note(ledger::FORBIDDEN),
+                    problem: note(ledger::PROBLEM),
+                };
+                self.ledgers.insert(object::name(&stored).into(), notes.clone()) != Some(notes)
             }
             Change::Deleted(ledger) => self.ledgers.remove(object::name(&ledger)).is_some(),
             Change::Listed(_) | Change::Failed(_) => false,
@@ -77,7 +87,7 @@ impl Background {
 
     /// Adds what the policy's background rules lack or wait for.
     pub fn assess(&self, policy: &Policy, state: &mut State) {
-        if !policy.rules().iter().any(|rule| handover::is_background(rule.action())) {
+        if !policy.rules().iter().any(|rule| plan::is_background(rule.action())) {
             return;
         }
         match self.ledgers.get(&PolicyId::from(policy.reference()).ledger()) {
@@ -86,8 +96,11 @@ impl Background {
                  enable or repair it"
                     .into(),
             ),
-            Some((revision, _)) if *revision == handover::revision(policy) => {}
-            Some((_, Some(fault))) => state.lacking.push(fault.clone()),
+            Some(notes) if notes.revision == Some(plan::revision(policy)) => {
+                state.lacking.extend(notes.forbidden.clone());
+                state.problems.extend(notes.problem.clone());
+            }
+            Some(Notes { fault: Some(fault), .. }) => state.lacking.push(fault.clone()),
             _ => _ = state.waiting.get_or_insert_with(|| "waiting for the background controller".into()),
         }
     }

@@ -13,6 +13,7 @@ pub struct State {
     pub lacking: Vec<String>,
     /// Kinds that it matches but that are not served. Nothing of them can slip past, so it is Ready all the same.
     pub unserved: Vec<String>,
+    pub problems: Vec<String>,
     /// The native policy that it asks for, and why there is none.
     pub export: Option<(Export, Option<String>)>,
     /// What is still converging.

@@ -95,10 +95,14 @@
   verbs: [get]
 {{- end }}
 {{- if eq . "background" }}
-{{- /* Ledgers. */}}
+{{- /* Ledgers and saved copies. */}}
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [create, update, patch, delete]
+{{- /* Saved copies of Secrets, and the parts of UpdateRequests. */}}
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [list, create, delete]
 - apiGroups: [kyverno.io]
   resources: [updaterequests, updaterequests/status]
   verbs: [get, list, watch, create, update, patch, delete]

@@ -2,14 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use policy_model::{Lifecycle, Served, object};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{
-    handover::{self, PolicyId},
-    object,
-};
+use crate::PolicyId;
 
+/// The label of a ledger's ConfigMap.
+pub const LABEL: &str = "kanon.io/ledger";
+/// These annotations repeat what a policy's status is made from, for those who watch only metadata.
+pub const IN_FORCE: &str = "kanon.io/in-force";
+pub const FAULT: &str = "kanon.io/fault";
+pub const FORBIDDEN: &str = "kanon.io/forbidden";
+pub const PROBLEM: &str = "kanon.io/problem";
 const FORMAT: u32 = 1;
 const KEY: &str = "ledger.json";
 
@@ -20,11 +25,17 @@ pub struct Ledger {
     format: u32,
     pub policy: PolicyId,
     pub uid: String,
-    /// The [`handover::revision`] that is in force.
+    /// The [`revision`](crate::revision) that is in force.
     pub revision: String,
     /// Why the policy's latest revision is not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fault: Option<String>,
+    /// Why some of its objects or targets are not as it says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
+    /// The same, if the reason is a permission that the controller lacks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forbidden: Option<String>,
     /// The `apiVersion` and `kind` of every synchronized object, noted before the first is made.
     pub kinds: BTreeSet<(String, String)>,
     /// A removed rule stays until its objects have gone.
@@ -45,7 +56,33 @@ pub struct RuleRecord {
     pub deletes_clones: bool,
 }
 
+/// The key of a trigger resource in a [`RuleRecord`].
+pub fn resource_key(kind: &Served) -> String {
+    format!("{}.{}", kind.plural, kind.gvk.group).trim_end_matches('.').into()
+}
+
 impl Ledger {
+    /// A rule's record once a revision of the policy with this UID is in force. `now` has the
+    /// present resourceVersion of each trigger resource, if the rule is synchronized.
+    pub fn renewed(
+        &self,
+        uid: &str,
+        (rule, lifecycle): (&str, Lifecycle),
+        now: BTreeMap<String, u64>,
+        time: &str,
+    ) -> RuleRecord {
+        let earlier = self.rules.get(rule).filter(|it| self.uid == uid && !it.since.is_empty());
+        let mut since = now.clone();
+        since.extend(earlier.into_iter().flat_map(|it| it.since.clone()));
+        RuleRecord {
+            since,
+            since_time: earlier.map_or(time, |it| &it.since_time).into(),
+            edited: now,
+            deletes_data: lifecycle.deletes_with_rule(false),
+            deletes_clones: lifecycle.deletes_with_rule(true),
+        }
+    }
+
     /// A blank one.
     pub fn new(policy: PolicyId) -> Self {
         Self { format: FORMAT, policy, ..Self::default() }
@@ -59,12 +96,13 @@ impl Ledger {
 
     /// The ConfigMap that holds it.
     pub fn config_map(&self) -> Value {
-        let notes = [(handover::IN_FORCE, &self.revision)]
-            .into_iter()
-            .chain(self.fault.iter().map(|it| (handover::FAULT, it)));
+        let troubles =
+            [(FAULT, &self.fault), (PROBLEM, &self.problem), (FORBIDDEN, &self.forbidden)];
+        let troubles = troubles.into_iter().filter_map(|(key, text)| Some((key, text.as_ref()?)));
+        let notes = troubles.chain([(IN_FORCE, &self.revision)]);
         json!({
             "apiVersion": "v1", "kind": "ConfigMap",
-            "metadata": { "name": self.policy.ledger(), "labels": { handover::LEDGER: "true" }, "annotations": notes.collect::<BTreeMap<_, _>>() },
+            "metadata": { "name": self.policy.ledger(), "labels": { LABEL: "true" }, "annotations": notes.collect::<BTreeMap<_, _>>() },
             "data": { KEY: json!(self).to_string() },
         })
     }

@@ -3,39 +3,39 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use cluster::{Resource, generated::identity};
+use cluster::Resource;
+use plan::{Cause, Held, identity, key};
 use policy_model::ObjectRef;
 
-use crate::{
-    controller::Controller,
-    index::{Owned, key},
-    queue::Cause,
-};
+use crate::controller::Controller;
 
-/// The time between roll calls. One also follows a watch's first list, and each after a failure.
+/// The time between comparisons. One also follows a watch's first list, and each after a failure.
 pub const PERIOD: Duration = Duration::from_secs(30);
 
 impl Controller {
     /// Has each trigger looked at that has objects, but is not among those `shown`.
-    pub fn doubt_triggers(&self, resource: &Resource, shown: &HashSet<u64>) {
-        let plan = self.plan();
+    pub fn requeue_missing_triggers(&self, resource: &Resource, shown: &HashSet<u64>) {
+        let rules = self.rules();
         let doubtful = self.index().units(|unit, facts| {
             is_unshown(&unit.trigger, resource, shown)
                 && facts.failures == 0
-                && facts.objects.iter().any(|owned| !owned.outlives_trigger)
-                && plan.active(&unit.rule).is_some_and(|rule| rule.synchronizes())
+                && facts
+                    .objects
+                    .iter()
+                    .any(|it| !(it.outlives_trigger || it.preexisting || it.orphaned))
+                && rules.active(&unit.rule).is_some_and(|rule| rule.synchronizes())
         });
         doubtful.into_iter().for_each(|unit| self.queue.add(unit, Cause::RENDER));
     }
 
     /// Reads each generated object that is not among those `shown`. To take it for lost unread
     /// would draw its random values anew whenever the watch lags.
-    pub async fn read_unshown(&self, resource: &Resource, shown: &HashSet<u64>) {
+    pub async fn fetch_unseen(&self, resource: &Resource, shown: &HashSet<u64>) {
         let doubtful =
-            |owned: &Owned| owned.seen != 0 && is_unshown(&owned.object, resource, shown);
+            |owned: &Held| !owned.is_lost() && is_unshown(&owned.object, resource, shown);
         let owners = self.index().units(|_, facts| facts.objects.iter().any(doubtful));
         for owner in owners {
-            let objects = self.index().objects(&owner);
+            let objects = self.index().memory(&owner).held;
             for owned in objects.into_iter().filter(doubtful) {
                 match self.read(&owned.object).await {
                     Ok(Some(stored)) => self.object_seen(&stored),

@@ -1,15 +1,13 @@
 //! The marks on a generated object: Kyverno's labels, and one annotation for what they cannot hold.
 
-use policy_model::{Generated, ObjectRef, document::map_mut};
+use policy_model::{Generated, ObjectRef, document::map_mut, object};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::identity;
-use crate::{
-    handover::{POLICY_NAME, RuleId, label_value},
-    object,
-};
+use crate::{Active, RuleId, RuleRecord, identity, key, version};
 
+/// The label that every generated object has.
+pub const POLICY_NAME: &str = "generate.kyverno.io/policy-name";
 const ANNOTATION: &str = "kanon.io/generated";
 const PREFIX: &str = "generate.kyverno.io/";
 const FORMAT: u32 = 1;
@@ -23,7 +21,7 @@ pub struct Ownership {
     pub rule: RuleId,
     pub trigger: ObjectRef,
     /// The object itself, so that a copy under another name is not taken for it.
-    object: ObjectRef,
+    pub(crate) object: ObjectRef,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<ObjectRef>,
     /// It was made because its trigger was deleted.
@@ -32,18 +30,100 @@ pub struct Ownership {
     /// It existed before the rule took it over, and so is never deleted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub preexisting: bool,
+    /// An edit dropped it from a rule that leaves its objects behind, and so it is never deleted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub orphaned: bool,
+    /// The rule's shape, if removing the rule would leave this object behind.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    shape: Option<String>,
     /// Of what the rule rendered, which shows when a field has been taken out of it.
     digest: String,
 }
 
 impl Ownership {
+    pub(crate) fn shape(&self) -> Option<u64> {
+        self.shape.as_ref().map(|it| u64::from_str_radix(it, 16).unwrap_or_default())
+    }
+
+    pub(crate) fn has_digest_of(&self, other: &Self) -> bool {
+        self.digest == other.digest
+    }
+
+    /// Whether Kyverno's labels say that this policy made the object. The rule and the trigger's
+    /// UID may have changed since.
+    pub(crate) fn is_heir(&self, stored: &Value) -> bool {
+        label(stored, "policy-name") == label_value(&self.rule.policy.name)
+            && ["", &self.rule.policy.namespace].contains(&label(stored, "policy-namespace"))
+    }
+
     /// Writes this into the object's annotation.
-    pub fn stamp(&self, object: &mut Value) {
+    pub(crate) fn stamp(&self, object: &mut Value) {
         if let Some(Value::Object(map)) =
             map_mut(object, "metadata").and_then(|it| map_mut(it, "annotations"))
         {
             map.insert(ANNOTATION.into(), json!(self).to_string().into());
         }
+    }
+}
+
+/// What is remembered of a generated object: names and versions, never content.
+#[derive(Clone, Debug, Default)]
+pub struct Held {
+    pub object: ObjectRef,
+    /// The [`key`] of what it is a clone of.
+    pub source: Option<u64>,
+    pub preexisting: bool,
+    pub outlives_trigger: bool,
+    pub orphaned: bool,
+    pub(crate) shape: Option<u64>,
+    /// The latest resourceVersion that was seen; 0 if it was seen deleted.
+    pub seen: u64,
+    /// The resourceVersion at which it was last found or made right; 0 if never by this process.
+    pub verified: u64,
+}
+
+impl Held {
+    pub fn new(ownership: &Ownership, stored: &Value) -> Self {
+        Self {
+            object: ObjectRef::of(stored),
+            source: ownership.source.as_ref().map(key),
+            preexisting: ownership.preexisting,
+            outlives_trigger: ownership.outlives_trigger,
+            orphaned: ownership.orphaned,
+            shape: ownership.shape(),
+            seen: version(stored),
+            verified: 0,
+        }
+    }
+
+    /// One that has only Kyverno's labels.
+    pub fn inherited(stored: &Value) -> Self {
+        let source = (!label(stored, "source-kind").is_empty()).then_some(0);
+        Self { object: ObjectRef::of(stored), source, seen: version(stored), ..Self::default() }
+    }
+
+    /// The same, known to be right.
+    pub fn verified(self) -> Self {
+        Self { verified: self.seen, ..self }
+    }
+
+    /// Whether it goes when its rule does.
+    pub fn goes_with(&self, record: &RuleRecord) -> bool {
+        !(self.preexisting || self.orphaned)
+            && if self.source.is_some() { record.deletes_clones } else { record.deletes_data }
+    }
+
+    pub fn is_lost(&self) -> bool {
+        self.seen == 0
+    }
+
+    pub fn is_verified(&self) -> bool {
+        !self.is_lost() && self.seen <= self.verified
+    }
+
+    /// Whether somebody has changed or deleted it since it was right.
+    pub fn is_tampered(&self) -> bool {
+        self.verified != 0 && !self.is_verified() && !self.orphaned
     }
 }
 
@@ -98,21 +178,30 @@ pub fn label<'o>(object: &'o Value, name: &str) -> &'o str {
 }
 
 /// A rendered object with its labels, and what to [`Ownership::stamp`] it with.
-pub fn marked(
-    generated: &Generated,
-    rule: &RuleId,
+pub(crate) fn marked(
+    Generated { mut object, source }: Generated,
+    active: &Active<'_>,
     trigger: &ObjectRef,
     outlives_trigger: bool,
 ) -> (Value, Ownership) {
-    let mut object = generated.object.clone();
+    let (rule, lifecycle) = (&**active.id, active.lifecycle());
+    // Kubernetes fills in the rules of an aggregated ClusterRole, whatever it is given.
+    if let Some(fields) = object.as_object_mut()
+        && fields.get("aggregationRule").is_some_and(Value::is_object)
+    {
+        fields.remove("rules");
+    }
+    let stays = !lifecycle.deletes_with_rule(source.is_some());
     let ownership = Ownership {
         format: FORMAT,
         rule: rule.clone(),
         trigger: trigger.clone(),
-        object: ObjectRef::of(&object),
-        source: generated.source.clone(),
+        object: ObjectRef { uid: String::new(), ..ObjectRef::of(&object) },
+        source: source.clone(),
         outlives_trigger,
         preexisting: false,
+        orphaned: false,
+        shape: stays.then(|| format!("{:016x}", lifecycle.shape)),
         digest: format!("{:016x}", object::digest(outline(&object).to_string())),
     };
     let mut labels = vec![
@@ -125,7 +214,7 @@ pub fn marked(
         rule.rule.is_empty().then(|| ("trigger-name".to_owned(), label_value(&trigger.name))),
     );
     for (role, reference) in
-        [("trigger", trigger)].into_iter().chain(generated.source.iter().map(|it| ("source", it)))
+        [("trigger", trigger)].into_iter().chain(source.iter().map(|it| ("source", it)))
     {
         let gvk = reference.gvk();
         let parts = [
@@ -144,12 +233,19 @@ pub fn marked(
             labels.into_iter().map(|(name, value)| (format!("{PREFIX}{name}"), value.into())),
         );
         // A rule may name another manager; a clone must not pass for its source's.
-        if generated.source.is_some() || !map.contains_key("app.kubernetes.io/managed-by") {
+        if source.is_some() || !map.contains_key("app.kubernetes.io/managed-by") {
             map.insert("app.kubernetes.io/managed-by".into(), "kyverno".into());
         }
     }
 
     (object, ownership)
+}
+
+/// As much of a name as a label's value can hold.
+pub fn label_value(name: &str) -> String {
+    let valid =
+        name.chars().map(|c| if c.is_ascii_alphanumeric() || "-_.".contains(c) { c } else { '-' });
+    valid.take(63).collect::<String>().trim_matches(|c: char| !c.is_ascii_alphanumeric()).into()
 }
 
 /// What goes into the digest. Whoever may read metadata must not be able to guess a Secret's

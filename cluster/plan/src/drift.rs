@@ -1,15 +1,36 @@
-//! Whether a stored object still is what its rule renders, and what to write if it is not.
+//! Whether a stored object still is what its rule renders.
 
-use policy_model::expr::quantity::Quantity;
+use policy_model::{expr::quantity::Quantity, object};
 use serde_json::Value;
 
-use crate::object;
+/// The field managers of Kubernetes' own controllers, whose additions are no tampering.
+const KUBERNETES: [&str; 6] = [
+    "kube-controller-manager",
+    "clusterrole-aggregation-controller",
+    "cloud-controller-manager",
+    "kube-scheduler",
+    "kubelet",
+    "k3s",
+];
+/// Kanon's field manager, and those of Kyverno before it.
+const ENGINES: [&str; 3] = ["kanon", "background-controller", "kyverno"];
 
-/// Field managers whose additions are no tampering: ourselves and Kubernetes' own controllers.
-const TRUSTED: [&str; 4] = ["kanon", "kube-controller-manager", "kube-scheduler", "kubelet"];
+/// Whether an entry of `managedFields` is for what Kubernetes has filled in or scaled.
+pub(crate) fn is_by_kubernetes(entry: &Value) -> bool {
+    entry.get("subresource").is_some() || KUBERNETES.contains(&object::text(entry, "/manager"))
+}
+
+pub(crate) fn is_by_engine(entry: &Value) -> bool {
+    ENGINES.contains(&object::text(entry, "/manager"))
+}
+
+/// Whether a user has written any of its content.
+pub(crate) fn is_edited(stored: &Value) -> bool {
+    has_additions(&Value::Null, stored, |entry| !(is_by_kubernetes(entry) || is_by_engine(entry)))
+}
 
 /// `shared` says that others may add fields, as under server-side apply.
-pub fn has_drifted(wanted: &Value, stored: &Value, shared: bool) -> bool {
+pub(crate) fn has_drifted(wanted: &Value, stored: &Value, shared: bool) -> bool {
     let differs = |(field, value): (&String, &Value)| match (field.as_str(), stored.get(field)) {
         ("status", _) => false,
         ("stringData", _) if object::text(wanted, "/kind") == "Secret" => {
@@ -17,8 +38,10 @@ pub fn has_drifted(wanted: &Value, stored: &Value, shared: bool) -> bool {
         }
         (_, actual) => !holds(actual.unwrap_or(&Value::Null), value),
     };
+    let is_foreign =
+        |entry: &Value| !is_by_kubernetes(entry) && object::text(entry, "/manager") != "kanon";
     wanted.as_object().into_iter().flatten().any(differs)
-        || (!shared && has_additions(wanted, stored))
+        || (!shared && has_additions(wanted, stored, is_foreign))
 }
 
 /// Whether `stored` says all that `wanted` does. The API server adds defaults, drops empty values
@@ -64,14 +87,15 @@ fn holds_encoded(data: Option<&Value>, plain: &Value) -> bool {
     })
 }
 
-/// Whether somebody has added content. Only field management tells that from a default.
-fn has_additions(wanted: &Value, stored: &Value) -> bool {
-    let foreign = |entry: &&Value| {
-        entry.get("subresource").is_none() && !TRUSTED.contains(&object::text(entry, "/manager"))
-    };
+/// Whether these managers have added content. Only field management tells that from a default.
+pub(crate) fn has_additions(
+    wanted: &Value,
+    stored: &Value,
+    counts: impl Fn(&Value) -> bool,
+) -> bool {
     let managed = object::items(stored, "/metadata/managedFields")
         .iter()
-        .filter(foreign)
+        .filter(|entry| counts(entry))
         .filter_map(|it| it.get("fieldsV1"));
     managed.flat_map(fields).any(|(field, inner)| match field {
         "metadata" | "status" => false,
@@ -96,19 +120,6 @@ fn fields(managed: &Value) -> impl Iterator<Item = (&str, &Value)> {
         .into_iter()
         .flatten()
         .filter_map(|(key, inner)| Some((key.strip_prefix("f:")?, inner)))
-}
-
-/// `wanted` as a replacement of `stored`. What ties the object to other controllers is kept.
-pub fn replacement(wanted: &Value, stored: &Value) -> Value {
-    let mut replacement = wanted.clone();
-    if let Some(Value::Object(metadata)) = replacement.get_mut("metadata") {
-        for field in ["uid", "resourceVersion", "finalizers", "ownerReferences"] {
-            if let Some(value) = stored.get("metadata").and_then(|it| it.get(field)) {
-                metadata.entry(field).or_insert_with(|| value.clone());
-            }
-        }
-    }
-    replacement
 }
 
 #[cfg(test)]

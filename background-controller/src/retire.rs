@@ -1,0 +1,45 @@
+//! Rules that have been removed. Whatever cannot be read means keep.
+
+use cluster::Resource;
+use plan::{Demand, Failure, Nature, RuleId};
+use policy_model::{Lifecycle, PolicyKind};
+
+use crate::{controller::Controller, reconcile::Pass};
+
+impl Controller {
+    /// Whether uncached reads show that a rule or its policy has been removed.
+    pub async fn is_retired(&self, rule: &RuleId) -> Result<bool, Failure> {
+        let Some(kind) = PolicyKind::ALL.iter().find(|kind| kind.kind == rule.policy.kind) else {
+            let kind = &rule.policy.kind;
+            return Err(Nature::Lasting
+                .because(format!("{kind} is not a kind of policy that this version knows")));
+        };
+        let client = &self.context.client;
+        let path = Resource::from(kind).path(&rule.policy.namespace, &rule.policy.name);
+        if let Some(policy) = client.find(&path).await? {
+            return Ok(Demand::is_removed(rule, Some(&policy), None));
+        }
+        let path = format!(
+            "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{}.{}",
+            kind.plural, kind.group
+        );
+        Ok(Demand::is_removed(rule, None, Some(&client.get(&path).await?)))
+    }
+}
+
+impl Pass<'_> {
+    /// Looks after a unit whose rule is not in force.
+    pub async fn retire(&self) -> Result<(), Failure> {
+        let record = self.controller.ledgers.record(&self.unit.rule).await;
+        let requests = self.update_requests().await?;
+        let goes = |held| record.as_ref().is_some_and(|record| plan::Held::goes_with(held, record));
+        let needs_proof = !requests.is_empty() || self.memory().held.iter().any(goes);
+        if needs_proof && !self.controller.is_retired(&self.unit.rule).await? {
+            return Err(
+                Nature::Passing.because("the rule is not in force, but has not been removed")
+            );
+        }
+        let demand = Demand::RuleRemoved(record.filter(|_| needs_proof));
+        self.wind_up(Lifecycle::default(), &demand, &requests).await
+    }
+}

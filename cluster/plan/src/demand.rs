@@ -1,0 +1,115 @@
+//! What a rule calls for, for one trigger.
+
+use policy_model::{
+    Config, Evaluation, Generation, Lookups, ObjectRef, Operation, Outcome, Policy, Request,
+    Verdict, object,
+};
+use serde_json::Value;
+
+use crate::{Active, Ownership, RuleId, RuleRecord, is_background, marks::marked};
+
+/// What evaluating a rule takes besides the request.
+pub struct Engine<'e> {
+    pub lookups: &'e dyn Lookups,
+    pub config: &'e Config,
+    /// Whether `resourceFilters` hide a request.
+    pub filters: &'e dyn Fn(&Request) -> bool,
+}
+
+impl<'e> Engine<'e> {
+    pub fn evaluation(&self, request: &'e Request) -> Evaluation<'e> {
+        Evaluation::new(request, self.lookups, self.config)
+    }
+}
+
+#[derive(Debug)]
+pub enum Demand<'a> {
+    /// Nothing has been proven.
+    Unknown,
+    /// An uncached read has shown that the rule is removed. This is what its ledger says of it.
+    RuleRemoved(Option<RuleRecord>),
+    /// An uncached read has shown that the trigger is gone.
+    TriggerGone,
+    /// The trigger has changed, so that the rule no longer applies.
+    TriggerChanged,
+    /// The rule does not apply, perhaps because of a look-up or an edit.
+    Unmatched,
+    Excepted(Outcome<'a>),
+    Rendered(Render<'a>),
+}
+
+#[derive(Debug)]
+pub struct Render<'a> {
+    pub outcome: Outcome<'a>,
+    /// With their labels. There are none after an error.
+    pub(crate) objects: Vec<(Value, Ownership)>,
+    /// Where the rule looked for sources. An empty name or namespace stands for any.
+    pub sources: Vec<ObjectRef>,
+    /// Named sources that do not exist.
+    pub missing_sources: Vec<ObjectRef>,
+    /// A look-up failed, so an object that is absent from it may be wanted all the same.
+    pub(crate) is_guess: bool,
+}
+
+impl<'a> Demand<'a> {
+    /// Evaluates a generate rule. `trigger` is the stored object that the request was for.
+    pub fn of(
+        rule: &Active<'a>,
+        request: &Request,
+        trigger: &ObjectRef,
+        evaluation: &Evaluation<'_>,
+    ) -> Self {
+        let generation = evaluation.generate(&rule.candidate);
+        let is_guess = evaluation.is_guess();
+        let unmatched = if is_guess { Self::Unknown } else { Self::Unmatched };
+        let Some(Generation { outcome, mut objects, sources, missing_sources }) = generation else {
+            return unmatched;
+        };
+        match outcome.verdict {
+            _ if !outcome.exceptions.is_empty() => return Self::Excepted(outcome),
+            Verdict::Skip => return unmatched,
+            Verdict::Error | Verdict::Fail => objects.clear(),
+            Verdict::Pass => {}
+        }
+        let outlives_trigger = request.operation == Operation::Delete;
+        let mut distinct = Vec::<(Value, Ownership)>::new();
+        let mut places = std::collections::HashMap::new();
+        for generated in objects {
+            let wanted = marked(generated, rule, trigger, outlives_trigger);
+            let place = *places.entry(crate::key(&wanted.1.object)).or_insert(distinct.len());
+            // Of two objects of one name, the later would overwrite the earlier if the rule may.
+            match distinct.get_mut(place) {
+                Some(earlier) if rule.synchronizes() => *earlier = wanted,
+                Some(_) => {}
+                None => distinct.push(wanted),
+            }
+        }
+        Self::Rendered(Render { outcome, objects: distinct, sources, missing_sources, is_guess })
+    }
+
+    /// Whether uncached reads of a policy, and else of its CRD, show that a rule has been removed.
+    pub fn is_removed(rule: &RuleId, policy: Option<&Value>, definition: Option<&Value>) -> bool {
+        let has_rule = |policy: Policy| {
+            policy.rules().iter().any(|it| it.name() == rule.rule && is_background(it.action()))
+        };
+        match policy {
+            Some(stored) => Policy::compile(stored).is_ok_and(|policy| !has_rule(policy)),
+            // Uninstalling the CRDs deletes every policy, and must not take the objects with it.
+            None => definition.is_some_and(|it| !object::is_going(it)),
+        }
+    }
+
+    pub(crate) fn objects(&self) -> &[(Value, Ownership)] {
+        if let Self::Rendered(render) = self { &render.objects } else { &[] }
+    }
+}
+
+impl Render<'_> {
+    pub(crate) fn is_complete(&self) -> bool {
+        self.outcome.verdict == Verdict::Pass && !self.is_guess
+    }
+
+    pub(crate) fn misses(&self, source: Option<u64>) -> bool {
+        self.missing_sources.iter().any(|it| Some(crate::key(it)) == source)
+    }
+}

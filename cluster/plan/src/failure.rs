@@ -1,0 +1,64 @@
+//! Why a piece of work has to be tried again.
+
+use std::fmt::Display;
+
+/// Failures in a row after which work that only a request asked for may be given up.
+const MAX_ATTEMPTS: u32 = 12;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    pub nature: Nature,
+    pub message: String,
+}
+
+/// Where the cause lies. Of several failures, the one that is last in this order is told.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Nature {
+    /// With the moment: a conflict, or the API server's own trouble.
+    Passing,
+    /// With the rule or its trigger.
+    Lasting,
+    /// With a stored object or a quota that is in the way.
+    Blocked,
+    /// With the controller's permissions.
+    Forbidden,
+}
+
+impl Nature {
+    pub fn because(self, message: impl Display) -> Failure {
+        Failure { nature: self, message: message.to_string() }
+    }
+}
+
+impl Failure {
+    /// From the API server's answer; the code is 0 if none came.
+    pub fn of_status(code: u16, message: impl Display) -> Self {
+        let message = message.to_string();
+        // A 403 may also come from a quota or an admission plugin.
+        let is_rbac =
+            ["\" cannot ", "attempting to grant RBAC"].iter().any(|it| message.contains(it));
+        let nature = match code {
+            0 | 401 | 409 | 410 | 429 | 500.. => Nature::Passing,
+            403 if is_rbac => Nature::Forbidden,
+            403 => Nature::Blocked,
+            _ => Nature::Lasting,
+        };
+        Self { nature, message }
+    }
+
+    /// Names the object that it is about.
+    pub fn about(self, object: impl Display) -> Self {
+        self.nature.because(format_args!("{object}: {}", self.message))
+    }
+
+    /// The one to tell, of several.
+    pub fn worst(failures: impl IntoIterator<Item = Self>) -> Result<(), Self> {
+        let worst = failures.into_iter().reduce(|a, b| if b.nature > a.nature { b } else { a });
+        worst.map_or(Ok(()), Err)
+    }
+
+    /// Whether the rule itself has failed so often that it will not succeed for this request.
+    pub fn is_hopeless(&self, earlier_failures: u32) -> bool {
+        self.nature == Nature::Lasting && earlier_failures >= MAX_ATTEMPTS
+    }
+}

@@ -1,0 +1,123 @@
+//! All that a plan is made from.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
+
+use policy_model::{Lifecycle, ObjectRef, Verdict};
+use serde_json::Value;
+
+use crate::{Cause, Demand, Failure, Held, Nature, Plan, RuleId, Unit, copies, key};
+
+/// An uncached read that a plan needs.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub enum Read {
+    Object(ObjectRef),
+    /// The metadata of the saved copies of this namespace's objects.
+    Copies(String),
+}
+
+/// One rule and trigger. Make the reads that [`Self::unread`] asks for until there are none, and
+/// then take the [`Self::plan`].
+pub struct Observation<'a> {
+    pub unit: &'a Arc<Unit>,
+    pub lifecycle: Lifecycle,
+    pub demand: &'a Demand<'a>,
+    pub held: &'a [Held],
+    pub cause: Cause,
+    /// Whether its orphans, if it has any, have been orphans for the grace period.
+    pub grace_is_over: bool,
+    /// The kinds that the policy's ledger has.
+    pub kinds: BTreeSet<(String, String)>,
+    pub is_in_force: &'a (dyn Fn(&RuleId) -> bool + Sync),
+    /// The bytes that the saved copies of one namespace may take.
+    pub copy_limit: usize,
+    pub(crate) objects: HashMap<u64, Result<Option<Value>, Failure>>,
+    pub(crate) copies: HashMap<String, Result<copies::Shelf, Failure>>,
+}
+
+impl<'a> Observation<'a> {
+    pub fn new(
+        unit: &'a Arc<Unit>,
+        lifecycle: Lifecycle,
+        demand: &'a Demand<'a>,
+        held: &'a [Held],
+    ) -> Self {
+        Self {
+            unit,
+            lifecycle,
+            demand,
+            held,
+            cause: Cause::RENDER,
+            grace_is_over: false,
+            kinds: BTreeSet::new(),
+            is_in_force: &|_| true,
+            copy_limit: copies::DEFAULT_LIMIT,
+            objects: HashMap::new(),
+            copies: HashMap::new(),
+        }
+    }
+
+    pub fn unread(&self) -> Vec<Read> {
+        let wanted = self.demand.objects().iter().map(|(_, ownership)| &ownership.object);
+        let nominated = self.unwanted().filter(|it| self.is_nominated(it)).map(|it| &it.object);
+        let unread = wanted.chain(nominated).filter(|it| !self.objects.contains_key(&key(it)));
+        let objects: Vec<_> = unread.cloned().map(Read::Object).collect();
+        if !objects.is_empty() {
+            return objects;
+        }
+        let saved = self.demand.objects().iter().filter(|it| self.needs_copy(it));
+        let namespaces: BTreeSet<_> = saved.map(|(_, it)| &it.object.namespace).collect();
+        let unread = namespaces.into_iter().filter(|it| !self.copies.contains_key(*it));
+        unread.cloned().map(Read::Copies).collect()
+    }
+
+    /// `None` is proof that the object does not exist.
+    pub fn saw_object(&mut self, object: &ObjectRef, found: Result<Option<Value>, Failure>) {
+        self.objects.insert(key(object), found);
+    }
+
+    pub fn saw_copies(&mut self, namespace: String, parts: Result<Vec<Value>, Failure>) {
+        self.copies.insert(namespace, parts.map(|parts| copies::Shelf::of(&parts)));
+    }
+
+    pub fn plan(mut self) -> Plan {
+        let mut plan = Plan::default();
+        if let Demand::Rendered(render) = self.demand {
+            if render.outcome.verdict != Verdict::Pass {
+                plan.failures.push(Nature::Lasting.because(&render.outcome.message));
+            }
+            // A synchronized rule is told by a watch when the source comes.
+            let missing = render.missing_sources.first().filter(|_| !self.lifecycle.synchronize);
+            plan.failures.extend(
+                missing
+                    .map(|it| Nature::Lasting.because(format!("the source {it} does not exist"))),
+            );
+        }
+        for wanted in self.demand.objects() {
+            if let Err(failure) = self.bring_about(wanted, &mut plan) {
+                plan.failures.push(failure.about(&wanted.1.object));
+            }
+        }
+        for held in self.unwanted() {
+            if let Err(failure) = self.let_go(held, &mut plan) {
+                plan.failures.push(failure.about(&held.object));
+            }
+        }
+        plan
+    }
+
+    pub(crate) fn stored(&self, object: &ObjectRef) -> Result<Option<&Value>, Failure> {
+        match self.objects.get(&key(object)) {
+            Some(found) => found.as_ref().map(Option::as_ref).map_err(Clone::clone),
+            None => Err(Nature::Passing.because("it has not been read")),
+        }
+    }
+
+    fn unwanted(&self) -> impl Iterator<Item = &'a Held> + use<'a> {
+        let wanted: HashSet<_> =
+            self.demand.objects().iter().map(|(_, it)| key(&it.object)).collect();
+        self.held.iter().filter(move |held| !wanted.contains(&key(&held.object)))
+    }
+}

@@ -1,0 +1,99 @@
+//! Objects that are no longer called for, and the proof that deleting one takes.
+
+use policy_model::object;
+use serde_json::json;
+
+use crate::{Claim, Demand, Failure, Held, Kept, Observation, Plan, Reason, Step, Write};
+
+enum Fate {
+    Keep(Kept),
+    Orphan,
+    /// Unless a watch saw the cause, a restore from backup may be under way and undo it.
+    Delete {
+        reason: Reason,
+        may_be_undone: bool,
+    },
+}
+
+impl Observation<'_> {
+    /// Whether an object is read, because what is remembered of it calls for a write.
+    pub(crate) fn is_nominated(&self, held: &Held) -> bool {
+        !matches!(self.fate(held), Fate::Keep(_))
+    }
+
+    pub(crate) fn let_go(&self, held: &Held, plan: &mut Plan) -> Result<(), Failure> {
+        if let Fate::Keep(why) = self.fate(held) {
+            match held.is_lost() && why == Kept::AsAsked {
+                true => plan.forgotten.push(held.object.clone()),
+                false => plan.kept.push((held.object.clone(), why)),
+            }
+            return Ok(());
+        }
+        let stored = self.stored(&held.object)?.filter(|it| !object::is_going(it));
+        let (stored, mut ownership) = match stored.map(|it| (it, Claim::of(it))) {
+            Some((stored, Claim::Ours(it))) if self.unit.is(&it.rule, &it.trigger) => (stored, it),
+            Some((_, Claim::Inherited(_))) => {
+                plan.kept.push((held.object.clone(), Kept::Inherited));
+                plan.forgotten.push(held.object.clone());
+                return Ok(());
+            }
+            _ => {
+                plan.forgotten.push(held.object.clone());
+                return Ok(());
+            }
+        };
+        let held = Held::new(&ownership, stored);
+        match self.fate(&held) {
+            Fate::Keep(why) => plan.kept.push((held.object, why)),
+            Fate::Delete { may_be_undone: true, .. }
+                if !(self.cause.witnessed || self.grace_is_over) =>
+            {
+                plan.kept.push((held.object, Kept::ForNow));
+            }
+            Fate::Delete { reason, .. } => {
+                let seen = json!({ "metadata": {
+                    "uid": object::uid(stored), "resourceVersion": object::version(stored),
+                } });
+                plan.steps.push(Step::new(&held.object, reason, vec![Write::Delete(seen)]));
+            }
+            Fate::Orphan => {
+                let mut object = stored.clone();
+                ownership.orphaned = true;
+                ownership.stamp(&mut object);
+                let update = Write::Update { object, apply: false };
+                plan.steps.push(Step::new(&held.object, Reason::Orphaned, vec![update]));
+            }
+        }
+        Ok(())
+    }
+
+    fn fate(&self, held: &Held) -> Fate {
+        let delete = |reason, may_be_undone| Fate::Delete { reason, may_be_undone };
+        let is_clone = held.source.is_some();
+        // An edit that drops an object counts as removing its rule, as that was before or after.
+        let is_orphaned_by_edit = match held.shape {
+            Some(shape) => shape != self.lifecycle.shape,
+            None => !self.lifecycle.deletes_with_rule(is_clone),
+        };
+        match self.demand {
+            _ if held.preexisting || held.orphaned => Fate::Keep(Kept::AsAsked),
+            Demand::RuleRemoved(Some(record)) if held.goes_with(record) => {
+                delete(Reason::RuleRemoved, true)
+            }
+            Demand::RuleRemoved(_) => Fate::Keep(Kept::AsAsked),
+            _ if !self.lifecycle.synchronize => Fate::Keep(Kept::AsAsked),
+            Demand::TriggerGone if held.outlives_trigger => Fate::Keep(Kept::AsAsked),
+            Demand::TriggerGone => delete(Reason::TriggerGone, true),
+            Demand::TriggerChanged | Demand::Unmatched if is_orphaned_by_edit => Fate::Orphan,
+            Demand::TriggerChanged => delete(Reason::TriggerChanged, false),
+            Demand::Rendered(render) if render.misses(held.source) && !render.is_guess => {
+                delete(Reason::SourceGone, true)
+            }
+            Demand::Rendered(render) if !render.is_complete() => Fate::Keep(Kept::Unproven),
+            Demand::Rendered(_) if is_orphaned_by_edit => Fate::Orphan,
+            // A clone may be restored before its source is.
+            Demand::Rendered(_) => delete(Reason::Dropped, is_clone),
+            Demand::Unknown | Demand::Unmatched | Demand::Excepted(_) => Fate::Keep(Kept::Unproven),
+        }
+    }
+}

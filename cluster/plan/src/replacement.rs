@@ -1,0 +1,88 @@
+//! What to write in place of a stored object, without losing what Kubernetes has put there.
+
+use policy_model::{ObjectRef, document::map_mut, object};
+use serde_json::{Map, Value};
+
+use crate::{drift, identity};
+
+/// Kinds that hold nothing but their manifest: no volume, no address, no running Pod.
+const DECLARATIVE: [(&str, &[&str]); 6] = [
+    ("", &["ConfigMap", "Secret", "ResourceQuota"]),
+    ("rbac.authorization.k8s.io", &["RoleBinding", "ClusterRoleBinding"]),
+    ("storage.k8s.io", &["StorageClass"]),
+    ("scheduling.k8s.io", &["PriorityClass"]),
+    ("node.k8s.io", &["RuntimeClass"]),
+    ("networking.k8s.io", &["IngressClass"]),
+];
+
+/// `wanted` as an update of `stored`, which fails if that has changed since.
+pub(crate) fn of(wanted: &Value, stored: &Value, apply: bool) -> Value {
+    let mut update = wanted.clone();
+    let managers = object::items(stored, "/metadata/managedFields");
+    // An apply leaves others' fields alone, and without field management nothing can be told apart.
+    if !(apply || managers.is_empty()) {
+        let authors = managers.iter().filter(|it| !drift::is_by_kubernetes(it));
+        let authored: Vec<_> = authors.filter_map(|it| it.get("fieldsV1")).collect();
+        let mut filled = stored.as_object().cloned().unwrap_or_default();
+        if let Some(Value::Object(metadata)) = filled.get_mut("metadata") {
+            metadata.retain(|field, _| matches!(field.as_str(), "labels" | "annotations"));
+        }
+        keep_filled(&mut update, &filled, &authored);
+    }
+    if let Some((status, fields)) =
+        stored.get("status").zip(update.as_object_mut()).filter(|_| !apply)
+    {
+        fields.entry("status").or_insert_with(|| status.clone());
+    }
+    let ties: &[_] = if apply { &[] } else { &["finalizers", "ownerReferences"] };
+    if let Some(Value::Object(metadata)) = map_mut(&mut update, "metadata") {
+        let old = |field: &str| stored.get("metadata")?.get(field).cloned();
+        for field in ["uid", "resourceVersion"] {
+            metadata.extend(old(field).map(|value| (field.into(), value)));
+        }
+        for (field, value) in ties.iter().filter_map(|field| Some((*field, old(field)?))) {
+            metadata.entry(field).or_insert(value);
+        }
+    }
+    update
+}
+
+/// Adds the stored fields that no author wrote. `authored` are the authors' sets of fields here.
+fn keep_filled(update: &mut Value, stored: &Map<String, Value>, authored: &[&Value]) {
+    let Value::Object(update) = update else { return };
+    for (field, value) in stored {
+        // An apply of a Secret's `stringData` is stored as `data`.
+        let names = [Some(format!("f:{field}")), (field == "data").then(|| "f:stringData".into())];
+        let sets =
+            authored.iter().flat_map(|set| names.iter().filter_map(|it| set.get(it.as_ref()?)));
+        let sets: Vec<_> = sets.collect();
+        let is_atomic = sets.iter().any(|set| set.as_object().is_none_or(Map::is_empty));
+        match (update.get_mut(field), value) {
+            (None | Some(Value::Null), _) if sets.is_empty() => {
+                _ = update.insert(field.clone(), value.clone())
+            }
+            (_, Value::Object(_)) if is_atomic => {}
+            (Some(inner), Value::Object(stored)) => keep_filled(inner, stored, &sets),
+            (None, Value::Object(stored)) => {
+                let mut inner = Value::Object(Map::new());
+                keep_filled(&mut inner, stored, &sets);
+                if inner.as_object().is_some_and(|it| !it.is_empty()) {
+                    update.insert(field.clone(), inner);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Whether nothing is lost if the object is deleted and made anew.
+pub(crate) fn may_recreate(wanted: &Value, stored: &Value) -> bool {
+    let reference = ObjectRef::of(stored);
+    let [group, kind, ..] = identity(&reference);
+    let is_tied =
+        |field| !object::items(stored, field).is_empty() && wanted.pointer(field).is_none();
+    DECLARATIVE.iter().any(|(of, kinds)| *of == group && kinds.contains(&kind))
+        && object::items(stored, "/metadata/finalizers").is_empty()
+        && !is_tied("/metadata/ownerReferences")
+        && !drift::has_additions(wanted, stored, |entry| !drift::is_by_engine(entry))
+}

@@ -1,0 +1,224 @@
+//! UpdateRequests, by which the webhook hands an admitted request to the background controller.
+
+mod recording;
+
+use std::time::Duration;
+
+use policy_model::{
+    ObjectRef, Operation, Policy, PolicyKind, Request, Roles, document::overlay, expr::Moment,
+    object,
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+pub use self::recording::Recording;
+use crate::{Active, PolicyId, RuleId, parts, revision};
+
+/// The label of one that is done, and stays as the record of its request.
+pub const RECORD: &str = "kanon.io/record";
+/// The label of a Secret that holds a part of one.
+pub const PART: &str = "kanon.io/update-request";
+/// Whose backlog it counts towards, and with how many bytes.
+pub const BACKLOG: &str = "kanon.io/backlog";
+pub const BYTES: &str = "kanon.io/bytes";
+/// The resourceVersion that the first update it stands for replaces.
+const REPLACES: &str = "kanon.io/replaces";
+/// The same for the latest update, where several have coalesced.
+const REPLACES_LAST: &str = "kanon.io/replaces-last";
+const POLICY_KIND: &str = "kanon.io/policy-kind";
+const ADMITTED: &str = "kanon.io/admitted";
+/// The revision of the policy whose reads decided what it holds.
+const REVISION: &str = "kanon.io/revision";
+const SETTLED: &str = "kanon.io/settled";
+/// The number of Secrets that hold its objects.
+const PARTS: &str = "kanon.io/parts";
+
+/// A request is over by then, since no other webhook may take longer.
+const PATIENCE: Duration = Duration::from_secs(35);
+/// For a request that is almost surely over.
+const BRIEFLY: Duration = Duration::from_secs(5);
+
+/// An admitted request that a rule has to act on.
+#[derive(Clone, Debug)]
+pub struct UpdateRequest {
+    pub rule: RuleId,
+    /// What the request was for; for a subresource, its parent.
+    pub trigger: ObjectRef,
+    /// The time and the random values that the rule is to see.
+    pub moment: Option<Moment>,
+    /// Only the metadata of the stored object.
+    pub stored: Value,
+    /// It has no object where the stored trigger stands in.
+    request: Request,
+}
+
+/// What to do with an UpdateRequest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// A request that was admitted need not have been stored, and the trigger does not show it yet.
+    Wait,
+    Act,
+    /// It stays as the record of the request that a synchronized rule's objects stem from.
+    Keep,
+    Drop,
+}
+
+impl UpdateRequest {
+    /// Reads a stored UpdateRequest. One that Kyverno wrote may stand for several rules.
+    pub fn read(document: &Value) -> Vec<Self> {
+        let key = object::text(document, "/spec/policy");
+        let (namespace, name) = key.split_once('/').unwrap_or(("", key));
+        let kind = object::annotation(document, POLICY_KIND).unwrap_or_else(|| {
+            let request_type = object::text(document, "/spec/requestType");
+            PolicyKind::of_update_request(request_type, !namespace.is_empty())
+        });
+        let policy = PolicyId { kind: kind.into(), namespace: namespace.into(), name: name.into() };
+        let strings = |pointer| {
+            let items = object::items(document, pointer).iter();
+            items.filter_map(Value::as_str).map(String::from).collect()
+        };
+        let roles = Roles {
+            roles: strings("/spec/context/userInfo/roles"),
+            cluster_roles: strings("/spec/context/userInfo/clusterRoles"),
+        };
+        let request = document.pointer("/spec/context/admissionRequestInfo/admissionRequest");
+        let request = request.and_then(|it| object::parse(it.to_string().as_bytes()).ok());
+        let request = Request {
+            roles: Some(roles),
+            settled: object::annotation(document, SETTLED).is_some(),
+            ..request.unwrap_or_default()
+        };
+        let entry = |entry: &Value, trigger: &str| {
+            let trigger = ObjectRef::deserialize(entry.get(trigger)?).ok();
+            let trigger = trigger.filter(|trigger| !trigger.name.is_empty())?;
+            let parent_kind = (!request.sub_resource.is_empty()).then(|| trigger.gvk());
+            // Deletions are worked out from what is stored, never taken on trust.
+            (entry.get("deleteDownstream") != Some(&Value::Bool(true))).then(|| Self {
+                rule: RuleId { policy: policy.clone(), rule: object::text(entry, "/rule").into() },
+                request: Request { parent_kind, ..request.clone() },
+                trigger,
+                moment: None,
+                stored: json!({ "metadata": document.get("metadata") }),
+            })
+        };
+        let listed = object::items(document, "/spec/ruleContext").iter();
+        let listed = listed.filter_map(|context| entry(context, "trigger"));
+        document
+            .get("spec")
+            .and_then(|spec| entry(spec, "resource"))
+            .into_iter()
+            .chain(listed)
+            .collect()
+    }
+
+    pub fn name(&self) -> &str {
+        object::name(&self.stored)
+    }
+
+    /// When its latest request was admitted, as text that sorts.
+    pub fn admitted(&self) -> &str {
+        let created = || object::text(&self.stored, "/metadata/creationTimestamp");
+        self.note(ADMITTED).unwrap_or_else(created)
+    }
+
+    pub fn is_record(&self) -> bool {
+        object::label(&self.stored, RECORD).is_some()
+    }
+
+    /// The names of the Secrets that hold its objects.
+    pub fn part_names(&self) -> impl Iterator<Item = String> {
+        let count = self.note(PARTS).and_then(|it| it.parse::<u8>().ok()).unwrap_or_default();
+        (0..count.into()).map(|index| parts::name(self.name(), index))
+    }
+
+    /// Takes its objects from those Secrets. Returns false if they are not whole.
+    pub fn complete(&mut self, parts: &[Value]) -> bool {
+        if self.note(PARTS).is_none() {
+            return true;
+        }
+        let Some(mut held) = parts::join(parts) else { return false };
+        let mut take = |field| held.get_mut(field).map(Value::take).unwrap_or_default();
+        self.request.object = take("object");
+        self.request.old_object = take("oldObject").into();
+        self.moment = Moment::deserialize(take("moment")).ok();
+        true
+    }
+
+    /// `age` is the time since this version of it was first seen.
+    pub fn stage(&self, rule: &Active<'_>, trigger: Option<&Value>, age: Duration) -> Stage {
+        let wait = |time| if age < time { Stage::Wait } else { Stage::Drop };
+        match trigger {
+            _ if self.is_record() && self.becomes_record(rule) => Stage::Keep,
+            _ if self.is_record() => Stage::Drop,
+            // Another object has its name.
+            Some(_)
+                if !self.is_confirmed(trigger) && self.request.operation == Operation::Create =>
+            {
+                wait(BRIEFLY)
+            }
+            _ if !self.is_confirmed(trigger) => wait(PATIENCE),
+            // The later of two updates that have coalesced may be about to be stored.
+            Some(trigger) if self.replaces(REPLACES_LAST, trigger) && age < BRIEFLY => Stage::Wait,
+            _ => Stage::Act,
+        }
+    }
+
+    /// What to do with one whose parts are not whole: the webhook may still be writing them.
+    pub fn stage_without_parts(age: Duration) -> Stage {
+        if age < PATIENCE { Stage::Wait } else { Stage::Drop }
+    }
+
+    /// Whether it stays once it has been acted on.
+    pub fn becomes_record(&self, rule: &Active<'_>) -> bool {
+        rule.synchronizes() && self.request.operation != Operation::Delete
+    }
+
+    /// The request as it was sent, completed from the stored trigger.
+    pub fn as_sent(&self, policy: &Policy, trigger: Option<&Value>) -> Request {
+        let mut request = self.request.clone();
+        let is_stored = request.operation != Operation::Delete && request.sub_resource.is_empty();
+        let Some(trigger) = trigger.filter(|_| is_stored) else { return request };
+        let mut whole = match self.note(REVISION) {
+            _ if request.object.is_null() => return self.over(trigger),
+            Some(recorded) if recorded == revision(policy) => return request,
+            // An edited rule may read more than was recorded.
+            Some(_) => trigger.clone(),
+            // The first format has the whole object, but never a Secret's data.
+            None if request.kind.is_core("Secret") => json!({ "data": trigger.get("data") }),
+            None => return request,
+        };
+        overlay(&mut whole, &request.object);
+        request.object = whole;
+        request
+    }
+
+    /// The request with the trigger as it is now, whose gates are to be asked again.
+    pub(crate) fn over(&self, trigger: &Value) -> Request {
+        let sent = self.request.clone();
+        if !sent.sub_resource.is_empty() {
+            return sent;
+        }
+        let Request { kind, name, namespace, object, .. } = Request::create(trigger.clone());
+        Request { kind, name, namespace, object, settled: false, ..sent }
+    }
+
+    /// Whether the trigger shows that the request took effect.
+    fn is_confirmed(&self, trigger: Option<&Value>) -> bool {
+        let same =
+            trigger.filter(|it| self.trigger.uid.is_empty() || object::uid(it) == self.trigger.uid);
+        match self.request.operation {
+            Operation::Connect => true,
+            Operation::Create => same.is_some() || !self.request.sub_resource.is_empty(),
+            Operation::Update => same.is_some_and(|it| !self.replaces(REPLACES, it)),
+            Operation::Delete => same.is_none_or(object::is_going),
+        }
+    }
+
+    fn replaces(&self, annotation: &str, trigger: &Value) -> bool {
+        self.note(annotation) == Some(object::version(trigger))
+    }
+
+    fn note(&self, annotation: &str) -> Option<&str> {
+        object::annotation(&self.stored, annotation)
+    }
+}

@@ -1,0 +1,108 @@
+//! A plan: writes, each with its reason and preconditions.
+
+use std::{collections::BTreeSet, fmt, sync::Arc};
+
+use policy_model::ObjectRef;
+use serde_json::Value;
+
+use crate::{Failure, Held, Unit};
+
+/// What to do for one rule and trigger. A step that fails holds up no other.
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// Kinds that the ledger must have before any step, so that their objects can be found again.
+    pub kinds: BTreeSet<(String, String)>,
+    pub steps: Vec<Step>,
+    /// Why an object cannot be made right.
+    pub failures: Vec<Failure>,
+    /// Objects that are no longer called for, but stay.
+    pub kept: Vec<(ObjectRef, Kept)>,
+    /// The unit's objects that need no write, as they were read.
+    pub verified: Vec<Held>,
+    /// Objects that were held to be the unit's, and are gone or another's.
+    pub forgotten: Vec<ObjectRef>,
+    /// Units that call for an object which another has.
+    pub contenders: Vec<(Arc<Unit>, ObjectRef)>,
+}
+
+/// The writes for one object. Each is made only if those before it succeeded.
+#[derive(Debug)]
+pub struct Step {
+    pub object: ObjectRef,
+    pub reason: Reason,
+    pub writes: Vec<Write>,
+    /// What to do instead, if the API server refuses the update as invalid.
+    pub if_immutable: Vec<Write>,
+}
+
+#[derive(Debug)]
+pub enum Write {
+    /// Creates a part of a saved copy in Kanon's namespace. One that exists is the same.
+    Save(Value),
+    /// Creates the object, or applies it on the server's side. It must not exist.
+    Create { object: Value, apply: bool },
+    /// Replaces the object, or applies it. Its UID and resourceVersion are preconditions.
+    Update { object: Value, apply: bool },
+    /// Asks by a dry run whether only its name keeps the object from being created.
+    Rehearse(Value),
+    /// Deletes the object if it still has this UID and resourceVersion.
+    Delete(Value),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reason {
+    Absent,
+    Drifted,
+    /// Only its labels and annotation are out of date.
+    Marks,
+    /// It holds what a user wrote, which is saved as the copy of this name.
+    TakenOver(String),
+    /// An edit dropped it from a rule that leaves its objects behind.
+    Orphaned,
+    RuleRemoved,
+    TriggerGone,
+    TriggerChanged,
+    SourceGone,
+    /// A complete render no longer has it.
+    Dropped,
+}
+
+/// Why an object stays.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kept {
+    /// Its rule is not synchronized or orphans it, or it was a user's, or a deletion triggered it.
+    AsAsked,
+    /// Nothing proves that it should go.
+    Unproven,
+    /// It should go, but has not been an orphan for the grace period.
+    ForNow,
+    /// It should go, but has only Kyverno's labels.
+    Inherited,
+}
+
+impl Step {
+    pub(crate) fn new(object: &ObjectRef, reason: Reason, writes: Vec<Write>) -> Self {
+        Self { object: object.clone(), reason, writes, if_immutable: Vec::new() }
+    }
+
+    pub fn deletes(&self) -> bool {
+        matches!(self.writes[..], [Write::Delete(_)])
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Absent => "it does not exist",
+            Self::Drifted => "it differs from what the rule renders",
+            Self::Marks => "its marks are out of date",
+            Self::TakenOver(copy) => return write!(f, "it is taken over, and saved as {copy}"),
+            Self::Orphaned => "an edit drops it, and the rule leaves its objects behind",
+            Self::RuleRemoved => "its rule is removed",
+            Self::TriggerGone => "its trigger is gone",
+            Self::TriggerChanged => "its trigger no longer matches",
+            Self::SourceGone => "its source is gone",
+            Self::Dropped => "it is no longer made",
+        })
+    }
+}
