@@ -272,6 +272,7 @@ impl Source {
 
     fn fetch(&self, scope: &Scope<'_>, entry: &str) -> Result<Arc<Value>, LookupError> {
         let (lookups, policy) = (scope.view.evaluation.lookups, scope.view.candidate.policy);
+        scope.view.evaluation.looked_up.set(true);
         let unsubstituted = |error| {
             LookupError::Failed(format!(
                 "failed to substitute variables in context entry {entry}: {error}"

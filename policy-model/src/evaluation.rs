@@ -59,6 +59,7 @@ pub struct Evaluation<'r> {
     pub(crate) asked: Asked,
     /// See [`Self::is_guess`].
     pub(crate) guessed: Cell<bool>,
+    pub(crate) looked_up: Cell<bool>,
     trace: Option<&'r Trace>,
     namespace: OnceCell<Result<Option<Arc<Value>>, LookupError>>,
     roles: OnceCell<Result<Roles, LookupError>>,
@@ -102,6 +103,7 @@ impl<'r> Evaluation<'r> {
             secrets: Secrets::of(request),
             asked: Asked::default(),
             guessed: Cell::new(false),
+            looked_up: Cell::new(false),
             trace: None,
             namespace: OnceCell::new(),
             roles: OnceCell::new(),
@@ -121,6 +123,11 @@ impl<'r> Evaluation<'r> {
     /// Whether a look-up has failed, even if a `default` or an expression made up for it.
     pub fn is_guess(&self) -> bool {
         self.guessed.get()
+    }
+
+    /// Whether it has read anything but the request so far.
+    pub fn has_looked_up(&self) -> bool {
+        self.looked_up.get() || self.namespace.get().is_some_and(|it| !matches!(it, Ok(None)))
     }
 
     /// Runs the validate and verify-images rules among the candidates.

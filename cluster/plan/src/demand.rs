@@ -32,8 +32,12 @@ pub enum Demand<'a> {
     TriggerGone,
     /// The trigger has changed, so that the rule no longer applies.
     TriggerChanged,
-    /// The rule does not apply, perhaps because of a look-up or an edit.
-    Unmatched,
+    /// The rule does not apply, perhaps because of an edit, or of what it has looked up.
+    Unmatched {
+        has_looked_up: bool,
+    },
+    /// It seems not to apply, but a look-up has failed.
+    Guessed,
     Excepted(Outcome<'a>),
     Rendered(Render<'a>),
 }
@@ -61,7 +65,8 @@ impl<'a> Demand<'a> {
     ) -> Self {
         let generation = evaluation.generate(&rule.candidate);
         let is_guess = evaluation.is_guess();
-        let unmatched = if is_guess { Self::Unknown } else { Self::Unmatched };
+        let has_looked_up = evaluation.has_looked_up();
+        let unmatched = if is_guess { Self::Guessed } else { Self::Unmatched { has_looked_up } };
         let Some(Generation { outcome, mut objects, sources, missing_sources }) = generation else {
             return unmatched;
         };
@@ -97,6 +102,10 @@ impl<'a> Demand<'a> {
             // Uninstalling the CRDs deletes every policy, and must not take the objects with it.
             None => definition.is_some_and(|it| !object::is_going(it)),
         }
+    }
+
+    pub(crate) fn is_guess(&self) -> bool {
+        matches!(self, Self::Guessed | Self::Rendered(Render { is_guess: true, .. }))
     }
 
     pub(crate) fn objects(&self) -> &[(Value, Ownership)] {

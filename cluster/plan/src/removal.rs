@@ -3,7 +3,7 @@
 use policy_model::object;
 use serde_json::json;
 
-use crate::{Claim, Demand, Failure, Held, Kept, Observation, Plan, Reason, Step, Write};
+use crate::{Claim, Demand, Failure, Held, Kept, Nature, Observation, Plan, Reason, Step, Write};
 
 enum Fate {
     Keep(Kept),
@@ -23,6 +23,12 @@ impl Observation<'_> {
 
     pub(crate) fn let_go(&self, held: &Held, plan: &mut Plan) -> Result<(), Failure> {
         if let Fate::Keep(why) = self.fate(held) {
+            if why == Kept::Unproven && self.demand.is_guess() && !held.is_lost() {
+                let doubt = Nature::Passing.because(
+                    "it may no longer be called for, but is kept because a look-up failed",
+                );
+                plan.failures.push(doubt.about(&held.object));
+            }
             match held.is_lost() && why == Kept::AsAsked {
                 true => plan.forgotten.push(held.object.clone()),
                 false => plan.kept.push((held.object.clone(), why)),
@@ -84,7 +90,9 @@ impl Observation<'_> {
             _ if !self.lifecycle.synchronize => Fate::Keep(Kept::AsAsked),
             Demand::TriggerGone if held.outlives_trigger => Fate::Keep(Kept::AsAsked),
             Demand::TriggerGone => delete(Reason::TriggerGone, true),
-            Demand::TriggerChanged | Demand::Unmatched if is_orphaned_by_edit => Fate::Orphan,
+            Demand::TriggerChanged | Demand::Unmatched { .. } if is_orphaned_by_edit => {
+                Fate::Orphan
+            }
             Demand::TriggerChanged => delete(Reason::TriggerChanged, false),
             Demand::Rendered(render) if render.misses(held.source) && !render.is_guess => {
                 delete(Reason::SourceGone, true)
@@ -93,7 +101,9 @@ impl Observation<'_> {
             Demand::Rendered(_) if is_orphaned_by_edit => Fate::Orphan,
             // A clone may be restored before its source is.
             Demand::Rendered(_) => delete(Reason::Dropped, is_clone),
-            Demand::Unknown | Demand::Unmatched | Demand::Excepted(_) => Fate::Keep(Kept::Unproven),
+            Demand::Unknown | Demand::Guessed | Demand::Unmatched { .. } | Demand::Excepted(_) => {
+                Fate::Keep(Kept::Unproven)
+            }
         }
     }
 }

@@ -163,17 +163,16 @@ impl<'a> Active<'a> {
         recorded: bool,
         cause: Cause,
     ) -> Demand<'a> {
-        let Demand::Unmatched = demand else { return demand };
+        let Demand::Unmatched { has_looked_up } = demand else { return demand };
         if !(recorded || is_watched(&self.candidate)) {
             return Demand::Unknown;
         }
-        // Unless a watch saw the trigger change, that is known only if the rule reads nothing else
+        // Unless a watch saw the trigger change, that is known only if the rule read nothing else
         // and is older than the change.
-        let needs = self.candidate.rule.gate_needs();
+        let read_more = has_looked_up || self.candidate.rule.gate_needs().clock;
         let edited = self.record.edited.get(&resource_key(kind));
-        let by_trigger = cause.trigger_changed
-            || !(needs.outside || needs.namespace || needs.clock)
-                && edited.is_some_and(|at| version(trigger) > *at);
+        let by_trigger =
+            cause.trigger_changed || !read_more && edited.is_some_and(|at| version(trigger) > *at);
         if by_trigger { Demand::TriggerChanged } else { demand }
     }
 

@@ -103,6 +103,7 @@ impl cel::Host for Host<'_> {
     fn call(&self, call: Call<'_>) -> Result<Value, String> {
         let missing = || self.effects.borrow().missing.len();
         let before = missing();
+        self.view.evaluation.looked_up.set(true);
         let answer = self.answer(call);
         // That an object does not exist is an answer too.
         if answer.is_err() && missing() == before {
