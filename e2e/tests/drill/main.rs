@@ -7,10 +7,12 @@
 
 mod api_faults;
 mod broken_kinds;
+mod bursts;
 mod crashes;
 mod hangs;
 mod hostile_text;
 mod leaders;
+mod lifecycle;
 mod limits;
 mod load;
 mod lockout;

@@ -92,6 +92,11 @@ impl Stage {
         self.inject(Fault::None);
         self.load.await_progress()?;
         self.load.stop();
+        self.check()
+    }
+
+    /// The checks of [`Self::finish`], once the load has stopped.
+    pub fn check(mut self) -> Result<()> {
         self.kanon.apply_policy(forbidding("afterwards"))?;
         assert_contains(self.kanon.refusal(config_map("afterwards"))?, "It is forbidden.");
         self.kanon.create(

@@ -1,10 +1,13 @@
 //! The background controller.
 
 mod clones;
+mod edits;
 mod firewall;
+mod formats;
 mod proof;
 mod requests;
 mod scale;
+mod takeovers;
 
 use std::time::Duration;
 

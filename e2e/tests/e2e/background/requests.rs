@@ -94,3 +94,110 @@ fn requests_wait_for_the_controller_and_are_not_merged() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn a_request_is_recorded_as_far_as_it_is_read_and_secret_data_only_in_secrets() -> Result<()> {
+    let mut kanon = Kanon::start(VALUES)?;
+    kanon.grant(Component::Background, "", &["secrets"], &["get", "create"])?;
+    let keeping = |kind: &str, operation: &str, gate: &str, data: &str| {
+        let name = format!("{kind}-{operation}").to_lowercase();
+        let rest = format!(
+            "{gate} generate: {{apiVersion: v1, kind: {kind}, namespace: default, name: {name}, data: {{data: {data}}}}}"
+        );
+        kanon.apply_policy(policy(
+            &name,
+            &format!("{{kinds: [{kind}], names: [watched], operations: [{operation}]}}"),
+            &rest,
+        ))
+    };
+    let changed = "preconditions: {all: [{key: '{{ request.object.data }}', operator: NotEquals, value: '{{ request.oldObject.data }}'}]},";
+    keeping("ConfigMap", "UPDATE", changed, "{was: '{{ request.oldObject.data.version }}'}")?;
+    keeping("ConfigMap", "DELETE", "", "'{{ request.object.data }}'")?;
+    keeping("Secret", "UPDATE", "", "{was: '{{ request.oldObject.data.word }}'}")?;
+    keeping("Secret", "DELETE", "", "'{{ request.object.data }}'")?;
+    let body = "large".repeat(200_000);
+    let object = |kind, data| json!({ "apiVersion": "v1", "kind": kind, "metadata": { "name": "watched" }, "data": data });
+    kanon.post(&object("ConfigMap", json!({ "version": "1", "body": body })), "")?.text()?;
+    kanon.post(&object("Secret", json!({ "word": "Zmlyc3Qtd29yZA==" })), "")?.text()?;
+
+    let parts = |kanon: &Kanon| {
+        let secrets = kanon.list("Secret", NAMESPACE)?;
+        anyhow::Ok(
+            secrets.iter().filter(|it| text(it, "/metadata/name").starts_with("ur-")).count(),
+        )
+    };
+    let served = |kanon: &mut Kanon, expected_parts| {
+        let requests = json!(waiting(kanon)?).to_string();
+        assert!(requests.len() < 8000, "{} bytes", requests.len());
+        assert!(
+            ["Zmlyc3Qtd29yZA", "c2Vjb25kLXdvcmQ", "large"].iter().all(|it| !requests.contains(it))
+        );
+        assert_eq!(parts(kanon)?, expected_parts);
+        kanon.run(Component::Background)?;
+        drained(kanon)?;
+        eventually(|| (parts(kanon)? == 0).then_some(()).context("parts are left"))
+    };
+    kanon.stop(Component::Background)?;
+    kanon.patch("ConfigMap", "watched", json!({ "data": { "version": "2" } }))?;
+    kanon.patch("Secret", "watched", json!({ "data": { "word": "c2Vjb25kLXdvcmQ=" } }))?;
+    served(&mut kanon, 1)?;
+    assert_eq!(kanon.get("ConfigMap", "configmap-update")?["data"]["was"], "1");
+    assert_eq!(kanon.get("Secret", "secret-update")?["data"]["was"], "Zmlyc3Qtd29yZA==");
+
+    kanon.stop(Component::Background)?;
+    ["ConfigMap", "Secret"].into_iter().try_for_each(|kind| kanon.delete(kind, "watched"))?;
+    served(&mut kanon, 3)?;
+    assert!(kanon.get("ConfigMap", "configmap-delete")?["data"]["body"] == body);
+    assert_eq!(kanon.get("Secret", "secret-delete")?["data"]["word"], "c2Vjb25kLXdvcmQ=");
+    Ok(())
+}
+
+#[test]
+fn a_retry_patches_no_target_twice_and_a_crash_draws_no_new_values() -> Result<()> {
+    let mut kanon = Kanon::start(VALUES)?;
+    let target =
+        |name| format!("{{apiVersion: v1, kind: ConfigMap, namespace: default, name: {name}}}");
+    let patch = "{data: {count: '{{ target.data.count }}x', stamp: \"{{ random('[a-z]{12}') }} {{ time_now_utc() }}\"}}";
+    let mutate = format!(
+        "mutate: {{targets: [{}, {}], patchStrategicMerge: {patch}}}",
+        target("early"),
+        target("late")
+    );
+    kanon.apply_policy(policy("stamps", "{kinds: [ConfigMap], names: [order]}", &mutate))?;
+    kanon.create(config_map("early", "data: {count: ''}"))?;
+    kanon.create(config_map("order", "data: {}"))?;
+    becomes(&kanon, "ClusterPolicy", "stamps", "/status/policyStatus", json!("unschedulable"))?;
+    assert_contains(
+        text(&kanon.get("ClusterPolicy", "stamps")?, "/status/message"),
+        "\"late\" not found",
+    );
+    let early = kanon.get("ConfigMap", "early")?["data"].clone();
+    assert_eq!(early["count"], "x");
+
+    kanon.kill(Component::Background);
+    kanon.create(config_map("late", "data: {count: ''}"))?;
+    kanon.run(Component::Background)?;
+    drained(&kanon)?;
+    assert_eq!(kanon.get("ConfigMap", "early")?["data"]["stamp"], early["stamp"]);
+    assert_eq!(kanon.get("ConfigMap", "late")?["data"]["count"], "x");
+    becomes(&kanon, "ClusterPolicy", "stamps", "/status/policyStatus", json!("active"))
+}
+
+#[test]
+fn a_full_backlog_follows_the_failure_policy_for_its_namespace_alone() -> Result<()> {
+    let mut kanon = Kanon::start(&format!("{VALUES}\nconfig: {{updateRequestThreshold: 5}}"))?;
+    kanon.create_namespace("shop")?;
+    let generate = "generate: {apiVersion: v1, kind: ConfigMap, namespace: '{{ request.namespace }}', name: 'for-{{ request.name }}'}";
+    kanon.apply_policy(policy("receipts", "{kinds: [ConfigMap], names: [order-*]}", generate))?;
+    kanon.stop(Component::Background)?;
+    let order = |number: usize| config_map(&format!("order-{number}"), "data: {}");
+    let admitted = (0..50).take_while(|number| kanon.create(order(*number)).is_ok()).count();
+    assert!((5..50).contains(&admitted));
+    assert_contains(kanon.refusal(order(admitted))?, "updateRequestThreshold");
+    kanon.create(order(0).replace("default", "shop"))?;
+
+    kanon.run(Component::Background)?;
+    uid(&kanon, "ConfigMap", "shop/for-order-0")?;
+    (0..admitted)
+        .try_for_each(|number| uid(&kanon, "ConfigMap", &format!("for-order-{number}")).map(drop))
+}
