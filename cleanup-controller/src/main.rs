@@ -1,8 +1,10 @@
 //! Deletes resources on a policy's schedule, or when their TTL label expires.
 
 mod clock;
+mod roles;
 mod run;
 mod schedules;
+mod status;
 mod ttl;
 
 use std::process::ExitCode;
@@ -40,8 +42,11 @@ fn main() -> ExitCode {
             cx.lead(LEASE, |cx| {
                 let schedules =
                     schedules::keep(cx.clone(), policies.clone(), flags.protect_managed_resources);
-                let labels = ttl::keep(cx, flags.ttl_reconciliation_interval, &watched);
-                async { _ = tokio::join!(schedules, labels) }
+                let (changed, roles) = tokio::sync::watch::channel(());
+                let statuses = status::keep(cx.clone(), policies.clone(), roles.clone());
+                let labels =
+                    ttl::keep(cx.clone(), flags.ttl_reconciliation_interval, roles, &watched);
+                async { _ = tokio::join!(schedules, statuses, labels, roles::follow(cx, changed)) }
             })
             .await;
             Ok(())

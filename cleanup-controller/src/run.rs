@@ -4,11 +4,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use cluster::metrics::Counter;
-use cluster::{Catalog, Context, Event, Resource, object};
+use cluster::{Catalog, Context, Event, Policies, Resource, object};
 use futures::StreamExt;
-use policy_model::{
-    Candidate, Evaluation, KindSelector, ObjectRef, Policy, PolicySet, Request, Verdict,
-};
+use policy_model::{Evaluation, KindSelector, ObjectRef, Policy, Request, Rule, Verdict};
 use serde_json::Value;
 
 static DELETED: Counter = Counter::new(
@@ -27,35 +25,33 @@ const LONGEST_ERROR: usize = 1000;
 
 pub struct Run<'a> {
     cx: &'a Context,
+    policies: &'a Policies,
     spare_managed: bool,
     first_error: Option<String>,
     errors: usize,
 }
 
 impl<'a> Run<'a> {
-    pub fn new(cx: &'a Context, spare_managed: bool) -> Self {
-        Self { cx, spare_managed, first_error: None, errors: 0 }
+    pub fn new(cx: &'a Context, policies: &'a Policies, spare_managed: bool) -> Self {
+        Self { cx, policies, spare_managed, first_error: None, errors: 0 }
     }
 
     /// Deletes what the policy selects, and returns what went wrong. No error stops the run.
-    pub async fn carry_out(mut self, set: &PolicySet, policy: &Policy) -> Option<String> {
+    pub async fn carry_out(mut self, policy: &Policy) -> Option<String> {
         let catalog = self.cx.discovery.current();
-        for rule in set.rules().filter(|rule| std::ptr::eq(rule.policy, policy)) {
+        let deletable = |kinds: &_| deletable(&catalog, kinds, policy.namespace().is_some());
+        for rule in policy.rules() {
+            for kinds in rule.unserved(&|kinds| !deletable(kinds).is_empty()) {
+                let message =
+                    format!("the cluster serves no {kinds} that this policy could delete");
+                self.fail(policy, None, message);
+            }
             let mut swept = BTreeSet::new();
-            for interest in rule.rule.interests() {
-                let resources = deletable(&catalog, &interest.kinds, policy.namespace().is_some());
-                if resources.is_empty() {
-                    self.fail(
-                        policy,
-                        None,
-                        format!(
-                            "the cluster serves no {} that this policy could delete",
-                            interest.kinds
-                        ),
-                    );
-                }
-                for resource in resources.into_iter().filter(|resource| swept.insert(*resource)) {
-                    self.sweep(rule, resource).await;
+            for interest in rule.interests() {
+                for resource in deletable(&interest.kinds) {
+                    if swept.insert(resource) {
+                        self.sweep(policy, rule, resource).await;
+                    }
                 }
             }
         }
@@ -67,9 +63,8 @@ impl<'a> Run<'a> {
         })
     }
 
-    async fn sweep(&mut self, rule: Candidate<'_>, resource: &Resource) {
-        let policy = rule.policy;
-        let propagation = rule.rule.deletion().and_then(|deletion| deletion.propagation.as_deref());
+    async fn sweep(&mut self, policy: &Policy, rule: &Rule, resource: &Resource) {
+        let propagation = rule.deletion().and_then(|deletion| deletion.propagation.as_deref());
         let mut objects =
             self.cx.client.query(resource).namespace(policy.namespace().unwrap_or_default()).list();
         while let Some(object) = objects.next().await {
@@ -80,7 +75,7 @@ impl<'a> Run<'a> {
                 }
             };
             let (object, target) = (&request.object, ObjectRef::of(&request.object));
-            let deleted = match self.selects(&rule, &request) {
+            let deleted = match self.selects(rule, &request) {
                 Ok(false) => continue,
                 Ok(true) => match self
                     .cx
@@ -119,13 +114,18 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn selects(&self, rule: &Candidate, request: &Request) -> Result<bool, String> {
+    fn selects(&self, rule: &Rule, request: &Request) -> Result<bool, String> {
         let settings = self.cx.settings.borrow().clone();
         if is_spared(&request.object, self.spare_managed) || settings.filters(request) {
             return Ok(false);
         }
+        // A run can take hours, and an exception counts from when it is made.
+        let set = self.policies.borrow().set.clone();
+        let Some(rule) = set.rules().find(|it| std::ptr::eq(it.rule, rule)) else {
+            return Ok(false);
+        };
         let lookups = self.cx.sources.within(LOOKUP_TIME);
-        match Evaluation::new(request, &lookups, &settings.engine).triggers(rule) {
+        match Evaluation::new(request, &lookups, &settings.engine).triggers(&rule) {
             Some(outcome) if outcome.verdict == Verdict::Error => Err(outcome.message.into_owned()),
             outcome => Ok(outcome.is_some_and(|outcome| outcome.verdict == Verdict::Pass)),
         }
@@ -167,7 +167,7 @@ impl<'a> Run<'a> {
 /// The resources that a kind stands for, each in its best matching version.
 fn deletable<'a>(
     catalog: &'a Catalog,
-    kinds: &'a KindSelector,
+    kinds: &KindSelector,
     namespaced_only: bool,
 ) -> Vec<&'a Resource> {
     let mut seen = BTreeSet::new();

@@ -64,8 +64,8 @@ impl Scheduler {
             clock::until(schedule.next_after(last)).await;
             let permit = self.runs.acquire().await;
             last = Timestamp::now();
-            let set = self.policies.borrow().set.clone();
-            let error = Run::new(&self.cx, self.spare_managed).carry_out(&set, policy).await;
+            let error =
+                Run::new(&self.cx, &self.policies, self.spare_managed).carry_out(policy).await;
             drop(permit);
             self.record(
                 &stored,

@@ -19,6 +19,8 @@ use crate::{Client, Error, Resource, client::JSON, object};
 const POLL: Duration = Duration::from_secs(3);
 /// How long one watch lasts, and so how long a connection that died silently can go unnoticed.
 const WATCH_SECONDS: u64 = 60;
+/// How often in a row a list starts again without getting any further.
+const MOST_STALLS: u32 = 3;
 const MAX_PAGE: usize = 512 << 20;
 const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
@@ -106,12 +108,11 @@ impl Query {
     }
 
     /// Lists the objects once, holding one page at a time. The stream ends at the first error.
+    /// A list that outlasts etcd's compaction goes on, and is then not of one moment.
     pub fn list(self) -> BoxStream<'static, Result<Value, Error>> {
         Box::pin(try_stream! {
-            for await change in self.pages() {
-                if let Change::Applied(object) = change? {
-                    yield object;
-                }
+            for await object in to_the_end(|| self.pages()) {
+                yield object?;
             }
         })
     }
@@ -193,7 +194,7 @@ impl Query {
         format!("{}?{}", self.resource.path(&self.namespace, ""), query.finish())
     }
 
-    /// Every object as `Applied`, then `Listed`.
+    /// Every object as `Applied`, then `Listed`. All are of one moment, which a watch goes on from.
     fn pages(&self) -> impl Stream<Item = Result<Change, Error>> + Send + '_ {
         try_stream! {
             let accept = if self.metadata_only { METADATA_LIST } else { JSON };
@@ -286,6 +287,34 @@ impl Query {
     }
 }
 
+/// The objects of a list. When its continue token expires, it lists again and passes over the keys
+/// up to the last one given, which is sound because the API server lists in the order of keys.
+fn to_the_end<S: Stream<Item = Result<Change, Error>>>(
+    list: impl Fn() -> S,
+) -> impl Stream<Item = Result<Value, Error>> {
+    try_stream! {
+        let (mut last, mut ordered, mut stalls) = (String::new(), true, 0);
+        'again: loop {
+            let mut passing = !last.is_empty();
+            for await change in list() {
+                if change.as_ref().is_err_and(|it| it.code() == 410) && ordered && stalls < MOST_STALLS {
+                    stalls += 1;
+                    continue 'again;
+                }
+                let Change::Applied(object) = change? else { continue };
+                let key = object::key(&object);
+                passing &= key <= last;
+                if !passing {
+                    ordered &= key > last;
+                    (last, stalls) = (key, 0);
+                    yield object;
+                }
+            }
+            break;
+        }
+    }
+}
+
 /// The objects that the consumer has been told of.
 #[derive(Default)]
 struct Known {
@@ -341,6 +370,34 @@ impl Backoff {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// What comes of lists that each give these keys, where `!` is an expired token.
+    async fn listed(lists: &[&str]) -> String {
+        let lists = std::cell::RefCell::new(lists.iter());
+        let item = |key: &str| match key.split_once('/') {
+            Some((namespace, name)) => {
+                Ok(Change::Applied(json!({"metadata": {"namespace": namespace, "name": name}})))
+            }
+            None => Err(Error::from_status(410, &Value::Null)),
+        };
+        let list =
+            || futures::stream::iter(lists.borrow_mut().next().unwrap().split(' ').map(item));
+        let keys = to_the_end(list).map(|it| it.map_or("!".into(), |it| object::key(&it)));
+        keys.collect::<Vec<_>>().await.join(" ")
+    }
+
+    #[tokio::test]
+    async fn an_expired_list_goes_on_after_the_last_key() {
+        // `a-b/` sorts before `a/`. The last key may be deleted, and earlier ones created.
+        let lists = ["a-b/x a/x !", "a-b/w a-b/x !", "a-b/x a/y b/x !", "a/y b/x b/y"];
+        assert_eq!(listed(&lists).await, "a-b/x a/x a/y b/x b/y");
+    }
+
+    #[tokio::test]
+    async fn an_expired_list_fails_if_it_is_out_of_order_or_gets_no_further() {
+        assert_eq!(listed(&["b/x a/x !"]).await, "b/x a/x !");
+        assert_eq!(listed(&["a/x !"; 4]).await, "a/x !");
+    }
 
     #[test]
     fn a_second_list_yields_only_the_differences() {

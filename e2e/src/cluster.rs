@@ -66,7 +66,12 @@ impl Cluster {
 
     /// Kills the API server, and starts it again.
     pub fn restart_api_server(&self) -> Result<()> {
-        self.server.restart(&self.sandbox)
+        self.restart_api_server_with("")
+    }
+
+    /// The same, with more flags.
+    pub fn restart_api_server_with(&self, flags: &str) -> Result<()> {
+        self.server.restart(&self.sandbox, flags)
     }
 
     /// The administrator's kubeconfig.

@@ -77,11 +77,11 @@ impl ApiServer {
         server.await_ready(sandbox).map(|()| server)
     }
 
-    /// Ends it with SIGKILL, and starts it again on the same store.
-    pub fn restart(&self, sandbox: &Sandbox) -> Result<()> {
+    /// Ends it with SIGKILL, and starts it again on the same store, with any more flags.
+    pub fn restart(&self, sandbox: &Sandbox, more: &str) -> Result<()> {
         self.process().0.kill()?;
         self.process().0.wait()?;
-        *self.process() = start(sandbox, "kube-apiserver", &self.flags)?;
+        *self.process() = start(sandbox, "kube-apiserver", &format!("{} {more}", self.flags))?;
         self.await_ready(sandbox)
     }
 

@@ -194,7 +194,12 @@ impl<'r> Evaluation<'r> {
     /// Whether a rule's action is due: a pass if it matches and its gates let it through. This is
     /// all there is to evaluate of a delete rule.
     pub fn triggers<'a>(&self, candidate: &Candidate<'a>) -> Option<Outcome<'a>> {
-        self.run(candidate, &self.request.object, |_| Some(Finding::pass("")))
+        self.run(candidate, &self.request.object, |admitted| {
+            Some(match candidate.rule.action() {
+                Action::Delete => confirm_deletion(&admitted.scope),
+                _ => Finding::pass(""),
+            })
+        })
     }
 
     /// False only if [`Self::triggers`] would find that the rule does not apply. It makes no
@@ -404,6 +409,15 @@ fn pass_gates(scope: Scope<'_>) -> Result<Admitted<'_>, Finding<'static>> {
             "cel preconditions not met"
         })),
         params => Ok(Admitted { params, ..admitted }),
+    }
+}
+
+/// The finding of a delete rule that has passed its gates. Elsewhere an exception that cannot be
+/// evaluated excuses nothing, but a deletion cannot be taken back.
+fn confirm_deletion(scope: &Scope<'_>) -> Finding<'static> {
+    match scope.view.candidate.exceptions.iter().find_map(|it| it.doubt(scope)) {
+        Some(cause) => Finding::error("failed to evaluate an exception", cause),
+        None => Finding::pass(""),
     }
 }
 

@@ -160,7 +160,7 @@ impl Exception {
 
     /// One that cannot be evaluated excuses nothing, and hides no other.
     pub(crate) fn applies(&self, scope: &Scope<'_>) -> bool {
-        let expired = self.expiry.is_some_and(|expiry| SystemTime::now() >= expiry);
+        let expired = self.is_expired();
         let nested = scope.view.nest(|| {
             let text =
                 format!("exception {}{}", self.key(), if expired { ", expired" } else { "" });
@@ -170,6 +170,16 @@ impl Exception {
         let applies = !expired && self.covers(scope);
         nested.into_iter().for_each(|nested| nested.conclude(applies));
         applies
+    }
+
+    /// Why its conditions cannot be evaluated, if they cannot.
+    pub(crate) fn doubt(&self, scope: &Scope<'_>) -> Option<String> {
+        let cause = self.script.open(&Admitted::plain(*scope)).err();
+        cause.filter(|_| !self.is_expired()).map(|it| format!("exception {}: {it}", self.key()))
+    }
+
+    fn is_expired(&self) -> bool {
+        self.expiry.is_some_and(|expiry| SystemTime::now() >= expiry)
     }
 
     fn covers(&self, scope: &Scope<'_>) -> bool {

@@ -10,12 +10,14 @@ use serde_json::{Value, json};
 
 pub(crate) use self::scripted::Scripted;
 use crate::{
-    Access, Generated, Generation, Gvk, Invalid, KindSelector, Lifecycle, ObjectRef, Outcome,
-    Served,
+    Access, Generated, Generation, Gvk, Invalid, KindSelector, Lifecycle, Necessity, ObjectRef,
+    Outcome, Served,
+    access::Role,
     compile::Compiler,
     document::{map_mut, metadata},
     each::Each,
     evaluation::Admitted,
+    matching::Place,
     outcome::Finding,
     prepared::Prepared,
     scope::{Scope, View},
@@ -138,13 +140,9 @@ impl Generate {
         Ok(Self {
             lifecycle,
             scripted: Vec::new(),
-            direct: source
-                .foreach
-                .is_empty()
-                .then(|| Recipe::compile(c, &direct, lifecycle))
-                .transpose()?,
+            direct: source.foreach.is_empty().then(|| Recipe::compile(c, &direct)).transpose()?,
             foreach: c.each("foreach", &source.foreach, |c, entry| {
-                let recipe = |c: &mut Compiler| Recipe::compile(c, entry, lifecycle);
+                let recipe = |c: &mut Compiler| Recipe::compile(c, entry);
                 Each::compile(
                     c,
                     entry.list.as_deref(),
@@ -192,11 +190,7 @@ impl Generate {
 }
 
 impl Recipe {
-    fn compile(
-        c: &mut Compiler,
-        source: &api::ForEachGeneration,
-        lifecycle: Lifecycle,
-    ) -> Result<Self, Invalid> {
+    fn compile(c: &mut Compiler, source: &api::ForEachGeneration) -> Result<Self, Invalid> {
         let namespace = c.text("namespace", source.namespace.as_deref())?;
         let kind = source
             .kind
@@ -253,20 +247,28 @@ impl Recipe {
         };
         let recipe = Self { namespace, content };
         c.needs.outside |= recipe.source_namespace().is_some();
-        let namespace = recipe.namespace.as_literal().filter(|it| !it.is_empty()).map(String::from);
-        let verbs: &[_] = if lifecycle.synchronize {
-            &["get", "create", "update", "delete"]
-        } else {
-            &["get", "create"]
-        };
-        c.accesses.extend(recipe.kinds().into_iter().map(|kinds| Access {
-            kinds,
-            namespace: namespace.clone(),
-            // RBAC cannot confine `create` to a name.
-            name: None,
-            verbs,
-        }));
+        recipe.declare_accesses(c);
         Ok(recipe)
+    }
+
+    fn declare_accesses(&self, c: &mut Compiler) {
+        let fixed =
+            |text: &Template| text.as_literal().filter(|it| !it.is_empty()).map(String::from);
+        let (name, source_name) = match &self.content {
+            Content::Data { target, .. } => (fixed(&target.name), None),
+            Content::Clone { target, name, .. } => (fixed(&target.name), fixed(name)),
+            Content::CloneList { .. } => (None, None),
+        };
+        for kinds in self.kinds() {
+            if let Some(from) = self.source_namespace() {
+                let listed = matches!(self.content, Content::CloneList { .. });
+                let namespace = fixed(from).filter(|it| !expr::wildcard::contains_wildcard(it));
+                let place = Place { kinds: kinds.clone(), namespace, name: source_name.clone() };
+                c.sources.push(Access::at(place, Role::Source { listed }, Necessity::Presumed));
+            }
+            let place = Place { kinds, namespace: fixed(&self.namespace), name: name.clone() };
+            c.accesses.push(Access::at(place, Role::Generated, Necessity::Certain));
+        }
     }
 
     /// The kinds that it makes, as far as variables do not decide them.

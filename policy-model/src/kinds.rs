@@ -85,6 +85,22 @@ pub struct Served {
     pub subresource_kind: Option<Gvk>,
 }
 
+impl Served {
+    /// The resource itself, if this is a subresource of it.
+    pub fn parent(&self) -> Self {
+        Self { subresource: String::new(), subresource_kind: None, ..self.clone() }
+    }
+
+    /// Whether it is a subresource that serves something other than its parent, as `scale` does.
+    /// Without discovery, only those that are built in are known to serve their parent.
+    pub(crate) fn has_own_kind(&self) -> bool {
+        match &self.subresource_kind {
+            Some(own) => own.kind != self.gvk.kind,
+            None => !matches!(&*self.subresource, "" | "status" | "resize" | "ephemeralcontainers"),
+        }
+    }
+}
+
 /// Kinds as a policy names them. Every part may hold wildcards.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct KindSelector {

@@ -9,6 +9,7 @@
 //!
 //! Evaluation is synchronous and reads outside data only through [`Lookups`].
 
+mod access;
 mod admission;
 mod anchor;
 mod compile;
@@ -50,6 +51,7 @@ mod turn;
 mod validate;
 mod verify;
 
+pub use access::{Access, Necessity, Permission};
 pub use admission::{Decision, Rounds, Sequence};
 pub use api;
 pub use document::ObjectRef;
@@ -67,7 +69,7 @@ pub use policy::{Invalid, Policy, Settings};
 pub use policy_kind::PolicyKind;
 pub use request::{LazyJson, Operation, Request, UserInfo};
 pub use review::{Reviewed, review};
-pub use rule::{Access, Action, Deletion, Interest, Lifecycle, Needs, Rule};
+pub use rule::{Action, Deletion, Interest, Lifecycle, Needs, Rule};
 pub use secrets::Secrets;
 pub use set::{Candidate, PolicySet};
 pub use trace::{Attempt, Step, StepKind, Trace, spot::keys as field_keys};

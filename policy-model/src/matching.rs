@@ -1,6 +1,7 @@
 //! `match` and `exclude`.
 
 mod constraints;
+mod places;
 mod subresources;
 
 use std::sync::Arc;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 use expr::wildcard;
 use serde_json::Value;
 
+pub(crate) use self::places::Place;
 use self::{
     constraints::Selectors,
     subresources::{names_parent, names_request},
@@ -63,6 +65,8 @@ struct Reading<'a> {
     pod_operation: Option<Operation>,
     /// Whether a filter on users holds where nobody asked.
     without_user: bool,
+    /// Whether the filter keeps an object from being deleted.
+    spares: bool,
 }
 
 /// As in Kyverno, a rule for the kind Pod also sees containers that are added later.
@@ -115,9 +119,12 @@ impl Matcher {
         pod_operation: Option<Operation>,
     ) -> Result<bool, LookupError> {
         // Where nobody asked, no user can be ruled out, nor be excluded.
-        let strict = Reading { object: view.subject(), pod_operation, without_user: false };
+        let strict =
+            Reading { object: view.subject(), pod_operation, without_user: false, spares: false };
+        let excluding =
+            Reading { spares: view.candidate.rule.action() == Action::Delete, ..strict };
         Ok(self.includes(view, Reading { without_user: !view.replayed, ..strict })?
-            && !self.exclude.as_ref().map_or(Ok(false), |clause| clause.holds(view, strict))?
+            && !self.exclude.as_ref().map_or(Ok(false), |clause| clause.holds(view, excluding))?
             && self.selectors.hold(view)?
             && self.within.as_ref().map_or(Ok(true), |it| it.matches_as(view, pod_operation))?)
     }
@@ -146,7 +153,8 @@ impl Matcher {
     /// is known, and only the labels that will be stored count.
     pub fn matches_known_user(&self, view: &View<'_>) -> Result<bool, LookupError> {
         let pod_operation = view.candidate.rule.pod_operations(view.request()).next();
-        let reading = Reading { object: view.subject(), pod_operation, without_user: false };
+        let reading =
+            Reading { object: view.subject(), pod_operation, without_user: false, spares: false };
         self.include.holds(view, reading)
     }
 
@@ -332,7 +340,7 @@ impl Filter {
 
     fn holds(&self, view: &View<'_>, reading: Reading<'_>) -> Result<bool, LookupError> {
         let misfit = match self.misfit_of_object(view, reading) {
-            None => self.misfit_of_setting(view, reading.without_user)?,
+            None => self.misfit_of_setting(view, reading)?,
             misfit => misfit,
         };
         view.note(|| {
@@ -355,13 +363,20 @@ impl Filter {
         let namespace = || {
             if request.resource_kind().is_core("Namespace") { name() } else { &request.namespace }
         };
-        let is_kind = |kinds| match pod_operation {
+        let is_kind = |kinds: &KindSelector| match pod_operation {
+            // A stored object is the same in every version, whichever it was listed in.
+            _ if reading.spares => {
+                selects_request(&KindSelector { version: "*".into(), ..kinds.clone() }, request)
+            }
             Some(_) => names_parent(kinds, request),
             None => selects_request(kinds, request),
         };
         let is_annotated =
             |(key, value): (&String, &String)| has_entry(document::annotations(object), key, value);
-        Some(if !self.allows(pod_operation.unwrap_or(view.operation())) {
+        // A cleanup is no request, so no operation can take back what else an exclusion says.
+        let is_operation = self.allows(pod_operation.unwrap_or(view.operation()))
+            || (reading.spares && !self.states_only_operations());
+        Some(if !is_operation {
             "this operation"
         } else if !(self.kinds.is_empty() || self.kinds.iter().any(is_kind)) {
             "this kind"
@@ -384,21 +399,31 @@ impl Filter {
     fn misfit_of_setting(
         &self,
         view: &View<'_>,
-        without_user: bool,
+        reading: Reading<'_>,
     ) -> Result<Option<&'static str>, LookupError> {
         if let Some(selector) = &self.namespace_selector {
-            if view.request().resource_kind().is_core("Namespace") {
-                return Ok(Some("a Namespace, since it has a namespaceSelector"));
-            }
-            if !selector.matches(view.evaluation.namespace()?.and_then(document::labels)) {
+            let labels = match view.request().resource_kind().is_core("Namespace") {
+                true if reading.spares || self.deletes_namespaces(view) => {
+                    document::labels(reading.object)
+                }
+                true => return Ok(Some("a Namespace, since it has a namespaceSelector")),
+                false => view.evaluation.namespace()?.and_then(document::labels),
+            };
+            if !selector.matches(labels) {
                 return Ok(Some("this namespace's labels"));
             }
         }
         Ok(match view.user() {
             _ if !self.names_users() => None,
             Some(user) => (!self.fits_user(user, view)?).then_some("this user"),
-            None => (!without_user).then_some("a request without a user"),
+            None => (!reading.without_user).then_some("a request without a user"),
         })
+    }
+
+    /// A cleanup of every kind in some namespaces does not mean those Namespaces too.
+    fn deletes_namespaces(&self, view: &View<'_>) -> bool {
+        view.candidate.rule.action() == Action::Delete
+            && self.kinds.iter().any(|kinds| kinds.kind == "Namespace")
     }
 
     fn fits_user(&self, user: &UserInfo, view: &View<'_>) -> Result<bool, LookupError> {

@@ -37,6 +37,8 @@ pub struct Settings {
     /// Whether a request whose background work cannot be recorded is denied even so. The policy
     /// has no `failurePolicy` with which to accept that loss.
     pub denies_lost_work: bool,
+    /// Whether it is admitted, with a warning, before its controller may carry it out.
+    pub awaits_permissions: bool,
     pub timeout_seconds: Option<i32>,
     /// Whether it needs a webhook of its own. A CEL policy also gets one if the API server accepts
     /// its `match_conditions`.

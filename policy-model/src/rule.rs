@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::BitOr, sync::Arc};
 use expr::Template;
 
 use crate::{
-    Invalid, KindSelector, Operation, Request, Schedule,
+    Access, Invalid, KindSelector, Operation, Request, Schedule,
     conditions::Conditions,
     context::Binding,
     excerpt::Paths,
@@ -39,6 +39,8 @@ pub struct Rule {
     pub(crate) action_paths: Paths,
     pub(crate) interests: Vec<Interest>,
     pub(crate) accesses: Vec<Access>,
+    /// What it clones.
+    pub(crate) sources: Vec<Access>,
     pub(crate) skips_background_requests: bool,
     pub(crate) takes_requests: bool,
     pub(crate) for_payloads: bool,
@@ -123,17 +125,6 @@ impl Interest {
     }
 }
 
-/// A permission that the controller which carries out a rule's action must hold.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Access {
-    pub kinds: KindSelector,
-    /// `None` if it is not fixed, which takes the permission in every namespace.
-    pub namespace: Option<String>,
-    /// `None` if it is not fixed, which takes the permission for every name.
-    pub name: Option<String>,
-    pub verbs: &'static [&'static str],
-}
-
 /// The life of the objects that a generate rule makes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Lifecycle {
@@ -187,6 +178,7 @@ impl Rule {
             action_paths: Paths::default(),
             interests: Vec::new(),
             accesses: Vec::new(),
+            sources: Vec::new(),
             skips_background_requests: true,
             takes_requests: true,
             for_payloads: false,
@@ -238,7 +230,8 @@ impl Rule {
         &self.interests
     }
 
-    /// The permissions that its action takes, as far as they are known without a trigger.
+    /// What it generates, or lists as its targets, as far as that is known without a trigger.
+    /// [`Self::reach`] has all that it reads and writes.
     pub fn accesses(&self) -> &[Access] {
         &self.accesses
     }

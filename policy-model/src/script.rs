@@ -9,7 +9,7 @@ use std::{borrow::Cow, marker::PhantomData, sync::Arc};
 
 use expr::{
     Error, Val,
-    cel::{Activation, Env, Expect, Program, Variables},
+    cel::{Activation, Env, Expect, Outliner, Program, Variables},
 };
 use serde_json::Value;
 
@@ -84,6 +84,11 @@ impl Scribe {
             c.at(field, |c| self.env.compile(source, expect).map_err(|error| c.invalid(error)))?;
         c.read_program(&program);
         Ok(program)
+    }
+
+    /// Tells which objects the rule's expressions give or generate.
+    pub fn outliner(&self) -> Outliner {
+        Outliner::new(self.env.variables())
     }
 
     /// Compiles the `expression` of the field at hand.

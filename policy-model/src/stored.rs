@@ -50,6 +50,14 @@ pub(crate) fn resolve_one(
         .ok_or_else(|| format!("the kind {kinds} is not served"))
 }
 
+/// False only if discovery shows that it is not. It asks for the resource in any group and version,
+/// because a question that finds nothing makes the controller fetch discovery again.
+pub(crate) fn is_served(view: &View<'_>, kinds: &KindSelector) -> bool {
+    let anywhere = KindSelector { group: "*".into(), version: "*".into(), ..kinds.clone() };
+    let served = view.evaluation.lookups.served(&anywhere);
+    served.map_or(true, |served| served.iter().any(|it| kinds.selects(it)))
+}
+
 /// Where a rule has looked. An empty namespace or name stands for any.
 pub(crate) fn place(kind: &Served, namespace: &str, name: &str) -> ObjectRef {
     let namespace = if kind.namespaced { namespace } else { "" };
@@ -87,7 +95,7 @@ pub(crate) fn search(
     let namespace = if kind.namespaced { namespace } else { "" };
     let within = if wildcard::contains_wildcard(namespace) { "" } else { namespace };
     tenancy::check_objects(view.candidate.policy, kind, within, "")?;
-    let parent = Served { subresource: String::new(), subresource_kind: None, ..kind.clone() };
+    let parent = kind.parent();
     let hint = selector.map(Selector::hint).unwrap_or_default();
     let mut found =
         view.evaluation.lookups.list(&parent, within, &hint).map_err(|error| error.to_string())?;
@@ -98,11 +106,17 @@ pub(crate) fn search(
             && fits(name, metadata(object, "name"))
             && selector.is_none_or(|selector| selector.matches(document::labels(object)))
     });
-    if kind.subresource.is_empty() {
-        return Ok(found);
+    found.into_iter().filter_map(|object| through(view, kind, object).transpose()).collect()
+}
+
+/// An object as one of its subresources serves it; `None` if it has gone meanwhile.
+pub(crate) fn through(
+    view: &View<'_>,
+    kind: &Served,
+    object: Value,
+) -> Result<Option<Value>, String> {
+    match kind.has_own_kind() && Gvk::of(&object).kind == kind.gvk.kind {
+        true => get(view, kind, metadata(&object, "namespace"), metadata(&object, "name")),
+        false => Ok(Some(object)),
     }
-    let subresource = |object: &Value| {
-        get(view, kind, metadata(object, "namespace"), metadata(object, "name")).transpose()
-    };
-    found.iter().filter_map(subresource).collect()
 }

@@ -6,17 +6,12 @@ mod label;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use cluster::watch::Change;
 use cluster::{Access, Context, Error, Resource, metrics};
-use futures::{StreamExt, future, stream};
 use tokio::sync::watch;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
-/// The API server's authorizer hears of a new role no sooner than we do.
-const SETTLE: Duration = Duration::from_secs(1);
-/// A check asks once for each kind, and roles change often in some clusters.
-const LEAST_GAP: Duration = Duration::from_secs(5);
+use crate::roles::{LEAST_GAP, SETTLE};
 
 /// The kinds being watched, for the gauge.
 pub struct Watched(watch::Sender<BTreeSet<Resource>>);
@@ -36,9 +31,12 @@ impl Watched {
 }
 
 /// Keeps one task for each such kind, as kinds and permissions come and go.
-pub async fn keep(cx: Context, interval: Duration, watched: &Watched) {
-    let (roles_changed, mut roles) = watch::channel(());
-    let _roles = AbortOnDropHandle::new(tokio::spawn(follow_roles(cx.clone(), roles_changed)));
+pub async fn keep(
+    cx: Context,
+    interval: Duration,
+    mut roles: watch::Receiver<()>,
+    watched: &Watched,
+) {
     let mut catalog = cx.discovery.subscribe();
     let mut tasks = BTreeMap::new();
     loop {
@@ -78,19 +76,6 @@ pub async fn keep(cx: Context, interval: Duration, watched: &Watched) {
             () = sleep(wait) => {}
         }
     }
-}
-
-async fn follow_roles(cx: Context, changed: watch::Sender<()>) {
-    let kinds = [("ClusterRole", "clusterroles"), ("ClusterRoleBinding", "clusterrolebindings")];
-    let watches = kinds.map(|(kind, plural)| {
-        cx.client
-            .query(&Resource::new("rbac.authorization.k8s.io/v1", kind, plural, false))
-            .metadata_only()
-            .watch()
-    });
-    let changes = stream::select_all(watches)
-        .filter(|change| future::ready(!matches!(change, Change::Failed(_))));
-    changes.for_each(|_| future::ready(_ = changed.send(()))).await;
 }
 
 /// Events are served by two groups, and need deleting once.

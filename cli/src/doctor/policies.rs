@@ -3,9 +3,9 @@
 use anyhow::Result;
 use cluster::{
     handover, object,
-    permissions::{Accounts, Checker},
+    permissions::{Accounts, Checker, Lack},
 };
-use policy_model::{Exception, NoLookups, ObjectRef, Policy, PolicySet};
+use policy_model::{Exception, Necessity, NoLookups, ObjectRef, Policy, PolicySet};
 use serde_json::Value;
 
 use super::Findings;
@@ -26,8 +26,8 @@ pub fn check_permissions(installation: &Installation, findings: &mut Findings) -
     let mut checker = Checker::new(&cluster.client, &cluster.discovery, accounts);
     for policy in installation.policies.iter().filter_map(|it| Policy::compile(it).ok()) {
         let name = policy.reference();
-        for lack in cluster.wait(checker.lacking(&policy, false))? {
-            let (fault, mend) = lack.rsplit_once("; ").unwrap_or((&lack, "grant it"));
+        let lacking = cluster.wait(checker.lacking(&policy, false))?.into_iter();
+        for Lack { fault, mend, .. } in lacking.filter(|it| it.necessity > Necessity::Optional) {
             findings.problem(format_args!("{name}: {fault}"), format_args!("To run it, {mend}."));
         }
         let scanned =

@@ -209,3 +209,92 @@ fn a_ttl_fires_on_time_and_only_where_it_is_readable_and_allowed() -> Result<()>
     })
     .map(drop)
 }
+
+#[test]
+fn an_excluded_or_excepted_namespace_is_itself_kept() -> Result<()> {
+    let kanon = Kanon::start(
+        "{backgroundController: {enabled: false}, reportsController: {enabled: false},
+          features: {policyExceptions: {enabled: true, namespace: '*'}}}",
+    )?;
+    kanon.grant(Cleanup, "", &["namespaces"], &["list", "delete"])?;
+    // Lists are in the order of names, so `z-scrap` is judged last.
+    for (name, labels) in [("excepted", ""), ("excluded", "keep: 'yes'"), ("z-scrap", "")] {
+        kanon.create(format!(
+            "{{apiVersion: v1, kind: Namespace, metadata: {{name: {name}, labels: {{preview: 'yes', {labels}}}}}}}"
+        ))?;
+    }
+    kanon.apply(
+        "
+apiVersion: policies.kyverno.io/v1
+kind: PolicyException
+metadata: {name: excepted, namespace: default}
+spec:
+  policyRefs: [{kind: ClusterCleanupPolicy, name: previews}]
+  matchConditions: [{name: it, expression: object.metadata.name == 'excepted'}]
+---
+apiVersion: kyverno.io/v2
+kind: ClusterCleanupPolicy
+metadata: {name: previews}
+spec:
+  schedule: '@every 3s'
+  match: {any: [resources: {kinds: [Namespace], namespaceSelector: {matchLabels: {preview: 'yes'}}}]}
+  exclude: {any: [resources: {namespaceSelector: {matchLabels: {keep: 'yes'}}}]}",
+    )?;
+    let is_kept = |name| {
+        let found = kanon.find("Namespace", name)?;
+        Ok::<_, anyhow::Error>(
+            found.is_some_and(|it| it["metadata"]["deletionTimestamp"].is_null()),
+        )
+    };
+    eventually(|| {
+        ensure!(!is_kept("z-scrap")?);
+        Ok(())
+    })?;
+    assert!(is_kept("excepted")? && is_kept("excluded")?);
+    Ok(())
+}
+
+#[test]
+fn a_run_that_outlasts_compaction_reaches_the_end_of_the_list() -> Result<()> {
+    let mut kanon = Kanon::install(
+        "{admissionController: {enabled: false}, backgroundController: {enabled: false}, reportsController: {enabled: false},
+          cleanupController: {extraArgs: {httpBlocklist: blocked.invalid}}}",
+    )?;
+    kanon.restart_api_server_with("--etcd-compaction-interval=1s --watch-cache=false")?;
+    kanon.grant(Cleanup, "", &["configmaps"], &["list", "delete"])?;
+    // Only the first of page one and the last of page two are looked up.
+    for number in 0..260 {
+        let labels = if matches!(number, 0 | 259) { json!({"job": "yes"}) } else { json!({}) };
+        kanon.create(config_map(&format!("job-{number:03}"), labels, json!({})))?;
+    }
+    let service = TcpListener::bind((kanon.new_address(), 0))?;
+    service.set_nonblocking(true)?;
+    let lease = format!("apiCall: {{service: {{url: 'http://{}/'}}}}", service.local_addr()?);
+    let cluster_wide =
+        policy("@yearly", &lease, "lease.state").replace("CleanupPolicy", "ClusterCleanupPolicy");
+    kanon.apply(cluster_wide.replace(", namespace: default}", "}"))?;
+    let overdue = json!({"lastExecutionTime": "2020-06-01T00:00:00Z"});
+    kanon.patch_status("ClusterCleanupPolicy", "finished-jobs", overdue)?;
+    kanon.run(Cleanup)?;
+
+    for page in 0..2 {
+        let (mut call, _) = eventually(|| Ok(service.accept()?))?;
+        BufReader::new(&call).lines().map_while(Result::ok).take_while(|it| !it.is_empty()).count();
+        if page == 0 {
+            // Once a later token has expired, so has the controller's.
+            let list: Value =
+                serde_json::from_str(&kanon.api().get("/api/v1/configmaps?limit=1")?)?;
+            let next = format!(
+                "/api/v1/configmaps?limit=1&continue={}",
+                text(&list, "/metadata/continue")
+            );
+            eventually(|| {
+                ensure!(kanon.api().send("GET", &next, &[], String::new())?.status == 410);
+                Ok(())
+            })?;
+        }
+        let body = json!({"state": "finished"});
+        write!(call, "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 20\r\n\r\n{body}")?;
+    }
+    eventually(|| kanon.absent("ConfigMap", "job-259"))
+}

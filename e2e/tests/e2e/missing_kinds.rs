@@ -84,3 +84,44 @@ fn a_policy_names_its_missing_kinds_and_turns_active_when_they_come() -> Result<
     kanon.create(kustomization(Some("tenant"), "default").to_string())?;
     kanon.create(helm_release(Some("tenant"), "default").to_string()).map(drop)
 }
+
+#[test]
+fn a_pair_of_group_and_resource_that_does_not_exist_is_no_fault() -> Result<()> {
+    let kanon = Kanon::start("{backgroundController: {enabled: false}}")?;
+    kanon.grant(Component::Cleanup, "apps", &["deployments"], &["list", "delete"])?;
+    kanon.grant(Component::Cleanup, "batch", &["jobs"], &["list", "delete"])?;
+    let policy = |kind: &str, resources: &str, rest: &str| {
+        format!(
+            "{{apiVersion: policies.kyverno.io/v1, kind: {kind}, metadata: {{name: workloads}}, spec: {{{rest}, matchConstraints:
+              {{resourceRules: [{{apiGroups: [apps, batch], apiVersions: [v1, v1beta9], resources: [{resources}], operations: [CREATE]}}]}}}}}}"
+        )
+    };
+    let validating =
+        |resources| policy("ValidatingPolicy", resources, "validations: [expression: 'true']");
+    let deleting = |resources| policy("DeletingPolicy", resources, "schedule: '@every 1s'");
+    assert_eq!(
+        kanon.apply_policy(validating("deployments, jobs"))?["status"]["policyStatus"],
+        "active"
+    );
+    kanon.apply(deleting("deployments, jobs"))?;
+    let status = eventually(|| {
+        let status = kanon.get("DeletingPolicy", "workloads")?["status"].take();
+        ensure!(status["policyStatus"] == "active" && status["lastExecutionTime"].is_string());
+        Ok(status)
+    })?;
+    assert_eq!(status["lastError"], Value::Null);
+
+    kanon.apply(validating("jobs, kites"))?;
+    kanon.apply(deleting("jobs, kites"))?;
+    for (kind, field) in
+        [("ValidatingPolicy", "/status/message"), ("DeletingPolicy", "/status/lastError")]
+    {
+        eventually(|| {
+            let policy = kanon.get(kind, "workloads")?;
+            let message = text(&policy, field);
+            ensure!(message.contains("kites") && !message.contains("jobs"), "{message}");
+            Ok(())
+        })?;
+    }
+    Ok(())
+}

@@ -11,6 +11,7 @@ mod host;
 mod lexer;
 mod library;
 mod node;
+mod outline;
 mod parser;
 mod special;
 #[cfg(test)]
@@ -25,6 +26,7 @@ pub use self::{
     fields::{Field, FieldCheck, Shape, UndefinedField},
     host::{Call, Host, NoHost},
     library::has_format,
+    outline::{Origin, Outline, Outliner, Sketch, Sort},
     special::Opaque,
 };
 use self::{library::Overload, node::Node, types::Type};

@@ -59,6 +59,8 @@ impl Audience<'_> {
             gate_needs,
             gate_paths,
             action_paths: std::mem::take(&mut c.paths),
+            accesses: std::mem::take(&mut c.accesses),
+            sources: std::mem::take(&mut c.sources),
             for_payloads: self.payloads,
             ..Rule::new("", matcher, body)
         })

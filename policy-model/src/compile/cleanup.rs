@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Compiler;
 use crate::{
-    Access, Deletion, Invalid, Operation, Policy, Rule, Schedule, Settings, conditions::Conditions,
+    Deletion, Invalid, Operation, Policy, Rule, Schedule, Settings, conditions::Conditions,
     context::Binding, matching::Matcher, rule::Body,
 };
 
@@ -22,19 +22,12 @@ pub(super) fn compile(c: &mut Compiler, spec: &Value, policy: &mut Policy) -> Re
     c.declare("target");
     let bindings = Binding::compile_all(c, &spec.context)?;
     let preconditions = Conditions::compile(c, "conditions", spec.conditions.as_ref())?;
-    let accesses = interests.iter().map(|interest| Access {
-        kinds: interest.kinds.clone(),
-        namespace: policy.namespace().map(Into::into),
-        name: None,
-        verbs: &["list", "delete"],
-    });
     let propagation = spec.deletion_propagation_policy.map(|policy| policy.as_str().into());
     policy.rules = vec![Rule {
         bindings,
         preconditions,
         needs: c.needs,
         gate_needs: c.needs,
-        accesses: accesses.collect(),
         interests,
         ..Rule::new("", matcher, Body::Delete(Deletion { schedule, propagation }))
     }];

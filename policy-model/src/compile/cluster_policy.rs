@@ -150,6 +150,7 @@ fn rule(c: &mut Compiler, spec: &api::PolicySpec, source: &api::Rule) -> Result<
             needs: c.needs,
             gate_needs,
             accesses: mem::take(&mut c.accesses),
+            sources: mem::take(&mut c.sources),
             skips_background_requests: source.skip_background_requests.unwrap_or(true),
             ..Rule::new(&source.name, matcher, body)
         })

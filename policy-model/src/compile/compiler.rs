@@ -27,6 +27,8 @@ pub(crate) struct Compiler {
     pub paths: Paths,
     /// Of the rule at hand.
     pub accesses: Vec<Access>,
+    /// Of the rule at hand.
+    pub sources: Vec<Access>,
     /// Whether the policy is confined to a namespace.
     pub namespaced: bool,
     /// Whether any CEL so far reads `request` or `oldObject`.

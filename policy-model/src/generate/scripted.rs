@@ -1,11 +1,12 @@
 //! Generation written in CEL.
 
-use expr::cel::{Expect, Program};
+use expr::cel::{Expect, Outliner, Program};
 use serde_json::Value;
 
 use super::{Wanted, copy, yaml_template::YamlTemplate};
 use crate::{
-    Invalid, KindSelector, ObjectRef,
+    Access, Invalid, KindSelector, Necessity, ObjectRef,
+    access::Role,
     compile::Compiler,
     document::{metadata, text_at},
     evaluation::Admitted,
@@ -35,6 +36,24 @@ impl Scripted {
                 .at("template.value", |c| YamlTemplate::compile(c, scribe, template))
                 .map(Self::Template),
             _ => Err(c.invalid("exactly one of expression or template must be set")),
+        }
+    }
+
+    /// Notes what it generates and clones, as far as its text says.
+    pub fn declare_accesses(&self, c: &mut Compiler, outliner: &Outliner) {
+        match self {
+            Self::Expression(program) => {
+                for (namespace, sketch) in outliner.outline(program).generated {
+                    let namespace = namespace.as_deref().map(String::from);
+                    c.accesses
+                        .push(Access { namespace, ..Access::sketched(&sketch, Role::Generated) });
+                    c.sources.extend(Access::source_of(&sketch));
+                }
+            }
+            Self::Template(template) => {
+                let generated = |place| Access::at(place, Role::Generated, Necessity::Presumed);
+                c.accesses.extend(template.places().map(generated));
+            }
         }
     }
 

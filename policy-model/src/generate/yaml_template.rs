@@ -8,8 +8,10 @@ use expr::{
 use serde_json::Value;
 
 use crate::{
-    Invalid,
+    Invalid, KindSelector,
     compile::Compiler,
+    document::text_at,
+    matching::Place,
     script::{Cel, Scribe},
 };
 
@@ -61,6 +63,26 @@ impl YamlTemplate {
                 .transpose()
         });
         Ok(Self { placeholders: placeholders.collect::<Result<_, _>>()?, documents })
+    }
+
+    /// Where its objects go, for those whose kind no placeholder decides.
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+        let objects = self.documents.iter().flat_map(|document| {
+            match document.get("items").filter(|_| text_at(document, &["kind"]).ends_with("List")) {
+                Some(items) => items.as_array().map_or(&[][..], Vec::as_slice),
+                None => std::slice::from_ref(document),
+            }
+        });
+        objects.filter_map(|object| {
+            let fixed = |path: &[&str]| {
+                Some(text_at(object, path)).filter(|it| !it.is_empty() && !it.contains(OPEN))
+            };
+            Some(Place {
+                kinds: KindSelector::of(fixed(&["apiVersion"])?, fixed(&["kind"])?),
+                namespace: fixed(&["metadata", "namespace"]).map(String::from),
+                name: fixed(&["metadata", "name"]).map(String::from),
+            })
+        })
     }
 
     pub fn render<'p>(&'p self, cel: &Cel<'_, 'p>) -> Result<Vec<Value>, String> {

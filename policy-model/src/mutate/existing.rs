@@ -5,11 +5,13 @@ use serde_json::{Value, json};
 
 use super::{Mutate, Selected, Steps};
 use crate::{
-    Access, Invalid, KindSelector, Served, Target,
+    Access, Invalid, KindSelector, Necessity, Policy, Served, Target,
+    access::{Role, Search},
     compile::Compiler,
     conditions::Conditions,
     context::Binding,
     evaluation::Admitted,
+    matching::{Matcher, Place},
     outcome::Finding,
     prepared::Prepared,
     scope::{Local, Scope},
@@ -69,6 +71,16 @@ impl MutateExisting {
             patch: Mutate::Steps(steps),
             on_policy_update,
         }
+    }
+
+    /// What it reads and writes for targets that are selected in CEL.
+    pub fn selected_accesses(
+        &self,
+        policy: &Policy,
+        triggers: &Matcher,
+        is_served: &dyn Fn(&KindSelector) -> bool,
+    ) -> Vec<Access> {
+        self.selected.iter().flat_map(|it| it.accesses(policy, triggers, is_served)).collect()
     }
 
     pub fn run(
@@ -149,14 +161,21 @@ impl Targets {
         {
             let fixed = |text: &Template| {
                 let text = text.as_literal()?;
-                (!text.is_empty() && !wildcard::contains_wildcard(text)).then(|| text.into())
+                (!text.is_empty() && !wildcard::contains_wildcard(text)).then(|| text.to_owned())
             };
-            c.accesses.push(Access {
+            // A variable is taken to give one name.
+            let is_one = |text: &Template| text.as_literal().is_none() || fixed(text).is_some();
+            let search = match is_one(&targets.name) && targets.selector.is_none() {
+                true if is_one(&targets.namespace) => Search::Named,
+                true => Search::NamedAnywhere,
+                false => Search::Listed,
+            };
+            let place = Place {
                 kinds: KindSelector::of(api_version, kind),
                 namespace: fixed(&targets.namespace),
                 name: fixed(&targets.name),
-                verbs: &["get", "update"],
-            });
+            };
+            c.accesses.push(Access::at(place, Role::Target(search), Necessity::Certain));
         }
         Ok(targets)
     }

@@ -52,7 +52,7 @@ fn check_recipe(policy: &Policy, recipe: &Recipe, lookups: &dyn Lookups) -> Resu
     Ok(())
 }
 
-/// What picks a generate rule's triggers is fixed, since its objects are found again through it,
+/// What picks a synchronized rule's triggers is fixed, since its objects are found again through it,
 /// unless the edit gives it other objects too.
 pub(super) fn check_change(
     previous: &Value,
@@ -65,7 +65,8 @@ pub(super) fn check_change(
     };
     if old.iter().any(moved) {
         warnings.push(
-            "no synchronization will be performed to the old target resource upon policy updates; if the rule synchronizes, it is deleted"
+            "no synchronization will be performed to the old target resource upon policy updates; it is \
+             treated as if its rule were removed: deleted if the rule synchronizes and does not orphan it"
                 .into(),
         );
         return Ok(());
@@ -73,17 +74,29 @@ pub(super) fn check_change(
     // Rules may be added, or removed, but one that does both is a change.
     let (fewer, more) = if old.len() <= new.len() { (&old, &new) } else { (&new, &old) };
     if let Some(changed) =
-        fewer.iter().find(|rule| !more.iter().any(|other| triggers(other) == triggers(rule)))
+        fewer.iter().find(|rule| !more.iter().any(|other| continues(rule, other)))
     {
+        let fixed = match more.iter().any(|other| other.name == changed.name) {
+            true => "match, exclude and preconditions of synchronized",
+            false => "name of",
+        };
         return Err(Invalid::new(
             "spec.rules",
             format_args!(
-                "the name, match, exclude and preconditions of generate rule {} cannot change: delete the rule and add it anew",
+                "the {fixed} generate rule {} cannot change: delete the rule and add it anew",
                 changed.name
             ),
         ));
     }
     Ok(())
+}
+
+/// Whether one is a permitted edit of the other.
+fn continues(rule: &api::Rule, other: &api::Rule) -> bool {
+    let synchronizes =
+        |rule: &api::Rule| rule.generate.as_ref().is_some_and(|it| it.synchronize == Some(true));
+    rule.name == other.name
+        && (!(synchronizes(rule) || synchronizes(other)) || triggers(rule) == triggers(other))
 }
 
 fn generate_rules(document: &Value) -> Vec<api::Rule> {
@@ -109,7 +122,7 @@ fn without_blanks(value: Value) -> Option<Value> {
 
 fn triggers(rule: &api::Rule) -> Option<Value> {
     without_blanks(serde_json::json!({
-        "name": rule.name, "match": rule.r#match, "exclude": rule.exclude, "preconditions": rule.preconditions,
+        "match": rule.r#match, "exclude": rule.exclude, "preconditions": rule.preconditions,
     }))
 }
 

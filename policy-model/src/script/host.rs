@@ -1,6 +1,6 @@
 //! Answers CEL's calls for outside data, within the policy's reach.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, collections::HashMap};
 
 use expr::cel::{self, Call};
 use serde_json::{Value, json};
@@ -26,6 +26,8 @@ pub(crate) struct Effects {
     pub read: Vec<ObjectRef>,
     /// Objects that they asked for by name, and that do not exist.
     pub missing: Vec<ObjectRef>,
+    /// Objects that they read through a subresource.
+    pub subresources: HashMap<ObjectRef, Served>,
 }
 
 impl<'a> Host<'a> {
@@ -57,6 +59,7 @@ impl<'a> Host<'a> {
 
     fn get(&self, kind: &Served, namespace: &str, name: &str) -> Result<Value, String> {
         let found = stored::get(self.view, kind, namespace, name)?;
+        self.note_subresource(kind, found.as_slice());
         let place = stored::place(kind, namespace, name);
         let mut effects = self.effects.borrow_mut();
         effects.missing.extend(found.is_none().then(|| place.clone()));
@@ -67,10 +70,18 @@ impl<'a> Host<'a> {
     fn list(&self, kind: &Served, namespace: &str, labels: &str) -> Result<Value, String> {
         let selector = crate::selector::Selector::parse(labels)?;
         let items = stored::search(self.view, kind, namespace, "", Some(&selector))?;
+        self.note_subresource(kind, &items);
         self.effects.borrow_mut().read.push(stored::place(kind, namespace, ""));
         Ok(
             json!({ "apiVersion": kind.gvk.api_version(), "kind": format!("{}List", kind.gvk.kind), "items": items }),
         )
+    }
+
+    fn note_subresource(&self, kind: &Served, objects: &[Value]) {
+        if !kind.subresource.is_empty() {
+            let read = objects.iter().map(|object| (ObjectRef::of(object), kind.clone()));
+            self.effects.borrow_mut().subresources.extend(read);
+        }
     }
 
     fn post(&self, path: &str, body: &Value) -> Result<Value, String> {

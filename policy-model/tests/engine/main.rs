@@ -3,16 +3,19 @@
 
 mod autogen;
 mod cel;
+mod cleanup;
 mod conditions;
 mod generate;
 mod images;
 mod invariants;
 mod matching;
 mod mutate;
+mod permissions;
 mod properties;
 mod request_text;
 mod review;
 mod stored;
+mod targets;
 mod updates;
 mod validate;
 mod verdicts;
@@ -75,6 +78,40 @@ fn cel_policy(fields: &str) -> Value {
         "{{apiVersion: policies.kyverno.io/v1, kind: ValidatingPolicy, metadata: {{name: p}}, spec: {{{fields},
           matchConstraints: {{resourceRules: [{{apiGroups: [''], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE]}}]}}}}}}"
     ))
+}
+
+/// A policy of `policies.kyverno.io`. A namespaced one is in `shop`.
+fn of_kind(kind: &str, spec: &str) -> Value {
+    parse(&format!(
+        "{{apiVersion: policies.kyverno.io/v1, kind: {kind}, metadata: {{name: p, namespace: shop}}, spec: {{{spec}}}}}"
+    ))
+}
+
+/// What a small cluster serves of these kinds.
+fn served(kinds: &KindSelector) -> Vec<Served> {
+    let all = [
+        ("v1", "Namespace", ""),
+        ("v1", "Secret", ""),
+        ("v1", "ConfigMap", ""),
+        ("v1", "Pod", ""),
+        ("v1", "Pod", "resize"),
+        ("v1", "Pod", "exec"),
+        ("apps/v1", "StatefulSet", "scale"),
+        ("apps/v1", "Deployment", ""),
+        ("apps/v1", "Deployment", "scale"),
+        ("batch/v1", "Job", ""),
+    ];
+    let all = all.into_iter().map(|(api_version, kind, subresource)| {
+        let gvk = Gvk::new(api_version, kind);
+        let subresource_kind = match subresource {
+            "" => None,
+            "scale" => Some(Gvk::new("autoscaling/v1", "Scale")),
+            _ => Some(gvk.clone()),
+        };
+        let (plural, namespaced) = (gvk.likely_plural(), kind != "Namespace");
+        Served { gvk, plural, namespaced, subresource: subresource.into(), subresource_kind }
+    });
+    all.filter(|it| kinds.selects(it)).collect()
 }
 
 /// The object as it would be stored; `None` if the request is denied.

@@ -64,14 +64,29 @@ fn an_optional_field_without_a_default_draws_a_warning() {
 }
 
 #[test]
-fn what_picks_a_generate_rules_triggers_cannot_change() {
-    let policy = |names: &str, target: &str| {
+fn what_picks_a_generate_rules_triggers_can_change_unless_it_synchronizes() {
+    let policy = |picks: &str, target: &str, synchronize: bool| {
         document(&format!(
-            "match: {{resources: {{kinds: [Pod], names: [{names}]}}}}, generate: {{apiVersion: v1, kind: Secret, namespace: a, name: {target}}}"
+            "{picks} generate: {{apiVersion: v1, kind: Secret, namespace: a, name: {target}, synchronize: {synchronize}}}"
         ))
     };
-    let change = |to: Value| review(&to, Some(&policy("a", "x")), &NoLookups);
-    assert!(change(policy("b", "x")).is_err());
-    assert_eq!(change(policy("a", "z")).unwrap().warnings.len(), 1);
-    assert!(change(policy("a", "x")).unwrap().warnings.is_empty());
+    let change =
+        |to: &Value, synchronize| review(to, Some(&policy("", "x", synchronize)), &NoLookups);
+    for picks in [
+        "match: {resources: {kinds: [Pod], names: [b]}},",
+        "exclude: {resources: {names: [b]}},",
+        "preconditions: [{key: a, operator: Equals, value: a}],",
+    ] {
+        assert!(change(&policy(picks, "x", false), false).unwrap().warnings.is_empty());
+        for (before, after) in [(true, true), (true, false), (false, true)] {
+            let refusal = change(&policy(picks, "x", after), before).unwrap_err();
+            assert!(refusal.cause.contains("of synchronized generate rule r"), "{refusal}");
+        }
+    }
+    let mut renamed = policy("", "x", false);
+    renamed["spec"]["rules"][0]["name"] = json!("s");
+    assert!(change(&renamed, false).unwrap_err().cause.contains("the name of"));
+    let warnings = change(&policy("", "z", true), true).unwrap().warnings;
+    assert!(matches!(&*warnings, [only] if only.contains("as if its rule were removed")));
+    assert!(change(&policy("", "x", false), true).unwrap().warnings.is_empty());
 }

@@ -1,15 +1,30 @@
 //! Admits policies, exceptions and GlobalContextEntries.
 
-use cluster::{GlobalContext, object};
+use cluster::{GlobalContext, object, permissions::Lack};
 use policy_model::{Exception, Policy, PolicyKind, Request, Reviewed};
 use tokio::time::{Instant, timeout_at};
 
 use super::{Admission, Answer};
 use crate::registration::{Trial, try_conditions};
 
+/// The bytes of an answer that may go to naming what a policy lacks.
+const LONGEST_LIST: usize = 32 << 10;
+
 /// A change that must go through even if the object is no longer valid, such as the removal of a finalizer.
 fn is_leaving(request: &Request) -> bool {
     request.object.is_null() || request.object.pointer("/metadata/deletionTimestamp").is_some()
+}
+
+fn listed(lacking: &[Lack]) -> Vec<String> {
+    let mut bytes = 0;
+    let fits = |line: &String| {
+        bytes += line.len();
+        bytes <= LONGEST_LIST
+    };
+    let mut lines: Vec<_> = lacking.iter().map(Lack::to_string).take_while(fits).collect();
+    let left = lacking.len() - lines.len();
+    lines.extend((left > 0).then(|| format!("{left} more kinds or permissions are lacking")));
+    lines
 }
 
 impl Admission {
@@ -47,10 +62,13 @@ impl Admission {
                 .lacking(&policy, true)
                 .await
                 .map_err(|error| format!("cannot check permissions: {error}"))?;
-            lacking.into_iter().next().map_or(Ok(()), Err)
+            match lacking.iter().any(|lack| lack.refuses) {
+                true => Err(listed(&lacking).join("\n")),
+                false => Ok(listed(&lacking)),
+            }
         };
         match timeout_at(deadline, checks).await {
-            Ok(Ok(())) => {}
+            Ok(Ok(lacking)) => warnings.extend(lacking),
             Ok(Err(fault)) => return Answer::deny(fault),
             Err(_) => {
                 return Answer::deny(

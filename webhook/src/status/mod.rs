@@ -12,6 +12,7 @@ use cluster::{
     watch::Change,
 };
 use futures::{FutureExt, StreamExt, stream};
+use policy_model::Necessity;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -64,11 +65,10 @@ pub async fn maintain(
         keeper.replicas.bury(context).await;
         let ours: Vec<_> = snapshot.stored.iter().filter(|stored| !stored.kind.scheduled).collect();
         let settled = keeper.pass(ours.iter().map(|stored| stored.as_ref())).await;
-        let acts = ours
-            .iter()
-            .flat_map(|stored| &stored.compiled)
-            .flat_map(|p| p.rules())
-            .any(|rule| !rule.accesses().is_empty() || rule.name().is_empty());
+        let acts =
+            ours.iter().flat_map(|stored| &stored.compiled).flat_map(|p| p.rules()).any(|rule| {
+                cluster::handover::is_background(rule.action()) || rule.name().is_empty()
+            });
         let next = if settled { review } else { Instant::now() + BRIEF };
         loop {
             tokio::select! {
@@ -190,8 +190,14 @@ impl Keeper<'_> {
                 });
             }
         };
-        let mut state =
-            State { lacking: self.checker.lacking(policy, false).await?, ..State::default() };
+        let mut state = State::default();
+        for lack in self.checker.lacking(policy, false).await? {
+            match lack.necessity {
+                Necessity::Certain => state.lacking.push(lack.to_string()),
+                Necessity::Presumed => state.problems.push(lack.to_string()),
+                Necessity::Optional => {}
+            }
+        }
         state.lacking.extend(policy.fault().map(|it| format!("it does not compile: {it}")));
         state.without_webhook = !policy.settings().admission;
         if !policy.kind().has_named_rules() {

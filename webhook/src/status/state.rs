@@ -13,6 +13,9 @@ pub struct State {
     pub lacking: Vec<String>,
     /// Kinds that it matches but that are not served. Nothing of them can slip past, so it is Ready all the same.
     pub unserved: Vec<String>,
+    /// Standing failures of single objects, and permissions that only some may lack. The rest works,
+    /// so it is Ready all the same.
+    pub problems: Vec<String>,
     /// The native policy that it asks for, and why there is none.
     pub export: Option<(Export, Option<String>)>,
     /// What is still converging.
@@ -27,18 +30,16 @@ pub struct State {
 
 /// The kinds that a policy's own rules match and the API server does not serve.
 pub fn unserved(policy: &Policy, catalog: &Catalog) -> Vec<String> {
-    let interests =
-        policy.rules().iter().filter(|rule| !rule.is_autogen()).flat_map(|rule| rule.interests());
-    let absent = interests
-        .map(|interest| &interest.kinds)
-        .filter(|kinds| !kinds.is_wildcard() && catalog.select(kinds).next().is_none());
+    let is_served = |kinds: &_| catalog.select(kinds).next().is_some();
+    let written = policy.rules().iter().filter(|rule| !rule.is_autogen());
+    let absent = written.flat_map(|rule| rule.unserved(&is_served)).filter(|it| !it.is_wildcard());
     absent.map(ToString::to_string).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 impl State {
     /// The fields of `status` that we own.
     pub fn render(&self, document: &Value) -> Map<String, Value> {
-        let mut missing = self.lacking.clone();
+        let mut missing = [self.lacking.as_slice(), &self.problems].concat();
         if !self.unserved.is_empty() {
             missing.push(format!(
                 "the API server does not serve {}; install the CRDs or correct the kinds",
@@ -124,7 +125,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_an_unserved_kind_is_unschedulable_and_ready_at_once() {
+    fn an_unserved_kind_or_a_problem_is_unschedulable_and_ready_at_once() {
         let document = json!({"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"generation": 2}, "spec": {}});
         let says = |state: State| {
             let status = state.render(&document);
@@ -142,6 +143,10 @@ mod tests {
             says(State { unserved: vec!["Kite".into()], ..State::default() }),
             ("unschedulable".into(), true)
         );
+        let troubled =
+            State { problems: vec!["a fails".into(), "b fails".into()], ..State::default() };
+        assert_eq!(troubled.render(&document)["message"], "a fails; b fails");
+        assert_eq!(says(troubled), ("unschedulable".into(), true));
         assert_eq!(
             says(State { lacking: vec!["x".into()], ..State::default() }),
             ("unschedulable".into(), false)

@@ -23,14 +23,14 @@ metricsPort: {{ $c.metering.port }}
 enableTracing: true
 {{- include "kanon.given" (dict "tracingAddress" $c.tracing.address "tracingPort" $c.tracing.port "tracingCreds" $c.tracing.creds) }}
 {{- end }}
+enablePolicyException: {{ $f.policyExceptions.enabled }}
+{{- include "kanon.given" (dict "exceptionNamespace" $f.policyExceptions.namespace) }}
 
 {{- if ne $c.role "cleanup" }}
-enablePolicyException: {{ $f.policyExceptions.enabled }}
 omitEvents: {{ join "," $f.omitEvents.eventTypes | quote }}
 {{- /* Only the reports controller ever deletes what the others would write for it. */}}
 enableReporting: {{ $values.reportsController.enabled | ternary (include "kanon.chosen" (omit $f.reporting "allowedResults")) "" | quote }}
 {{- include "kanon.given" (dict
-  "exceptionNamespace" $f.policyExceptions.namespace
   "allowedResults" (include "kanon.chosen" $f.reporting.allowedResults)
   "allowInsecureRegistry" $f.registryClient.allowInsecure
   "enableTuf" $f.tuf.enabled "tufMirror" $f.tuf.mirror "tufRoot" $f.tuf.root "tufRootRaw" $f.tuf.rootRaw

@@ -27,5 +27,6 @@ pub(in crate::compile) fn compile(
     let propagation = spec.deletion_propagation_policy.map(|policy| policy.as_str().into());
     policy.rules =
         vec![audience.rule(c, |_, _| Ok(Body::Delete(Deletion { schedule, propagation })))?];
+    policy.settings.awaits_permissions = true;
     Ok(())
 }

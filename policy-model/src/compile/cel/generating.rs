@@ -48,6 +48,8 @@ pub(in crate::compile) fn compile(
     let rule = audience.rule(c, |c, scribe| {
         let steps =
             c.each("generate", &spec.generate, |c, step| Scripted::compile(c, scribe, step))?;
+        let outliner = scribe.outliner();
+        steps.iter().for_each(|step| step.declare_accesses(c, &outliner));
         Ok(Body::Generate(Generate::scripted(steps, lifecycle)))
     })?;
     policy.rules = vec![Rule {

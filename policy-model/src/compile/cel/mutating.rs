@@ -127,8 +127,10 @@ fn selected(c: &mut Compiler, scribe: &Scribe, spec: &Spec) -> Result<Selected, 
     let expression = source
         .expression
         .map(|text| scribe.program(c, "targetMatchConstraints.expression", &text, Expect::Any));
+    let expression = expression.transpose()?;
     Ok(Selected {
-        expression: expression.transpose()?,
+        sketches: expression.iter().flat_map(|it| scribe.outliner().outline(it).given).collect(),
+        expression,
         constraints: c.optional(
             "targetMatchConstraints",
             is_stated.then_some(&constraints),

@@ -1,0 +1,78 @@
+//! Where a matcher's objects are stored, and which of its kinds are missing.
+
+use std::collections::HashSet;
+
+use expr::wildcard;
+
+use super::{Filter, Matcher};
+use crate::{KindSelector, Rule};
+
+/// With a longer list of kinds, names or namespaces, any name counts. This bounds their combinations.
+const MOST_NAMES: usize = 8;
+
+/// Objects of some kinds. `None` stands for any namespace or name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Place {
+    pub kinds: KindSelector,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+}
+
+impl Rule {
+    /// The kinds that it matches and that do not exist. Lists of groups, versions and resources
+    /// stand for all their combinations, so a resource is missing only if none of its is served.
+    pub fn unserved(&self, is_served: &dyn Fn(&KindSelector) -> bool) -> Vec<&KindSelector> {
+        let mut seen = HashSet::new();
+        let meant = self.matcher.include.filters.iter().flat_map(|it| it.meant(is_served));
+        meant.filter(|kinds| !is_served(kinds) && seen.insert(*kinds)).collect()
+    }
+}
+
+impl Matcher {
+    /// Where it may match, without the combinations that only follow from crossing lists.
+    pub fn places(&self, is_served: &dyn Fn(&KindSelector) -> bool) -> Vec<Place> {
+        let (mut places, mut seen) = (Vec::new(), HashSet::new());
+        let clause = &self.include;
+        for filter in clause.filters.iter().filter(|it| !it.kinds.is_empty()) {
+            let holding = if clause.every { &clause.filters } else { std::slice::from_ref(filter) };
+            let meant = filter.meant(is_served);
+            let fixed = |list: fn(&Filter) -> &Vec<String>| {
+                let is_fixed = |names: &&Vec<String>| {
+                    (1..=MOST_NAMES).contains(&names.len())
+                        && !names.iter().any(|it| it.is_empty() || wildcard::contains_wildcard(it))
+                };
+                let names =
+                    holding.iter().map(list).find(is_fixed).filter(|_| meant.len() <= MOST_NAMES);
+                names.map_or(vec![None], |names| names.iter().cloned().map(Some).collect())
+            };
+            let (namespaces, names) = (fixed(|it| &it.namespaces), fixed(|it| &it.names));
+            for kinds in meant {
+                for (namespace, name) in
+                    namespaces.iter().flat_map(|it| names.iter().map(move |name| (it, name)))
+                {
+                    let (namespace, name) = (namespace.clone(), name.clone());
+                    let place = Place { kinds: kinds.clone(), namespace, name };
+                    if seen.insert(place.clone()) {
+                        places.push(place);
+                    }
+                }
+            }
+        }
+        places
+    }
+}
+
+impl Filter {
+    /// Its kinds, but for those that are not served while another spelling of them is.
+    fn meant(&self, is_served: &dyn Fn(&KindSelector) -> bool) -> Vec<&KindSelector> {
+        fn identity(kinds: &KindSelector) -> [&str; 4] {
+            // A kind is written with its group, while resources and groups come as separate lists.
+            let group = if kinds.kind == "*" { "" } else { &kinds.group };
+            [group, &kinds.kind, &kinds.resource, &kinds.subresource]
+        }
+        let served: Vec<_> = self.kinds.iter().map(|kinds| (kinds, is_served(kinds))).collect();
+        let found: HashSet<_> = served.iter().filter(|it| it.1).map(|it| identity(it.0)).collect();
+        let meant = served.into_iter().filter(|it| it.1 || !found.contains(&identity(it.0)));
+        meant.map(|(kinds, _)| kinds).collect()
+    }
+}
