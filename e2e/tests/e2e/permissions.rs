@@ -139,7 +139,8 @@ spec:
     )?;
     kanon.delete("ClusterRole", &role)?;
     eventually(|| {
-        let ready = kanon.get("ClusterCleanupPolicy", "old")?["status"]["conditions"][0].take();
+        let policy = kanon.get("ClusterCleanupPolicy", "old")?;
+        let ready = &policy["status"]["conditions"][0];
         ensure!(ready["status"] == "False" && text(&ready, "/message").contains(lack), "{ready}");
         Ok(())
     })

@@ -258,6 +258,7 @@ spec:
       - args:
         - --apiCallTimeout=30s
         - --disableMetrics=false
+        - --enablePolicyException=false
         - --loggingFormat=text
         - --maxAPICallResponseLength=2000000
         - --metricsPort=8000
