@@ -65,10 +65,11 @@ pub async fn maintain(
         keeper.replicas.bury(context).await;
         let ours: Vec<_> = snapshot.stored.iter().filter(|stored| !stored.kind.scheduled).collect();
         let settled = keeper.pass(ours.iter().map(|stored| stored.as_ref())).await;
-        let acts =
-            ours.iter().flat_map(|stored| &stored.compiled).flat_map(|p| p.rules()).any(|rule| {
-                cluster::handover::is_background(rule.action()) || rule.name().is_empty()
-            });
+        let acts = ours
+            .iter()
+            .flat_map(|stored| &stored.compiled)
+            .flat_map(|p| p.rules())
+            .any(|rule| plan::is_background(rule.action()) || rule.name().is_empty());
         let next = if settled { review } else { Instant::now() + BRIEF };
         loop {
             tokio::select! {
