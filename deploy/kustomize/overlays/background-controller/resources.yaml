@@ -247,6 +247,14 @@ rules:
   - patch
   - delete
 - apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - list
+  - create
+  - delete
+- apiGroups:
   - kyverno.io
   resources:
   - updaterequests
