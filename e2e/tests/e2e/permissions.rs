@@ -141,7 +141,7 @@ spec:
     eventually(|| {
         let policy = kanon.get("ClusterCleanupPolicy", "old")?;
         let ready = &policy["status"]["conditions"][0];
-        ensure!(ready["status"] == "False" && text(&ready, "/message").contains(lack), "{ready}");
+        ensure!(ready["status"] == "False" && text(ready, "/message").contains(lack), "{ready}");
         Ok(())
     })
 }
