@@ -157,9 +157,8 @@ impl Supervisor {
             let record = old.renewed(uid, (candidate.rule.name(), lifecycle), now, &since_time);
             records.insert(candidate.rule.name().into(), record);
             let catalog = self.controller.context.discovery.current();
-            let targets =
-                candidate.rule.generated_kinds().into_iter().filter(|_| lifecycle.synchronize);
-            let targets = targets.filter_map(|it| catalog.select(&it).next());
+            let targets = candidate.rule.accesses().iter().filter(|_| lifecycle.synchronize);
+            let targets = targets.filter_map(|it| catalog.select(&it.kinds).next());
             kinds.extend(targets.map(|it| (it.api_version(), it.kind.clone())));
         }
         let written = self.controller.ledgers.edit(id, |ledger| {

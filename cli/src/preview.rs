@@ -188,10 +188,8 @@ impl Preview<'_> {
             return vec![reason.into()];
         }
         let (rule, catalog) = (candidate.rule, self.installation.cluster.discovery.current());
-        let unserved =
-            rule.interests().iter().filter(|it| catalog.select(&it.kinds).next().is_none());
-        let mut reasons: Vec<_> =
-            unserved.map(|it| format!("{} is not served", it.kinds)).collect();
+        let unserved = rule.unserved(&|kinds| catalog.select(kinds).next().is_some());
+        let mut reasons: Vec<_> = unserved.iter().map(|it| format!("{it} is not served")).collect();
         let covers_existing =
             rule.runs_on_policy_update() || rule.lifecycle().is_some_and(|it| it.generate_existing);
         if plan::is_background(rule.action()) && !covers_existing {

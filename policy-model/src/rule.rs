@@ -282,12 +282,6 @@ impl Rule {
         }
     }
 
-    /// The kinds that it generates, as far as its text says.
-    pub fn generated_kinds(&self) -> Vec<KindSelector> {
-        let Body::Generate(generate) = &self.body else { return Vec::new() };
-        generate.recipes().flat_map(|recipe| recipe.kinds()).collect()
-    }
-
     /// Whether a mutate-existing rule also runs for stored triggers when its policy changes.
     pub fn runs_on_policy_update(&self) -> bool {
         matches!(&self.body, Body::MutateExisting(mutate) if mutate.on_policy_update)

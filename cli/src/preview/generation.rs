@@ -85,8 +85,8 @@ impl Holding {
 
         let recorded =
             self.ledger.kinds.iter().filter_map(|(version, kind)| catalog.by_kind(version, kind));
-        let stated = before.iter().chain(&after).flat_map(|it| it.rule.generated_kinds());
-        let kinds = recorded.chain(stated.filter_map(|it| catalog.select(&it).next()));
+        let stated = before.iter().chain(&after).flat_map(|it| it.rule.accesses());
+        let kinds = recorded.chain(stated.filter_map(|it| catalog.select(&it.kinds).next()));
         let kinds: BTreeSet<_> =
             kinds.filter_map(|it| catalog.by_plural(&it.group, &it.plural)).collect();
         ensure!(
