@@ -14,7 +14,7 @@ use plan::{Active, Failure, Nature, Reason, Step};
 use policy_model::{ObjectRef, Operation, Outcome, Request, Secrets, Verdict, object};
 use serde_json::Value;
 
-use crate::{controller::Controller, reconcile::Pass};
+use crate::{controller::Controller, pass::Pass};
 
 static RECONCILES: Counter =
     Counter::new("kyverno_controller_reconcile", "Pieces of work that were taken up");

@@ -10,10 +10,12 @@
 
 mod announce;
 mod controller;
+mod converge;
 mod index;
 mod ledger;
 mod mutate;
 mod observe;
+mod pass;
 mod problems;
 mod queue;
 mod reconcile;

@@ -4,7 +4,7 @@ use cluster::Resource;
 use plan::{Active, Failure};
 use policy_model::{ObjectRef, Request};
 
-use crate::{announce, index::Attempt, reconcile::Pass};
+use crate::{announce, index::Attempt, pass::Pass};
 
 /// How often targets that others keep changing are read and mutated again at once.
 const ROUNDS: usize = 5;

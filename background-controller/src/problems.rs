@@ -9,7 +9,7 @@ use std::{
 use plan::{Failure, Nature, PolicyId, RuleId, Unit};
 use tokio::{sync::Notify, time::sleep};
 
-use crate::controller::Controller;
+use crate::ledger::Ledgers;
 
 /// Changes gather for this long.
 const PAUSE: Duration = Duration::from_secs(1);
@@ -67,8 +67,7 @@ impl Problems {
     }
 }
 
-pub async fn publish(controller: Arc<Controller>) {
-    let problems = &controller.problems;
+pub async fn publish(problems: &Problems, ledgers: &Ledgers) {
     let settled = sleep(SETTLING);
     tokio::pin!(settled);
     let mut is_settled = false;
@@ -78,12 +77,12 @@ pub async fn publish(controller: Arc<Controller>) {
             () = &mut settled, if !is_settled => is_settled = true,
         }
         let mut summaries = problems.summaries();
-        for ledger in controller.ledgers.all().await {
+        for ledger in ledgers.all().await {
             let summary = summaries.remove(&ledger.policy);
             if summary.is_none() && !is_settled {
                 continue;
             }
-            let written = controller.ledgers.amend(&ledger.policy, |ledger| {
+            let written = ledgers.amend(&ledger.policy, |ledger| {
                 (ledger.problem, ledger.forbidden) = match summary {
                     Some((text, true)) => (None, Some(text)),
                     other => (other.map(|(text, _)| text), None),

@@ -11,7 +11,7 @@ use policy_model::{ObjectRef, Operation, object};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::reconcile::Pass;
+use crate::pass::Pass;
 
 /// A stored UpdateRequest of the unit at hand.
 pub struct Waiting {
@@ -67,7 +67,7 @@ impl Pass<'_> {
         for waiting in waiting {
             let age = waiting.seen.elapsed();
             let mut stage = match waiting.is_whole {
-                true => waiting.request.stage(rule, trigger, age),
+                true => waiting.request.stage(rule.synchronizes(), trigger, age),
                 false => UpdateRequest::stage_without_parts(age),
             };
             if stage == Stage::Act {
@@ -125,7 +125,7 @@ impl Pass<'_> {
         let applied = !matches!(result, Ok(Some(_)));
         *acted |= applied;
         result?;
-        if !(applied && waiting.becomes_record(rule) && trigger.is_some()) {
+        if !(applied && waiting.becomes_record(rule.synchronizes()) && trigger.is_some()) {
             return Ok(Stage::Drop);
         }
         let version = object::version(&waiting.stored);
@@ -147,12 +147,7 @@ impl Pass<'_> {
                 continue;
             }
             let path = self.own_path(Resource::update_requests(), request.name());
-            // By its UID alone for one that has parts, since nothing joins such a one.
-            let seen = match request.part_names().next() {
-                Some(_) => &json!({ "metadata": { "uid": object::uid(&request.stored) } }),
-                None => &request.stored,
-            };
-            match client.delete(&path, seen, None).await {
+            match client.delete(&path, &request.stored, None).await {
                 // The watch shows the newer version, which brings the unit back.
                 Err(error) if error.code() == 409 => continue,
                 deleted => deleted?,

@@ -1,10 +1,10 @@
-//! Rules that have been removed. Whatever cannot be read means keep.
+//! Units whose rule or trigger has gone. Whatever cannot be read means keep.
 
 use cluster::Resource;
 use plan::{Demand, Failure, Nature, RuleId};
 use policy_model::{Lifecycle, PolicyKind};
 
-use crate::{controller::Controller, reconcile::Pass};
+use crate::{controller::Controller, pass::Pass, requests::Waiting};
 
 impl Controller {
     /// Whether uncached reads show that a rule or its policy has been removed.
@@ -28,6 +28,19 @@ impl Controller {
 }
 
 impl Pass<'_> {
+    /// Lets go of the unit's objects as far as the demand proves, and then of these requests.
+    pub async fn wind_up(
+        &self,
+        lifecycle: Lifecycle,
+        demand: &Demand<'_>,
+        requests: &[Waiting],
+    ) -> Result<(), Failure> {
+        self.controller.index().expect(self.unit, &[]);
+        let done = self.converge(lifecycle, demand).await;
+        Failure::worst(done.failures)?;
+        if done.is_deferred { Ok(()) } else { self.drop_requests(requests).await }
+    }
+
     /// Looks after a unit whose rule is not in force.
     pub async fn retire(&self) -> Result<(), Failure> {
         let record = self.controller.ledgers.record(&self.unit.rule).await;

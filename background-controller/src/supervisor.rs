@@ -115,7 +115,9 @@ impl Supervisor {
         self.keep_watches(&rules, catalog).await;
         self.scan(&rules, sweeping);
         if !std::mem::replace(&mut self.started, true) {
-            self.tasks.spawn(problems::publish(controller.clone()));
+            let shared = controller.clone();
+            self.tasks
+                .spawn(async move { problems::publish(&shared.problems, &shared.ledgers).await });
             for _ in 0..controller.flags.gen_workers {
                 self.tasks.spawn(reconcile::work(controller.clone()));
             }

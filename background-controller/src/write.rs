@@ -10,13 +10,23 @@ use tokio::time::Instant;
 
 use crate::{
     announce,
-    reconcile::{Done, Pass, backoff},
+    pass::{Pass, backoff},
 };
 
 /// Repairs closer together than this count as a fight with another controller.
 const CALM: Duration = Duration::from_secs(90);
 /// Repairs that are made without delay.
 const PROMPT_REPAIRS: u32 = 5;
+
+/// What came of a plan.
+#[derive(Default)]
+pub struct Done {
+    /// The objects that were created or changed.
+    pub written: Vec<ObjectRef>,
+    /// Whether a deletion waits for the grace period.
+    pub is_deferred: bool,
+    pub failures: Vec<Failure>,
+}
 
 impl Pass<'_> {
     pub async fn carry_out(&self, plan: Plan, lifecycle: Lifecycle) -> Done {

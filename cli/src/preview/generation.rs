@@ -188,7 +188,7 @@ impl Preview<'_> {
         }
         let demand = Demand::of(&rule, &request, &trigger, &evaluation);
         // A rule that watches do not drive has a record of the request for each trigger with objects.
-        let demand = rule.blame(demand, (&kind, stored), !plan::is_watched(&candidate), cause);
+        let demand = demand.blame(&rule, (&kind, stored), !plan::is_watched(&candidate), cause);
         if let Demand::Rendered(render) = &demand {
             for source in render.missing_sources.iter().filter(|_| rule.synchronizes()) {
                 self.forecast

@@ -1,26 +1,14 @@
 //! What a rule calls for, for one trigger.
 
 use policy_model::{
-    Config, Evaluation, Generation, Lookups, ObjectRef, Operation, Outcome, Policy, Request,
-    Verdict, object,
+    Evaluation, Generation, ObjectRef, Operation, Outcome, Policy, Request, Served, Verdict, object,
 };
 use serde_json::Value;
 
-use crate::{Active, Ownership, RuleId, RuleRecord, is_background, marks::marked};
-
-/// What evaluating a rule takes besides the request.
-pub struct Engine<'e> {
-    pub lookups: &'e dyn Lookups,
-    pub config: &'e Config,
-    /// Whether `resourceFilters` hide a request.
-    pub filters: &'e dyn Fn(&Request) -> bool,
-}
-
-impl<'e> Engine<'e> {
-    pub fn evaluation(&self, request: &'e Request) -> Evaluation<'e> {
-        Evaluation::new(request, self.lookups, self.config)
-    }
-}
+use crate::{
+    Active, Cause, Ownership, RuleId, RuleRecord, is_background, is_watched, key,
+    ledger::resource_key, marks::marked, version,
+};
 
 #[derive(Debug)]
 pub enum Demand<'a> {
@@ -80,8 +68,8 @@ impl<'a> Demand<'a> {
         let mut distinct = Vec::<(Value, Ownership)>::new();
         let mut places = std::collections::HashMap::new();
         for generated in objects {
-            let wanted = marked(generated, rule, trigger, outlives_trigger);
-            let place = *places.entry(crate::key(&wanted.1.object)).or_insert(distinct.len());
+            let wanted = marked(generated, (rule.id, rule.lifecycle()), trigger, outlives_trigger);
+            let place = *places.entry(key(&wanted.1.object)).or_insert(distinct.len());
             // Of two objects of one name, the later would overwrite the earlier if the rule may.
             match distinct.get_mut(place) {
                 Some(earlier) if rule.synchronizes() => *earlier = wanted,
@@ -90,6 +78,27 @@ impl<'a> Demand<'a> {
             }
         }
         Self::Rendered(Render { outcome, objects: distinct, sources, missing_sources, is_guess })
+    }
+
+    /// What a stored trigger calls for, if this is what the rule made of its [request](Active::request_for).
+    pub fn blame(
+        self,
+        rule: &Active<'_>,
+        (kind, trigger): (&Served, &Value),
+        recorded: bool,
+        cause: Cause,
+    ) -> Self {
+        let Self::Unmatched { has_looked_up } = self else { return self };
+        if !(recorded || is_watched(&rule.candidate)) {
+            return Self::Unknown;
+        }
+        // Unless a watch saw the trigger change, that is known only if the rule read nothing else
+        // and is older than the change.
+        let read_more = has_looked_up || rule.candidate.rule.gate_needs().clock;
+        let edited = rule.record.edited.get(&resource_key(kind));
+        let by_trigger =
+            cause.trigger_changed || !read_more && edited.is_some_and(|at| version(trigger) > *at);
+        if by_trigger { Self::TriggerChanged } else { self }
     }
 
     /// Whether uncached reads of a policy, and else of its CRD, show that a rule has been removed.
@@ -119,6 +128,6 @@ impl Render<'_> {
     }
 
     pub(crate) fn misses(&self, source: Option<u64>) -> bool {
-        self.missing_sources.iter().any(|it| Some(crate::key(it)) == source)
+        self.missing_sources.iter().any(|it| Some(key(it)) == source)
     }
 }

@@ -1,10 +1,10 @@
 //! The marks on a generated object: Kyverno's labels, and one annotation for what they cannot hold.
 
-use policy_model::{Generated, ObjectRef, document::map_mut, object};
+use policy_model::{Generated, Lifecycle, ObjectRef, document::map_mut, object};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Active, RuleId, RuleRecord, identity, key, version};
+use crate::{RuleId, RuleRecord, identity, key, version};
 
 /// The label that every generated object has.
 pub const POLICY_NAME: &str = "generate.kyverno.io/policy-name";
@@ -180,11 +180,10 @@ pub fn label<'o>(object: &'o Value, name: &str) -> &'o str {
 /// A rendered object with its labels, and what to [`Ownership::stamp`] it with.
 pub(crate) fn marked(
     Generated { mut object, source }: Generated,
-    active: &Active<'_>,
+    (rule, lifecycle): (&RuleId, Lifecycle),
     trigger: &ObjectRef,
     outlives_trigger: bool,
 ) -> (Value, Ownership) {
-    let (rule, lifecycle) = (&**active.id, active.lifecycle());
     // Kubernetes fills in the rules of an aggregated ClusterRole, whatever it is given.
     if let Some(fields) = object.as_object_mut()
         && fields.get("aggregationRule").is_some_and(Value::is_object)

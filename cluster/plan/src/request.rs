@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub use self::recording::Recording;
-use crate::{Active, PolicyId, RuleId, parts, revision};
+use crate::{PolicyId, RuleId, parts, revision};
 
 /// The label of one that is done, and stays as the record of its request.
 pub const RECORD: &str = "kanon.io/record";
@@ -145,10 +145,10 @@ impl UpdateRequest {
     }
 
     /// `age` is the time since this version of it was first seen.
-    pub fn stage(&self, rule: &Active<'_>, trigger: Option<&Value>, age: Duration) -> Stage {
+    pub fn stage(&self, synchronizes: bool, trigger: Option<&Value>, age: Duration) -> Stage {
         let wait = |time| if age < time { Stage::Wait } else { Stage::Drop };
         match trigger {
-            _ if self.is_record() && self.becomes_record(rule) => Stage::Keep,
+            _ if self.is_record() && self.becomes_record(synchronizes) => Stage::Keep,
             _ if self.is_record() => Stage::Drop,
             // Another object has its name.
             Some(_)
@@ -169,8 +169,8 @@ impl UpdateRequest {
     }
 
     /// Whether it stays once it has been acted on.
-    pub fn becomes_record(&self, rule: &Active<'_>) -> bool {
-        rule.synchronizes() && self.request.operation != Operation::Delete
+    pub fn becomes_record(&self, synchronizes: bool) -> bool {
+        synchronizes && self.request.operation != Operation::Delete
     }
 
     /// The request as it was sent, completed from the stored trigger.

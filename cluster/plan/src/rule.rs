@@ -2,12 +2,13 @@
 
 use std::{ops::BitOr, sync::Arc};
 
-use policy_model::{Action, Candidate, Lifecycle, Operation, Request, Served, object};
+use policy_model::{
+    Action, Candidate, Config, Evaluation, Lifecycle, Lookups, Operation, Request, Served, object,
+};
 use serde_json::Value;
 
 use crate::{
-    Demand, Engine, Held, POLICY_NAME, RuleId, RuleRecord, ledger::resource_key,
-    request::UpdateRequest, version,
+    Held, POLICY_NAME, RuleId, RuleRecord, ledger::resource_key, request::UpdateRequest, version,
 };
 
 /// Whether the background controller carries out rules with this action.
@@ -64,6 +65,20 @@ pub struct Memory {
     pub held: Vec<Held>,
     /// Whether the rule waits for a source, or for another's object.
     pub waits: bool,
+}
+
+/// What evaluating a rule takes besides the request.
+pub struct Engine<'e> {
+    pub lookups: &'e dyn Lookups,
+    pub config: &'e Config,
+    /// Whether `resourceFilters` hide a request.
+    pub filters: &'e dyn Fn(&Request) -> bool,
+}
+
+impl<'e> Engine<'e> {
+    pub fn evaluation(&self, request: &'e Request) -> Evaluation<'e> {
+        Evaluation::new(request, self.lookups, self.config)
+    }
 }
 
 /// A rule that is in force.
@@ -153,27 +168,6 @@ impl<'a> Active<'a> {
         let visible = record.is_some() || self.is_visible(&request, engine);
         let applies = self.candidate.rule.interests().iter().any(|it| it.covers(&request));
         (visible && applies).then_some(request)
-    }
-
-    /// What a stored trigger calls for, given what the rule made of its [request](Self::request_for).
-    pub fn blame(
-        &self,
-        demand: Demand<'a>,
-        (kind, trigger): (&Served, &Value),
-        recorded: bool,
-        cause: Cause,
-    ) -> Demand<'a> {
-        let Demand::Unmatched { has_looked_up } = demand else { return demand };
-        if !(recorded || is_watched(&self.candidate)) {
-            return Demand::Unknown;
-        }
-        // Unless a watch saw the trigger change, that is known only if the rule read nothing else
-        // and is older than the change.
-        let read_more = has_looked_up || self.candidate.rule.gate_needs().clock;
-        let edited = self.record.edited.get(&resource_key(kind));
-        let by_trigger =
-            cause.trigger_changed || !read_more && edited.is_some_and(|at| version(trigger) > *at);
-        if by_trigger { Demand::TriggerChanged } else { demand }
     }
 
     /// Whether a webhook would have shown this object to the rule.

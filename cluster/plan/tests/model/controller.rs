@@ -177,7 +177,7 @@ impl World {
                     &ObjectRef::of(stored),
                     &engine.evaluation(&request),
                 );
-                rule.blame(demand, (kind, stored), false, cause)
+                demand.blame(rule, (kind, stored), false, cause)
             }
         };
         let lifecycle = rule.map(|it| it.lifecycle()).unwrap_or_default();

@@ -1,0 +1,97 @@
+//! Observes, plans and writes.
+
+use futures::TryStreamExt;
+use plan::{Active, Cause, Demand, Failure, Kept, Observation, Read, copies};
+use policy_model::{Action, Lifecycle, ObjectRef, Request};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use crate::{announce, controller::Controller, index::Attempt, pass::Pass, write::Done};
+
+impl Pass<'_> {
+    /// Carries the rule out for a request. If it does not apply, returns what that proves.
+    pub async fn act<'r>(
+        &self,
+        rule: &Active<'r>,
+        request: &Request,
+        trigger: &ObjectRef,
+        attempt: &mut Attempt,
+    ) -> Result<Option<Demand<'r>>, Failure> {
+        if rule.candidate.rule.action() == Action::MutateExisting {
+            return self.mutate(rule, request, attempt).await.map(|()| None);
+        }
+        let (demand, secrets) = self
+            .controller
+            .evaluate(request, &attempt.moment, |it| Demand::of(rule, request, trigger, it));
+        let render = match &demand {
+            Demand::Rendered(render) => render,
+            Demand::Excepted(outcome) => {
+                self.controller.reporter.report(trigger.clone(), "", [outcome]);
+                return Ok(None);
+            }
+            _ => return Ok(Some(demand)),
+        };
+        if rule.synchronizes() && self.controller.index().expect(self.unit, &render.sources) {
+            self.controller.review.notify_one();
+        }
+        let done = self.converge(rule.lifecycle(), &demand).await;
+        announce::generated(self.controller, &render.outcome, request, trigger, &done.written);
+        announce::without(&secrets, Failure::worst(done.failures)).map(|()| None)
+    }
+
+    pub async fn converge(&self, lifecycle: Lifecycle, demand: &Demand<'_>) -> Done {
+        let (controller, held) = (self.controller, self.memory().held);
+        let since = controller.index().facts(self.unit).orphaned_since.unwrap_or_else(Instant::now);
+        let grace = controller.flags.orphan_grace_period.saturating_sub(since.elapsed());
+        let rules = controller.rules();
+        let is_in_force = |rule: &_| rules.contains(rule);
+        let mut observation = Observation::new(self.unit, lifecycle, demand, &held);
+        observation.cause = self.cause;
+        observation.grace_is_over = grace.is_zero();
+        observation.kinds = controller.ledgers.kinds(&self.unit.rule.policy).await;
+        observation.is_in_force = &is_in_force;
+        observation.copy_limit = controller.flags.max_saved_copy_bytes;
+        // Two workers must not both find room for the last copy that fits.
+        let mut shelving = None;
+        while let reads = observation.unread()
+            && !reads.is_empty()
+        {
+            for read in reads {
+                match read {
+                    Read::Object(object) => {
+                        observation.saw_object(&object, controller.read(&object).await)
+                    }
+                    Read::Copies(namespace) => {
+                        if shelving.is_none() {
+                            shelving = Some(controller.shelving.lock().await);
+                        }
+                        let parts = controller.copies_of(&namespace).await;
+                        observation.saw_copies(namespace, parts);
+                    }
+                }
+            }
+        }
+        let plan = observation.plan();
+        let is_deferred = plan.kept.iter().any(|(_, why)| *why == Kept::ForNow);
+        let done = Done { is_deferred, ..self.carry_out(plan, lifecycle).await };
+        // A look that failed has not shown that the orphans are wanted again.
+        let stays = is_deferred || !done.failures.is_empty() && grace.is_zero();
+        controller.index().facts(self.unit).orphaned_since = stays.then_some(since);
+        if is_deferred {
+            controller.queue.add_after(self.unit.clone(), self.cause | Cause::RENDER, grace);
+        }
+        done
+    }
+}
+
+impl Controller {
+    async fn copies_of(&self, namespace: &str) -> Result<Vec<Value>, Failure> {
+        let mut parts = Vec::new();
+        for resource in [cluster::Resource::config_maps(), cluster::Resource::secrets()] {
+            let query = self.context.client.query(&resource).namespace(&self.context.namespace);
+            let listed = query.labels(&copies::selector(Some(namespace))).metadata_only().list();
+            parts.extend(listed.try_collect::<Vec<_>>().await?);
+        }
+        Ok(parts)
+    }
+}

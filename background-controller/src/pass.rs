@@ -1,0 +1,31 @@
+//! One look at one rule and trigger.
+
+use std::{sync::Arc, time::Duration};
+
+use plan::{Cause, Memory, Unit};
+
+use crate::controller::Controller;
+
+const MAX_BACKOFF: Duration = Duration::from_secs(60);
+
+pub struct Pass<'a> {
+    pub controller: &'a Controller,
+    pub unit: &'a Arc<Unit>,
+    pub cause: Cause,
+    /// How many looks before this one failed in a row.
+    pub failures: u32,
+}
+
+pub fn backoff(attempts: u32) -> Duration {
+    Duration::from_millis(200).saturating_mul(2u32.saturating_pow(attempts)).min(MAX_BACKOFF)
+}
+
+impl Pass<'_> {
+    pub fn again(&self, delay: Duration) {
+        self.controller.queue.add_after(self.unit.clone(), self.cause, delay);
+    }
+
+    pub fn memory(&self) -> Memory {
+        self.controller.index().memory(self.unit)
+    }
+}
