@@ -20,7 +20,7 @@ impl Paths {
         let path = match chain.as_slice() {
             [] => &[],
             ["request", path @ ..] => path,
-            ["images", ..] => &["object"][..],
+            ["images", ..] => &["object", "spec"][..],
             ["object" | "oldObject", ..] => &chain,
             _ => return,
         };

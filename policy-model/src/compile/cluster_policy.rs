@@ -136,6 +136,10 @@ fn rule(c: &mut Compiler, spec: &api::PolicySpec, source: &api::Rule) -> Result<
         });
         let properties = properties.collect::<Result<_, Invalid>>()?;
         action_paths.extend(&c.paths);
+        // With extractors of its own, `images` may come from anywhere.
+        if !source.image_extractors.is_empty() {
+            action_paths.add(&["object"]);
+        }
         Ok(Rule {
             field,
             filter,
