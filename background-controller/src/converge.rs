@@ -1,8 +1,8 @@
 //! Observes, plans and writes.
 
 use futures::TryStreamExt;
-use plan::{Active, Cause, Demand, Failure, Kept, Observation, Read, copies};
-use policy_model::{Action, Lifecycle, ObjectRef, Request};
+use plan::{Active, Cause, Demand, Failure, Kept, Observation, Read, Terms, copies};
+use policy_model::{Action, ObjectRef, Request};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -34,18 +34,18 @@ impl Pass<'_> {
         if rule.synchronizes() && self.controller.index().expect(self.unit, &render.sources) {
             self.controller.review.notify_one();
         }
-        let done = self.converge(rule.lifecycle(), &demand).await;
+        let done = self.converge(rule.terms(), &demand).await;
         announce::generated(self.controller, &render.outcome, request, trigger, &done.written);
         announce::without(&secrets, Failure::worst(done.failures)).map(|()| None)
     }
 
-    pub async fn converge(&self, lifecycle: Lifecycle, demand: &Demand<'_>) -> Done {
+    pub async fn converge(&self, terms: Terms, demand: &Demand<'_>) -> Done {
         let (controller, held) = (self.controller, self.memory().held);
         let since = controller.index().facts(self.unit).orphaned_since.unwrap_or_else(Instant::now);
         let grace = controller.flags.orphan_grace_period.saturating_sub(since.elapsed());
         let rules = controller.rules();
         let is_in_force = |rule: &_| rules.contains(rule);
-        let mut observation = Observation::new(self.unit, lifecycle, demand, &held);
+        let mut observation = Observation::new(self.unit, terms, demand, &held);
         observation.cause = self.cause;
         observation.grace_is_over = grace.is_zero();
         observation.kinds = controller.ledgers.kinds(&self.unit.rule.policy).await;
@@ -73,7 +73,7 @@ impl Pass<'_> {
         }
         let plan = observation.plan();
         let is_deferred = plan.kept.iter().any(|(_, why)| *why == Kept::ForNow);
-        let done = Done { is_deferred, ..self.carry_out(plan, lifecycle).await };
+        let done = Done { is_deferred, ..self.carry_out(plan, terms.lifecycle).await };
         // A look that failed has not shown that the orphans are wanted again.
         let stays = is_deferred || !done.failures.is_empty() && grace.is_zero();
         controller.index().facts(self.unit).orphaned_since = stays.then_some(since);

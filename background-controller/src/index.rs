@@ -16,6 +16,7 @@ pub const STORED: &str = "";
 pub struct Attempt {
     /// Changes when the work is asked for anew.
     occasion: String,
+    pub began: Instant,
     pub moment: Moment,
     pub progress: Progress,
 }
@@ -97,6 +98,7 @@ impl Index {
         let earlier = earlier.map(|(_, attempt)| attempt).filter(|it| it.occasion == occasion);
         earlier.unwrap_or_else(|| Attempt {
             occasion: occasion.into(),
+            began: Instant::now(),
             moment: moment.unwrap_or_else(Moment::now),
             progress: Progress::default(),
         })

@@ -19,9 +19,11 @@ impl Pass<'_> {
         let controller = self.controller;
         let mut result = Ok(());
         for _ in 0..ROUNDS {
-            let (results, secrets) = controller
-                .evaluate(request, &attempt.moment, |it| it.mutate_existing(&rule.candidate));
-            let (mutations, mut failures) = attempt.progress.plan(results);
+            let ((results, lookup_failed), secrets) =
+                controller.evaluate(request, &attempt.moment, |it| {
+                    (it.mutate_existing(&rule.candidate), it.is_guess())
+                });
+            let (mutations, mut failures) = attempt.progress.plan(results, lookup_failed);
             let mut conflicted = false;
             for mutation in mutations {
                 let target = ObjectRef::of(&mutation.before);

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use plan::{Active, Demand, Failure, request::UpdateRequest};
+use plan::{Active, Demand, Failure, Nature, request::UpdateRequest};
 use policy_model::{ObjectRef, Served};
 use serde_json::Value;
 
@@ -31,8 +31,7 @@ pub async fn work(controller: Arc<Controller>) {
             }
             None => pass.retire().await,
         };
-        let may_give_up = rule.is_some_and(|rule| !rule.synchronizes());
-        let retried = result.as_ref().is_err_and(|it| !(may_give_up && it.is_hopeless(failures)));
+        let retried = result.as_ref().is_err_and(|it| it.nature != Nature::Final);
         announce::attempt(&pass, rule.as_ref(), &result, retried);
         if retried {
             pass.again(backoff(failures));
@@ -58,7 +57,7 @@ impl Pass<'_> {
                 self.follow(rule, trigger, served.record.as_ref().map(|it| &it.request)).await
             }
             None => {
-                self.wind_up(rule.lifecycle(), &Demand::TriggerGone, served.record.as_slice()).await
+                self.wind_up(rule.terms(), &Demand::TriggerGone, served.record.as_slice()).await
             }
         };
         Failure::worst(served.failures.into_iter().chain(followed.err()))
@@ -77,18 +76,19 @@ impl Pass<'_> {
             .controller
             .with_engine(|engine| rule.request_for(stored, record, (self.cause, &memory), engine));
         let Some(request) = request else { return Ok(()) };
+        let moment = record.and_then(|it| it.moment.clone());
         let revision = plan::revision(rule.candidate.policy);
-        let mut attempt = self.controller.index().resume(self.unit, STORED, &revision, None);
+        let mut attempt = self.controller.index().resume(self.unit, STORED, &revision, moment);
         let result = match self.act(rule, &request, &ObjectRef::of(trigger), &mut attempt).await {
             Ok(Some(unmatched)) => {
                 let demand = unmatched.blame(rule, stored, record.is_some(), self.cause);
-                self.wind_up(rule.lifecycle(), &demand, &[]).await
+                self.wind_up(rule.terms(), &demand, &[]).await
             }
             acted => acted.map(drop),
         };
-        if result.is_err() {
-            self.controller.index().suspend(self.unit, STORED, attempt);
-        }
-        result
+        let Err(failure) = result else { return Ok(()) };
+        let failing = attempt.began.elapsed();
+        self.controller.index().suspend(self.unit, STORED, attempt);
+        Err(if rule.synchronizes() { failure } else { failure.after(failing) })
     }
 }

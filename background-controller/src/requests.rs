@@ -64,31 +64,34 @@ impl Pass<'_> {
         trigger: Option<&Value>,
     ) -> Served {
         let mut served = Served::default();
-        for waiting in waiting {
-            let age = waiting.seen.elapsed();
-            let mut stage = match waiting.is_whole {
-                true => waiting.request.stage(rule.synchronizes(), trigger, age),
-                false => UpdateRequest::stage_without_parts(age),
-            };
+        let requests: Vec<_> = waiting.iter().map(|it| &it.request).collect();
+        let stage = |it: &Waiting| match it.is_whole {
+            true if it.request.is_overtaken(&requests, trigger) => Stage::Drop,
+            true => it.request.stage(rule.synchronizes(), trigger, it.seen.elapsed()),
+            false => UpdateRequest::stage_without_parts(it.seen.elapsed()),
+        };
+        let stages: Vec<_> = waiting.iter().map(stage).collect();
+        let count = waiting.len();
+        for (place, (waiting, mut stage)) in waiting.into_iter().zip(stages).enumerate() {
             if stage == Stage::Act {
-                stage = match self.act_on(rule, &waiting.request, trigger, &mut served.acted).await
-                {
-                    Ok(next) => next,
-                    Err(failure) => {
-                        let next = if failure.is_hopeless(self.failures) {
-                            Stage::Drop
-                        } else {
-                            Stage::Act
-                        };
-                        served.failures.push(failure);
-                        next
-                    }
-                };
+                // A synchronized rule never gives up its latest request.
+                let insists = rule.synchronizes() && place + 1 == count;
+                let acted =
+                    self.act_on(rule, &waiting.request, trigger, insists, &mut served.acted).await;
+                stage = acted.unwrap_or_else(|failure| {
+                    let next =
+                        if failure.nature == Nature::Final { Stage::Drop } else { Stage::Act };
+                    served.failures.push(failure);
+                    next
+                });
             }
             let finished = match stage {
                 Stage::Act => None,
                 Stage::Wait => {
-                    let pause = age.clamp(Duration::from_millis(20), Duration::from_secs(2));
+                    let pause = waiting
+                        .seen
+                        .elapsed()
+                        .clamp(Duration::from_millis(20), Duration::from_secs(2));
                     self.controller.queue.add_after(self.unit.clone(), Default::default(), pause);
                     None
                 }
@@ -96,7 +99,7 @@ impl Pass<'_> {
                 Stage::Drop if waiting.is_whole => Some(waiting),
                 Stage::Drop => {
                     let lost = format!("the Secrets of {} are missing", waiting.request.name());
-                    served.failures.push(Nature::Lasting.because(lost));
+                    served.failures.push(Nature::Final.because(lost));
                     Some(waiting)
                 }
             };
@@ -111,6 +114,7 @@ impl Pass<'_> {
         rule: &Active<'_>,
         waiting: &UpdateRequest,
         trigger: Option<&Value>,
+        insists: bool,
         acted: &mut bool,
     ) -> Result<Stage, Failure> {
         let (controller, name) = (self.controller, waiting.name());
@@ -120,11 +124,12 @@ impl Pass<'_> {
         let mut attempt =
             controller.index().resume(self.unit, name, waiting.admitted(), waiting.moment.clone());
         let result = self.act(rule, &request, reference, &mut attempt).await;
+        let failing = attempt.began.elapsed();
         // Even after a success, since the request is served again if it cannot be deleted.
         controller.index().suspend(self.unit, name, attempt);
         let applied = !matches!(result, Ok(Some(_)));
         *acted |= applied;
-        result?;
+        result.map_err(|failure| if insists { failure } else { failure.after(failing) })?;
         if !(applied && waiting.becomes_record(rule.synchronizes()) && trigger.is_some()) {
             return Ok(Stage::Drop);
         }

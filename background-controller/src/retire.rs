@@ -1,8 +1,8 @@
 //! Units whose rule or trigger has gone. Whatever cannot be read means keep.
 
 use cluster::Resource;
-use plan::{Demand, Failure, Nature, RuleId};
-use policy_model::{Lifecycle, PolicyKind};
+use plan::{Demand, Failure, Nature, RuleId, Terms};
+use policy_model::PolicyKind;
 
 use crate::{controller::Controller, pass::Pass, requests::Waiting};
 
@@ -31,12 +31,12 @@ impl Pass<'_> {
     /// Lets go of the unit's objects as far as the demand proves, and then of these requests.
     pub async fn wind_up(
         &self,
-        lifecycle: Lifecycle,
+        terms: Terms,
         demand: &Demand<'_>,
         requests: &[Waiting],
     ) -> Result<(), Failure> {
         self.controller.index().expect(self.unit, &[]);
-        let done = self.converge(lifecycle, demand).await;
+        let done = self.converge(terms, demand).await;
         Failure::worst(done.failures)?;
         if done.is_deferred { Ok(()) } else { self.drop_requests(requests).await }
     }
@@ -53,6 +53,6 @@ impl Pass<'_> {
             );
         }
         let demand = Demand::RuleRemoved(record.filter(|_| needs_proof));
-        self.wind_up(Lifecycle::default(), &demand, &requests).await
+        self.wind_up(Terms::default(), &demand, &requests).await
     }
 }

@@ -83,7 +83,7 @@ impl Pass<'_> {
             result = self.send(&resource, &step.object, write).await;
             match (&result, write) {
                 (Err(refusal), Write::Update { .. })
-                    if refusal.code() == 422 && !step.if_immutable.is_empty() =>
+                    if step.falls_back_on(refusal.code(), &refusal.to_string()) =>
                 {
                     for write in &step.if_immutable {
                         result = self.send(&resource, &step.object, write).await;

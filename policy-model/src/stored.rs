@@ -70,6 +70,11 @@ pub(crate) fn place(kind: &Served, namespace: &str, name: &str) -> ObjectRef {
     }
 }
 
+fn failed(view: &View<'_>, error: LookupError) -> String {
+    view.evaluation.guessed.set(true);
+    error.to_string()
+}
+
 /// One object; `None` if it does not exist.
 pub(crate) fn get(
     view: &View<'_>,
@@ -80,7 +85,7 @@ pub(crate) fn get(
     tenancy::check_objects(view.candidate.policy, kind, namespace, name)?;
     let namespace = if kind.namespaced { namespace } else { "" };
     let found =
-        view.evaluation.lookups.get(kind, namespace, name).map_err(|error| error.to_string())?;
+        view.evaluation.lookups.get(kind, namespace, name).map_err(|it| failed(view, it))?;
     Ok(found.inspect(|object| view.evaluation.secrets.note(object)))
 }
 
@@ -98,7 +103,7 @@ pub(crate) fn search(
     let parent = kind.parent();
     let hint = selector.map(Selector::hint).unwrap_or_default();
     let mut found =
-        view.evaluation.lookups.list(&parent, within, &hint).map_err(|error| error.to_string())?;
+        view.evaluation.lookups.list(&parent, within, &hint).map_err(|it| failed(view, it))?;
     found.iter().for_each(|object| view.evaluation.secrets.note(object));
     let fits = |pattern: &str, text: &str| pattern.is_empty() || wildcard::matches(pattern, text);
     found.retain(|object| {

@@ -8,7 +8,8 @@ use std::{
 use anyhow::Result;
 use cluster::{Resource, object};
 use plan::{
-    Claim, Demand, Held, Kept, Observation, POLICY_NAME, PolicyId, RuleId, Unit, label, label_value,
+    Claim, Demand, Held, Kept, Ledger, Observation, POLICY_NAME, PolicyId, RuleId, Terms, Unit,
+    label, label_value,
 };
 use policy_model::{Gvk, ObjectRef, Operation, Policy, Rule};
 use serde_json::Value;
@@ -32,7 +33,8 @@ enum Orphan {
 pub fn check(installation: &Installation, findings: &mut Findings) -> Result<()> {
     let (cluster, catalog) = (&installation.cluster, installation.cluster.discovery.current());
     let policies = installation.policies.iter().map(|it| (it, Policy::compile(it).ok())).collect();
-    let mut search = Search { installation, policies, triggers: HashMap::new() };
+    let mut search =
+        Search { installation, policies, ledgers: HashMap::new(), triggers: HashMap::new() };
     let mut orphans = BTreeMap::<_, Vec<_>>::new();
     for resource in catalog.resources.iter().filter(|it| may_be_generated(it)) {
         let listed = cluster.list(resource, |it| it.labels(POLICY_NAME).metadata_only());
@@ -83,6 +85,7 @@ fn may_be_generated(resource: &Resource) -> bool {
 struct Search<'i> {
     installation: &'i Installation,
     policies: Vec<(&'i Value, Option<Policy>)>,
+    ledgers: HashMap<PolicyId, Ledger>,
     /// The UIDs of each kind that has been listed.
     triggers: HashMap<Gvk, HashSet<String>>,
 }
@@ -113,13 +116,21 @@ impl Search<'_> {
         held.outlives_trigger |= rule
             .is_some_and(|it| it.interests().iter().all(|it| it.operations == [Operation::Delete]));
 
-        let demand = match (&ownership, lifecycle) {
-            (Some(it), None) if compiles => {
-                let ledger = self.installation.ledger(&it.rule.policy)?;
-                Demand::RuleRemoved(
-                    ledger.and_then(|mut ledger| ledger.rules.remove(&it.rule.rule)),
-                )
+        let record = match ownership.as_ref().map(|it| &it.rule) {
+            Some(RuleId { policy, rule }) => {
+                if !self.ledgers.contains_key(policy) {
+                    self.ledgers.insert(
+                        policy.clone(),
+                        self.installation.ledger(policy)?.unwrap_or_default(),
+                    );
+                }
+                self.ledgers.get(policy).and_then(|it| it.rules.get(rule)).cloned()
             }
+            None => None,
+        };
+        let terms = Terms::new(lifecycle.unwrap_or_default(), &record.clone().unwrap_or_default());
+        let demand = match (&ownership, lifecycle) {
+            (Some(_), None) if compiles => Demand::RuleRemoved(record.clone()),
             (Some(it), Some(_))
                 if matches!(self.installation.cluster.find(&it.trigger), Ok(None)) =>
             {
@@ -131,12 +142,7 @@ impl Search<'_> {
         let (rule, trigger): (RuleId, _) =
             ownership.map(|it| (it.rule, it.trigger)).unwrap_or_default();
         let (unit, held) = (Unit::new(Arc::new(rule), &trigger), [held]);
-        let plan = self.installation.plan(Observation::new(
-            &unit,
-            lifecycle.unwrap_or_default(),
-            &demand,
-            &held,
-        ));
+        let plan = self.installation.plan(Observation::new(&unit, terms, &demand, &held));
         let should_go =
             !plan.steps.is_empty() || plan.kept.iter().any(|(_, why)| *why == Kept::Inherited);
         Ok(match demand {

@@ -9,13 +9,16 @@ use anyhow::{Result, ensure};
 use cluster::Resource;
 use plan::{
     Active, Cause, Claim, Demand, Engine, Held, Heritage, Kept, Ledger, Memory, Observation,
-    POLICY_NAME, Plan, Reason, RuleId, RuleRecord, Unit, label, label_value, ledger::resource_key,
+    POLICY_NAME, Plan, Reason, RuleId, RuleRecord, Unit, label, label_value,
+    ledger::resource_key,
+    request::{RECORD, UpdateRequest},
     targets::Progress,
 };
-use policy_model::{Action, Candidate, ObjectRef, Served};
+use policy_model::{Action, Candidate, ObjectRef, Served, expr::Moment};
 use serde_json::Value;
 
 use super::{Preview, forecast::Fate, mutation::paths};
+use crate::installation::Installation;
 
 /// What the controller knows of each changed rule.
 #[derive(Default)]
@@ -28,6 +31,8 @@ struct Holding {
     units: HashMap<Arc<Unit>, Vec<Held>>,
     /// The objects that have only Kyverno's labels.
     heirs: HashMap<Heritage, Vec<Held>>,
+    /// The requests that their objects stem from.
+    requests: HashMap<Arc<Unit>, UpdateRequest>,
     /// As the ledger would have it after the change.
     record: RuleRecord,
     /// Whether the controller would go through its triggers.
@@ -101,6 +106,27 @@ impl Holding {
                 self.add(&object);
             }
         }
+        if after.is_some_and(|it| !plan::is_watched(&it)) {
+            self.read_requests(installation, &format!("{selector},{RECORD}"))?;
+        }
+        Ok(())
+    }
+
+    fn read_requests(&mut self, installation: &Installation, selector: &str) -> Result<()> {
+        let narrow =
+            |it: cluster::watch::Query| it.namespace(&installation.namespace).labels(selector);
+        let stored = installation.cluster.list(&Resource::update_requests(), narrow)?;
+        for mut request in
+            stored.iter().flat_map(UpdateRequest::read).filter(|it| it.rule == *self.id)
+        {
+            let parts = request
+                .part_names()
+                .filter_map(|name| installation.own("v1", "Secret", &name).transpose());
+            let parts: Vec<_> = parts.collect::<Result<_>>()?;
+            if request.complete(&parts) {
+                self.requests.insert(Unit::new(self.id.clone(), &request.trigger), request);
+            }
+        }
         Ok(())
     }
 
@@ -172,31 +198,26 @@ impl Preview<'_> {
         let counts =
             rule.counts(&kind, &rule.as_request(&kind, stored.clone()), true, has_heir, &engine);
         let cause = Cause { counts, ..Cause::WITNESSED };
-        let Some(request) = rule.request_for((&kind, stored), None, (cause, &memory), &engine)
+        let record = holding.requests.get(&unit);
+        let Some(request) = rule.request_for((&kind, stored), record, (cause, &memory), &engine)
         else {
             return;
         };
         let evaluation = engine.evaluation(&request);
         if candidate.rule.action() == Action::MutateExisting {
-            let (mutations, failures) =
-                Progress::default().plan(evaluation.mutate_existing(&candidate));
+            let results = evaluation.mutate_existing(&candidate);
+            let (mutations, failures) = Progress::default().plan(results, evaluation.is_guess());
             for it in mutations {
                 let detail = paths(&json_patch::diff(&it.before, &it.after));
                 self.forecast.expect(Fate::Mutated, &candidate, &it.before, "now", &detail);
             }
             return self.tell(&candidate, Some(&trigger), &Plan { failures, ..Plan::default() });
         }
-        let demand = Demand::of(&rule, &request, &trigger, &evaluation);
-        // A rule that watches do not drive has a record of the request for each trigger with objects.
-        let demand = demand.blame(&rule, (&kind, stored), !plan::is_watched(&candidate), cause);
-        if let Demand::Rendered(render) = &demand {
-            for source in render.missing_sources.iter().filter(|_| rule.synchronizes()) {
-                self.forecast
-                    .cannot_judge(&candidate, format!("the source {source} does not exist"));
-            }
-        }
+        let moment = record.and_then(|it| it.moment.clone()).unwrap_or_else(Moment::now);
+        let demand = moment.replay(|| Demand::of(&rule, &request, &trigger, &evaluation));
+        let demand = demand.blame(&rule, (&kind, stored), record.is_some(), cause);
         let is_in_force = |id: &_| self.is_in_force(id);
-        let mut observation = Observation::new(&unit, rule.lifecycle(), &demand, &memory.held);
+        let mut observation = Observation::new(&unit, rule.terms(), &demand, &memory.held);
         (observation.cause, observation.is_in_force) = (cause, &is_in_force);
         self.tell(&candidate, Some(&trigger), &self.installation.plan(observation));
     }

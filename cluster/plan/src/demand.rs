@@ -68,7 +68,7 @@ impl<'a> Demand<'a> {
         let mut distinct = Vec::<(Value, Ownership)>::new();
         let mut places = std::collections::HashMap::new();
         for generated in objects {
-            let wanted = marked(generated, (rule.id, rule.lifecycle()), trigger, outlives_trigger);
+            let wanted = marked(generated, (rule.id, rule.terms()), trigger, outlives_trigger);
             let place = *places.entry(key(&wanted.1.object)).or_insert(distinct.len());
             // Of two objects of one name, the later would overwrite the earlier if the rule may.
             match distinct.get_mut(place) {
@@ -89,7 +89,7 @@ impl<'a> Demand<'a> {
         cause: Cause,
     ) -> Self {
         let Self::Unmatched { has_looked_up } = self else { return self };
-        if !(recorded || is_watched(&rule.candidate)) {
+        if !(recorded || is_watched(&rule.candidate) || rule.covers_existing()) {
             return Self::Unknown;
         }
         // Unless a watch saw the trigger change, that is known only if the rule read nothing else

@@ -46,7 +46,7 @@ pub(crate) fn has_drifted(wanted: &Value, stored: &Value, shared: bool) -> bool 
 
 /// Whether `stored` says all that `wanted` does. The API server adds defaults, drops empty values
 /// and rewrites quantities.
-fn holds(stored: &Value, wanted: &Value) -> bool {
+pub(crate) fn holds(stored: &Value, wanted: &Value) -> bool {
     let quantity = |value: &Value| {
         value.as_str().map_or_else(|| Quantity::parse(&value.to_string()), Quantity::parse)
     };

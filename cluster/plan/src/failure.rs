@@ -1,9 +1,9 @@
 //! Why a piece of work has to be tried again.
 
-use std::fmt::Display;
+use std::{fmt::Display, time::Duration};
 
-/// Failures in a row after which work that only a request asked for may be given up.
-const MAX_ATTEMPTS: u32 = 12;
+/// For how long a rule may fail for one request before that is given up.
+const PATIENCE: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
@@ -14,6 +14,8 @@ pub struct Failure {
 /// Where the cause lies. Of several failures, the one that is last in this order is told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Nature {
+    /// With the rule, and for so long that the work is given up.
+    Final,
     /// With the moment: a conflict, or the API server's own trouble.
     Passing,
     /// With the rule or its trigger.
@@ -46,6 +48,13 @@ impl Failure {
         Self { nature, message }
     }
 
+    /// From a rule's error. A look-up that failed is the moment's fault, unless it found nothing.
+    pub(crate) fn of_rule(message: &str, lookup_failed: bool) -> Self {
+        let is_absent =
+            ["not found", "could not find", "HTTP 404"].iter().any(|it| message.contains(it));
+        if lookup_failed && !is_absent { Nature::Passing } else { Nature::Lasting }.because(message)
+    }
+
     /// Names the object that it is about.
     pub fn about(self, object: impl Display) -> Self {
         self.nature.because(format_args!("{object}: {}", self.message))
@@ -57,8 +66,11 @@ impl Failure {
         worst.map_or(Ok(()), Err)
     }
 
-    /// Whether the rule itself has failed so often that it will not succeed for this request.
-    pub fn is_hopeless(&self, earlier_failures: u32) -> bool {
-        self.nature == Nature::Lasting && earlier_failures >= MAX_ATTEMPTS
+    /// The same, or [`Nature::Final`] if the rule itself has been failing for too long.
+    pub fn after(self, failing: Duration) -> Self {
+        match self.nature {
+            Nature::Lasting if failing >= PATIENCE => Self { nature: Nature::Final, ..self },
+            _ => self,
+        }
     }
 }

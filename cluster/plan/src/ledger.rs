@@ -54,6 +54,10 @@ pub struct RuleRecord {
     /// Whether its `data` objects go when it does.
     pub deletes_data: bool,
     pub deletes_clones: bool,
+    /// Names the unbroken time for which it has been synchronized. An object with another epoch in
+    /// its marks has been its user's in between.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub epoch: Option<String>,
 }
 
 /// The key of a trigger resource in a [`RuleRecord`].
@@ -71,10 +75,20 @@ impl Ledger {
         now: BTreeMap<String, u64>,
         time: &str,
     ) -> RuleRecord {
+        if !lifecycle.synchronize {
+            return RuleRecord { since_time: time.into(), ..RuleRecord::default() };
+        }
         let earlier = self.rules.get(rule).filter(|it| self.uid == uid && !it.since.is_empty());
         let mut since = now.clone();
         since.extend(earlier.into_iter().flat_map(|it| it.since.clone()));
+        // A policy of another UID may have been deleted for a while, and left its objects behind.
+        let unbroken = self.rules.get(rule).filter(|it| {
+            it.deletes_data || self.uid == uid && (it.epoch.is_some() || !it.since.is_empty())
+        });
+        let new_epoch = || Some(format!("{:016x}", object::digest(format!("{uid}{now:?}{time}"))));
+        let epoch = unbroken.map_or_else(new_epoch, |it| it.epoch.clone());
         RuleRecord {
+            epoch,
             since,
             since_time: earlier.map_or(time, |it| &it.since_time).into(),
             edited: now,

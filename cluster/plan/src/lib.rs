@@ -29,7 +29,7 @@ pub use demand::{Demand, Render};
 pub use failure::{Failure, Nature};
 pub use ids::{PolicyId, RuleId, Unit, identity, key, revision, version};
 pub use ledger::{Ledger, RuleRecord};
-pub use marks::{Claim, Held, Heritage, Ownership, POLICY_NAME, label, label_value};
+pub use marks::{Claim, Held, Heritage, Ownership, POLICY_NAME, Terms, label, label_value};
 pub use observation::{Observation, Read};
 pub use rule::{Active, Cause, Engine, Memory, is_background, is_watched};
 pub use step::{Kept, Plan, Reason, Step, Write};

@@ -36,13 +36,33 @@ pub struct Ownership {
     /// The rule's shape, if removing the rule would leave this object behind.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     shape: Option<String>,
+    /// The [epoch](RuleRecord::epoch) in which it was last written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    epoch: Option<String>,
     /// Of what the rule rendered, which shows when a field has been taken out of it.
     digest: String,
 }
 
+/// What a rule's text and its ledger say of the life of its objects.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Terms {
+    pub lifecycle: Lifecycle,
+    epoch: Option<u64>,
+}
+
+impl Terms {
+    pub fn new(lifecycle: Lifecycle, record: &RuleRecord) -> Self {
+        Self { lifecycle, epoch: number(&record.epoch) }
+    }
+}
+
+fn number(digest: &Option<String>) -> Option<u64> {
+    digest.as_ref().map(|it| u64::from_str_radix(it, 16).unwrap_or_default())
+}
+
 impl Ownership {
-    pub(crate) fn shape(&self) -> Option<u64> {
-        self.shape.as_ref().map(|it| u64::from_str_radix(it, 16).unwrap_or_default())
+    pub(crate) fn is_of_epoch(&self, terms: Terms) -> bool {
+        number(&self.epoch) == terms.epoch
     }
 
     pub(crate) fn has_digest_of(&self, other: &Self) -> bool {
@@ -76,6 +96,8 @@ pub struct Held {
     pub outlives_trigger: bool,
     pub orphaned: bool,
     pub(crate) shape: Option<u64>,
+    epoch: Option<u64>,
+    is_inherited: bool,
     /// The latest resourceVersion that was seen; 0 if it was seen deleted.
     pub seen: u64,
     /// The resourceVersion at which it was last found or made right; 0 if never by this process.
@@ -90,7 +112,9 @@ impl Held {
             preexisting: ownership.preexisting,
             outlives_trigger: ownership.outlives_trigger,
             orphaned: ownership.orphaned,
-            shape: ownership.shape(),
+            shape: number(&ownership.shape),
+            epoch: number(&ownership.epoch),
+            is_inherited: false,
             seen: version(stored),
             verified: 0,
         }
@@ -99,7 +123,13 @@ impl Held {
     /// One that has only Kyverno's labels.
     pub fn inherited(stored: &Value) -> Self {
         let source = (!label(stored, "source-kind").is_empty()).then_some(0);
-        Self { object: ObjectRef::of(stored), source, seen: version(stored), ..Self::default() }
+        Self {
+            object: ObjectRef::of(stored),
+            source,
+            is_inherited: true,
+            seen: version(stored),
+            ..Self::default()
+        }
     }
 
     /// The same, known to be right.
@@ -107,9 +137,14 @@ impl Held {
         Self { verified: self.seen, ..self }
     }
 
+    /// Whether it is or has been a user's own, and so is never deleted.
+    pub(crate) fn is_loose(&self, terms: Terms) -> bool {
+        self.preexisting || self.orphaned || self.epoch != terms.epoch && !self.is_inherited
+    }
+
     /// Whether it goes when its rule does.
     pub fn goes_with(&self, record: &RuleRecord) -> bool {
-        !(self.preexisting || self.orphaned)
+        !self.is_loose(Terms::new(Lifecycle::default(), record))
             && if self.source.is_some() { record.deletes_clones } else { record.deletes_data }
     }
 
@@ -180,7 +215,7 @@ pub fn label<'o>(object: &'o Value, name: &str) -> &'o str {
 /// A rendered object with its labels, and what to [`Ownership::stamp`] it with.
 pub(crate) fn marked(
     Generated { mut object, source }: Generated,
-    (rule, lifecycle): (&RuleId, Lifecycle),
+    (rule, Terms { lifecycle, epoch }): (&RuleId, Terms),
     trigger: &ObjectRef,
     outlives_trigger: bool,
 ) -> (Value, Ownership) {
@@ -190,7 +225,7 @@ pub(crate) fn marked(
     {
         fields.remove("rules");
     }
-    let stays = !lifecycle.deletes_with_rule(source.is_some());
+    let stays = lifecycle.synchronize && !lifecycle.deletes_with_rule(source.is_some());
     let ownership = Ownership {
         format: FORMAT,
         rule: rule.clone(),
@@ -200,6 +235,7 @@ pub(crate) fn marked(
         outlives_trigger,
         preexisting: false,
         orphaned: false,
+        epoch: epoch.map(|it| format!("{it:016x}")),
         shape: stays.then(|| format!("{:016x}", lifecycle.shape)),
         digest: format!("{:016x}", object::digest(outline(&object).to_string())),
     };

@@ -5,10 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use policy_model::{Lifecycle, ObjectRef, Verdict};
+use policy_model::{ObjectRef, Verdict};
 use serde_json::Value;
 
-use crate::{Cause, Demand, Failure, Held, Nature, Plan, RuleId, Unit, copies, key};
+use crate::{Cause, Demand, Failure, Held, Nature, Plan, RuleId, Terms, Unit, copies, key};
 
 /// An uncached read that a plan needs.
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -22,7 +22,7 @@ pub enum Read {
 /// then take the [`Self::plan`].
 pub struct Observation<'a> {
     pub unit: &'a Arc<Unit>,
-    pub lifecycle: Lifecycle,
+    pub terms: Terms,
     pub demand: &'a Demand<'a>,
     pub held: &'a [Held],
     pub cause: Cause,
@@ -40,13 +40,13 @@ pub struct Observation<'a> {
 impl<'a> Observation<'a> {
     pub fn new(
         unit: &'a Arc<Unit>,
-        lifecycle: Lifecycle,
+        terms: Terms,
         demand: &'a Demand<'a>,
         held: &'a [Held],
     ) -> Self {
         Self {
             unit,
-            lifecycle,
+            terms,
             demand,
             held,
             cause: Cause::RENDER,
@@ -86,10 +86,9 @@ impl<'a> Observation<'a> {
         let mut plan = Plan::default();
         if let Demand::Rendered(render) = self.demand {
             if render.outcome.verdict != Verdict::Pass {
-                plan.failures.push(Nature::Lasting.because(&render.outcome.message));
+                plan.failures.push(Failure::of_rule(&render.outcome.message, render.is_guess));
             }
-            // A synchronized rule is told by a watch when the source comes.
-            let missing = render.missing_sources.first().filter(|_| !self.lifecycle.synchronize);
+            let missing = render.missing_sources.first();
             plan.failures.extend(
                 missing
                     .map(|it| Nature::Lasting.because(format!("the source {it} does not exist"))),

@@ -78,16 +78,17 @@ impl Observation<'_> {
         let is_clone = held.source.is_some();
         // An edit that drops an object counts as removing its rule, as that was before or after.
         let is_orphaned_by_edit = match held.shape {
-            Some(shape) => shape != self.lifecycle.shape,
-            None => !self.lifecycle.deletes_with_rule(is_clone),
+            Some(shape) => shape != self.terms.lifecycle.shape,
+            None => !self.terms.lifecycle.deletes_with_rule(is_clone),
         };
         match self.demand {
-            _ if held.preexisting || held.orphaned => Fate::Keep(Kept::AsAsked),
             Demand::RuleRemoved(Some(record)) if held.goes_with(record) => {
                 delete(Reason::RuleRemoved, true)
             }
             Demand::RuleRemoved(_) => Fate::Keep(Kept::AsAsked),
-            _ if !self.lifecycle.synchronize => Fate::Keep(Kept::AsAsked),
+            _ if !self.terms.lifecycle.synchronize || held.is_loose(self.terms) => {
+                Fate::Keep(Kept::AsAsked)
+            }
             Demand::TriggerGone if held.outlives_trigger => Fate::Keep(Kept::AsAsked),
             Demand::TriggerGone => delete(Reason::TriggerGone, true),
             Demand::TriggerChanged | Demand::Unmatched { .. } if is_orphaned_by_edit => {

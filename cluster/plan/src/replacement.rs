@@ -47,6 +47,27 @@ pub(crate) fn of(wanted: &Value, stored: &Value, apply: bool) -> Value {
     update
 }
 
+/// Adds the labels and annotations that no engine wrote.
+pub(crate) fn keep_others_marks(wanted: &mut Value, stored: &Value) {
+    let managers = object::items(stored, "/metadata/managedFields");
+    for map in ["labels", "annotations"] {
+        let pointer = format!("/fieldsV1/f:metadata/f:{map}");
+        let others = managers.iter().filter(|it| !drift::is_by_engine(it));
+        let names = others.filter_map(|it| it.pointer(&pointer)?.as_object()).flat_map(Map::keys);
+        let marks = names.filter_map(|it| {
+            stored.get("metadata")?.get(map)?.as_object()?.get_key_value(it.strip_prefix("f:")?)
+        });
+        let own = map_mut(wanted, "metadata").and_then(|it| map_mut(it, map));
+        if let Some(Value::Object(own)) = own {
+            // The labels that name a trigger or a source must not outlive it.
+            for (name, value) in marks.filter(|(name, _)| !name.starts_with("generate.kyverno.io/"))
+            {
+                own.entry(name).or_insert_with(|| value.clone());
+            }
+        }
+    }
+}
+
 /// Adds the stored fields that no author wrote. `authored` are the authors' sets of fields here.
 fn keep_filled(update: &mut Value, stored: &Map<String, Value>, authored: &[&Value]) {
     let Value::Object(update) = update else { return };

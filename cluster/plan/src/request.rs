@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub use self::recording::Recording;
-use crate::{PolicyId, RuleId, parts, revision};
+use crate::{PolicyId, RuleId, drift, parts, revision};
 
 /// The label of one that is done, and stays as the record of its request.
 pub const RECORD: &str = "kanon.io/record";
@@ -161,6 +161,20 @@ impl UpdateRequest {
             Some(trigger) if self.replaces(REPLACES_LAST, trigger) && age < BRIEFLY => Stage::Wait,
             _ => Stage::Act,
         }
+    }
+
+    /// Of several updates of one version, at most one was stored. This is another, if the trigger
+    /// shows what one of the unit's other requests sent and nothing has come after them.
+    pub fn is_overtaken(&self, others: &[&Self], trigger: Option<&Value>) -> bool {
+        let shows =
+            |it: &Self| trigger.is_some_and(|trigger| drift::holds(trigger, &it.request.object));
+        let replaced = self.note(REPLACES).filter(|it| !it.is_empty());
+        let rivals =
+            || others.iter().filter(|it| !it.is_record() && it.admitted() > self.admitted());
+        replaced.is_some()
+            && !(self.is_record() || shows(self))
+            && rivals().all(|it| it.note(REPLACES) == replaced)
+            && rivals().any(|it| shows(it))
     }
 
     /// What to do with one whose parts are not whole: the webhook may still be writing them.

@@ -8,7 +8,8 @@ use policy_model::{
 use serde_json::Value;
 
 use crate::{
-    Held, POLICY_NAME, RuleId, RuleRecord, ledger::resource_key, request::UpdateRequest, version,
+    Held, POLICY_NAME, RuleId, RuleRecord, Terms, ledger::resource_key, request::UpdateRequest,
+    version,
 };
 
 /// Whether the background controller carries out rules with this action.
@@ -90,8 +91,12 @@ pub struct Active<'a> {
 }
 
 impl<'a> Active<'a> {
-    pub fn lifecycle(&self) -> Lifecycle {
+    fn lifecycle(&self) -> Lifecycle {
         self.candidate.rule.lifecycle().unwrap_or_default()
+    }
+
+    pub fn terms(&self) -> Terms {
+        Terms::new(self.lifecycle(), self.record)
     }
 
     pub fn synchronizes(&self) -> bool {
@@ -150,9 +155,12 @@ impl<'a> Active<'a> {
         engine: &Engine<'_>,
     ) -> Option<Request> {
         let started = record.is_some() || memory.waits || memory.held.iter().any(|it| !it.orphaned);
-        // What reads the clock or `random` renders anew each time, so it does so only for a reason.
-        let steady =
-            self.candidate.needs.clock && started && !memory.held.iter().any(Held::is_tampered);
+        // Without the moment of its request, what reads the clock or `random` renders anew each
+        // time, so it does so only for a reason.
+        let steady = self.candidate.needs.clock
+            && record.is_none_or(|it| it.moment.is_none())
+            && memory.held.iter().any(|it| !it.orphaned)
+            && !memory.held.iter().any(Held::is_tampered);
         if steady
             || object::is_going(trigger)
             || !(cause.counts || started && self.is_due(cause, memory))
@@ -162,7 +170,9 @@ impl<'a> Active<'a> {
         let request = match record {
             Some(record) => record.over(trigger),
             // Without the record of its request, such a rule cannot be evaluated as it was.
-            None if self.candidate.needs.request() && !cause.counts => return None,
+            None if self.candidate.needs.request() && !(cause.counts || self.covers_existing()) => {
+                return None;
+            }
             None => self.as_request(kind, trigger.clone()),
         };
         let visible = record.is_some() || self.is_visible(&request, engine);

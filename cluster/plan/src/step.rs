@@ -31,7 +31,7 @@ pub struct Step {
     pub object: ObjectRef,
     pub reason: Reason,
     pub writes: Vec<Write>,
-    /// What to do instead, if the API server refuses the update as invalid.
+    /// What to do instead, if the API server refuses the update for an immutable field.
     pub if_immutable: Vec<Write>,
 }
 
@@ -83,6 +83,17 @@ pub enum Kept {
 impl Step {
     pub(crate) fn new(object: &ObjectRef, reason: Reason, writes: Vec<Write>) -> Self {
         Self { object: object.clone(), reason, writes, if_immutable: Vec::new() }
+    }
+
+    /// Whether the API server's answer to the update calls for [`Self::if_immutable`]. A refusal by
+    /// an admission policy is a guard, which deleting the object must not get round.
+    pub fn falls_back_on(&self, code: u16, message: &str) -> bool {
+        const WORDS: [&str; 4] =
+            ["field is immutable", "cannot change", "may not be changed", "are forbidden"];
+        code == 422
+            && !self.if_immutable.is_empty()
+            && WORDS.iter().any(|it| message.contains(it))
+            && !message.contains(" denied ")
     }
 
     pub fn deletes(&self) -> bool {

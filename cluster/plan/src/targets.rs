@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use policy_model::{ObjectRef, Outcome, Served, Target, TargetMutation, Verdict, object};
 use serde_json::Value;
 
-use crate::{Failure, Nature, key};
+use crate::{Failure, key};
 
 /// How far one request has come. A patch need not be idempotent, so no retry may repeat it.
 #[derive(Clone, Debug, Default)]
@@ -26,28 +26,37 @@ pub struct Mutation<'a> {
 
 impl Progress {
     /// The writes that remain, and the errors of the rule.
-    pub fn plan<'a>(&self, results: Vec<TargetMutation<'a>>) -> (Vec<Mutation<'a>>, Vec<Failure>) {
-        let (mut writes, mut failures, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    pub fn plan<'a>(
+        &mut self,
+        results: Vec<TargetMutation<'a>>,
+        lookup_failed: bool,
+    ) -> (Vec<Mutation<'a>>, Vec<Failure>) {
+        let (mut writes, mut failures) = (Vec::new(), Vec::new());
+        let (mut mentions, mut planned) = (HashMap::<u64, u64>::new(), HashSet::new());
         for TargetMutation { outcome, target } in results {
-            let place = target.as_ref().map(|it| {
-                key(&ObjectRef::of(&it.object))
-                    ^ object::digest(format!("{}/{}", it.kind.plural, it.kind.subresource))
-            });
-            let is_done = place.zip(target.as_ref()).is_some_and(|(place, target)| {
-                self.done.contains(&place)
-                    || self.sent.get(&place) == Some(&content(&target.object))
-            });
-            match (place, target) {
-                _ if is_done => {}
-                _ if outcome.verdict == Verdict::Error => {
-                    failures.push(Nature::Lasting.because(&outcome.message));
-                }
-                (Some(key), Some(Target { kind, object, mutated: Some(after) }))
-                    if seen.insert(key) =>
-                {
+            let failure = (outcome.verdict == Verdict::Error)
+                .then(|| Failure::of_rule(&outcome.message, lookup_failed));
+            let Some(Target { kind, object, mutated }) = target else {
+                failures.extend(failure);
+                continue;
+            };
+            // Several entries of a rule may name one target, each with a patch of its own.
+            let place = key(&ObjectRef::of(&object))
+                ^ object::digest(format!("{}/{}", kind.plural, kind.subresource));
+            let key =
+                place.wrapping_add(*mentions.entry(place).and_modify(|it| *it += 1).or_default());
+            if self.done.contains(&key)
+                || self.sent.get(&key).is_some_and(|it| *it == content(&object))
+            {
+                continue;
+            }
+            failures.extend(failure);
+            match mutated {
+                Some(after) if planned.insert((place, content(&after))) => {
                     writes.push(Mutation { outcome, kind, before: object, after, key });
                 }
-                _ => {}
+                Some(_) => _ = self.done.insert(key),
+                None => {}
             }
         }
         (writes, failures)

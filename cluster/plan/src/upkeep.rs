@@ -35,9 +35,9 @@ impl Observation<'_> {
         plan: &mut Plan,
     ) -> Result<(), Failure> {
         let (mut object, mut ownership) = wanted.clone();
-        let (target, apply) = (&wanted.1.object, self.lifecycle.server_side_apply);
+        let (target, apply) = (&wanted.1.object, self.terms.lifecycle.server_side_apply);
         let kind = (target.api_version.clone(), target.kind.clone());
-        if self.lifecycle.synchronize && !self.kinds.contains(&kind) {
+        if self.terms.lifecycle.synchronize && !self.kinds.contains(&kind) {
             plan.kinds.insert(kind);
         }
         let Some(stored) = self.stored(target)?.cloned() else {
@@ -84,11 +84,14 @@ impl Observation<'_> {
             reason = Reason::TakenOver(copy.name);
             writes.extend(copy.parts.into_iter().map(Write::Save));
         }
+        if !(saves || apply) {
+            replacement::keep_others_marks(&mut object, &stored);
+        }
         writes.push(Write::Update { object: replacement::of(&object, &stored, apply), apply });
         let mut step = Step::new(target, reason, writes);
         let is_certain = matches!(self.demand, Demand::Rendered(it) if it.is_complete());
         if is_certain
-            && self.lifecycle.synchronize
+            && self.terms.lifecycle.synchronize
             && !(ownership.preexisting || saves)
             && replacement::may_recreate(&object, &stored)
         {
@@ -102,14 +105,14 @@ impl Observation<'_> {
     fn right(&self, (object, ownership): &(Value, Ownership), stored: &Value) -> Right {
         let write = |preexisting, saves, before| Right::Write { preexisting, saves, before };
         match Claim::of(stored) {
-            Claim::Ours(before) if !self.lifecycle.synchronize => {
+            Claim::Ours(before) if !self.terms.lifecycle.synchronize => {
                 let has_made = !before.preexisting && self.unit.is(&before.rule, &before.trigger);
-                match self.lifecycle.reapplies && has_made {
+                match self.terms.lifecycle.reapplies && has_made {
                     true => write(false, false, Some(before)),
                     false => Right::None,
                 }
             }
-            _ if !self.lifecycle.synchronize => Right::None,
+            _ if !self.terms.lifecycle.synchronize => Right::None,
             Claim::Ours(before) => {
                 let is_own = self.unit.is(&before.rule, &before.trigger);
                 // Among triggers that yield one name, the last to change or be requested has it.
@@ -118,23 +121,19 @@ impl Observation<'_> {
                     return Right::Yield(before);
                 }
                 // While no rule kept it in step, it was its user's to edit.
-                let was_loose = !is_own
-                    || before.orphaned
-                    || before.shape().is_some_and(|it| it != self.lifecycle.shape);
+                let was_loose = !is_own || before.orphaned || !before.is_of_epoch(self.terms);
                 let saves = was_loose
                     && drift::is_edited(stored)
-                    && drift::has_drifted(object, stored, self.lifecycle.server_side_apply);
+                    && drift::has_drifted(object, stored, self.terms.lifecycle.server_side_apply);
                 write(before.preexisting, saves, Some(before))
             }
-            Claim::Inherited(_) if ownership.is_heir(stored) => write(false, false, None),
-            // Its marks may have been taken off, but then its UID shows that it is the unit's.
-            _ => match self
-                .held
-                .iter()
-                .find(|it| it.object.uid == object::uid(stored) && !it.orphaned)
-            {
-                Some(held) if !held.preexisting => write(false, false, None),
-                _ if self.lifecycle.takes_over => write(true, true, None),
+            // Its marks may have been taken off, but then its UID shows whose it is.
+            claim => match self.held.iter().find(|it| it.object.uid == object::uid(stored)) {
+                Some(held) if !held.is_loose(self.terms) => write(false, false, None),
+                None if matches!(claim, Claim::Inherited(_)) && ownership.is_heir(stored) => {
+                    write(false, false, None)
+                }
+                _ if self.terms.lifecycle.takes_over => write(true, true, None),
                 _ => Right::Refused,
             },
         }

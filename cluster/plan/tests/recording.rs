@@ -107,3 +107,11 @@ fn whatever_an_expression_reads_is_recorded_and_a_gate_is_not() {
         cel.iter().for_each(|it| check(&generating_policy(it, operation), operation));
     }
 }
+
+#[test]
+fn a_variable_that_holds_the_whole_request_needs_the_old_object() {
+    let mut policy = generating_policy("variables.all.oldObject.spec", Operation::Update);
+    policy["spec"]["matchConditions"] = json!([]);
+    policy["spec"]["variables"] = json!([{ "name": "all", "expression": "request" }]);
+    assert!(Policy::compile(&policy).unwrap().rules()[0].needs().old_object);
+}

@@ -8,6 +8,7 @@ mod proof;
 mod requests;
 mod scale;
 mod takeovers;
+mod upkeep;
 
 use std::time::Duration;
 

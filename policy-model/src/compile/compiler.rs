@@ -292,9 +292,10 @@ impl Compiler {
             self.needs = self.needs
                 | match *path {
                     ["oldObject", ..] => needs_of(&["request", "oldObject"]),
-                    ["request"] | ["authorizer", ..] => {
-                        Needs { user: true, operation: true, ..Needs::default() }
+                    ["request"] => {
+                        Needs { user: true, operation: true, old_object: true, ..Needs::default() }
                     }
+                    ["authorizer", ..] => Needs { user: true, operation: true, ..Needs::default() },
                     ["request", _] => needs_of(&path),
                     _ => Needs::default(),
                 };

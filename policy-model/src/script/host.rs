@@ -153,6 +153,10 @@ impl Host<'_> {
                 tenancy::check_url(url)?;
                 let call = ServiceCall { url, body, headers, ca_bundle, with_status: true };
                 let mut reply = evaluation.lookups.service_call(&call).map_err(|error| error.to_string())?;
+                // An expression may read an error page as an empty answer.
+                if reply.get("statusCode").and_then(Value::as_u64).is_some_and(|code| code >= 300) {
+                    evaluation.guessed.set(true);
+                }
                 // The fields of an object also stand beside `statusCode`.
                 let fields = reply.get("body").and_then(Value::as_object).cloned().unwrap_or_default();
                 if let Value::Object(reply) = &mut reply {

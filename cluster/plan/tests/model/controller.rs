@@ -60,7 +60,7 @@ impl World {
             let ledger = self.ledger.get_or_insert_with(|| Ledger::new(id.policy.clone()));
             let (uid, now) =
                 (self.revision.0.to_string(), [("services".into(), self.store.version)]);
-            let record = ledger.renewed(&uid, (&id.rule, lifecycle), now.into(), "");
+            let record = ledger.renewed(&uid, (&id.rule, lifecycle), now.into(), &revision);
             ledger.rules.insert(id.rule.clone(), record);
             (ledger.uid, ledger.revision) = (uid, revision);
             self.witness.saw_take_up(variant, self.store.version);
@@ -104,6 +104,7 @@ impl World {
 
     /// Takes one unit from the queue, if there is one.
     pub fn work(&mut self) -> Result<bool, String> {
+        self.close_ledger();
         let next = self.process.as_mut().and_then(|it| it.queue.pop_first());
         let Some((tenant, cause)) = next else { return Ok(false) };
         let Some(plan) = self.observe_and_plan(tenant, cause) else { return Ok(true) };
@@ -140,6 +141,16 @@ impl World {
             }
         }
         Ok(true)
+    }
+
+    /// A removed rule is struck out once nothing is left to delete.
+    fn close_ledger(&mut self) {
+        let Some(process) = self.process.as_ref().filter(|_| self.policy.is_none()) else { return };
+        let mut records = self.ledger.iter().flat_map(|it| it.rules.values());
+        if !records.any(|record| process.held.values().any(|it| it.goes_with(record))) {
+            self.ledger = None;
+            self.witness.saw_release();
+        }
     }
 
     fn fails(&mut self, probability: f64) -> bool {
@@ -180,8 +191,8 @@ impl World {
                 demand.blame(rule, (kind, stored), false, cause)
             }
         };
-        let lifecycle = rule.map(|it| it.lifecycle()).unwrap_or_default();
-        let mut observation = Observation::new(&unit, lifecycle, &demand, &memory.held);
+        let terms = rule.map(|it| it.terms()).unwrap_or_default();
+        let mut observation = Observation::new(&unit, terms, &demand, &memory.held);
         observation.cause = cause;
         observation.grace_is_over = !self.fails(0.5);
         observation.kinds = ledger.kinds.clone();

@@ -23,6 +23,8 @@ struct Life {
     made_under: Option<Variant>,
     /// Whether an edit or removal since then may have left it behind.
     may_stay: bool,
+    /// Whether it has been out of any synchronized rule's hands since then.
+    is_released: bool,
 }
 
 #[derive(Default)]
@@ -61,7 +63,19 @@ impl Witness {
         self.is_overtaken |= leaves_behind;
     }
 
+    pub fn is_synchronized(&self) -> bool {
+        self.taken_up.is_some_and(|(policy, _)| policy.synchronizes)
+    }
+
+    /// No rule keeps the objects in step now.
+    pub fn saw_release(&mut self) {
+        self.lives.values_mut().for_each(|life| life.is_released = true);
+    }
+
     pub fn saw_take_up(&mut self, policy: Variant, version: u64) {
+        if !(policy.synchronizes && self.is_synchronized()) {
+            self.saw_release();
+        }
         self.taken_up = Some((policy, version));
     }
 
@@ -72,6 +86,7 @@ impl Witness {
         };
         let protection = |name: &str, life: &Life| match (policy, life.made_under) {
             _ if life.is_users => Some("a user made it"),
+            _ if life.is_released => Some("it had been left to its user"),
             (None, then) => {
                 let last = self.taken_up?.0;
                 let is_clone = then.is_some_and(Variant::clones_stay);
@@ -91,7 +106,7 @@ impl Witness {
         (self.planned_under, self.is_overtaken) = (policy, false);
         for held in &plan.verified {
             let life = self.life(tenant, &held.object.name);
-            (life.made_under, life.may_stay) = (policy, false);
+            (life.made_under, life.may_stay, life.is_released) = (policy, false, false);
         }
         self.blocked.retain(|(namespace, _)| namespace != tenant);
         for failure in plan.failures.iter().filter(|it| it.nature == Nature::Blocked) {
@@ -129,7 +144,7 @@ impl World {
             Write::Create { .. } | Write::Update { .. }
                 if step.reason != kanon_plan::Reason::Orphaned =>
             {
-                (life.made_under, life.may_stay) = (policy, is_overtaken);
+                (life.made_under, life.may_stay, life.is_released) = (policy, is_overtaken, false);
             }
             _ => {}
         }
@@ -172,6 +187,7 @@ impl World {
                     && !(wanted.contains_key(name)
                         || life.is_users
                         || life.may_stay
+                        || life.is_released
                         || was_loose
                         || is_spared)
                 {

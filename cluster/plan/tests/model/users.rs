@@ -133,8 +133,9 @@ impl World {
     fn write_object(&mut self, tenant: &'static str, name: &'static str) {
         let token = format!("precious-{}.", self.store.version);
         let stored = self.store.objects.get(&at("ConfigMap", tenant, name)).cloned();
+        let is_kept_in_step = self.ledger.is_some() && self.witness.is_synchronized();
         let is_theirs = stored.as_ref().is_none_or(|it| match Claim::of(it) {
-            Claim::Ours(ownership) => ownership.orphaned,
+            Claim::Ours(ownership) => ownership.orphaned || !is_kept_in_step,
             _ => true,
         });
         let is_new = stored.is_none();
@@ -159,6 +160,7 @@ impl World {
         self.note("restore", ());
         self.process = None;
         self.revision.0 += 1;
+        self.witness.saw_edit([self.policy, None]);
         for object in self.store.objects.values_mut() {
             self.store.version += 1;
             object["metadata"]["uid"] = format!("{}-restored", object::uid(object)).into();

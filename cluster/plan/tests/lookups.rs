@@ -1,0 +1,118 @@
+//! A look-up that fails proves nothing and is tried again, however the rule hides the failure.
+#![cfg(test)]
+
+use std::sync::Arc;
+
+use kanon_plan::{
+    Active, Demand, Held, Nature, Observation, RuleId, RuleRecord, Unit, targets::Progress,
+};
+use policy_model::{
+    Config, Evaluation, LookupError, Lookups, ObjectRef, Policy, PolicySet, Request, Served,
+    ServiceCall,
+};
+use serde_json::{Value, json};
+
+/// Answers every call to a service with this status, and has every object that is asked for by name.
+struct Outside(u16);
+
+impl Lookups for Outside {
+    fn service_call(&self, call: &ServiceCall<'_>) -> Result<Value, LookupError> {
+        match (call.with_status, self.0) {
+            (true, code) => Ok(json!({ "statusCode": code, "body": {} })),
+            (false, 200) => Ok(json!([])),
+            (false, code) => Err(LookupError::Failed(format!("HTTP {code}"))),
+        }
+    }
+
+    fn get(&self, _: &Served, _: &str, name: &str) -> Result<Option<Value>, LookupError> {
+        Ok(Some(config_map(name)))
+    }
+}
+
+fn config_map(name: &str) -> Value {
+    json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "namespace": "shop", "name": name, "resourceVersion": "1" } })
+}
+
+fn cluster_policy(mut rule: Value) -> PolicySet {
+    rule["name"] = "r".into();
+    rule["match"] = json!({ "any": [{ "resources": { "kinds": ["ConfigMap"] } }] });
+    set(
+        &json!({ "apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": { "name": "p" }, "spec": { "rules": [rule] } }),
+    )
+}
+
+fn set(policy: &Value) -> PolicySet {
+    PolicySet::new(vec![Policy::compile(policy).unwrap().into()], &[])
+}
+
+/// Whether the object of a trigger is read in order to be deleted, and else why not.
+fn fate(set: &PolicySet, status: u16) -> Result<(), Nature> {
+    let (candidate, request) = (set.rules().next().unwrap(), Request::create(config_map("order")));
+    let (id, trigger) = (Arc::new(RuleId::from(&candidate)), ObjectRef::of(&request.object));
+    let rule = Active { id: &id, candidate, record: &RuleRecord::default() };
+    let (outside, config) = (Outside(status), Config::default());
+    let demand =
+        Demand::of(&rule, &request, &trigger, &Evaluation::new(&request, &outside, &config));
+    let (unit, held) = (Unit::new(id.clone(), &trigger), [Held::inherited(&config_map("made"))]);
+    let observation = Observation::new(&unit, rule.terms(), &demand, &held);
+    if observation.unread().is_empty() {
+        Err(observation.plan().failures[0].nature)
+    } else {
+        Ok(())
+    }
+}
+
+#[test]
+fn only_a_look_up_that_succeeds_drops_an_object() {
+    let listing = |call: Value| {
+        cluster_policy(json!({
+            "context": [{ "name": "names", "apiCall": call }],
+            "generate": { "synchronize": true, "foreach": [{ "list": "names", "apiVersion": "v1", "kind": "ConfigMap", "namespace": "shop", "name": "{{ element }}" }] },
+        }))
+    };
+    let service = json!({ "url": "http://names.example" });
+    let in_cel = set(
+        &json!({ "apiVersion": "policies.kyverno.io/v1", "kind": "GeneratingPolicy", "metadata": { "name": "p" }, "spec": {
+        "evaluation": { "synchronize": { "enabled": true } },
+        "matchConstraints": { "resourceRules": [{ "apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "operations": ["CREATE"] }] },
+        "generate": [{ "expression": "generator.Apply('shop', dyn(http.Get('http://names.example')).?items.orValue([]))" }],
+    } }),
+    );
+    let strict = listing(json!({ "service": service }));
+    // What does not exist is the rule's own fault.
+    assert_eq!(fate(&strict, 404), Err(Nature::Lasting));
+    for set in [strict, listing(json!({ "service": service, "default": [] })), in_cel] {
+        assert_eq!(
+            [200, 403, 503].map(|status| fate(&set, status)),
+            [Ok(()), Err(Nature::Passing), Err(Nature::Passing)]
+        );
+    }
+}
+
+#[test]
+fn two_entries_for_one_target_both_patch_it_unless_they_do_the_same() {
+    let writes = |keys: [&str; 2]| {
+        let target = |key| {
+            json!({
+                "apiVersion": "v1", "kind": "ConfigMap", "namespace": "shop", "name": "target",
+                "context": [{ "name": "key", "variable": { "value": key } }],
+            })
+        };
+        let set = cluster_policy(
+            json!({ "mutate": { "targets": keys.map(target), "patchStrategicMerge": { "data": { "{{ key }}": "x" } } } }),
+        );
+        let (request, config, mut progress) =
+            (Request::create(config_map("order")), Config::default(), Progress::default());
+        // Of each round only the first write succeeds, since it changes the target's version.
+        let round = || {
+            let results = Evaluation::new(&request, &Outside(200), &config)
+                .mutate_existing(&set.rules().next().unwrap());
+            let first = progress.plan(results, false).0.into_iter().next()?;
+            progress.note(&first, true);
+            Some(first.after["data"].clone())
+        };
+        std::iter::from_fn(round).take(3).collect::<Vec<_>>()
+    };
+    assert_eq!(writes(["a", "b"]), [json!({ "a": "x" }), json!({ "b": "x" })]);
+    assert_eq!(writes(["a", "a"]), [json!({ "a": "x" })]);
+}
