@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kanon_plan::{Nature, Plan, Step, Write, copies::Stored};
 use policy_model::object;
+use serde_json::Value;
 
 use crate::{
     World,
@@ -49,6 +50,10 @@ impl Witness {
 
     pub fn forget(&mut self, tenant: &str, name: &str) {
         self.lives.remove(&(tenant.into(), name.into()));
+    }
+
+    pub fn is_precious(&mut self, tenant: &str, name: &str, note: &Value) -> bool {
+        self.life(tenant, name).precious.as_deref().is_some_and(|it| note == it)
     }
 
     pub fn saw_write(&mut self, tenant: &str, name: &str, is_new: bool, precious: Option<String>) {

@@ -143,6 +143,9 @@ impl World {
         if object.get("immutable").is_some() {
             return;
         }
+        // The new note takes the place of one that no rule has touched yet.
+        let is_theirs =
+            is_theirs || self.witness.is_precious(tenant, name, &object["data"]["note"]);
         self.note("write object", (tenant, name, is_theirs));
         object["data"]["note"] = token.as_str().into();
         if !is_theirs && self.chance(0.2) {
