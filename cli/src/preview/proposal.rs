@@ -66,6 +66,7 @@ impl Proposal {
                     ));
                 }
             }
+            apply_defaults(&mut value);
             let installed = before.get(&key(&reference));
             if installed.is_some_and(|installed| is_same(&value, installed)) {
                 continue;
@@ -141,6 +142,12 @@ fn named<'d>(documents: &'d Documents, name: &str) -> Result<&'d [String; 4]> {
 
 /// Whether applying a document would leave the installed one as it is.
 fn is_same(document: &Value, installed: &Value) -> bool {
+    let autogen = |it| object::annotation(it, "pod-policies.kyverno.io/autogen-controllers");
+    installed.get("spec") == document.get("spec") && autogen(document) == autogen(installed)
+}
+
+/// Completes the `spec` as the API server would, since the controllers see only that form.
+fn apply_defaults(document: &mut Value) {
     static CRDS: LazyLock<Vec<Value>> = LazyLock::new(|| api::crd::all().into_iter().collect());
     let Gvk { group, kind, .. } = Gvk::of(document);
     let defines = |crd: &&Value| {
@@ -150,10 +157,9 @@ fn is_same(document: &Value, installed: &Value) -> bool {
         .iter()
         .find(defines)
         .and_then(|it| it.pointer("/spec/versions/0/schema/openAPIV3Schema/properties/spec"));
-    let mut spec = document.get("spec").cloned().unwrap_or_default();
-    fill_defaults(&mut spec, schema.unwrap_or(&Value::Null));
-    let autogen = |it| object::annotation(it, "pod-policies.kyverno.io/autogen-controllers");
-    installed.get("spec") == Some(&spec) && autogen(document) == autogen(installed)
+    if let Some((spec, schema)) = document.get_mut("spec").zip(schema) {
+        fill_defaults(spec, schema);
+    }
 }
 
 fn fill_defaults(value: &mut Value, schema: &Value) {

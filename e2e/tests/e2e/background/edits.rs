@@ -95,6 +95,28 @@ fn writes(kanon: &Kanon, mark: u64) -> Result<Vec<String>> {
     Ok(described)
 }
 
+fn preview(kanon: &Kanon, arguments: &[&str]) -> Result<Value> {
+    let printed = command_line(kanon, &[&["preview", "-o", "json"], arguments].concat())?.1;
+    serde_json::from_str(&printed).context(printed)
+}
+
+#[test]
+fn preview_reads_a_file_with_the_defaults_that_the_api_server_adds() -> Result<()> {
+    let kanon = Kanon::start(VALUES)?;
+    let edition = |existing: bool| {
+        let generate = format!(
+            "generate: {{apiVersion: v1, kind: ConfigMap, namespace: default, name: kept, data: {{data: {{a: b}}}}, \
+             synchronize: true, orphanDownstreamOnPolicyDelete: true, generateExisting: {existing}}}"
+        );
+        policy("keeper", "{kinds: [Namespace], names: [default]}", &generate)
+    };
+    kanon.apply_policy(edition(true))?;
+    uid(&kanon, "ConfigMap", "kept")?;
+    std::fs::write(kanon.dir().join("edit.yaml"), edition(false))?;
+    assert_eq!(preview(&kanon, &["edit.yaml"])?["changes"], json!([]));
+    Ok(())
+}
+
 #[test]
 fn preview_names_exactly_the_writes_that_follow_an_edit() -> Result<()> {
     let edits: usize = std::env::var("KANON_EDITS").map_or(Ok(20), |it| it.parse())?;
@@ -120,8 +142,7 @@ fn preview_names_exactly_the_writes_that_follow_an_edit() -> Result<()> {
         let policy = draw(name, random);
         std::fs::write(kanon.dir().join("edit.json"), policy.to_string())?;
         let arguments: &[_] = if removes { &["--delete", name] } else { &["edit.json"] };
-        let printed = command_line(&kanon, &[&["preview", "-o", "json"], arguments].concat())?.1;
-        let findings: Value = serde_json::from_str(&printed).context(printed)?;
+        let findings = preview(&kanon, arguments)?;
         let describe = |it: &Value| {
             let change = text(it, "/change").replace("mutated", "updated");
             *tally.entry(change.clone()).or_default() += 1;
