@@ -29,7 +29,10 @@ impl Pass<'_> {
                 self.controller.reporter.report(trigger.clone(), "", [outcome]);
                 return Ok(None);
             }
-            _ => return Ok(Some(demand)),
+            _ => {
+                let doubt = Failure::worst(demand.doubt(rule.terms()));
+                return announce::without(&secrets, doubt).map(|()| Some(demand));
+            }
         };
         if rule.synchronizes() && self.controller.index().expect(self.unit, &render.sources) {
             self.controller.review.notify_one();

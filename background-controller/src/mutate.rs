@@ -19,11 +19,11 @@ impl Pass<'_> {
         let controller = self.controller;
         let mut result = Ok(());
         for _ in 0..ROUNDS {
-            let ((results, lookup_failed), secrets) =
+            let ((results, outage), secrets) =
                 controller.evaluate(request, &attempt.moment, |it| {
-                    (it.mutate_existing(&rule.candidate), it.is_guess())
+                    (it.mutate_existing(&rule.candidate), it.outage().map(String::from))
                 });
-            let (mutations, mut failures) = attempt.progress.plan(results, lookup_failed);
+            let (mutations, mut failures) = attempt.progress.plan(results, outage.as_deref());
             let mut conflicted = false;
             for mutation in mutations {
                 let target = ObjectRef::of(&mutation.before);

@@ -149,8 +149,7 @@ impl Binding {
     fn read(&self, scope: &Scope<'_>) -> Result<Option<Arc<Value>>, String> {
         let impaired = |cause| {
             scope.view.meter.lookup_failed.set(true);
-            scope.view.evaluation.guessed.set(true);
-            cause
+            scope.view.evaluation.lookup_failed(cause)
         };
         let value = match &self.source {
             Source::Scope => Arc::new(self.variable(scope, None)?),
@@ -162,8 +161,8 @@ impl Binding {
             outside => match (outside.fetch(scope, &self.name), &self.default) {
                 (Ok(reply), _) => self.narrow(scope, reply)?,
                 (Err(LookupError::Unavailable(_)), _) => return Ok(None),
-                (Err(_), Some(default)) => {
-                    scope.view.evaluation.guessed.set(true);
+                (Err(error), Some(default)) => {
+                    scope.view.evaluation.lookup_failed(error.to_string());
                     let default = scope.json(default).map_err(|error| self.unsubstituted(error))?;
                     Arc::new(default.into_owned())
                 }

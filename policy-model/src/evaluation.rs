@@ -58,7 +58,9 @@ pub struct Evaluation<'r> {
     pub(crate) secrets: Secrets,
     pub(crate) asked: Asked,
     /// See [`Self::is_guess`].
-    pub(crate) guessed: Cell<bool>,
+    guessed: Cell<bool>,
+    /// See [`Self::outage`].
+    outage: OnceCell<String>,
     pub(crate) looked_up: Cell<bool>,
     trace: Option<&'r Trace>,
     namespace: OnceCell<Result<Option<Arc<Value>>, LookupError>>,
@@ -103,6 +105,7 @@ impl<'r> Evaluation<'r> {
             secrets: Secrets::of(request),
             asked: Asked::default(),
             guessed: Cell::new(false),
+            outage: OnceCell::new(),
             looked_up: Cell::new(false),
             trace: None,
             namespace: OnceCell::new(),
@@ -123,6 +126,20 @@ impl<'r> Evaluation<'r> {
     /// Whether a look-up has failed, even if a `default` or an expression made up for it.
     pub fn is_guess(&self) -> bool {
         self.guessed.get()
+    }
+
+    /// Why the first look-up failed that may succeed another time. Finding nothing is an answer.
+    pub fn outage(&self) -> Option<&str> {
+        self.outage.get().map(String::as_str)
+    }
+
+    /// Notes that a look-up has failed, and hands its cause back.
+    pub(crate) fn lookup_failed(&self, cause: String) -> String {
+        self.guessed.set(true);
+        if !["not found", "could not find", "HTTP 404"].iter().any(|it| cause.contains(it)) {
+            self.outage.get_or_init(|| cause.clone());
+        }
+        cause
     }
 
     /// Whether it has read anything but the request so far.

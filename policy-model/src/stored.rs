@@ -71,8 +71,7 @@ pub(crate) fn place(kind: &Served, namespace: &str, name: &str) -> ObjectRef {
 }
 
 fn failed(view: &View<'_>, error: LookupError) -> String {
-    view.evaluation.guessed.set(true);
-    error.to_string()
+    view.evaluation.lookup_failed(error.to_string())
 }
 
 /// One object; `None` if it does not exist.

@@ -206,7 +206,7 @@ impl Preview<'_> {
         let evaluation = engine.evaluation(&request);
         if candidate.rule.action() == Action::MutateExisting {
             let results = evaluation.mutate_existing(&candidate);
-            let (mutations, failures) = Progress::default().plan(results, evaluation.is_guess());
+            let (mutations, failures) = Progress::default().plan(results, evaluation.outage());
             for it in mutations {
                 let detail = paths(&json_patch::diff(&it.before, &it.after));
                 self.forecast.expect(Fate::Mutated, &candidate, &it.before, "now", &detail);

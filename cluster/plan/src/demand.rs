@@ -6,8 +6,8 @@ use policy_model::{
 use serde_json::Value;
 
 use crate::{
-    Active, Cause, Ownership, RuleId, RuleRecord, is_background, is_watched, key,
-    ledger::resource_key, marks::marked, version,
+    Active, Cause, Failure, Nature, Ownership, RuleId, RuleRecord, Terms, is_background,
+    is_watched, key, ledger::resource_key, marks::marked, version,
 };
 
 #[derive(Debug)]
@@ -25,7 +25,9 @@ pub enum Demand<'a> {
         has_looked_up: bool,
     },
     /// It seems not to apply, but a look-up has failed.
-    Guessed,
+    Guessed {
+        outage: Option<String>,
+    },
     Excepted(Outcome<'a>),
     Rendered(Render<'a>),
 }
@@ -41,6 +43,8 @@ pub struct Render<'a> {
     pub missing_sources: Vec<ObjectRef>,
     /// A look-up failed, so an object that is absent from it may be wanted all the same.
     pub(crate) is_guess: bool,
+    /// See [`Evaluation::outage`].
+    pub(crate) outage: Option<String>,
 }
 
 impl<'a> Demand<'a> {
@@ -54,7 +58,11 @@ impl<'a> Demand<'a> {
         let generation = evaluation.generate(&rule.candidate);
         let is_guess = evaluation.is_guess();
         let has_looked_up = evaluation.has_looked_up();
-        let unmatched = if is_guess { Self::Guessed } else { Self::Unmatched { has_looked_up } };
+        let outage = evaluation.outage().map(String::from);
+        let unmatched = match is_guess {
+            true => Self::Guessed { outage: outage.clone() },
+            false => Self::Unmatched { has_looked_up },
+        };
         let Some(Generation { outcome, mut objects, sources, missing_sources }) = generation else {
             return unmatched;
         };
@@ -77,7 +85,14 @@ impl<'a> Demand<'a> {
                 None => distinct.push(wanted),
             }
         }
-        Self::Rendered(Render { outcome, objects: distinct, sources, missing_sources, is_guess })
+        Self::Rendered(Render {
+            outcome,
+            objects: distinct,
+            sources,
+            missing_sources,
+            is_guess,
+            outage,
+        })
     }
 
     /// What a stored trigger calls for, if this is what the rule made of its [request](Active::request_for).
@@ -113,8 +128,18 @@ impl<'a> Demand<'a> {
         }
     }
 
+    /// Why a synchronized rule must be evaluated again, although it made up for a failed look-up.
+    /// No watch tells when the outage is over.
+    pub fn doubt(&self, terms: Terms) -> Option<Failure> {
+        let (Self::Guessed { outage } | Self::Rendered(Render { outage, .. })) = self else {
+            return None;
+        };
+        let cause = outage.as_ref().filter(|_| terms.lifecycle.synchronize)?;
+        Some(Nature::Passing.because(format!("a look-up failed: {cause}")))
+    }
+
     pub(crate) fn is_guess(&self) -> bool {
-        matches!(self, Self::Guessed | Self::Rendered(Render { is_guess: true, .. }))
+        matches!(self, Self::Guessed { .. } | Self::Rendered(Render { is_guess: true, .. }))
     }
 
     pub(crate) fn objects(&self) -> &[(Value, Ownership)] {

@@ -48,11 +48,9 @@ impl Failure {
         Self { nature, message }
     }
 
-    /// From a rule's error. A look-up that failed is the moment's fault, unless it found nothing.
-    pub(crate) fn of_rule(message: &str, lookup_failed: bool) -> Self {
-        let is_absent =
-            ["not found", "could not find", "HTTP 404"].iter().any(|it| message.contains(it));
-        if lookup_failed && !is_absent { Nature::Passing } else { Nature::Lasting }.because(message)
+    /// From a rule's error, which is the moment's fault if a look-up met an outage.
+    pub(crate) fn of_rule(message: &str, outage: Option<&str>) -> Self {
+        if outage.is_some() { Nature::Passing } else { Nature::Lasting }.because(message)
     }
 
     /// Names the object that it is about.

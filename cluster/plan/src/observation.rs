@@ -86,7 +86,8 @@ impl<'a> Observation<'a> {
         let mut plan = Plan::default();
         if let Demand::Rendered(render) = self.demand {
             if render.outcome.verdict != Verdict::Pass {
-                plan.failures.push(Failure::of_rule(&render.outcome.message, render.is_guess));
+                plan.failures
+                    .push(Failure::of_rule(&render.outcome.message, render.outage.as_deref()));
             }
             let missing = render.missing_sources.first();
             plan.failures.extend(
@@ -104,6 +105,7 @@ impl<'a> Observation<'a> {
                 plan.failures.push(failure.about(&held.object));
             }
         }
+        plan.failures.extend(self.demand.doubt(self.terms));
         plan
     }
 

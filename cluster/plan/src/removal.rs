@@ -102,9 +102,10 @@ impl Observation<'_> {
             Demand::Rendered(_) if is_orphaned_by_edit => Fate::Orphan,
             // A clone may be restored before its source is.
             Demand::Rendered(_) => delete(Reason::Dropped, is_clone),
-            Demand::Unknown | Demand::Guessed | Demand::Unmatched { .. } | Demand::Excepted(_) => {
-                Fate::Keep(Kept::Unproven)
-            }
+            Demand::Unknown
+            | Demand::Guessed { .. }
+            | Demand::Unmatched { .. }
+            | Demand::Excepted(_) => Fate::Keep(Kept::Unproven),
         }
     }
 }

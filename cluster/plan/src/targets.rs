@@ -29,13 +29,13 @@ impl Progress {
     pub fn plan<'a>(
         &mut self,
         results: Vec<TargetMutation<'a>>,
-        lookup_failed: bool,
+        outage: Option<&str>,
     ) -> (Vec<Mutation<'a>>, Vec<Failure>) {
         let (mut writes, mut failures) = (Vec::new(), Vec::new());
         let (mut mentions, mut planned) = (HashMap::<u64, u64>::new(), HashSet::new());
         for TargetMutation { outcome, target } in results {
             let failure = (outcome.verdict == Verdict::Error)
-                .then(|| Failure::of_rule(&outcome.message, lookup_failed));
+                .then(|| Failure::of_rule(&outcome.message, outage));
             let Some(Target { kind, object, mutated }) = target else {
                 failures.extend(failure);
                 continue;

@@ -45,20 +45,38 @@ fn set(policy: &Value) -> PolicySet {
     PolicySet::new(vec![Policy::compile(policy).unwrap().into()], &[])
 }
 
-/// Whether the object of a trigger is read in order to be deleted, and else why not.
-fn fate(set: &PolicySet, status: u16) -> Result<(), Nature> {
+fn observe<T>(set: &PolicySet, status: u16, held: &[Held], look: fn(Observation) -> T) -> T {
     let (candidate, request) = (set.rules().next().unwrap(), Request::create(config_map("order")));
     let (id, trigger) = (Arc::new(RuleId::from(&candidate)), ObjectRef::of(&request.object));
     let rule = Active { id: &id, candidate, record: &RuleRecord::default() };
     let (outside, config) = (Outside(status), Config::default());
     let demand =
         Demand::of(&rule, &request, &trigger, &Evaluation::new(&request, &outside, &config));
-    let (unit, held) = (Unit::new(id.clone(), &trigger), [Held::inherited(&config_map("made"))]);
-    let observation = Observation::new(&unit, rule.terms(), &demand, &held);
-    if observation.unread().is_empty() {
-        Err(observation.plan().failures[0].nature)
-    } else {
-        Ok(())
+    look(Observation::new(&Unit::new(id.clone(), &trigger), rule.terms(), &demand, held))
+}
+
+/// Whether the object of a trigger is read in order to be deleted, and else why not.
+fn fate(set: &PolicySet, status: u16) -> Result<(), Nature> {
+    observe(set, status, &[Held::inherited(&config_map("made"))], |it| {
+        if it.unread().is_empty() { Err(it.plan().failures[0].nature) } else { Ok(()) }
+    })
+}
+
+#[test]
+fn a_synchronized_rule_without_objects_tries_again_after_a_default_stood_in() {
+    let call = json!({ "service": { "url": "http://names.example" }, "default": [] });
+    let any =
+        json!({ "all": [{ "key": "{{ length(names) }}", "operator": "GreaterThan", "value": 0 }] });
+    for (synchronize, preconditions) in [(true, json!({})), (true, any), (false, json!({}))] {
+        let set = cluster_policy(json!({
+            "context": [{ "name": "names", "apiCall": call }],
+            "preconditions": preconditions,
+            "generate": { "synchronize": synchronize, "foreach": [{ "list": "names", "apiVersion": "v1", "kind": "ConfigMap", "namespace": "shop", "name": "{{ element }}" }] },
+        }));
+        let retry =
+            |status| observe(&set, status, &[], |it| Some(it.plan().failures.pop()?.nature));
+        let passing = synchronize.then_some(Nature::Passing);
+        assert_eq!([200, 404, 403, 503].map(retry), [None, None, passing, passing]);
     }
 }
 
@@ -107,7 +125,7 @@ fn two_entries_for_one_target_both_patch_it_unless_they_do_the_same() {
         let round = || {
             let results = Evaluation::new(&request, &Outside(200), &config)
                 .mutate_existing(&set.rules().next().unwrap());
-            let first = progress.plan(results, false).0.into_iter().next()?;
+            let first = progress.plan(results, None).0.into_iter().next()?;
             progress.note(&first, true);
             Some(first.after["data"].clone())
         };

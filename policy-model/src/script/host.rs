@@ -115,12 +115,10 @@ impl cel::Host for Host<'_> {
         let missing = || self.effects.borrow().missing.len();
         let before = missing();
         self.view.evaluation.looked_up.set(true);
-        let answer = self.answer(call);
         // That an object does not exist is an answer too.
-        if answer.is_err() && missing() == before {
-            self.view.evaluation.guessed.set(true);
-        }
-        answer
+        self.answer(call).map_err(|cause| {
+            if missing() == before { self.view.evaluation.lookup_failed(cause) } else { cause }
+        })
     }
 }
 
@@ -154,8 +152,8 @@ impl Host<'_> {
                 let call = ServiceCall { url, body, headers, ca_bundle, with_status: true };
                 let mut reply = evaluation.lookups.service_call(&call).map_err(|error| error.to_string())?;
                 // An expression may read an error page as an empty answer.
-                if reply.get("statusCode").and_then(Value::as_u64).is_some_and(|code| code >= 300) {
-                    evaluation.guessed.set(true);
+                if let Some(code @ 300..) = reply.get("statusCode").and_then(Value::as_u64) {
+                    evaluation.lookup_failed(format!("HTTP {code}"));
                 }
                 // The fields of an object also stand beside `statusCode`.
                 let fields = reply.get("body").and_then(Value::as_object).cloned().unwrap_or_default();
@@ -169,8 +167,8 @@ impl Host<'_> {
                 let key = [name, projection].join(".");
                 match evaluation.lookups.global_context(key.trim_end_matches('.')) {
                     Ok(data) => Ok((*data).clone()),
-                    Err(crate::LookupError::NoEntry(_)) => {
-                        evaluation.guessed.set(true);
+                    Err(error @ crate::LookupError::NoEntry(_)) => {
+                        evaluation.lookup_failed(error.to_string());
                         Ok(Value::Null)
                     }
                     Err(error) => Err(error.to_string()),

@@ -105,6 +105,23 @@ fn what_cannot_be_read_or_evaluated_is_kept() -> Result<()> {
 }
 
 #[test]
+fn what_a_default_hid_is_made_once_the_look_up_works() -> Result<()> {
+    let kanon = Kanon::start(VALUES)?;
+    kanon.apply_object(&definition(GROUP, "Kite", "kites", "Namespaced", &["v1"]))?;
+    eventually(|| kanon.create(kite("one")))?;
+    let rest = format!(
+        "context: [{{name: names, apiCall: {{urlPath: /apis/{GROUP}/v1/kites, jmesPath: 'items[].metadata.name', default: [none]}}}}], \
+         generate: {{synchronize: true, generateExisting: true, foreach: [{{list: names, apiVersion: v1, kind: ConfigMap, \
+         namespace: default, name: '{{{{ element }}}}'}}]}}"
+    );
+    kanon.apply_policy(policy("kites", "{kinds: [Namespace], names: [default]}", &rest))?;
+    uid(&kanon, "ConfigMap", "none")?;
+    kanon.grant(Component::Background, GROUP, &["kites"], &["list"])?;
+    uid(&kanon, "ConfigMap", "one")?;
+    eventually(|| kanon.absent("ConfigMap", "none"))
+}
+
+#[test]
 fn kyvernos_objects_are_adopted_and_users_objects_never_deleted() -> Result<()> {
     let (kanon, policy, _) = start()?;
     let policy = policy.replace("generateExisting: true, ", "");
