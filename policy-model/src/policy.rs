@@ -34,9 +34,6 @@ pub struct Settings {
     pub background: bool,
     /// The failure policy is Fail.
     pub fail_closed: bool,
-    /// Whether a request whose background work cannot be recorded is denied even so. The policy
-    /// has no `failurePolicy` with which to accept that loss.
-    pub denies_lost_work: bool,
     /// Whether it is admitted, with a warning, before its controller may carry it out.
     pub awaits_permissions: bool,
     pub timeout_seconds: Option<i32>,

@@ -112,8 +112,7 @@ impl Admission {
         let faults = due.iter().zip(results).filter_map(|((candidate, _), result)| {
             let (policy, error) = (candidate.policy, result.err()?);
             tracing::error!(policy = policy.key(), error, "cannot write an UpdateRequest");
-            let denies = fails_closed(policy, &self.flags)
-                || policy.settings().denies_lost_work && !self.flags.force_failure_policy_ignore;
+            let denies = fails_closed(policy, &self.flags);
             if !denies {
                 self.handover.announce_loss(policy, request, &error);
             }

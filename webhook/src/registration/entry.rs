@@ -69,9 +69,8 @@ impl Plan<'_> {
         // A generate rule may be triggered by its policy's own Namespace.
         let generates = rule.action() == Action::Generate && !policy.kind().has_named_rules();
         for interest in rule.interests() {
-            let operations = if generates { &Operation::ALL[..] } else { &interest.operations };
             let reach = Reach { confined: confined && !generates, ..reach };
-            rules.add(&interest.kinds, operations, reach, self.catalog);
+            rules.add(&interest.kinds, &interest.operations, reach, self.catalog);
         }
         if self.flags.protect_managed_resources && rule.action() == Action::Generate {
             for access in rule.accesses() {

@@ -39,6 +39,28 @@ fn only_what_was_stored_generates() -> Result<()> {
 }
 
 #[test]
+fn a_generating_policy_admits_no_trigger_that_it_would_miss() -> Result<()> {
+    let mut kanon = Kanon::start(VALUES)?;
+    kanon.apply_policy(
+        "{apiVersion: policies.kyverno.io/v1, kind: GeneratingPolicy, metadata: {name: receipts}, spec: {
+          matchConstraints: {resourceRules: [{apiGroups: [''], apiVersions: [v1], resources: [configmaps], operations: [CREATE]}]},
+          matchConditions: [{name: paid, expression: 'object.data.paid == \"yes\"'}],
+          generate: [{template: {value: '{apiVersion: v1, kind: ConfigMap, metadata: {name: receipt, namespace: default}}'}}]}}",
+    )?;
+    // The condition errs on this one.
+    kanon.create(config_map("other", "data: {}"))?;
+    let order = config_map("order", "data: {paid: 'yes'}");
+    kanon.kill(Component::Webhook);
+    assert_contains(kanon.refusal(&order)?, "failed calling webhook");
+    kanon.delete("ConfigMap", "other")?;
+    kanon.absent("ConfigMap", "receipt")?;
+
+    kanon.run(Component::Webhook)?;
+    eventually(|| kanon.create(&order))?;
+    uid(&kanon, "ConfigMap", "receipt").map(drop)
+}
+
+#[test]
 fn requests_wait_for_the_controller_and_are_not_merged() -> Result<()> {
     let mut kanon = Kanon::start(VALUES)?;
     let role = kanon.grant(Component::Background, "", &["secrets"], &["get", "update"])?;

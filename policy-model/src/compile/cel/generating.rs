@@ -57,7 +57,10 @@ pub(in crate::compile) fn compile(
         ..rule
     }];
     policy.settings = Settings {
-        denies_lost_work: true,
+        // The kind has no `failurePolicy` with which to accept that a trigger is missed.
+        fail_closed: true,
+        // In the API server, one that errs would deny the request.
+        match_conditions: Vec::new(),
         admission: is_on(evaluation.admission.as_ref()),
         ..webhook::settings(
             c,
