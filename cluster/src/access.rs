@@ -1,5 +1,6 @@
 //! Asks the API server what a user may do.
 
+use policy_model::{UserInfo, document::overlay};
 use serde_json::{Value, json};
 
 use crate::{Client, Error, Resource};
@@ -18,25 +19,39 @@ pub struct Access<'a> {
 }
 
 impl Client {
-    /// Whether `user` has this access; with no user, whether this client has.
+    /// Whether the account named `user` has this access; with no user, whether this client has.
     pub async fn allows(&self, user: Option<&str>, access: Access<'_>) -> Result<bool, Error> {
-        let Access { verb, resource, namespace, name } = access;
+        match user {
+            Some(user) => {
+                let subject = json!({ "user": user, "groups": groups(user) });
+                self.review("subjectaccessreviews", subject, access).await
+            }
+            None => self.review("selfsubjectaccessreviews", json!({}), access).await,
+        }
+    }
+
+    /// Whether the sender of a request has this access.
+    pub async fn allows_user(&self, user: &UserInfo, access: Access<'_>) -> Result<bool, Error> {
+        let UserInfo { username, uid, groups, extra } = user;
+        let subject = json!({ "user": username, "uid": uid, "groups": groups, "extra": extra });
+        self.review("subjectaccessreviews", subject, access).await
+    }
+
+    async fn review(
+        &self,
+        reviews: &str,
+        mut spec: Value,
+        Access { verb, resource, namespace, name }: Access<'_>,
+    ) -> Result<bool, Error> {
         let (plural, subresource) =
             resource.plural.split_once('/').unwrap_or((&resource.plural, ""));
-        let attributes = json!({
+        let attributes = json!({ "resourceAttributes": {
             "verb": verb, "group": resource.group, "version": resource.version, "resource": plural,
             "subresource": subresource, "namespace": if resource.namespaced { namespace } else { "" }, "name": name,
-        });
-        let (path, spec) = match user {
-            Some(user) => (
-                "subjectaccessreviews",
-                json!({ "resourceAttributes": attributes, "user": user, "groups": groups(user) }),
-            ),
-            None => ("selfsubjectaccessreviews", json!({ "resourceAttributes": attributes })),
-        };
-        let review = self
-            .create(&format!("/apis/authorization.k8s.io/v1/{path}"), &json!({ "spec": spec }))
-            .await?;
+        } });
+        overlay(&mut spec, &attributes);
+        let path = format!("/apis/authorization.k8s.io/v1/{reviews}");
+        let review = self.create(&path, &json!({ "spec": spec })).await?;
         Ok(review.pointer("/status/allowed") == Some(&Value::Bool(true)))
     }
 }
