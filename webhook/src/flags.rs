@@ -63,6 +63,12 @@ pub struct Flags {
     /// Never issue certificates; wait for them to be supplied
     #[arg(long)]
     pub disable_cert_manager_controller: bool,
+    /// Authorities, as PEM, of the client certificate that the API server presents. Paths then have no token
+    #[arg(long = "clientCABundle", allow_hyphen_values = true, requires = "client_names")]
+    pub client_ca_bundle: Option<String>,
+    /// Common or DNS names of which that certificate must have one
+    #[arg(long, value_delimiter = ',', requires = "client_ca_bundle")]
+    pub client_names: Vec<String>,
     /// User name of the background controller, whose permissions policies are checked against
     #[arg(long, default_value = "")]
     pub background_service_account_name: String,

@@ -4,6 +4,7 @@
 //! configurations and the status of policies; no answer depends on it.
 
 mod admission;
+mod callers;
 mod certificates;
 mod flags;
 mod intake;
@@ -19,7 +20,8 @@ use cluster::{Component, Context};
 use tokio::sync::watch;
 
 use crate::{
-    admission::Admission, certificates::Certificates, flags::Flags, status::replicas::Presence,
+    admission::Admission, callers::Callers, certificates::Certificates, flags::Flags,
+    server::Server, status::replicas::Presence,
 };
 
 // A fifth of a review's time goes to the system's allocator otherwise.
@@ -37,6 +39,10 @@ fn main() -> ExitCode {
 async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
     let flags = Arc::new(flags);
     let certificates = Certificates::follow(&context, &flags)?;
+    let tls = certificates.acceptor(callers::verifier(&flags)?)?;
+    let Some(callers) = Callers::start(&context, flags.clone()).await.map(Arc::new) else {
+        return Ok(());
+    };
     let listener = cluster::listen(&flags.webhook_server_host, flags.webhook_server_port).await?;
     // Before the policies are listed, so that the leader cannot call one Ready that this replica then misses.
     let presence = Presence::announce(&context).await;
@@ -47,24 +53,33 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
     inventory::expose(policies.clone());
     let admission = Admission::new(&context, flags.clone(), policies.clone());
     // A task of its own, so that nothing the leader does can hold up a new connection.
-    let (tls, delay) = (certificates.acceptor()?, flags.shutdown_delay());
-    let server = tokio::spawn(server::serve(listener, tls, admission, context.clone(), delay));
+    let server = Server::new(admission, callers.clone(), context.clone());
+    let server = tokio::spawn(server.serve(listener, tls, flags.shutdown_delay()));
     let serving = async {
         tokio::select! {
             ended = server => ended?,
             () = presence.renew(policies.clone()) => {}
+            () = callers.maintain() => {}
         }
         presence.withdraw().await;
         anyhow::Ok(())
     };
     let readiness = context.shutdown.run_until_cancelled(certificates.govern(&context.readiness));
     let leading = context.lead("kyverno", |term| {
-        let (flags, policies, certificates) = (&flags, &policies, &certificates);
+        let (flags, policies, certificates, callers) = (&flags, &policies, &certificates, &callers);
         async move {
             let (registered, progress) = watch::channel(None);
             tokio::join!(
                 certificates.maintain(&term, flags, progress.clone()),
-                registration::maintain(&term, flags, policies.clone(), certificates, registered),
+                registration::maintain(
+                    &term,
+                    flags,
+                    policies.clone(),
+                    certificates,
+                    callers.subscribe(),
+                    registered
+                ),
+                callers.introduce(),
                 status::maintain(&term, flags, policies.clone(), certificates, progress),
                 status::global_context::maintain(&term),
             );

@@ -23,6 +23,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::{
     admission::{Admission, Endpoint, Posted},
+    callers::{self, Caller, Callers},
     intake::{Intake, Refusal},
 };
 
@@ -39,91 +40,123 @@ const HANDSHAKE: Duration = Duration::from_secs(10);
 const IDLE: Duration = Duration::from_secs(300);
 const DRAIN: Duration = Duration::from_secs(15);
 
-struct Server {
+pub struct Server {
     admission: Arc<Admission>,
+    callers: Arc<Callers>,
     context: Context,
     intake: Intake,
 }
 
-/// Serves until `delay` after shutdown, then finishes the requests in flight.
-pub async fn serve(
-    listener: TcpListener,
-    tls: TlsAcceptor,
-    admission: Admission,
-    context: Context,
-    delay: Duration,
-) {
-    let admission = Arc::new(admission);
-    let server = Arc::new(Server { admission, context: context.clone(), intake: Intake::new() });
-    let mut http = auto::Builder::new(TokioExecutor::new());
-    http.http1().timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(64 << 10);
-    http.http2()
-        .timer(TokioTimer::new())
-        .keep_alive_interval(IDLE)
-        .max_concurrent_streams(MAX_STREAMS);
-    // With less, streams that wait for memory would starve those that hold it.
-    http.http2().initial_connection_window_size(MAX_STREAMS * STREAM_WINDOW);
-    http.http2().initial_stream_window_size(STREAM_WINDOW);
-    let (graceful, slots) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
-    let accept = async {
-        while let Ok(slot) = slots.clone().acquire_owned().await {
-            let Ok((stream, _)) = listener
-                .accept()
-                .await
-                .inspect_err(|error| tracing::warn!(%error, "cannot accept"))
-            else {
-                sleep(Duration::from_millis(100)).await;
-                continue;
-            };
-            let _ = stream.set_nodelay(true);
-            let (tls, http, server, watcher) =
-                (tls.clone(), http.clone(), server.clone(), graceful.watcher());
-            tokio::spawn(async move {
-                let _slot = slot;
-                let stream = match timeout(HANDSHAKE, tls.accept(stream)).await {
-                    Ok(Ok(stream)) => stream,
-                    Ok(Err(error)) => return tracing::debug!(%error, "TLS handshake failed"),
-                    Err(_) => return,
-                };
-                // ALPN has settled the protocol. Guessing it would wait for the first bytes without a limit.
-                let http = if stream.get_ref().1.alpn_protocol() == Some(b"h2") {
-                    http.http2_only()
-                } else {
-                    http.http1_only()
-                };
-                let service = service_fn(move |request| server.clone().answer(request));
-                let _ = watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await;
-            });
+/// A call of the API server. One that ends unanswered or too late has its URL quoted to the requester.
+struct Call<'a> {
+    callers: &'a Callers,
+    expires: Instant,
+    is_answered: bool,
+}
+
+impl Drop for Call<'_> {
+    fn drop(&mut self) {
+        if !self.is_answered || Instant::now() >= self.expires {
+            self.callers.expose();
         }
-    };
-    let stop = async {
-        context.shutdown.cancelled().await;
-        sleep(delay).await;
-    };
-    tokio::select! {
-        () = accept => {}
-        () = stop => {}
     }
-    drop(listener);
-    let _ = timeout(DRAIN, graceful.shutdown()).await;
-    server.admission.finish().await;
 }
 
 impl Server {
+    pub fn new(admission: Admission, callers: Arc<Callers>, context: Context) -> Self {
+        Self { admission: Arc::new(admission), callers, context, intake: Intake::new() }
+    }
+
+    /// Serves until `delay` after shutdown, then finishes the requests in flight.
+    pub async fn serve(self, listener: TcpListener, tls: TlsAcceptor, delay: Duration) {
+        let server = Arc::new(self);
+        let mut http = auto::Builder::new(TokioExecutor::new());
+        http.http1().timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(64 << 10);
+        http.http2()
+            .timer(TokioTimer::new())
+            .keep_alive_interval(IDLE)
+            .max_concurrent_streams(MAX_STREAMS);
+        // With less, streams that wait for memory would starve those that hold it.
+        http.http2().initial_connection_window_size(MAX_STREAMS * STREAM_WINDOW);
+        http.http2().initial_stream_window_size(STREAM_WINDOW);
+        let (graceful, slots) =
+            (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+        let accept = async {
+            while let Ok(slot) = slots.clone().acquire_owned().await {
+                let Ok((stream, _)) = listener
+                    .accept()
+                    .await
+                    .inspect_err(|error| tracing::warn!(%error, "cannot accept"))
+                else {
+                    sleep(Duration::from_millis(100)).await;
+                    continue;
+                };
+                // The API server's next connection has to wait, and may time out.
+                if slots.available_permits() == 0 {
+                    server.callers.expose();
+                }
+                let _ = stream.set_nodelay(true);
+                let (tls, http, server, watcher) =
+                    (tls.clone(), http.clone(), server.clone(), graceful.watcher());
+                tokio::spawn(async move {
+                    let _slot = slot;
+                    let stream = match timeout(HANDSHAKE, tls.accept(stream)).await {
+                        Ok(Ok(stream)) => stream,
+                        Ok(Err(error)) => return tracing::debug!(%error, "TLS handshake failed"),
+                        Err(_) => return,
+                    };
+                    // ALPN has settled the protocol. Guessing it would wait for the first bytes without a limit.
+                    let http = if stream.get_ref().1.alpn_protocol() == Some(b"h2") {
+                        http.http2_only()
+                    } else {
+                        http.http1_only()
+                    };
+                    let peer = server.callers.of_connection(stream.get_ref().1.peer_certificates());
+                    let service = service_fn(move |request| server.clone().answer(peer, request));
+                    let _ =
+                        watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await;
+                });
+            }
+        };
+        let stop = async {
+            server.context.shutdown.cancelled().await;
+            sleep(delay).await;
+        };
+        tokio::select! {
+            () = accept => {}
+            () = stop => {}
+        }
+        drop(listener);
+        let _ = timeout(DRAIN, graceful.shutdown()).await;
+        server.admission.finish().await;
+    }
+
     async fn answer(
         self: Arc<Self>,
+        peer: Caller,
         request: Request<Incoming>,
     ) -> Result<Response<Full<Bytes>>, Infallible> {
         if let Some((status, text)) = self.context.readiness.probe(request.uri().path()) {
             return Ok(respond(status, "text/plain", text.into()));
         }
-        let Some(endpoint) = Endpoint::parse(request.uri().path()) else {
+        let (token, path) = callers::split(request.uri().path());
+        let Some(endpoint) = Endpoint::parse(path) else {
             return Ok(respond(StatusCode::NOT_FOUND, "text/plain", "no such webhook\n".into()));
         };
         let (start, labels) =
             (Instant::now(), [("http_method", "POST"), ("http_url", endpoint.label())]);
         let closes = request.version() < Version::HTTP_2 && self.context.shutdown.is_cancelled();
-        let mut response = match self.review(endpoint, request).await {
+        let caller = self.callers.of_request(peer, token, path);
+        let allowed = timeout_of(request.uri().query());
+        let call = (caller == Caller::ApiServer).then(|| Call {
+            callers: &self.callers,
+            expires: start + allowed,
+            is_answered: false,
+        });
+        // A tenth is left for the answer to get there.
+        let reviewed = self.review(endpoint, caller, start + allowed.mul_f32(0.9), request).await;
+        call.into_iter().for_each(|mut call| call.is_answered = true);
+        let mut response = match reviewed {
             Ok(review) => respond(StatusCode::OK, "application/json", review.into()),
             Err((status, text)) => respond(status, "text/plain", format!("{text}\n").into()),
         };
@@ -142,6 +175,8 @@ impl Server {
     async fn review(
         &self,
         endpoint: Endpoint,
+        caller: Caller,
+        deadline: Instant,
         request: Request<Incoming>,
     ) -> Result<Vec<u8>, Refusal> {
         let (head, body) = request.into_parts();
@@ -151,9 +186,8 @@ impl Server {
                 "an AdmissionReview must be posted".into(),
             ));
         }
-        let deadline = Instant::now() + allowance(head.uri.query());
         let (body, share) = self.intake.read(body, deadline).await?;
-        let posted = Posted { body, size: share.size, headers: head.headers, deadline };
+        let posted = Posted { body, size: share.size, headers: head.headers, caller, deadline };
         self.admission
             .review(endpoint, posted)
             .await
@@ -161,8 +195,8 @@ impl Server {
     }
 }
 
-/// The time for a request: what the API server allows, less a tenth for the answer to get there.
-fn allowance(query: Option<&str>) -> Duration {
+/// The time that the API server allows for a request.
+fn timeout_of(query: Option<&str>) -> Duration {
     let given = query
         .into_iter()
         .flat_map(|query| query.split('&'))
@@ -170,7 +204,7 @@ fn allowance(query: Option<&str>) -> Duration {
     let given = given
         .and_then(|text| cluster::flags::duration(text).ok())
         .unwrap_or(Duration::from_secs(10));
-    given.min(Duration::from_secs(30)).mul_f32(0.9)
+    given.min(Duration::from_secs(30))
 }
 
 fn respond(status: StatusCode, media: &'static str, body: Bytes) -> Response<Full<Bytes>> {

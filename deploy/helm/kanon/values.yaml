@@ -368,6 +368,10 @@ admissionController:
     securityContext: *securityContext
   webhookServer:
     port: 9443
+  # For an API server that presents a client certificate to webhooks: its authorities as PEM, and the common or DNS names that it may have.
+  clientCertificate:
+    caBundle: ""
+    names: []
   service:
     port: 443
     type: ClusterIP

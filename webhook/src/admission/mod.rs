@@ -10,6 +10,7 @@ mod policies;
 mod request;
 mod resources;
 mod routing;
+mod withheld;
 
 use std::sync::Arc;
 
@@ -24,12 +25,17 @@ use tokio::{sync::Semaphore, time::Instant};
 
 use self::{answer::Answer, request::read};
 use crate::{
+    callers::Caller,
     flags::Flags,
     intake::Size,
     route::{Phase, Route},
 };
 
 static REQUESTS: Counter = Counter::new("kyverno_admission_requests", "Admission requests");
+static UNKNOWN: Counter = Counter::new(
+    "kanon_unknown_caller_requests",
+    "Reviews from a caller that is not known to be the API server",
+);
 static DURATION: Histogram =
     Histogram::new("kyverno_admission_review_duration_seconds", "Time taken by admission requests");
 
@@ -83,6 +89,7 @@ pub struct Posted {
     pub body: Vec<u8>,
     pub size: Size,
     pub headers: HeaderMap,
+    pub caller: Caller,
     /// When the answer must leave.
     pub deadline: Instant,
 }
@@ -129,7 +136,7 @@ impl Admission {
         endpoint: Endpoint,
         posted: Posted,
     ) -> Result<Vec<u8>, String> {
-        let Posted { body, size, headers, deadline } = posted;
+        let Posted { body, size, headers, caller, deadline } = posted;
         let start = Instant::now();
         let mut request =
             if size.is_large { tokio::task::block_in_place(|| read(&body)) } else { read(&body) }?;
@@ -151,11 +158,14 @@ impl Admission {
             .enable_tracing
             .then(|| diagnostics::span(&endpoint, &headers, &request));
         let answer = match &endpoint {
-            Endpoint::Resources(route) => self.resource(route, &request, deadline, size).await,
+            Endpoint::Resources(route) => {
+                self.resource(route, &request, caller, deadline, size).await
+            }
+            Endpoint::Idle => Answer::default(),
+            _ if caller == Caller::Unknown => Answer::deny(Caller::REFUSAL),
             Endpoint::Policies => self.policy(&request, deadline).await,
             Endpoint::Exceptions => self.exception(&request),
             Endpoint::GlobalContext => policies::global_context(&request),
-            Endpoint::Idle => Answer::default(),
         };
         let mutating = matches!(
             endpoint,
@@ -176,6 +186,9 @@ impl Admission {
             ),
         ];
         REQUESTS.add(&labels);
+        if caller == Caller::Unknown {
+            UNKNOWN.add(&[]);
+        }
         DURATION.record(start.elapsed(), &labels);
         diagnostics::record(&self.flags, span, &request, &answer);
         Ok(answer.encode(&request.uid))

@@ -9,8 +9,9 @@ use policy_model::{
 };
 use tokio::time::Instant;
 
-use super::{Admission, Answer, denial};
+use super::{Admission, Answer, denial, withheld::Withheld};
 use crate::{
+    callers::Caller,
     intake::Size,
     route::{Phase, Route, fails_closed},
 };
@@ -20,6 +21,7 @@ use crate::{
 struct Case {
     request: Arc<Request>,
     route: Route,
+    caller: Caller,
     snapshot: Arc<Snapshot>,
     settings: Arc<Settings>,
 }
@@ -38,12 +40,14 @@ impl Admission {
         self: &Arc<Self>,
         route: &Route,
         request: &Arc<Request>,
+        caller: Caller,
         deadline: Instant,
         size: Size,
     ) -> Answer {
         let (snapshot, settings) =
             (self.policies.borrow().clone(), self.context.settings.borrow().clone());
-        let case = Case { request: request.clone(), route: route.clone(), snapshot, settings };
+        let case =
+            Case { request: request.clone(), route: route.clone(), caller, snapshot, settings };
         if self.is_exempt(&case, deadline) {
             return Answer::default();
         }
@@ -51,11 +55,12 @@ impl Admission {
             return Answer::deny("A kyverno managed resource can only be modified by kyverno");
         }
         let (now, later) = self.candidates(&case);
-        let mut answer = self.judge_in_time(&case, &now, deadline, size, false).await;
+        let judge = || self.judge(&case, &now, deadline, false);
+        let mut answer = self.in_time(&now, deadline, size, judge).await;
         if answer.denial.is_none() && route.phase == Phase::Validate && !request.dry_run {
-            answer.denial = self.hand_over(&case, deadline).await;
+            answer.denial = self.hand_over(&case, deadline, size).await;
         }
-        if later.is_empty() {
+        if later.is_empty() || caller == Caller::Unknown {
             return answer;
         }
         let denied = answer.denial.is_some();
@@ -67,21 +72,22 @@ impl Admission {
                     admission.judge(&case, &admission.candidates(&case).1, deadline, denied);
                 });
             }
-            None => _ = self.judge_in_time(&case, &later, deadline, size, denied).await,
+            None => {
+                let judge = || self.judge(&case, &later, deadline, denied);
+                self.in_time(&later, deadline, size, judge).await;
+            }
         }
         answer
     }
 
     /// Judges on this thread, or on another if that may block or take long.
-    async fn judge_in_time(
+    async fn in_time<T>(
         &self,
-        case: &Case,
         candidates: &[Candidate<'_>],
         deadline: Instant,
         size: Size,
-        denied: bool,
-    ) -> Answer {
-        let judge = || self.judge(case, candidates, deadline, denied);
+        judge: impl FnOnce() -> T,
+    ) -> T {
         if !size.is_large && !candidates.iter().any(|candidate| candidate.needs.outside) {
             return judge();
         }
@@ -93,15 +99,24 @@ impl Admission {
     /// Leaves the request for the background controller. If that fails, it follows the failure policy.
     async fn hand_over(
         &self,
-        Case { request, route, snapshot, settings }: &Case,
+        case @ Case { request, route, snapshot, settings, .. }: &Case,
         deadline: Instant,
+        size: Size,
     ) -> Option<String> {
         let mut candidates = snapshot.set.select_followers(request);
         candidates.retain(|candidate| self.serves(route, snapshot, request, candidate));
         if candidates.is_empty() {
             return None;
         }
-        let due = self.handover.due(candidates, request, settings, &self.lookups(deadline));
+        let due = self.handover.due(candidates, request, settings, &*self.lookups(case, deadline));
+        if case.caller == Caller::Unknown {
+            // It may be the API server with a token that has just expired.
+            let insists = due.iter().any(|(it, _)| fails_closed(it.policy, &self.flags));
+            return insists.then(|| Caller::REFUSAL.into());
+        }
+        if due.is_empty() || self.is_denied_elsewhere(case, deadline, size).await {
+            return None;
+        }
         let write = async |(_, recording): &(Candidate, Result<Recording, String>)| {
             let writing =
                 self.handover.write(recording.as_ref()?, settings.update_request_threshold);
@@ -121,13 +136,38 @@ impl Admission {
         faults.reduce(|first, _| first)
     }
 
-    fn is_exempt(&self, Case { request, settings, .. }: &Case, deadline: Instant) -> bool {
+    /// Whether another of our webhooks denies a request whose fate the store will not show.
+    async fn is_denied_elsewhere(&self, case: &Case, deadline: Instant, size: Size) -> bool {
+        let Case { request, route, snapshot, settings, .. } = case;
+        if request.sub_resource.is_empty() || request.operation == Operation::Update {
+            return false;
+        }
+        let mut others = snapshot.set.select_for(Rounds::Validating, request);
+        others.retain(|it| {
+            it.policy.settings().admission
+                && it.rule.may_enforce()
+                && !self.serves(route, snapshot, request, it)
+        });
+        let judge = || {
+            let lookups = self.lookups(case, deadline);
+            let sequence = Sequence {
+                fails_closed: &|policy| fails_closed(policy, &self.flags),
+                ..Sequence::new(&*lookups, &settings.engine)
+            };
+            sequence.admit(Rounds::Validating, request, &others).denied
+        };
+        self.in_time(&others, deadline, size, judge).await
+    }
+
+    fn is_exempt(&self, case @ Case { request, settings, .. }: &Case, deadline: Instant) -> bool {
         // Judging our own intermediate objects could make more of them without end.
         let intermediate = request.kind.group == "reports.kyverno.io"
             || request.kind.group == "kyverno.io" && request.kind.kind == "UpdateRequest";
         // If the roles cannot be read, the user is not exempt.
         let by_role = |user| {
-            self.lookups(deadline).roles(user).is_ok_and(|roles| settings.excludes_roles(&roles))
+            self.lookups(case, deadline)
+                .roles(user)
+                .is_ok_and(|roles| settings.excludes_roles(&roles))
         };
         let by_user =
             |user| settings.excludes_user(user) || settings.excludes_any_role() && by_role(user);
@@ -146,8 +186,13 @@ impl Admission {
             && (managed(&request.object) || managed(request.old_object.get()))
     }
 
-    fn lookups(&self, deadline: Instant) -> cluster::Session {
-        self.context.sources.within(deadline.saturating_duration_since(Instant::now()))
+    fn lookups(&self, case: &Case, deadline: Instant) -> Box<dyn Lookups> {
+        let session =
+            self.context.sources.within(deadline.saturating_duration_since(Instant::now()));
+        match case.caller {
+            Caller::ApiServer => Box::new(session),
+            Caller::Unknown => Box::new(Withheld(session)),
+        }
     }
 
     /// The rules that the answer waits for, and those of policies that cannot affect it but would hold it up.
@@ -177,16 +222,14 @@ impl Admission {
         denied: bool,
     ) -> Answer {
         let request = &*case.request;
-        let lookups = self.lookups(deadline);
+        let lookups = self.lookups(case, deadline);
         let sequence = Sequence {
             fails_closed: &|policy| fails_closed(policy, &self.flags),
-            ..Sequence::new(&lookups, &case.settings.engine)
+            ..Sequence::new(&*lookups, &case.settings.engine)
         };
         let start = Instant::now();
         let decision = sequence.admit(case.rounds(), request, candidates);
         let took = start.elapsed();
-        outcomes::count(&decision.mutations, request, took);
-        outcomes::count(&decision.validations, request, took);
 
         // The mutating round has validations only if pinning an image denies the request.
         let told = if decision.validations.is_empty() {
@@ -194,7 +237,11 @@ impl Admission {
         } else {
             &decision.validations
         };
-        self.publish(case, candidates, told, decision.denied || denied);
+        if case.caller == Caller::ApiServer {
+            outcomes::count(&decision.mutations, request, took);
+            outcomes::count(&decision.validations, request, took);
+            self.publish(case, candidates, told, decision.denied || denied);
+        }
         let blocking = || told.iter().filter(|outcome| sequence.blocks(outcome));
         match blocking().next() {
             Some(fault) if fault.rule.action() == Action::Mutate => {

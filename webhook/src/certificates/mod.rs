@@ -15,7 +15,7 @@ use futures::{StreamExt, stream};
 use rustls::{
     ServerConfig,
     pki_types::{PrivateKeyDer, UnixTime, pem::PemObject},
-    server::{ClientHello, ResolvesServerCert},
+    server::{ClientHello, ResolvesServerCert, danger::ClientCertVerifier},
     sign::CertifiedKey,
 };
 use serde_json::{Value, json};
@@ -139,13 +139,13 @@ impl Certificates {
         Ok(Self { secrets, current, authority_name, serving_name, names })
     }
 
-    pub fn acceptor(&self) -> anyhow::Result<TlsAcceptor> {
+    pub fn acceptor(&self, clients: Arc<dyn ClientCertVerifier>) -> anyhow::Result<TlsAcceptor> {
         let config = ServerConfig::builder_with_provider(Arc::new(
             rustls::crypto::aws_lc_rs::default_provider(),
         ));
         let mut config = config
             .with_safe_default_protocol_versions()?
-            .with_no_client_auth()
+            .with_client_cert_verifier(clients)
             .with_cert_resolver(self.current.clone());
         config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         Ok(Arc::new(config).into())

@@ -9,9 +9,13 @@ use serde_json::{Value, json};
 
 use super::{layout::Member, moves::Moves};
 use crate::{
+    callers::Keys,
     flags::{self, Flags},
     route::Phase,
 };
+
+/// The configuration that admits policies, which every installation has.
+pub const FOR_POLICIES: &str = "kyverno-policy-validating-webhook-cfg";
 
 /// One webhook configuration.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +50,7 @@ pub struct Plan<'a> {
     pub catalog: &'a Catalog,
     /// PEM.
     pub bundle: &'a str,
+    pub keys: &'a Keys,
     pub moves: &'a Moves,
     /// Whether one webhook is to serve every policy, since the API server has refused more.
     pub last_resort: bool,
@@ -61,12 +66,10 @@ impl Plan<'_> {
         let guard = |name: &str, path, kinds: Vec<Resource>| self.guard(name, path, &kinds);
         let mut labels = self.settings.labels.clone();
         labels.insert("webhook.kyverno.io/managed-by".into(), "kyverno".into());
-        let configuration = |phase, name, webhooks| Configuration {
-            phase,
-            name,
-            webhooks,
-            labels: labels.clone(),
-            annotations: self.settings.annotations.clone(),
+        let configuration = |phase, name, mut webhooks: Vec<Value>| {
+            webhooks.iter_mut().for_each(|it| _ = self.keys.sign(it));
+            let annotations = self.settings.annotations.clone();
+            Configuration { phase, name, webhooks, labels: labels.clone(), annotations }
         };
         let validating = [
             (
@@ -75,7 +78,7 @@ impl Plan<'_> {
             ),
             ("kanon-pod-validating-webhook-cfg", self.pod_webhooks(members)),
             (
-                "kyverno-policy-validating-webhook-cfg",
+                FOR_POLICIES,
                 guard(
                     "validate-policy.kyverno.svc",
                     "/policyvalidate",

@@ -23,7 +23,6 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-pub use self::trials::{Trial, try_conditions};
 use self::{
     desired::Plan,
     layout::Member,
@@ -32,8 +31,14 @@ use self::{
     trials::Trials,
     writer::Writer,
 };
-use crate::{certificates::Certificates, flags::Flags, route::Phase};
+pub use self::{
+    desired::{FOR_POLICIES, resource},
+    trials::{Trial, try_conditions},
+};
+use crate::{callers::Keys, certificates::Certificates, flags::Flags, route::Phase};
 
+/// Selects the configurations.
+pub const OURS: &str = "webhook.kyverno.io/managed-by=kyverno";
 /// The API server reads its webhook configurations through a watch of its own, a moment after they are written.
 const SETTLE: Duration = Duration::from_millis(100);
 /// How long an authority stays trusted after it has left the Secrets, for replicas that are slow to reload.
@@ -67,17 +72,13 @@ pub async fn maintain(
     flags: &Flags,
     mut policies: Policies,
     certificates: &Certificates,
+    mut keys: watch::Receiver<Keys>,
     registered: watch::Sender<Option<Registered>>,
 ) {
     let (mut secrets, mut catalogs, mut settings) =
         (certificates.subscribe().await, context.discovery.subscribe(), context.settings.clone());
-    let watches = [Phase::Mutate, Phase::Validate].map(|phase| {
-        context
-            .client
-            .query(&desired::resource(phase))
-            .labels("webhook.kyverno.io/managed-by=kyverno")
-            .watch()
-    });
+    let watches = [Phase::Mutate, Phase::Validate]
+        .map(|phase| context.client.query(&desired::resource(phase)).labels(OURS).watch());
     let mut stored = stream::select_all(watches);
     let (mut writer, mut natives) = (Writer::new(context), Natives::new(context, flags));
     let mut exported = natives.watch();
@@ -105,7 +106,9 @@ pub async fn maintain(
             });
             let members: Vec<_> = members.collect();
             let bundle = trusted.concat();
+            let signer = keys.borrow_and_update().clone();
             let plan = Plan {
+                keys: &signer,
                 flags,
                 namespace: &context.namespace,
                 settings: &current.webhooks,
@@ -156,6 +159,7 @@ pub async fn maintain(
             Ok(()) = catalogs.changed() => {}
             Ok(()) = settings.changed() => {}
             Ok(()) = secrets.changed() => {}
+            Ok(()) = keys.changed() => {}
             Some(change) = stored.next() => writer.observe(change),
             Some(change) = exported.next() => natives.observe(change),
             () = sleep(wait) => {}

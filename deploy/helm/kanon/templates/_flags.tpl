@@ -48,6 +48,12 @@ tlsKeyAlgorithm: {{ $c.tlsKeyAlgorithm }}
 {{- end }}
 servicePort: {{ $c.service.port }}
 webhookServerPort: {{ $c.webhookServer.port }}
+{{- with $c.clientCertificate }}
+{{- if ne (empty .caBundle) (empty .names) }}
+{{- fail "admissionController.clientCertificate needs both caBundle and names" }}
+{{- end }}
+{{- include "kanon.given" (dict "clientCABundle" .caBundle "clientNames" (join "," .names)) }}
+{{- end }}
 {{- range $role := list "background" "cleanup" "reports" }}
 {{- $other := index $values (print $role "Controller") }}
 {{- if $other.enabled }}

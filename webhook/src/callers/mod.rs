@@ -1,0 +1,187 @@
+//! Tells the API server from whoever else reaches the port.
+//!
+//! It is known by a token in the webhook's path, or by a client certificate where it presents one.
+
+mod certificate;
+mod keys;
+mod rotation;
+
+use std::{sync::Arc, time::Duration};
+
+use cluster::{
+    Context, Error, Resource,
+    watch::{Backoff, Change},
+};
+use futures::StreamExt;
+use rustls::pki_types::CertificateDer;
+use tokio::{
+    sync::{Notify, watch},
+    time::sleep,
+};
+
+use self::keys::UNSIGNED;
+pub use self::{
+    certificate::verifier,
+    keys::{Keys, split},
+};
+use crate::flags::Flags;
+
+/// The longest life of a token, for failed calls that no replica has seen.
+const PERIOD: Duration = Duration::from_secs(600);
+/// The least time between two rotations. Each makes the API server open new connections.
+const PAUSE: Duration = Duration::from_secs(20);
+/// How long a new replica lets the API server read the new tokens, before it refuses the old ones.
+const SETTLE: Duration = Duration::from_millis(500);
+/// How long a leader leaves the paths as it found them. Replicas of the release before may still
+/// be serving, and do not know a path with a token.
+const ROLLOUT: Duration = Duration::from_secs(120);
+
+/// Who posted a review.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Caller {
+    ApiServer,
+    /// It gets the verdicts that follow from the review alone, and causes nothing.
+    Unknown,
+}
+
+impl Caller {
+    /// Why an unknown caller is refused something.
+    pub const REFUSAL: &str = "the webhook cannot tell that its caller is the API server; try \
+        again, or give a copied webhook configuration a token of its own";
+}
+
+pub struct Callers {
+    context: Context,
+    flags: Arc<Flags>,
+    keys: watch::Sender<Keys>,
+    /// The epoch that this replica began. Calls may have failed while it was down.
+    since: u64,
+    exposed: Notify,
+}
+
+impl Callers {
+    /// Begins a new epoch. Returns `None` on shutdown.
+    pub async fn start(context: &Context, flags: Arc<Flags>) -> Option<Self> {
+        let begin = async || {
+            let is_unsigned =
+                flags.client_ca_bundle.is_some() || rotation::finds_unsigned(context).await?;
+            let change = if is_unsigned { rotation::unsign } else { rotation::advance };
+            rotation::edit(context, &Keys::random(), change).await
+        };
+        let keys = context.shutdown.run_until_cancelled(persist(begin)).await?;
+        let signing = persist(async || rotation::sign_stored(context, &keys).await);
+        if context.shutdown.run_until_cancelled(signing).await? {
+            sleep(SETTLE).await;
+        }
+        Some(Self {
+            context: context.clone(),
+            flags,
+            since: keys.epoch,
+            keys: watch::Sender::new(keys),
+            exposed: Notify::new(),
+        })
+    }
+
+    pub fn subscribe(&self) -> watch::Receiver<Keys> {
+        self.keys.subscribe()
+    }
+
+    /// Who is at the other end of a connection. The handshake has verified the chain.
+    pub fn of_connection(&self, chain: Option<&[CertificateDer<'_>]>) -> Caller {
+        match chain.and_then(<[_]>::first) {
+            Some(leaf) if certificate::is_for(leaf, &self.flags.client_names) => Caller::ApiServer,
+            _ => Caller::Unknown,
+        }
+    }
+
+    pub fn of_request(&self, connection: Caller, token: Option<&str>, path: &str) -> Caller {
+        let keys = self.keys.borrow();
+        // The Secret has started over if its epoch is behind ours.
+        let since = self.since.min(keys.epoch);
+        let is_known = self.takes_tokens() && keys.has_issued(token, path, since)
+            || token.is_some_and(|it| keys.is_fixed(it));
+        if is_known { Caller::ApiServer } else { connection }
+    }
+
+    /// Notes that a call may have failed, and its token been quoted.
+    pub fn expose(&self) {
+        self.exposed.notify_one();
+    }
+
+    /// Follows the Secret and replaces the tokens, for ever.
+    pub async fn maintain(&self) {
+        let secrets = self.context.client.query(&Resource::secrets());
+        let changes = secrets.namespace(&self.context.namespace).named(rotation::SECRET).watch();
+        let following = changes.for_each(async |change| {
+            if let Change::Applied(secret) = change
+                && let Some(keys) = Keys::read(&secret)
+            {
+                self.keys.send_replace(keys);
+            }
+        });
+        tokio::join!(following, self.rotate());
+    }
+
+    /// The leader's part: the first tokens after an upgrade.
+    pub async fn introduce(&self) {
+        let mut keys = self.subscribe();
+        while self.takes_tokens() && keys.wait_for(|it| it.epoch == UNSIGNED).await.is_ok() {
+            sleep(ROLLOUT).await;
+            self.renew().await;
+        }
+    }
+
+    fn takes_tokens(&self) -> bool {
+        self.flags.client_ca_bundle.is_none()
+    }
+
+    fn current(&self) -> Keys {
+        self.keys.borrow().clone()
+    }
+
+    async fn rotate(&self) {
+        self.retire().await;
+        let mut keys = self.subscribe();
+        loop {
+            let epoch = self.current().epoch;
+            tokio::select! {
+                // Another replica's rotation counts for the period.
+                true = async { keys.wait_for(|it| it.epoch != epoch).await.is_ok() } => continue,
+                () = sleep(PERIOD.mul_f64(rand::random_range(0.9..1.0))) => {}
+                () = self.exposed.notified() => {}
+            }
+            if epoch != UNSIGNED {
+                tokio::join!(self.renew(), sleep(PAUSE));
+            }
+        }
+    }
+
+    async fn renew(&self) {
+        let advance =
+            async || rotation::edit(&self.context, &self.current(), rotation::advance).await;
+        self.keys.send_replace(persist(advance).await);
+        self.retire().await;
+    }
+
+    async fn retire(&self) {
+        let keys = self.current();
+        if keys.oldest < keys.epoch {
+            persist(async || rotation::retire(&self.context, &self.current()).await).await;
+        }
+    }
+}
+
+async fn persist<T>(step: impl AsyncFn() -> Result<T, Error>) -> T {
+    let mut backoff = Backoff::default();
+    loop {
+        match step().await {
+            Ok(done) => return done,
+            // Another replica wrote first.
+            Err(error) if error.code() == 409 => {}
+            Err(error) => {
+                tracing::warn!(%error, "cannot replace the tokens in the webhooks' paths")
+            }
+        }
+        backoff.wait().await;
+    }
+}

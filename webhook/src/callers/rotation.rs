@@ -1,0 +1,87 @@
+//! Replaces the tokens. Any replica may, so that none stays valid for want of a leader.
+//!
+//! An API server that cannot call a webhook quotes its URL to the requester. So a token is replaced
+//! whenever a call may have failed, in three steps: a new epoch, its tokens in the configurations,
+//! and, once every API server has read those, the end of the earlier epochs.
+
+use std::time::Duration;
+
+use cluster::{Context, Error, Resource, object};
+use futures::TryStreamExt;
+use policy_model::document::overlay;
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use super::keys::{self, Keys, UNSIGNED};
+use crate::{registration, route::Phase};
+
+pub const SECRET: &str = "kanon-webhook-callers";
+/// The time that the API servers' watches are given.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// Changes the stored keys, or `known` if the Secret has lost them.
+pub async fn edit(
+    context: &Context,
+    known: &Keys,
+    change: impl Fn(&mut Keys),
+) -> Result<Keys, Error> {
+    let path = |name| Resource::secrets().path(&context.namespace, name);
+    let stored = context.client.find(&path(SECRET)).await?;
+    let mut keys = stored.as_ref().and_then(Keys::read).unwrap_or_else(|| known.clone());
+    change(&mut keys);
+    let mut secret = stored.clone().unwrap_or_else(|| json!({ "metadata": { "name": SECRET } }));
+    overlay(&mut secret, &json!({ "data": keys.data() }));
+    match stored {
+        Some(stored) if stored == secret => {}
+        Some(_) => drop(context.client.replace(&path(SECRET), &secret).await?),
+        None => drop(context.client.create(&path(""), &secret).await?),
+    }
+    Ok(keys)
+}
+
+pub fn advance(keys: &mut Keys) {
+    keys.epoch = keys.epoch.saturating_add(1);
+}
+
+pub fn unsign(keys: &mut Keys) {
+    (keys.epoch, keys.oldest) = (UNSIGNED, UNSIGNED);
+}
+
+/// Whether the configurations are those of Kyverno, or of a webhook that hands out no tokens.
+pub async fn finds_unsigned(context: &Context) -> Result<bool, Error> {
+    let path = registration::resource(Phase::Validate).path("", registration::FOR_POLICIES);
+    let stored = context.client.find(&path).await?.unwrap_or_default();
+    Ok(object::items(&stored, "/webhooks").iter().any(keys::is_unsigned))
+}
+
+/// Puts the current tokens into the stored configurations. Returns whether one lacked them.
+pub async fn sign_stored(context: &Context, keys: &Keys) -> Result<bool, Error> {
+    let mut wrote = false;
+    for resource in [Phase::Validate, Phase::Mutate].map(registration::resource) {
+        let mut stored = context.client.query(&resource).labels(registration::OURS).list();
+        while let Some(mut configuration) = stored.try_next().await? {
+            let webhooks = configuration.get_mut("webhooks").and_then(Value::as_array_mut);
+            let signed = webhooks.into_iter().flatten().map(|it| keys.sign(it));
+            if signed.filter(|changed| *changed).count() > 0 {
+                let path = resource.path("", object::name(&configuration));
+                context.client.replace(&path, &configuration).await?;
+                wrote = true;
+            }
+        }
+    }
+    Ok(wrote)
+}
+
+/// Ends the epochs before that of `keys`, once no configuration has had their tokens for a while.
+pub async fn retire(context: &Context, keys: &Keys) -> Result<(), Error> {
+    // The leader writes the new tokens at once, and is left to do so first.
+    sleep(GRACE / 5).await;
+    sign_stored(context, keys).await?;
+    sleep(GRACE).await;
+    if sign_stored(context, keys).await? {
+        return Err(Error::Transport("another controller puts old tokens back".into()));
+    }
+    // Another replica may have found the paths unsigned meanwhile.
+    let end = |stored: &mut Keys| stored.oldest = stored.oldest.max(keys.epoch).min(stored.epoch);
+    edit(context, keys, end).await.map(drop)
+}
