@@ -20,12 +20,13 @@ use crate::{
 
 type Check = fn(&Installation, &mut Findings) -> Result<()>;
 
-const CHECKS: [(&str, Check); 8] = [
+const CHECKS: [(&str, Check); 9] = [
     ("controllers", controllers::check_running),
     ("webhooks", webhooks::check),
     ("certificates", certificates::check),
     ("permissions", controllers::check_permissions),
     ("permissions", policies::check_permissions),
+    ("authors", policies::check_authors),
     ("policies", policies::check_status),
     ("orphans", orphans::check),
     ("differences", policies::check_differences),

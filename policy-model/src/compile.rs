@@ -10,7 +10,10 @@ pub(crate) mod stored;
 
 use serde_json::{Map, Value};
 
-pub(crate) use self::compiler::{Compiler, Use};
+pub(crate) use self::{
+    autogen::ANNOTATION as AUTOGEN_CONTROLLERS,
+    compiler::{Compiler, Use},
+};
 use crate::{Gvk, Invalid, Policy, PolicyKind, policy::Compiled, policy_kind::Form};
 
 pub(crate) fn policy(document: &Value) -> Result<Compiled, Invalid> {
@@ -48,6 +51,7 @@ fn compile(
         Form::Exception | Form::CelException => Err(unknown()),
     })?;
     policy.conditions = compiler.conditions;
+    policy.declared = compiler.declared;
     Ok(Compiled { policy, uses: compiler.uses, warnings: compiler.warnings })
 }
 

@@ -6,7 +6,7 @@ use expr::{Error, FilledQuery, JsonTemplate, Marks, Query, Template, Val};
 use serde_json::{Map, Value};
 
 use crate::{
-    ApiCall, Invalid, LookupError, ServiceCall, Step,
+    ApiCall, Invalid, LookupError, Right, ServiceCall, Step,
     compile::Compiler,
     document::GoText,
     image_call::{ImageFault, Login},
@@ -96,6 +96,7 @@ impl Binding {
             }),
             (None, Some(map), None, None, None) => c.at("configMap", |c| {
                 let name = c.required_text("name", Some(&map.name))?;
+                c.declare_right(Some(Right::new("get", "", "configmaps", &map.name)));
                 let namespace = c.text("namespace", map.namespace.as_deref())?;
                 Ok(bind(Source::ConfigMap { namespace, name }, None, None))
             }),
@@ -251,7 +252,10 @@ impl Source {
         let body = (call.method == Some(api::Method::Post)).then_some(Value::Object(fields));
         let body = c.optional("data", body.as_ref(), Compiler::json)?;
         match (call.url_path.as_deref().filter(|path| !path.is_empty()), &call.service) {
-            (Some(path), None) => Ok(Self::Api { path: c.text("urlPath", Some(path))?, body }),
+            (Some(path), None) => {
+                c.declare_right(Right::of_call(path, body.is_some()));
+                Ok(Self::Api { path: c.text("urlPath", Some(path))?, body })
+            }
             (None, Some(service)) => c.at("service", |c| {
                 Ok(Self::Service {
                     url: c.required_text("url", Some(&service.url))?,
@@ -305,6 +309,9 @@ impl Source {
                     .and_then(|()| {
                         [namespace, &name].into_iter().try_for_each(tenancy::check_segment)
                     })
+                    .and_then(|()| {
+                        scope.view.check_right(|| Right::new("get", "", "configmaps", &name))
+                    })
                     .map_err(LookupError::Failed)
                     .and_then(|()| lookups.config_map(namespace, &name))
                     .map_err(failed(format!(
@@ -314,6 +321,7 @@ impl Source {
             Self::Api { path, body } => {
                 let (path, body) = (address(path)?, body.as_ref().map(json).transpose()?);
                 tenancy::check_path(policy, &path)
+                    .and_then(|()| scope.view.check_call(&path, body.as_deref()))
                     .map_err(LookupError::Failed)
                     .and_then(|()| {
                         lookups.api_call(&ApiCall { path: &path, body: body.as_deref() })

@@ -311,6 +311,13 @@ impl<'r> Evaluation<'r> {
                 return Some(candidate.outcome(Finding::error("failed to match the rule", error)));
             }
         }
+        match self.is_for_author(candidate) {
+            Ok(true) => {}
+            Ok(false) => return None,
+            Err(cause) => {
+                return Some(candidate.outcome(Finding::error("failed to match the rule", cause)));
+            }
+        }
         view.as_created = self.is_for_creation_alone(candidate, object);
         let local = if rule.deletion().is_some() { Local::Target(object) } else { Local::Nothing };
         let outer = view.scope().enter(local, &[]);

@@ -75,6 +75,7 @@ impl Wanted {
     ) -> Result<(), String> {
         tenancy::check_objects(view.candidate.policy, kind, namespace, name)?;
         let object = identified(content, kind, namespace, name)?;
+        view.check_generated(kind, name, &object)?;
         let is_its_source =
             |it: &ObjectRef| (&*it.namespace, &*it.name) == (metadata(&object, "namespace"), name);
         if !source.as_ref().is_some_and(is_its_source) {
@@ -248,6 +249,10 @@ impl Recipe {
         let recipe = Self { namespace, content };
         c.needs.outside |= recipe.source_namespace().is_some();
         recipe.declare_accesses(c);
+        let contents = recipe.kinds().into_iter().zip(&source.data);
+        c.declare_need(|it| {
+            it.contents.extend(contents.map(|(kinds, data)| (kinds, data.clone())))
+        });
         Ok(recipe)
     }
 

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde_json::Value;
 
 use crate::{
-    KindSelector, OpenApi, Policy, Rule, Served, UserInfo,
+    KindSelector, OpenApi, Policy, Right, Rule, Served, UserInfo,
     image_call::{ImageCall, ImageFault},
 };
 
@@ -123,6 +123,16 @@ pub trait Lookups {
     /// The API server's reply.
     fn api_call(&self, _call: &ApiCall<'_>) -> Result<Value, LookupError> {
         Err(LookupError::Unavailable("an API call"))
+    }
+
+    /// Those of the rights that a user does not have in a namespace.
+    fn lacking(
+        &self,
+        _user: &UserInfo,
+        _namespace: &str,
+        _rights: &[Right],
+    ) -> Result<Vec<Right>, LookupError> {
+        Err(LookupError::Unavailable("a user's rights"))
     }
 
     /// A service's reply.

@@ -106,7 +106,11 @@ impl Mutate {
         object: &Value,
     ) -> (Finding<'static>, Option<Value>) {
         let mut mutated = object.clone();
-        match self.apply(admitted, &mut mutated) {
+        let applied = self.apply(admitted, &mut mutated).and_then(|()| {
+            let permitted = admitted.scope.view.check_mutated(object, &mutated);
+            permitted.map_err(|cause| Finding::error("failed to mutate", cause))
+        });
+        match applied {
             Err(stopped) => (stopped, None),
             Ok(()) if matches!(self, Self::Steps(_)) => {
                 (Finding::pass("success"), Some(mutated).filter(|it| it != object))

@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use serde_json::{Map, Value};
 
 use crate::{
-    PolicyKind, Rule,
+    Author, PolicyKind, Rule,
+    author::Declared,
     compile::{self, Use},
     document::{self, ObjectRef},
 };
@@ -77,6 +78,8 @@ pub struct Policy {
     pub(crate) settings: Settings,
     pub(crate) rules: Vec<Rule>,
     pub(crate) conditions: Vec<Arc<str>>,
+    pub(crate) declared: Declared,
+    pub(crate) author: Option<Box<Author>>,
     pub(crate) fault: Option<Invalid>,
 }
 
@@ -141,6 +144,10 @@ impl Policy {
             settings: Settings::default(),
             rules: Vec::new(),
             conditions: Vec::new(),
+            declared: Declared::default(),
+            author: crate::object::annotation(document, Author::ANNOTATION)
+                .filter(|_| kind.namespaced)
+                .map(|record| Author::read(record).into()),
             fault: None,
         }
     }
@@ -163,6 +170,11 @@ impl Policy {
     /// The only namespace that it applies to, if it is namespaced.
     pub fn namespace(&self) -> Option<&str> {
         self.kind.namespaced.then_some(&self.reference.namespace)
+    }
+
+    /// `None` if it is cluster-wide, or was stored before authors were checked.
+    pub fn author(&self) -> Option<&Author> {
+        self.author.as_deref()
     }
 
     /// `name` or `namespace/name`, as reports and exceptions name it.

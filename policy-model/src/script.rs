@@ -16,7 +16,7 @@ use serde_json::Value;
 pub(crate) use self::{host::Effects, params::Params};
 use self::{host::Host, root::Root};
 use crate::{
-    Invalid,
+    Access, Invalid,
     compile::Compiler,
     evaluation::Admitted,
     verify::{Registry, Scripted},
@@ -53,6 +53,8 @@ pub(crate) trait Library {
 /// Compiles the expressions of one rule.
 pub(crate) struct Scribe {
     env: Env,
+    /// Of a namespaced policy, whose look-ups are declared.
+    outliner: Option<Outliner>,
     pub script: Script,
 }
 
@@ -70,7 +72,14 @@ impl Scribe {
             Ok(c.field())
         })?;
         let variables = env.variables().clone();
-        Ok(Self { script: Script { variables, variable_fields, ..Script::default() }, env })
+        let outliner = c.namespaced.then(|| Outliner::new(&variables));
+        let read = outliner.iter().flat_map(Outliner::read);
+        c.declare_need(|it| it.reads.extend(read.filter_map(Access::source_of)));
+        Ok(Self {
+            script: Script { variables, variable_fields, ..Script::default() },
+            env,
+            outliner,
+        })
     }
 
     pub fn program(
@@ -83,6 +92,8 @@ impl Scribe {
         let program =
             c.at(field, |c| self.env.compile(source, expect).map_err(|error| c.invalid(error)))?;
         c.read_program(&program);
+        let read = self.outliner.iter().flat_map(|it| it.outline(&program).read);
+        c.declare_need(|it| it.reads.extend(read.filter_map(|it| Access::source_of(&it))));
         Ok(program)
     }
 

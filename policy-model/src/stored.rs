@@ -4,7 +4,7 @@ use expr::wildcard;
 use serde_json::Value;
 
 use crate::{
-    Gvk, KindSelector, LookupError, ObjectRef, Served,
+    Gvk, KindSelector, LookupError, ObjectRef, Right, Served,
     document::{self, metadata},
     scope::View,
     selector::Selector,
@@ -82,6 +82,7 @@ pub(crate) fn get(
     name: &str,
 ) -> Result<Option<Value>, String> {
     tenancy::check_objects(view.candidate.policy, kind, namespace, name)?;
+    view.check_right(|| Right::on("get", kind, name))?;
     let namespace = if kind.namespaced { namespace } else { "" };
     let found =
         view.evaluation.lookups.get(kind, namespace, name).map_err(|it| failed(view, it))?;
@@ -100,6 +101,7 @@ pub(crate) fn search(
     let within = if wildcard::contains_wildcard(namespace) { "" } else { namespace };
     tenancy::check_objects(view.candidate.policy, kind, within, "")?;
     let parent = kind.parent();
+    view.check_right(|| Right::on("list", &parent, ""))?;
     let hint = selector.map(Selector::hint).unwrap_or_default();
     let mut found =
         view.evaluation.lookups.list(&parent, within, &hint).map_err(|it| failed(view, it))?;

@@ -5,7 +5,7 @@ use cluster::{
     object,
     permissions::{Accounts, Checker, Lack},
 };
-use policy_model::{Exception, Necessity, NoLookups, ObjectRef, Policy, PolicySet};
+use policy_model::{Exception, Necessity, NoLookups, ObjectRef, Policy, PolicySet, Right, Served};
 use serde_json::Value;
 
 use super::Findings;
@@ -40,6 +40,27 @@ pub fn check_permissions(installation: &Installation, findings: &mut Findings) -
                 );
             }
         }
+    }
+    Ok(())
+}
+
+/// Namespaced policies that were stored before authors were checked.
+pub fn check_authors(installation: &Installation, findings: &mut Findings) -> Result<()> {
+    let catalog = installation.cluster.discovery.current();
+    let served = |kinds: &_| catalog.select(kinds).map(Served::from).collect();
+    for policy in installation.policies.iter().filter_map(|it| Policy::compile_stored(it).ok()) {
+        if policy.namespace().is_none() || policy.author().is_some() {
+            continue;
+        }
+        let rights: Vec<_> = policy.rights(&served).iter().map(Right::to_string).collect();
+        findings.note(
+            format_args!(
+                "{} has no checked author, and acts with the controllers' rights in its namespace. It uses: {}",
+                policy.reference(),
+                if rights.is_empty() { "none that its text spells out".into() } else { rights.join(", ") },
+            ),
+            "See that its owner should have these. The next edit of its spec is checked.",
+        );
     }
     Ok(())
 }

@@ -8,11 +8,12 @@ mod service;
 
 use std::{sync::Arc, time::Duration};
 
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use http::Method;
 use images::Images;
 use policy_model::{
-    ApiCall, KindSelector, LookupError, Lookups, OpenApi, Roles, Served, ServiceCall, UserInfo,
+    ApiCall, KindSelector, LookupError, Lookups, OpenApi, Right, Roles, Served, ServiceCall,
+    UserInfo,
     image_call::{ImageCall, ImageFault},
 };
 use serde_json::Value;
@@ -21,7 +22,7 @@ use tokio::{runtime::Handle, time::Instant};
 pub use self::global::GlobalContext;
 use self::{cache::Cache, roles::Bindings, service::Services};
 use crate::{
-    Client, Discovery, Error, Resource,
+    Access, Client, Discovery, Error, Resource,
     client::JSON,
     flags::{self, Posts},
     object,
@@ -29,6 +30,9 @@ use crate::{
 
 /// Kubernetes' largest OpenAPI document has 2 MB.
 const MAX_OPEN_API: usize = 16 << 20;
+
+const REVIEWS_AT_ONCE: usize = 16;
+const REVIEWS_PER_SECOND: u32 = 1000;
 
 /// Where outside data comes from. Each cache starts on its first use, so an unused one costs nothing.
 #[derive(Clone)]
@@ -43,6 +47,8 @@ struct Shared {
     bindings: Bindings,
     global: global::Entries,
     images: Images,
+    /// With a rate limit of its own, since tenants decide how many there are.
+    reviews: Client,
 }
 
 impl Sources {
@@ -79,6 +85,7 @@ impl Sources {
                 flags.max_global_context_entries,
             ),
             images: Images::new(flags.images.clone(), Some(pull_secrets(client))),
+            reviews: client.paced(REVIEWS_PER_SECOND.into(), REVIEWS_PER_SECOND),
             calls,
         })))
     }
@@ -220,6 +227,26 @@ impl Lookups for Session {
 
     fn api_call(&self, call: &ApiCall<'_>) -> Result<Value, LookupError> {
         self.wait(self.sources.calls.api(call))
+    }
+
+    fn lacking(
+        &self,
+        user: &UserInfo,
+        namespace: &str,
+        rights: &[Right],
+    ) -> Result<Vec<Right>, LookupError> {
+        let lacks = async |right: &Right| {
+            let Right { verb, group, resource, name, cluster_wide } = right;
+            let resource = &Resource {
+                group: group.clone(),
+                ..Resource::new("*", "", resource, !cluster_wide)
+            };
+            let access = Access { verb, resource, namespace, name };
+            let allowed = self.sources.reviews.allows_user(user, access).await?;
+            Ok::<_, Error>((!allowed).then(|| right.clone()))
+        };
+        let answers = stream::iter(rights).map(lacks).buffered(REVIEWS_AT_ONCE);
+        self.wait(answers.try_filter_map(async |lack| Ok(lack)).try_collect())
     }
 
     fn service_call(&self, call: &ServiceCall<'_>) -> Result<Value, LookupError> {

@@ -35,3 +35,4 @@ mod same_verdict;
 mod subresource_targets;
 mod takeover;
 mod telemetry;
+mod trust;

@@ -6,7 +6,7 @@ use super::cel::autogen::move_expressions;
 use crate::{KindSelector, images::pod_template};
 
 /// Names the controllers to derive rules for, or `none`.
-pub(super) const ANNOTATION: &str = "pod-policies.kyverno.io/autogen-controllers";
+pub(crate) const ANNOTATION: &str = "pod-policies.kyverno.io/autogen-controllers";
 
 const CRON_JOB: &str = "batch/v1/CronJob";
 const CONTROLLERS: [&str; 6] = [

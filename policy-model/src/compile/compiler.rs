@@ -7,7 +7,8 @@ use expr::{JmesPath, JsonTemplate, Query, Reference, Template};
 use serde_json::Value;
 
 use crate::{
-    Access, Invalid, KindSelector, Needs,
+    Access, Invalid, KindSelector, Needs, Right,
+    author::Declared,
     excerpt::Paths,
     prepared::{Prepare, Prepared},
     selector::Selector,
@@ -31,6 +32,8 @@ pub(crate) struct Compiler {
     pub sources: Vec<Access>,
     /// Whether the policy is confined to a namespace.
     pub namespaced: bool,
+    /// Of a namespaced policy.
+    pub declared: Declared,
     /// Whether any CEL so far reads `request` or `oldObject`.
     pub reads_request: bool,
     /// Whether CEL in the rule at hand reads `object`.
@@ -63,6 +66,18 @@ impl Compiler {
     /// One for the same policy, whose warnings go unheard.
     pub fn fresh(&self) -> Self {
         Self::new(self.namespaced)
+    }
+
+    /// Notes what a namespaced policy will need of its author.
+    pub fn declare_need(&mut self, note: impl FnOnce(&mut Declared)) {
+        if self.namespaced {
+            note(&mut self.declared);
+        }
+    }
+
+    /// The same for one right, as far as no variable decides it.
+    pub fn declare_right(&mut self, right: Option<Right>) {
+        self.declare_need(|it| it.rights.extend(right.and_then(Right::without_variables)));
     }
 
     /// The path of the field at hand.

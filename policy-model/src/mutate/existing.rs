@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Mutate, Selected, Steps};
 use crate::{
-    Access, Invalid, KindSelector, Necessity, Policy, Served, Target,
+    Access, Invalid, KindSelector, Necessity, Policy, Right, Served, Target,
     access::{Role, Search},
     compile::Compiler,
     conditions::Conditions,
@@ -97,7 +97,11 @@ impl MutateExisting {
                 Vec::new()
             });
             for (kind, object) in found {
-                let (mut finding, mutated) = self.run_on(admitted, targets, &object);
+                let right = || Right::on("update", &kind, crate::object::name(&object));
+                let (mut finding, mutated) = match admitted.scope.view.check_right(right) {
+                    Ok(()) => self.run_on(admitted, targets, &object),
+                    Err(cause) => (Finding::error("failed to mutate", cause), None),
+                };
                 let patched = mutated.as_ref().map(|it| crate::ObjectRef::of(it).in_report());
                 finding.properties.extend(patched.map(|it| ("patched-target".into(), it)));
                 report(finding, Some(Target { kind, object, mutated }));

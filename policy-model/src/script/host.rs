@@ -103,6 +103,7 @@ impl<'a> Host<'a> {
             }
             (None, None) => return Err("there is no user to check the permissions of".into()),
         };
+        self.view.check_review(&spec)?;
         crate::document::overlay(&mut spec, &who);
         let review = self
             .post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &json!({ "spec": spec }))?;
@@ -139,7 +140,9 @@ impl Host<'_> {
                 tenancy::check_objects(policy, &kind, namespace, "")?;
                 let root = if kind.gvk.group.is_empty() { "api" } else { "apis" };
                 let scope = if kind.namespaced { format!("namespaces/{namespace}/") } else { String::new() };
-                self.post(&format!("/{root}/{}/{scope}{}", kind.gvk.api_version(), kind.plural), body)
+                let path = format!("/{root}/{}/{scope}{}", kind.gvk.api_version(), kind.plural);
+                self.view.check_call(&path, Some(body))?;
+                self.post(&path, body)
             }
             Call::Plural { api_version, kind } => {
                 Ok(stored::resolve_one(self.view, &KindSelector::of(api_version, kind), true)?.plural.into())

@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use crate::{Invalid, KindSelector, compile::Compiler, scope::View, selector::Selector, stored};
+use crate::{
+    Access, Invalid, KindSelector, Necessity, access::Role, compile::Compiler, matching::Place,
+    scope::View, selector::Selector, stored,
+};
 
 #[derive(Debug)]
 pub(crate) struct Params {
@@ -26,11 +29,17 @@ impl Params {
             if name.is_empty() == reference.selector.is_none() {
                 return Err(c.invalid("exactly one of name and selector is required"));
             }
+            let kinds = KindSelector::of(
+                kind.api_version.as_deref().unwrap_or_default(),
+                kind.kind.as_deref().unwrap_or_default(),
+            );
+            c.declare_need(|it| {
+                let (listed, name) = (name.is_empty(), Some(name.clone()));
+                let place = Place { kinds: kinds.clone(), namespace: None, name };
+                it.reads.push(Access::at(place, Role::Source { listed }, Necessity::Certain));
+            });
             Ok(Self {
-                kinds: KindSelector::of(
-                    kind.api_version.as_deref().unwrap_or_default(),
-                    kind.kind.as_deref().unwrap_or_default(),
-                ),
+                kinds,
                 namespace: reference.namespace.clone().unwrap_or_default(),
                 name,
                 selector: c.selector("selector", reference.selector.as_ref())?,

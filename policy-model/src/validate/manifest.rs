@@ -198,6 +198,7 @@ fn dry_run(scope: &Scope<'_>, signed: &Value, namespace: &str) -> Result<Value, 
     let root = if gvk.group.is_empty() { "api" } else { "apis" };
     let within = if kind.namespaced { format!("namespaces/{namespace}/") } else { String::new() };
     let path = format!("/{root}/{}/{within}{}?dryRun=All", gvk.api_version(), kind.plural);
+    scope.view.check_call(&path, Some(&body))?;
     scope
         .view
         .evaluation

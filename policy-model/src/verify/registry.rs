@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::attestors::{SECRET, check_key};
 use crate::{
-    Invalid, KindSelector,
+    Invalid, KindSelector, Right,
     compile::Compiler,
     document::{at, text_at},
     image_call::{Anchor, Detached, ImageCall, ImageFault, Login, Question, Signer},
@@ -52,10 +52,17 @@ impl Login {
         }
     }
 
+    pub(crate) fn declare(&self, c: &mut Compiler) {
+        for (_, name) in &self.secrets {
+            c.declare_right(Some(Right::new("get", "", "secrets", name)));
+        }
+    }
+
     pub(crate) fn compile(
         c: &mut Compiler,
         source: Option<&api::RegistryCredentials>,
     ) -> Result<Prepared<Self>, Invalid> {
+        source.map(Self::of).inspect(|login| login.declare(c));
         c.at("imageRegistryCredentials", |c| {
             let template = c.json(&json!(source.cloned().unwrap_or_default()))?;
             Prepared::new(template).map_err(|cause| c.invalid(cause))
@@ -91,6 +98,7 @@ impl<'a> Registry<'a> {
                 policy.namespace().filter(|_| namespace.is_empty()).unwrap_or(namespace);
             (tenancy::check_namespace(policy, namespace))
                 .and_then(|()| [namespace, name].into_iter().try_for_each(tenancy::check_segment))
+                .and_then(|()| self.view.check_right(|| Right::new("get", "", "secrets", name)))
                 .map_err(ImageFault::Denied)?;
             self.login.secrets.extend((!name.is_empty()).then(|| (namespace.into(), name.clone())));
         }

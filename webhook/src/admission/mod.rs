@@ -2,6 +2,7 @@
 
 mod answer;
 mod audits;
+mod authors;
 mod backlog;
 mod denial;
 mod diagnostics;
@@ -49,6 +50,7 @@ const VERIFYING: usize = 256;
 #[derive(Clone, Debug)]
 pub enum Endpoint {
     Resources(Route),
+    Authors,
     Policies,
     Exceptions,
     GlobalContext,
@@ -62,7 +64,8 @@ impl Endpoint {
             "/policyvalidate" => Self::Policies,
             "/exceptionvalidate" | "/celexception/validate" => Self::Exceptions,
             "/globalcontextvalidate" => Self::GlobalContext,
-            "/policymutate" | "/verifymutate" => Self::Idle,
+            "/policymutate" => Self::Authors,
+            "/verifymutate" => Self::Idle,
             _ => Self::Resources(Route::parse(path)?),
         })
     }
@@ -79,7 +82,8 @@ impl Endpoint {
             Self::Policies => "/policyvalidate",
             Self::Exceptions => "/exceptionvalidate",
             Self::GlobalContext => "/globalcontextvalidate",
-            Self::Idle => "/policymutate",
+            Self::Authors => "/policymutate",
+            Self::Idle => "/verifymutate",
         }
     }
 }
@@ -163,13 +167,16 @@ impl Admission {
             }
             Endpoint::Idle => Answer::default(),
             _ if caller == Caller::Unknown => Answer::deny(Caller::REFUSAL),
+            Endpoint::Authors => self.author(&request, deadline).await,
             Endpoint::Policies => self.policy(&request, deadline).await,
             Endpoint::Exceptions => self.exception(&request),
             Endpoint::GlobalContext => policies::global_context(&request),
         };
         let mutating = matches!(
             endpoint,
-            Endpoint::Resources(Route { phase: Phase::Mutate, .. }) | Endpoint::Idle
+            Endpoint::Resources(Route { phase: Phase::Mutate, .. })
+                | Endpoint::Authors
+                | Endpoint::Idle
         );
         let labels = [
             ("resource_kind", request.kind.kind.as_str()),

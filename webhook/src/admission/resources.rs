@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cluster::{Settings, Snapshot, object, outcomes, reports};
 use plan::request::Recording;
 use policy_model::{
-    Action, Candidate, Lookups, Operation, Outcome, Request, Rounds, Sequence, Verdict,
+    Action, Candidate, Evaluation, Lookups, Operation, Outcome, Request, Rounds, Sequence, Verdict,
 };
 use tokio::time::Instant;
 
@@ -109,9 +109,14 @@ impl Admission {
             return None;
         }
         let due = self.handover.due(candidates, request, settings, &*self.lookups(case, deadline));
+        let denies = |candidate: &Candidate| {
+            let lookups = self.lookups(case, deadline);
+            fails_closed(candidate.policy, &self.flags)
+                && Evaluation::new(request, &*lookups, &settings.engine).may_deny(candidate)
+        };
         if case.caller == Caller::Unknown {
             // It may be the API server with a token that has just expired.
-            let insists = due.iter().any(|(it, _)| fails_closed(it.policy, &self.flags));
+            let insists = due.iter().any(|(candidate, _)| denies(candidate));
             return insists.then(|| Caller::REFUSAL.into());
         }
         if due.is_empty() || self.is_denied_elsewhere(case, deadline, size).await {
@@ -127,7 +132,7 @@ impl Admission {
         let faults = due.iter().zip(results).filter_map(|((candidate, _), result)| {
             let (policy, error) = (candidate.policy, result.err()?);
             tracing::error!(policy = policy.key(), error, "cannot write an UpdateRequest");
-            let denies = fails_closed(policy, &self.flags);
+            let denies = denies(candidate);
             if !denies {
                 self.handover.announce_loss(policy, request, &error);
             }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use cluster::Session;
 use policy_model::{
-    ApiCall, KindSelector, LookupError, Lookups, OpenApi, Roles, Served, ServiceCall, UserInfo,
+    ApiCall, KindSelector, LookupError, Lookups, OpenApi, Right, Roles, Served, ServiceCall,
+    UserInfo,
     image_call::{ImageCall, ImageFault},
 };
 use serde_json::Value;
@@ -48,6 +49,10 @@ impl Lookups for Withheld {
     }
 
     fn api_call(&self, _: &ApiCall<'_>) -> Result<Value, LookupError> {
+        refuse()
+    }
+
+    fn lacking(&self, _: &UserInfo, _: &str, _: &[Right]) -> Result<Vec<Right>, LookupError> {
         refuse()
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use cluster::{Catalog, GlobalContext, Resource, WebhookSettings};
-use policy_model::PolicyKind;
+use policy_model::{PolicyKind, document::overlay};
 use serde_json::{Value, json};
 
 use super::{layout::Member, moves::Moves};
@@ -117,19 +117,30 @@ impl Plan<'_> {
                 "kyverno-resource-mutating-webhook-cfg",
                 self.resource_webhooks(Phase::Mutate, members),
             ),
-            ("kyverno-policy-mutating-webhook-cfg", Vec::new()),
             ("kyverno-verify-mutating-webhook-cfg", Vec::new()),
         ];
         let validating = validating
             .into_iter()
             .map(|(name, webhooks)| configuration(Phase::Validate, name, webhooks));
-        validating
-            .chain(
-                mutating
-                    .into_iter()
-                    .map(|(name, webhooks)| configuration(Phase::Mutate, name, webhooks)),
-            )
-            .collect()
+        let mut authors = guard(
+            "mutate-policy.kyverno.svc",
+            "/policymutate",
+            kinds(PolicyKind::ALL, |kind| kind.namespaced),
+        );
+        // Another webhook may change a policy after its author has been checked.
+        authors.iter_mut().for_each(|it| overlay(it, &json!({ "reinvocationPolicy": "IfNeeded" })));
+        std::iter::once(configuration(
+            Phase::Mutate,
+            "kyverno-policy-mutating-webhook-cfg",
+            authors,
+        ))
+        .chain(validating)
+        .chain(
+            mutating
+                .into_iter()
+                .map(|(name, webhooks)| configuration(Phase::Mutate, name, webhooks)),
+        )
+        .collect()
     }
 
     pub(super) fn webhook(&self, name: &str, path: &str, rules: Vec<Value>, more: Value) -> Value {

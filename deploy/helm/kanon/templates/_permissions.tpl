@@ -48,6 +48,12 @@
   resources: [ephemeralreports, clusterephemeralreports]
   verbs: [get, create, update, patch]
 {{- end }}
+{{- if eq . "background" }}
+{{- /* To check that the author of a namespaced policy may bind one. */}}
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [roles, clusterroles]
+  verbs: [get]
+{{- end }}
 {{- if eq . "cleanup" }}
 {{- /* To learn at once of a kind that it may now delete. */}}
 - apiGroups: [rbac.authorization.k8s.io]

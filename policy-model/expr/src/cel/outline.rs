@@ -57,11 +57,14 @@ pub struct Outline {
     pub given: Vec<Sketch>,
     /// Those that it hands to `generator.Apply`, each with the namespace that it goes to, if fixed.
     pub generated: Vec<(Option<Arc<str>>, Sketch)>,
+    /// Those that it looks up itself, and not through a variable.
+    pub read: Vec<Sketch>,
 }
 
 /// Outlines the expressions that share some variables.
 pub struct Outliner {
     variables: Vec<(Known, Generated)>,
+    read: Vec<Sketch>,
 }
 
 type Generated = Vec<(Option<Arc<str>>, Sketch)>;
@@ -85,23 +88,30 @@ enum Known {
 impl Outliner {
     /// Goes through each variable once.
     pub fn new(variables: &Variables) -> Self {
-        let mut outliner = Self { variables: Vec::new() };
+        let mut outliner = Self { variables: Vec::new(), read: Vec::new() };
         for (_, program) in variables.0.iter() {
-            let outlined = outliner.walk(program);
-            outliner.variables.push(outlined);
+            let (value, Walk { generated, read, .. }) = outliner.walk(program);
+            outliner.variables.push((value, generated));
+            add(&mut outliner.read, read);
         }
         outliner
     }
 
     /// The objects of an expression that was compiled with these variables.
     pub fn outline(&self, program: &Program) -> Outline {
-        let (value, generated) = self.walk(program);
-        Outline { given: value.objects(), generated }
+        let (value, Walk { generated, read, .. }) = self.walk(program);
+        Outline { given: value.objects(), generated, read }
     }
 
-    fn walk(&self, program: &Program) -> (Known, Generated) {
-        let mut walk = Walk { outliner: self, locals: Vec::new(), generated: Vec::new() };
-        (walk.node(&program.root), walk.generated)
+    /// The objects that the variables look up.
+    pub fn read(&self) -> &[Sketch] {
+        &self.read
+    }
+
+    fn walk(&self, program: &Program) -> (Known, Walk<'_>) {
+        let mut walk =
+            Walk { outliner: self, locals: Vec::new(), generated: Vec::new(), read: Vec::new() };
+        (walk.node(&program.root), walk)
     }
 }
 
@@ -109,6 +119,7 @@ struct Walk<'a> {
     outliner: &'a Outliner,
     locals: Vec<Known>,
     generated: Generated,
+    read: Vec<Sketch>,
 }
 
 impl Walk<'_> {
@@ -188,6 +199,12 @@ impl Walk<'_> {
         }
     }
 
+    fn look_up(&mut self, arguments: &[Known], origin: Origin) -> Known {
+        let found = stored(arguments, origin);
+        add(&mut self.read, found.clone().objects());
+        found
+    }
+
     fn call(&mut self, call: &Call) -> Known {
         let arguments: Vec<_> = call.arguments.iter().map(|it| self.node(it)).collect();
         match (call.overloads.first().map_or("", |it| it.name), arguments.as_slice()) {
@@ -195,8 +212,8 @@ impl Walk<'_> {
             ("resource.ToGVR" | "resource.toGVR", [Known::Text(version), Known::Text(kind)]) => {
                 Known::Resource(version.clone(), kind.clone())
             }
-            ("resource.Get" | "resource.get", _) => stored(&arguments, Origin::Get),
-            ("resource.List" | "resource.list", _) => stored(&arguments, Origin::List),
+            ("resource.Get" | "resource.get", _) => self.look_up(&arguments, Origin::Get),
+            ("resource.List" | "resource.list", _) => self.look_up(&arguments, Origin::List),
             ("generator.Apply" | "generator.apply", [asked @ .., objects]) => {
                 let placed = objects.clone().objects().into_iter().map(|object| {
                     let namespace = match asked.first() {

@@ -1,0 +1,144 @@
+//! The rights that a namespaced policy's text calls for.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::Right;
+use crate::{
+    Access, Action, KindSelector, Policy, Rule, Served,
+    access::{Role, Search},
+};
+
+/// Subresources that are posted to, where the others are updated.
+const POSTED: [&str; 7] =
+    ["attach", "binding", "eviction", "exec", "portforward", "proxy", "token"];
+
+/// What the compiler has seen a namespaced policy look up or spell out.
+#[derive(Debug, Default)]
+pub(crate) struct Declared {
+    pub rights: Vec<Right>,
+    pub reads: Vec<Access>,
+    /// The `data` of generate rules, as written.
+    pub contents: Vec<(KindSelector, Value)>,
+}
+
+/// What is served of some kinds, the preferred version first.
+type Discovery<'a> = &'a dyn Fn(&KindSelector) -> Vec<Served>;
+
+impl Policy {
+    /// What a namespaced policy needs of its author, as far as no variable decides it.
+    pub fn rights(&self, served: Discovery<'_>) -> Vec<Right> {
+        let Some(namespace) = self.namespace() else { return Vec::new() };
+        let Declared { rights, reads, contents } = &self.declared;
+        let mut rights = BTreeSet::from_iter(rights.iter().cloned());
+        let is_served = |kinds: &_| !served(kinds).is_empty();
+        for rule in self.rules() {
+            for place in rule.matcher.places(&is_served) {
+                for kind in resources(&place.kinds, served) {
+                    if kind.namespaced {
+                        rights.insert(self.right_to_meet(rule, &kind, ""));
+                    } else if kind.gvk.is_core("Namespace") && rule.action() == Action::Generate {
+                        rights.insert(self.right_to_meet(rule, &kind, namespace));
+                    }
+                    let mutates = rule.action() == Action::Mutate;
+                    rights.extend(Right::to_write_policies(&kind.gvk).filter(|_| mutates));
+                }
+            }
+            for access in rule.reach(self, &is_served) {
+                rights.extend(access.rights(Some(rule), served));
+            }
+            let needs = rule.needs();
+            rights.extend(needs.namespace.then(|| Right::new("get", "", "namespaces", namespace)));
+            rights.extend(
+                needs
+                    .roles
+                    .then(|| Right::new("list", "rbac.authorization.k8s.io", "rolebindings", "")),
+            );
+        }
+        rights.extend(reads.iter().flat_map(|access| access.rights(None, served)));
+        for (kinds, data) in contents {
+            let Some(kind) = served(kinds).into_iter().next() else { continue };
+            let implied = Right::of_content(&kind.gvk, &Value::Null, data, || Ok(kind.clone()));
+            rights.extend(implied.into_iter().flatten().filter_map(Right::without_variables));
+        }
+        let named: Vec<_> = rights.iter().filter(|it| !it.name.is_empty()).cloned().collect();
+        for right in named {
+            if rights.contains(&Right { name: String::new(), ..right.clone() }) {
+                rights.remove(&right);
+            }
+        }
+        rights.into_iter().collect()
+    }
+
+    /// What it takes for a rule to see the requests for a resource: to update it if the rule can
+    /// change or deny them, and else to read it.
+    pub(super) fn right_to_meet(&self, rule: &Rule, kind: &Served, name: &str) -> Right {
+        let settings = self.settings();
+        // The API server denies a request if such a webhook's conditions err or its time is up.
+        let has_own_webhook = settings.own_webhook || !settings.match_conditions.is_empty();
+        let may_interfere = match rule.action() {
+            Action::Delete => return Right::on("list", kind, ""),
+            Action::Mutate | Action::VerifyImages => true,
+            _ => rule.may_enforce() || has_own_webhook && settings.fail_closed,
+        };
+        if may_interfere || !kind.subresource.is_empty() {
+            to_write(kind, name)
+        } else {
+            Right::on("get", kind, name)
+        }
+    }
+}
+
+pub(super) fn to_write(kind: &Served, name: &str) -> Right {
+    Right::on(if POSTED.contains(&&*kind.subresource) { "create" } else { "update" }, kind, name)
+}
+
+/// The verbs that a rule uses on the objects that it generates.
+pub(super) fn generating(rule: &Rule) -> &'static [&'static str] {
+    match rule.lifecycle().unwrap_or_default() {
+        lifecycle if lifecycle.synchronize => &["create", "update", "delete"],
+        lifecycle if lifecycle.reapplies => &["create", "update"],
+        _ => &["create"],
+    }
+}
+
+/// The resources that some kinds stand for. A wildcard stands for those yet to come too.
+fn resources(kinds: &KindSelector, served: Discovery<'_>) -> Vec<Served> {
+    if kinds.is_wildcard() {
+        let mut all = Served { plural: "*".into(), namespaced: true, ..Served::default() };
+        all.gvk.group.clone_from(&kinds.group);
+        return vec![all];
+    }
+    served(kinds)
+}
+
+impl Access {
+    fn rights(&self, rule: Option<&Rule>, served: Discovery<'_>) -> Vec<Right> {
+        let name = self.name.as_deref().unwrap_or_default();
+        let verbs: &[_] = match self.role {
+            Role::Generated => rule.map_or(&[], generating),
+            Role::Source { listed: false } => &["get"],
+            Role::Source { listed: true } => &["list"],
+            Role::Target(Search::Given) => &["update"],
+            Role::Target(Search::Listed) => &["list", "update"],
+            Role::Target(_) => &["get", "update"],
+            Role::Deleted => &["delete"],
+            Role::Trigger { .. } => &[],
+        };
+        let mut kinds = resources(&self.kinds, served);
+        kinds.truncate(if self.takes_every_kind() { usize::MAX } else { 1 });
+        let mut rights = Vec::new();
+        for kind in kinds.iter().filter(|it| it.namespaced) {
+            rights.extend(verbs.iter().map(|&verb| match verb {
+                "list" => Right::on(verb, &kind.parent(), ""),
+                // RBAC cannot confine it to a name.
+                "create" => Right::on(verb, kind, ""),
+                _ => Right::on(verb, kind, name),
+            }));
+            let writes = matches!(self.role, Role::Generated | Role::Target(_));
+            rights.extend(Right::to_write_policies(&kind.gvk).filter(|_| writes));
+        }
+        rights
+    }
+}

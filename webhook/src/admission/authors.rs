@@ -1,0 +1,44 @@
+//! Checks who writes a namespaced policy, and records them on it.
+
+use cluster::object;
+use policy_model::{Author, Policy, Request};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::{Admission, Answer};
+
+impl Admission {
+    pub(super) async fn author(&self, request: &Request, deadline: Instant) -> Answer {
+        let (document, previous) = (&request.object, request.old_object.get());
+        if request.namespace.is_empty() || document.is_null() {
+            return Answer::default();
+        }
+        if !Author::is_replaced(document, previous) {
+            return annotate(document, object::annotation(previous, Author::ANNOTATION));
+        }
+        let lookups =
+            self.context.sources.within(deadline.saturating_duration_since(Instant::now()));
+        let user = request.user_info.clone().unwrap_or_default();
+        // The validating round refuses one that does not compile, with the reason.
+        let check = || Some(Author::of(&user, &Policy::compile(document).ok()?, &lookups));
+        match self.aside(deadline, check).await.unwrap_or(Ok(Author::default())) {
+            Ok(author) => annotate(document, Some(&json!(author).to_string())),
+            Err(unfit) => Answer::deny(unfit),
+        }
+    }
+}
+
+/// Puts this record on the policy, whatever its sender wrote there.
+fn annotate(document: &Value, record: Option<&str>) -> Answer {
+    if object::annotation(document, Author::ANNOTATION) == record {
+        return Answer::default();
+    }
+    let mut annotations =
+        policy_model::document::annotations(document).cloned().unwrap_or_default();
+    match record {
+        Some(record) => annotations.insert(Author::ANNOTATION.into(), record.into()),
+        None => annotations.remove(Author::ANNOTATION),
+    };
+    let patch = json!([{ "op": "add", "path": "/metadata/annotations", "value": annotations }]);
+    Answer { patch: Some(patch.to_string()), ..Answer::default() }
+}
