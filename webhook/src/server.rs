@@ -15,11 +15,11 @@ use hyper_util::{
     server::{conn::auto, graceful::GracefulShutdown},
 };
 use tokio::{
-    net::TcpListener,
+    net::{TcpListener, TcpStream},
     sync::Semaphore,
     time::{Instant, sleep, timeout},
 };
-use tokio_rustls::TlsAcceptor;
+use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
 use crate::{
     admission::{Admission, Endpoint, Posted},
@@ -100,10 +100,10 @@ impl Server {
                     (tls.clone(), http.clone(), server.clone(), graceful.watcher());
                 tokio::spawn(async move {
                     let _slot = slot;
-                    let stream = match timeout(HANDSHAKE, tls.accept(stream)).await {
-                        Ok(Ok(stream)) => stream,
-                        Ok(Err(error)) => return tracing::debug!(%error, "TLS handshake failed"),
-                        Err(_) => return,
+                    let Ok(Some(stream)) =
+                        timeout(HANDSHAKE, server.shake_hands(&tls, stream)).await
+                    else {
+                        return;
                     };
                     // ALPN has settled the protocol. Guessing it would wait for the first bytes without a limit.
                     let http = if stream.get_ref().1.alpn_protocol() == Some(b"h2") {
@@ -129,6 +129,20 @@ impl Server {
         drop(listener);
         let _ = timeout(DRAIN, graceful.shutdown()).await;
         server.admission.finish().await;
+    }
+
+    async fn shake_hands(
+        &self,
+        tls: &TlsAcceptor,
+        stream: TcpStream,
+    ) -> Option<TlsStream<TcpStream>> {
+        // A load balancer's check sends nothing, and is no failed call.
+        stream.peek(&mut [0]).await.ok().filter(|read| *read > 0)?;
+        let shaken = tls.accept(stream).await.inspect_err(|error| {
+            tracing::debug!(%error, "TLS handshake failed");
+            self.callers.expose();
+        });
+        shaken.ok()
     }
 
     async fn answer(

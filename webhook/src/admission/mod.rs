@@ -34,7 +34,7 @@ use crate::{
 
 static REQUESTS: Counter = Counter::new("kyverno_admission_requests", "Admission requests");
 static UNKNOWN: Counter = Counter::new(
-    "kanon_unknown_caller_requests",
+    "kyverno_unknown_caller_requests",
     "Reviews from a caller that is not known to be the API server",
 );
 static DURATION: Histogram =

@@ -16,7 +16,7 @@ use futures::StreamExt;
 use rustls::pki_types::CertificateDer;
 use tokio::{
     sync::{Notify, watch},
-    time::sleep,
+    time::{Instant, sleep},
 };
 
 use self::keys::UNSIGNED;
@@ -30,6 +30,7 @@ use crate::flags::Flags;
 const PERIOD: Duration = Duration::from_secs(600);
 /// The least time between two rotations. Each makes the API server open new connections.
 const PAUSE: Duration = Duration::from_secs(20);
+const SHORTEST_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long a new replica lets the API server read the new tokens, before it refuses the old ones.
 const SETTLE: Duration = Duration::from_millis(500);
 /// How long a leader leaves the paths as it found them. Replicas of the release before may still
@@ -119,7 +120,7 @@ impl Callers {
                 self.keys.send_replace(keys);
             }
         });
-        tokio::join!(following, self.rotate());
+        tokio::join!(following, self.rotate(), self.watch_for_stalls());
     }
 
     /// The leader's part: the first tokens after an upgrade.
@@ -137,6 +138,17 @@ impl Callers {
 
     fn current(&self) -> Keys {
         self.keys.borrow().clone()
+    }
+
+    /// A call that times out while the process stands still seems to be answered in time.
+    async fn watch_for_stalls(&self) {
+        loop {
+            let start = Instant::now();
+            sleep(SHORTEST_TIMEOUT / 2).await;
+            if start.elapsed() > SHORTEST_TIMEOUT {
+                self.expose();
+            }
+        }
     }
 
     async fn rotate(&self) {

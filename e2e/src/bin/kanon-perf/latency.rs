@@ -1,5 +1,6 @@
 //! Pod creation through the API server. The namespace decides what admits a Pod.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -21,7 +22,7 @@ pub fn measure(library: &Library) -> Result<()> {
         let name = |percent| format!("Pod creation, p{percent}, {}", language.name());
 
         let _peer = allow_everything(&kanon)?;
-        let [own, allowed] = interleave(&kanon, ALLOWED, 4000)?;
+        let [own, allowed] = interleave([(&kanon, GOVERNED), (&kanon, ALLOWED)], 4000)?;
         for (percent, most) in [(50, 1.1), (99, 1.25)] {
             let beside = ("a webhook that allows", percentile(&allowed, percent));
             ratio(&name(percent), percentile(&own, percent), beside, Goal::Within(most));
@@ -31,9 +32,33 @@ pub fn measure(library: &Library) -> Result<()> {
         rig::add_namespace(&kanon, NATIVE)?;
         library.native(NATIVE).iter().try_for_each(|it| kanon.apply_object(it).map(drop))?;
         eventually(|| (0..100).try_for_each(|number| create(&kanon, NATIVE, number).map(drop)))?;
-        let [own, native] = interleave(&kanon, NATIVE, 1000)?;
+        let [own, native] = interleave([(&kanon, GOVERNED), (&kanon, NATIVE)], 1000)?;
         let beside = ("native policies", percentile(&native, 50));
         ratio(&name(50), percentile(&own, 50), beside, Goal::Ahead(2.5));
+    }
+    Ok(())
+}
+
+/// Each build has an API server of its own, since its webhook configurations cost time there too.
+pub fn compare(library: &Library, baseline: &Path) -> Result<()> {
+    let own_build = e2e::binary(Component::Webhook.binary())?;
+    for language in Language::BOTH {
+        let start = |build: &Path| {
+            let mut kanon = rig::install()?;
+            rig::run_build(&mut kanon, Component::Webhook, build)?;
+            rig::enact(&kanon, &library.policies(language, true)).map(|()| kanon)
+        };
+        let (mut own, mut before) = (Vec::new(), Vec::new());
+        // No two API servers are equally fast, so several take part.
+        for _ in 0..4 {
+            let (first, second) = (start(&own_build)?, start(baseline)?);
+            let [a, b] = interleave([(&first, GOVERNED), (&second, GOVERNED)], 1500)?;
+            own.extend(a);
+            before.extend(b);
+        }
+        let name = format!("Pod creation, p50, {}", language.name());
+        let beside = ("the baseline", percentile(&before, 50));
+        ratio(&name, percentile(&own, 50), beside, Goal::Within(1.02));
     }
     Ok(())
 }
@@ -58,13 +83,13 @@ fn allow_everything(cluster: &Cluster) -> Result<Server> {
     Ok(peer)
 }
 
-/// The times in Kanon's namespace and in another, taken in turns that swap which goes first.
-fn interleave(cluster: &Cluster, other: &str, count: usize) -> Result<[Vec<Duration>; 2]> {
+/// The times in two namespaces, taken in turns that swap which goes first.
+fn interleave([first, second]: [(&Cluster, &str); 2], count: usize) -> Result<[Vec<Duration>; 2]> {
     let (mut own, mut others) = (Vec::new(), Vec::new());
     for number in 0..WARM_UP + count {
-        let mut turns = [(GOVERNED, &mut own), (other, &mut others)];
+        let mut turns = [(first, &mut own), (second, &mut others)];
         turns.rotate_left(usize::from(rand::random::<bool>()));
-        for (namespace, times) in turns {
+        for ((cluster, namespace), times) in turns {
             times.push(create(cluster, namespace, number)?);
         }
     }

@@ -32,6 +32,9 @@ struct Options {
     /// Draws the CPU per review as SVG.
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
+    /// Measures only Pod creation, beside that with another build of the webhook.
+    #[arg(long, value_name = "FILE", conflicts_with = "parts")]
+    baseline: Option<PathBuf>,
     #[command(flatten)]
     peer: peer::Options,
 }
@@ -58,6 +61,9 @@ fn main() -> Result<()> {
     let library = Library::read(&options.library)?;
     let parts = if options.parts.is_empty() { Part::value_variants() } else { &options.parts };
     figure::heading();
+    if let Some(baseline) = &options.baseline {
+        return latency::compare(&library, &std::path::absolute(baseline)?);
+    }
     for part in parts {
         match part {
             Part::Latency => latency::measure(&library)?,

@@ -41,7 +41,12 @@ pub fn add_namespace(cluster: &Cluster, name: &str) -> Result<()> {
 
 /// Runs a component as its Deployment says. The webhook is called by URL, past the Service's proxy.
 pub fn run(kanon: &mut Kanon, component: Component) -> Result<()> {
-    let mut launch = Launch::deployed(kanon, component)?;
+    run_build(kanon, component, &e2e::binary(component.binary())?)
+}
+
+/// The same with any build of it.
+pub fn run_build(kanon: &mut Kanon, component: Component, program: &Path) -> Result<()> {
+    let mut launch = Launch { program: program.into(), ..Launch::deployed(kanon, component)? };
     if component == Component::Webhook {
         let address = launch.webhook_address();
         launch = launch.flag("serverIP", address);
