@@ -3,7 +3,7 @@
 //! A cluster runs it in several calls of the webhook, each for one round and some of the rules.
 //! The CLI runs it whole.
 
-use std::{borrow::Cow, ptr, sync::Arc};
+use std::{borrow::Cow, ptr, sync::Arc, time::Instant};
 
 use serde_json::Value;
 
@@ -32,6 +32,8 @@ pub struct Sequence<'r> {
     pub trace: Option<&'r Trace>,
     /// Whether [`Decision::versions`] is filled in, which takes a copy of the object for each policy.
     pub keeps_versions: bool,
+    /// No rule of a namespaced policy begins after it, so that a tenant cannot make an answer late.
+    pub deadline: Option<Instant>,
     /// Whether an error of this policy denies the request.
     pub fails_closed: &'r dyn Fn(&Policy) -> bool,
 }
@@ -83,7 +85,7 @@ impl<'r> Sequence<'r> {
     /// Admission by each policy's own failure policy, with no trace.
     pub fn new(lookups: &'r dyn Lookups, config: &'r Config) -> Self {
         let fails_closed = &|policy: &Policy| policy.settings().fail_closed;
-        Self { lookups, config, trace: None, keeps_versions: false, fails_closed }
+        Self { lookups, config, trace: None, keeps_versions: false, deadline: None, fails_closed }
     }
 
     /// Takes a request through the candidates, which come from [`PolicySet::select_for`].
@@ -139,7 +141,9 @@ impl<'r> Sequence<'r> {
     }
 
     fn evaluation<'e>(&'e self, request: &'e Request) -> Evaluation<'e> {
-        Evaluation::new(request, self.lookups, self.config).traced(self.trace)
+        let mut evaluation = Evaluation::new(request, self.lookups, self.config).traced(self.trace);
+        evaluation.deadline = self.deadline;
+        evaluation
     }
 
     /// Returns whether the rules changed the object. Run `again`, those with nothing to do are silent.

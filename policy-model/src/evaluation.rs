@@ -5,6 +5,7 @@ use std::{
     cell::{Cell, OnceCell},
     ptr,
     sync::{Arc, LazyLock},
+    time::Instant,
 };
 
 use serde_json::Value;
@@ -62,6 +63,7 @@ pub struct Evaluation<'r> {
     /// See [`Self::outage`].
     outage: OnceCell<String>,
     pub(crate) looked_up: Cell<bool>,
+    pub(crate) deadline: Option<Instant>,
     trace: Option<&'r Trace>,
     namespace: OnceCell<Result<Option<Arc<Value>>, LookupError>>,
     roles: OnceCell<Result<Roles, LookupError>>,
@@ -107,6 +109,7 @@ impl<'r> Evaluation<'r> {
             guessed: Cell::new(false),
             outage: OnceCell::new(),
             looked_up: Cell::new(false),
+            deadline: None,
             trace: None,
             namespace: OnceCell::new(),
             roles: OnceCell::new(),
@@ -317,6 +320,13 @@ impl<'r> Evaluation<'r> {
             Err(cause) => {
                 return Some(candidate.outcome(Finding::error("failed to match the rule", cause)));
             }
+        }
+        let deadline = self.deadline.filter(|_| candidate.policy.namespace().is_some());
+        if deadline.is_some_and(|it| Instant::now() >= it) {
+            return Some(
+                candidate
+                    .outcome(Finding::error("the rule did not run", "the request's time is up")),
+            );
         }
         view.as_created = self.is_for_creation_alone(candidate, object);
         let local = if rule.deletion().is_some() { Local::Target(object) } else { Local::Nothing };

@@ -85,7 +85,7 @@ pub enum Audience {
     },
     /// One policy of a family, by its key.
     Own(&'static str, String),
-    /// Policies of one CEL kind, by name.
+    /// Policies of one CEL kind, by name or UID.
     Named(&'static PolicyKind, Names),
     /// Every policy of a CEL family.
     Family(&'static str),

@@ -157,6 +157,7 @@ impl Admission {
             let lookups = self.lookups(case, deadline);
             let sequence = Sequence {
                 fails_closed: &|policy| fails_closed(policy, &self.flags),
+                deadline: Some(deadline.into_std()),
                 ..Sequence::new(&*lookups, &settings.engine)
             };
             sequence.admit(Rounds::Validating, request, &others).denied
@@ -230,6 +231,7 @@ impl Admission {
         let lookups = self.lookups(case, deadline);
         let sequence = Sequence {
             fails_closed: &|policy| fails_closed(policy, &self.flags),
+            deadline: Some(deadline.into_std()),
             ..Sequence::new(&*lookups, &case.settings.engine)
         };
         let start = Instant::now();

@@ -24,7 +24,9 @@ impl Admission {
                         && self.shares(route, snapshot, policy)
             }
             Audience::Own(own, key) => *own == family && *key == policy.key(),
-            Audience::Named(kind, names) => kind.family == family && names.contains(policy.name()),
+            Audience::Named(kind, names) => {
+                kind.family == family && (names.contains(policy.name()) || names.contains(uid))
+            }
             Audience::Family(own) => {
                 *own == family && route.fail_closed == Some(fails_closed(policy, &self.flags))
             }

@@ -19,11 +19,11 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use self::keys::UNSIGNED;
 pub use self::{
     certificate::verifier,
     keys::{Keys, split},
 };
+use self::{keys::UNSIGNED, rotation::Paths};
 use crate::flags::Flags;
 
 /// The longest life of a token, for failed calls that no replica has seen.
@@ -63,17 +63,19 @@ pub struct Callers {
 impl Callers {
     /// Begins a new epoch. Returns `None` on shutdown.
     pub async fn start(context: &Context, flags: Arc<Flags>) -> Option<Self> {
-        let begin = async || {
-            let is_unsigned =
-                flags.client_ca_bundle.is_some() || rotation::finds_unsigned(context).await?;
+        let begin = async {
+            let found = persist(async || rotation::stored_paths(context).await).await;
+            let is_unsigned = flags.client_ca_bundle.is_some() || found == Paths::Unsigned;
             let change = if is_unsigned { rotation::unsign } else { rotation::advance };
-            rotation::edit(context, &Keys::random(), change).await
+            let keys =
+                persist(async || rotation::edit(context, &Keys::random(), change).await).await;
+            if found == Paths::Signed {
+                persist(async || rotation::sign_stored(context, &keys).await).await;
+                sleep(SETTLE).await;
+            }
+            keys
         };
-        let keys = context.shutdown.run_until_cancelled(persist(begin)).await?;
-        let signing = persist(async || rotation::sign_stored(context, &keys).await);
-        if context.shutdown.run_until_cancelled(signing).await? {
-            sleep(SETTLE).await;
-        }
+        let keys = context.shutdown.run_until_cancelled(begin).await?;
         Some(Self {
             context: context.clone(),
             flags,

@@ -47,11 +47,23 @@ pub fn unsign(keys: &mut Keys) {
     (keys.epoch, keys.oldest) = (UNSIGNED, UNSIGNED);
 }
 
-/// Whether the configurations are those of Kyverno, or of a webhook that hands out no tokens.
-pub async fn finds_unsigned(context: &Context) -> Result<bool, Error> {
+/// What the stored configurations hold.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Paths {
+    Absent,
+    /// They are Kyverno's, or those of a webhook that hands out no tokens.
+    Unsigned,
+    Signed,
+}
+
+pub async fn stored_paths(context: &Context) -> Result<Paths, Error> {
     let path = registration::resource(Phase::Validate).path("", registration::FOR_POLICIES);
     let stored = context.client.find(&path).await?.unwrap_or_default();
-    Ok(object::items(&stored, "/webhooks").iter().any(keys::is_unsigned))
+    Ok(match object::items(&stored, "/webhooks").first() {
+        None => Paths::Absent,
+        Some(webhook) if keys::is_unsigned(webhook) => Paths::Unsigned,
+        Some(_) => Paths::Signed,
+    })
 }
 
 /// Puts the current tokens into the stored configurations. Returns whether one lacked them.

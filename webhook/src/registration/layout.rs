@@ -203,6 +203,11 @@ impl<'a> Plan<'a> {
     fn of_kind(&self, phase: Phase, first: &Policy, policies: Vec<&'a Policy>) -> Draft<'a> {
         let (kind, closed) = (first.kind(), fails_closed(first, self.flags));
         let audience = match !kind.has_named_rules() && phase.has_path_for(kind) {
+            // A name would also stand for other tenants' policies, and the path's token open them.
+            true if kind.namespaced => Audience::Named(
+                kind,
+                policies.iter().map(|it| it.reference().uid.as_str()).collect(),
+            ),
             true => Audience::Named(kind, policies.iter().map(|it| it.name()).collect()),
             false => listed(&policies),
         };

@@ -1,0 +1,27 @@
+//! A tenant's rules cannot make an answer late.
+
+use std::time::{Duration, Instant};
+
+use super::*;
+
+#[test]
+fn past_the_deadline_only_namespaced_rules_are_cut_short() {
+    let cluster_wide =
+        document("validate: {failureAction: Enforce, pattern: {metadata: {name: web}}}");
+    let mut namespaced = cluster_wide.clone();
+    namespaced["kind"] = "Policy".into();
+    namespaced["metadata"]["namespace"] = "shop".into();
+    let policies = [cluster_wide, namespaced].map(|it| Arc::new(Policy::compile(&it).unwrap()));
+    let set = PolicySet::new(policies.into(), &[]);
+    let request = create(POD);
+    let config = Config::default();
+    let verdicts = |left| {
+        let deadline = Some(Instant::now() + left);
+        let sequence = Sequence { deadline, ..Sequence::new(&NoLookups, &config) };
+        let candidates = set.select_for(Rounds::Both, &request);
+        let decision = sequence.admit(Rounds::Both, &request, &candidates);
+        decision.validations.iter().map(|it| it.verdict).collect::<Vec<_>>()
+    };
+    assert_eq!(verdicts(Duration::from_secs(3600)), [Verdict::Pass, Verdict::Pass]);
+    assert_eq!(verdicts(Duration::ZERO), [Verdict::Pass, Verdict::Error]);
+}
