@@ -4,7 +4,7 @@ mod options;
 
 use std::{path::Path, time::Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use cluster::flags::Posts;
 use policy_model::{Gvk, ObjectRef, PolicySet};
 use serde_json::Value;
@@ -12,6 +12,7 @@ use serde_json::Value;
 pub use self::options::Options;
 use crate::{
     files::{self, Document},
+    installation,
     judge::Subject,
     live::Cluster,
     load::{self, Policies},
@@ -84,11 +85,20 @@ impl Inputs {
                 documents.extract_if(.., |document| load::is_exception(&document.value)).collect(),
             )?;
         }
-        let set = PolicySet::as_in_cluster(policies.policies.clone(), &policies.exceptions);
         let cluster = options
             .cluster
             .then(|| Cluster::connect(kubeconfig, options.context.as_deref(), Posts::AccessReviews))
             .transpose()?;
+        let configured = match (&options.exception_namespace, &cluster) {
+            (Some(namespace), _) => namespace.clone(),
+            (None, Some(cluster)) if !policies.exceptions.is_empty() => {
+                installation::exception_namespace(cluster, &options.installed_in)
+                    .context("cannot tell where exceptions count; say so with --exceptionNamespace")?
+            }
+            (None, _) => "*".into(),
+        };
+        policies.confine_exceptions(&configured)?;
+        let set = PolicySet::as_in_cluster(policies.policies.clone(), &policies.exceptions);
         let mut unlisted = Unlisted::default();
         let mut subjects = match &cluster {
             Some(cluster) => {

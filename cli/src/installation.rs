@@ -42,8 +42,7 @@ impl Installation {
         let cluster =
             Cluster::connect(kubeconfig, options.context.as_deref(), cluster::flags::Posts::None)?;
         let namespace = options.installed_in.clone();
-        let deployments = cluster
-            .list_served("apps", "deployments", |it| it.namespace(&namespace).labels(COMPONENT))?;
+        let deployments = deployments(&cluster, &namespace)?;
         let stored = |kinds: &[PolicyKind]| {
             let lists =
                 kinds.iter().map(|kind| cluster.list_served(kind.group, kind.plural, |it| it));
@@ -55,11 +54,7 @@ impl Installation {
 
     /// `admission`, `background`, `cleanup` or `reports`.
     pub fn controller(&self, role: &str) -> Option<Controller<'_>> {
-        let component = format!("{role}-controller");
-        self.deployments
-            .iter()
-            .find(|it| object::label(it, COMPONENT) == Some(&component))
-            .map(Controller)
+        controller(&self.deployments, role)
     }
 
     /// An object in the installation's namespace.
@@ -80,13 +75,31 @@ impl Installation {
         Ok(Settings::parse(data.as_ref(), &self.namespace, old_filters))
     }
 
-    /// Whether the exceptions of a namespace count. Without a Deployment to say, they do.
-    pub fn takes_exceptions_from(&self, namespace: &str) -> bool {
-        self.controller("admission").is_none_or(|webhook| {
-            webhook.flag("enablePolicyException") == Some("true")
-                && webhook.flag("exceptionNamespace").is_some_and(|it| it == "*" || it == namespace)
-        })
+    /// The namespace whose exceptions count everywhere: `*` for all, and empty for none.
+    pub fn exception_namespace(&self) -> &str {
+        configured_namespace(&self.deployments)
     }
+}
+
+/// [`Installation::exception_namespace`], without reading the policies.
+pub fn exception_namespace(cluster: &Cluster, installed_in: &str) -> Result<String> {
+    Ok(configured_namespace(&deployments(cluster, installed_in)?).into())
+}
+
+fn deployments(cluster: &Cluster, namespace: &str) -> Result<Vec<Value>> {
+    cluster.list_served("apps", "deployments", |it| it.namespace(namespace).labels(COMPONENT))
+}
+
+fn controller<'i>(deployments: &'i [Value], role: &str) -> Option<Controller<'i>> {
+    let component = format!("{role}-controller");
+    deployments.iter().find(|it| object::label(it, COMPONENT) == Some(&component)).map(Controller)
+}
+
+/// Without a Deployment to say, every exception counts.
+fn configured_namespace(deployments: &[Value]) -> &str {
+    let Some(webhook) = controller(deployments, "admission") else { return "*" };
+    let is_enabled = webhook.flag("enablePolicyException") == Some("true");
+    webhook.flag("exceptionNamespace").filter(|_| is_enabled).unwrap_or_default()
 }
 
 impl<'i> Controller<'i> {

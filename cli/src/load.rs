@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use policy_model::{Exception, Gvk, NoLookups, ObjectRef, Policy, PolicyKind, PolicySet};
+use policy_model::{Exception, Gvk, NoLookups, ObjectRef, Policy, PolicyKind, PolicySet, Standing};
 use serde_json::Value;
 
 use crate::{
@@ -61,6 +61,25 @@ impl Policies {
         Ok(())
     }
 
+    /// Makes tenants' exceptions of those outside the configured namespace, and warns of each that
+    /// has no effect. It comes after the last [`Self::add`].
+    pub fn confine_exceptions(&mut self, configured: &str) -> Result<()> {
+        let documents = || self.documents.iter().filter(|(_, it)| is_exception(&it.value));
+        let compiled = documents().map(|(reference, Document { value, origin })| {
+            let exception = Exception::compile_under(value, configured);
+            exception.map(Arc::new).with_context(|| format!("{origin}: {reference} is invalid"))
+        });
+        self.exceptions = compiled.collect::<Result<_>>()?;
+        if self.exceptions.is_empty() {
+            return Ok(());
+        }
+        let set = self.to_set();
+        for (exception, (_, document)) in self.exceptions.iter().zip(documents()) {
+            warn_if_idle(&document.origin, &set.standing(exception));
+        }
+        Ok(())
+    }
+
     fn push(&mut self, policy: Policy) -> ObjectRef {
         let reference = policy.reference().clone();
         self.policies.push(policy.into());
@@ -74,6 +93,13 @@ impl Policies {
 
     pub fn to_set(&self) -> PolicySet {
         PolicySet::new(self.policies.clone(), &self.exceptions)
+    }
+}
+
+/// An exception for a policy that is not at hand is no fault.
+pub fn warn_if_idle(origin: &Origin, standing: &Standing) {
+    if !standing.is_in_effect() && *standing != Standing::NoPolicy {
+        warn(format_args!("{origin}: the exception has no effect: {standing}"));
     }
 }
 

@@ -50,6 +50,10 @@ pub struct Options {
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
     #[arg(default_value_t = true, default_missing_value = "true")]
     require_tests: bool,
+    /// The namespace whose exceptions count everywhere, while others are tenants'
+    #[arg(long = "exceptionNamespace", alias = "exception-namespace", value_name = "NAMESPACE")]
+    #[arg(default_value = "*")]
+    exception_namespace: String,
     /// Lets rules read image registries
     #[arg(long)]
     registry: bool,

@@ -39,10 +39,10 @@ pub struct Shared {
     /// Resource filters, used where the ConfigMap has no resourceFilters
     #[arg(long = "filterK8sResources")]
     pub filter_k8s_resources: Option<String>,
-    /// Use PolicyExceptions
+    /// Let the PolicyExceptions of --exceptionNamespace count against every policy
     #[arg(long)]
     pub enable_policy_exception: bool,
-    /// The namespace whose PolicyExceptions count; * for all
+    /// The namespace whose PolicyExceptions count everywhere; * for all
     #[arg(long, default_value = "")]
     pub exception_namespace: String,
     /// Kinds of rule whose results are reported

@@ -3,17 +3,22 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
+    time::Duration,
 };
 
 use futures::{StreamExt, stream};
-use policy_model::{Exception, Invalid, ObjectRef, Policy, PolicyKind, PolicySet, api::Placement};
+use jiff::Timestamp;
+use policy_model::{Invalid, ObjectRef, Policy, PolicyKind, PolicySet, api::Placement};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::watch;
+use tokio::{sync::watch, time::timeout};
 
-use crate::{Context, Resource, native, object, watch::Change};
+use crate::{Context, Resource, StoredException, native, object, watch::Change};
 
-/// The current [`Snapshot`]. It wakes its readers when a policy or exception changes, but not for a status.
+/// The longest wait for an exception to expire, in case the clock is set meanwhile.
+const CLOCK_CHECK: Duration = Duration::from_secs(30);
+
+/// The current [`Snapshot`]. It wakes its readers when a policy or exception changes or expires, but not for a status.
 pub type Policies = watch::Receiver<Arc<Snapshot>>;
 
 /// Every policy and exception at one moment.
@@ -27,15 +32,17 @@ pub struct Snapshot {
     pub moving: BTreeMap<String, Placement>,
     /// The same in any process that holds the same policies and exceptions.
     pub digest: u64,
-    /// The exceptions' part of `digest`.
+    /// The part of `digest` of the exceptions that count everywhere.
     pub exceptions_digest: u64,
-    exceptions: Vec<Arc<str>>,
+    /// Every exception, whether it counts or not.
+    pub exceptions: Vec<Arc<StoredException>>,
 }
 
 impl Snapshot {
-    /// The documents of the exceptions that are in force.
-    pub fn exceptions(&self) -> impl Iterator<Item = Value> {
-        self.exceptions.iter().filter_map(|text| object::parse(text.as_bytes()).ok())
+    /// The documents of the exceptions that count everywhere.
+    pub fn exceptions_everywhere(&self) -> impl Iterator<Item = Value> {
+        let counting = self.exceptions.iter().filter(|it| !it.is_tenants && it.live().is_some());
+        counting.map(|it| it.outline())
     }
 }
 
@@ -76,7 +83,7 @@ impl Stored {
 }
 
 impl Context {
-    /// Follows the policies of the wanted kinds, and the exceptions if they are turned on.
+    /// Follows the policies of the wanted kinds, and the exceptions.
     ///
     /// Returns once every kind has been listed in full, or with `None` on shutdown.
     pub async fn policies(&self, wanted: impl Fn(&PolicyKind) -> bool) -> Option<Policies> {
@@ -89,22 +96,18 @@ impl Context {
         wanted: impl Fn(&PolicyKind) -> bool,
         native: impl Fn(&PolicyKind) -> bool,
     ) -> Option<Policies> {
-        let policies = PolicyKind::ALL.iter().filter(|kind| wanted(kind)).map(|kind| (kind, ""));
-        let exceptions = self.exception_namespace().into_iter().flat_map(|namespace| {
-            PolicyKind::EXCEPTIONS
-                .iter()
-                .map(move |kind| (kind, if namespace == "*" { "" } else { namespace }))
-        });
-        let kinds: Vec<_> = policies
-            .chain(exceptions)
-            .chain(PolicyKind::NATIVE.iter().filter(|kind| native(kind)).map(|kind| (kind, "")))
-            .collect();
-        let mut store =
-            Store { unlisted: kinds.iter().map(|(kind, _)| *kind).collect(), ..Store::default() };
-        let watches = kinds.into_iter().map(|(kind, namespace)| {
+        let policies = PolicyKind::ALL.iter().filter(|kind| wanted(kind));
+        let natives = PolicyKind::NATIVE.iter().filter(|kind| native(kind));
+        let kinds: Vec<_> = policies.chain(PolicyKind::EXCEPTIONS).chain(natives).collect();
+        let mut store = Store {
+            unlisted: kinds.iter().copied().collect(),
+            exception_namespace: self.exception_namespace().into(),
+            ..Store::default()
+        };
+        let watches = kinds.into_iter().map(|kind| {
             let changes = match PolicyKind::NATIVE.contains(kind) {
                 true => native::watch(self, kind),
-                false => self.discovery.watch_if_served(&kind.into(), namespace),
+                false => self.discovery.watch_if_served(&kind.into(), ""),
             };
             changes.map(move |change| (kind, change))
         });
@@ -112,8 +115,16 @@ impl Context {
         let (sender, mut receiver) = watch::channel(Arc::new(Snapshot::default()));
         tokio::spawn(async move {
             let mut first = true;
-            while let Some(batch) = changes.next().await {
+            let mut expiry = None;
+            loop {
+                let next = match expiry {
+                    Some(due) => timeout(time_until(due), changes.next()).await,
+                    None => Ok(changes.next().await),
+                };
+                let Some(batch) = next.unwrap_or(Some(Vec::new())) else { break };
                 batch.into_iter().for_each(|(kind, change)| store.apply(kind, change));
+                // Before the snapshot, so that none can expire unnoticed between the two.
+                expiry = store.exceptions.values().filter_map(|it| it.live()?.expiry()).min();
                 if store.unlisted.is_empty() {
                     let snapshot = Arc::new(store.snapshot(&sender.borrow().clone()));
                     let digest = snapshot.digest;
@@ -128,11 +139,6 @@ impl Context {
         Some(receiver)
     }
 
-    /// The namespace whose exceptions count, which is `*` for all; `None` if none do.
-    pub fn exception_namespace(&self) -> Option<&str> {
-        Some(self.flags.exception_namespace.as_str())
-            .filter(|name| self.flags.enable_policy_exception && !name.is_empty())
-    }
 }
 
 type Key = (&'static PolicyKind, String);
@@ -141,7 +147,8 @@ type Key = (&'static PolicyKind, String);
 struct Store {
     unlisted: BTreeSet<&'static PolicyKind>,
     policies: BTreeMap<Key, Arc<Stored>>,
-    exceptions: BTreeMap<Key, (u64, Arc<Exception>, Arc<str>)>,
+    exceptions: BTreeMap<Key, Arc<StoredException>>,
+    exception_namespace: String,
 }
 
 impl Store {
@@ -149,18 +156,10 @@ impl Store {
         match change {
             Change::Applied(document) if PolicyKind::EXCEPTIONS.contains(kind) => {
                 let key = (kind, object::key(&document));
-                match Exception::compile(&document) {
-                    Ok(exception) => {
-                        _ = self.exceptions.insert(
-                            key,
-                            (digest(&document), Arc::new(exception), document.to_string().into()),
-                        )
-                    }
-                    Err(error) => {
-                        tracing::error!(exception = key.1, %error, "an exception does not compile and has no effect");
-                        self.exceptions.remove(&key);
-                    }
-                }
+                let (old, digest) = (self.exceptions.get(&key).map(Arc::as_ref), digest(&document));
+                let stored =
+                    StoredException::new(kind, &document, digest, &self.exception_namespace, old);
+                self.exceptions.insert(key, Arc::new(stored));
             }
             Change::Applied(document) => self.store(kind, document),
             Change::Deleted(document) => {
@@ -201,20 +200,22 @@ impl Store {
     }
 
     fn snapshot(&self, previous: &Snapshot) -> Snapshot {
-        let exceptions_digest =
-            self.exceptions.values().map(|(digest, ..)| *digest).fold(0, u64::wrapping_add);
-        let digest = self
-            .policies
-            .values()
-            .map(|policy| policy.digest)
-            .fold(exceptions_digest, u64::wrapping_add);
+        let (mut exceptions, mut exceptions_digest) = (Vec::new(), 0_u64);
+        let mut digest = self.policies.values().map(|it| it.digest).fold(0, u64::wrapping_add);
+        for stored in self.exceptions.values() {
+            let live = stored.live();
+            // One that does not count has a status to keep all the same.
+            digest = digest.wrapping_add(stored.digest).wrapping_add(live.is_some().into());
+            if live.is_some() && !stored.is_tenants {
+                exceptions_digest = exceptions_digest.wrapping_add(stored.digest);
+            }
+            exceptions.extend(live.cloned());
+        }
         let set = if digest == previous.digest {
             previous.set.clone()
         } else {
             let policies =
                 self.policies.values().filter_map(|stored| stored.compiled.clone().ok()).collect();
-            let exceptions: Vec<_> =
-                self.exceptions.values().map(|(_, exception, _)| exception.clone()).collect();
             Arc::new(PolicySet::new(policies, &exceptions))
         };
         Snapshot {
@@ -223,9 +224,13 @@ impl Store {
             moving: self.policies.values().filter_map(|it| it.moving()).collect(),
             digest,
             exceptions_digest,
-            exceptions: self.exceptions.values().map(|(.., text)| text.clone()).collect(),
+            exceptions: self.exceptions.values().cloned().collect(),
         }
     }
+}
+
+fn time_until(due: Timestamp) -> Duration {
+    Duration::try_from(due.duration_since(Timestamp::now())).unwrap_or_default().min(CLOCK_CHECK)
 }
 
 fn compile(kind: &PolicyKind, document: &Value) -> Result<Policy, Invalid> {

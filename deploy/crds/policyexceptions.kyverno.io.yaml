@@ -16,7 +16,23 @@ spec:
     singular: policyexception
   scope: Namespaced
   versions:
-  - name: v2
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type == "InEffect")].status
+      name: In Effect
+      type: string
+    - jsonPath: .status.conditions[?(@.type == "InEffect")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.expiresAt
+      name: Expires
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type == "InEffect")].message
+      name: Message
+      type: string
+    name: v2
     schema:
       openAPIV3Schema:
         description: Exempts some resources from some rules.
@@ -536,12 +552,68 @@ spec:
             - exceptions
             - match
             type: object
+          status:
+            description: Whether it is in effect.
+            properties:
+              conditions:
+                description: "InEffect: it counts against some rule. The reason and message say where, or why not."
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              expiresAt:
+                description: When it stops counting, by its TTL label or its spec.
+                format: date-time
+                type: string
+            type: object
         required:
         - spec
         type: object
     served: true
     storage: true
-  - deprecated: true
+    subresources:
+      status: {}
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type == "InEffect")].status
+      name: In Effect
+      type: string
+    - jsonPath: .status.conditions[?(@.type == "InEffect")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.expiresAt
+      name: Expires
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type == "InEffect")].message
+      name: Message
+      type: string
+    deprecated: true
     name: v2beta1
     schema:
       openAPIV3Schema:
@@ -1062,8 +1134,48 @@ spec:
             - exceptions
             - match
             type: object
+          status:
+            description: Whether it is in effect.
+            properties:
+              conditions:
+                description: "InEffect: it counts against some rule. The reason and message say where, or why not."
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              expiresAt:
+                description: When it stops counting, by its TTL label or its spec.
+                format: date-time
+                type: string
+            type: object
         required:
         - spec
         type: object
     served: true
     storage: false
+    subresources:
+      status: {}

@@ -11,7 +11,9 @@ use serde_json::Value;
 
 use crate::{
     Action, Candidate, Exception, Generation, LookupError, Lookups, Mutation, Outcome, Policy,
-    Request, Roles, Rule, TargetMutation, Trace, Verdict,
+    Request, Roles, Rule, Target, TargetMutation, Trace, Verdict,
+    exception::tenant,
+    object,
     outcome::Finding,
     rule::Body,
     scope::{Local, Meter, Scope, View},
@@ -62,6 +64,8 @@ pub struct Evaluation<'r> {
     /// See [`Self::outage`].
     outage: OnceCell<String>,
     pub(crate) looked_up: Cell<bool>,
+    /// What tenants' exceptions have left to spend.
+    pub(crate) tenant_budget: Cell<u64>,
     trace: Option<&'r Trace>,
     namespace: OnceCell<Result<Option<Arc<Value>>, LookupError>>,
     roles: OnceCell<Result<Roles, LookupError>>,
@@ -107,6 +111,7 @@ impl<'r> Evaluation<'r> {
             guessed: Cell::new(false),
             outage: OnceCell::new(),
             looked_up: Cell::new(false),
+            tenant_budget: Cell::new(tenant::BUDGET),
             trace: None,
             namespace: OnceCell::new(),
             roles: OnceCell::new(),
@@ -235,7 +240,7 @@ impl<'r> Evaluation<'r> {
         let admitted = Admitted::plain(frame.scope());
         // An exception's allowances may make a condition hold.
         let closed = || {
-            candidate.exceptions.is_empty()
+            candidate.gate_exceptions(self.request).next().is_none()
                 && admitted.script().open(&admitted).is_ok_and(|it| it.is_empty())
         };
         let unmet = || {
@@ -249,6 +254,7 @@ impl<'r> Evaluation<'r> {
     /// Whether the rule's action is due for certain, so that its gates need not be asked again.
     pub fn settles(&self, candidate: &Candidate<'_>) -> bool {
         candidate.exceptions.is_empty()
+            && candidate.tenant_exceptions(self.request).is_empty()
             && !candidate.rule.gate_needs.outside
             && self.triggers(candidate).is_some_and(|it| it.verdict == Verdict::Pass)
     }
@@ -258,7 +264,15 @@ impl<'r> Evaluation<'r> {
         let Body::Generate(generate) = &candidate.rule.body else { return None };
         let mut wanted = Default::default();
         let outcome = self.run(candidate, &self.request.object, |admitted| {
-            Some(generate.run(admitted, &mut wanted))
+            let finding = generate.run(admitted, &mut wanted);
+            let is_local =
+                finding.verdict == Verdict::Pass && wanted.is_all_in(self.request.home_namespace());
+            let excusing = if is_local { tenant_excuses(&admitted.scope) } else { Vec::new() };
+            if excusing.is_empty() {
+                return Some(finding);
+            }
+            wanted = Default::default();
+            Some(Finding::excepted(excusing))
         })?;
         Some(wanted.with(outcome))
     }
@@ -268,7 +282,19 @@ impl<'r> Evaluation<'r> {
         let Body::MutateExisting(mutate) = &candidate.rule.body else { return Vec::new() };
         let mut mutations = Vec::new();
         let stopped = self.run(candidate, &self.request.object, |admitted| {
+            let excusing = tenant_excuses(&admitted.scope);
+            let is_excused = |target: &Target| {
+                !excusing.is_empty()
+                    && target.kind.namespaced
+                    && object::namespace(&target.object) == self.request.home_namespace()
+            };
             mutate.run(admitted, &mut |finding, target| {
+                let (finding, target) = match target {
+                    Some(target) if is_excused(&target) => {
+                        (Finding::excepted(excusing.clone()), Some(Target { mutated: None, ..target }))
+                    }
+                    target => (finding, target),
+                };
                 mutations.push(TargetMutation {
                     outcome: self.report(candidate, &admitted.scope, finding),
                     target,
@@ -404,7 +430,7 @@ fn with_fault<'a>(rule: &Rule, finding: Finding<'a>) -> Finding<'a> {
 
 /// Preconditions, then exceptions, then CEL conditions, which may read an exception's allowances.
 fn pass_gates(scope: Scope<'_>) -> Result<Admitted<'_>, Finding<'static>> {
-    let Candidate { rule, exceptions, .. } = scope.view.candidate;
+    let candidate @ Candidate { rule, .. } = scope.view.candidate;
     if scope.view.request().settled {
         return Ok(Admitted::plain(scope));
     }
@@ -415,7 +441,8 @@ fn pass_gates(scope: Scope<'_>) -> Result<Admitted<'_>, Finding<'static>> {
     if !judgement.holds {
         return Err(judgement.unmet(&scope));
     }
-    let applicable = exceptions.iter().filter(|exception| exception.applies(&scope));
+    let exceptions = candidate.gate_exceptions(scope.view.request());
+    let applicable = exceptions.filter(|exception| exception.applies(&scope));
     let (partial, whole): (Vec<_>, Vec<_>) =
         applicable.cloned().partition(|it| it.is_partial(rule));
     if !whole.is_empty() {
@@ -436,10 +463,16 @@ fn pass_gates(scope: Scope<'_>) -> Result<Admitted<'_>, Finding<'static>> {
     }
 }
 
+/// The exceptions of the trigger's tenant that apply, for a rule with targets.
+fn tenant_excuses(scope: &Scope<'_>) -> Vec<Arc<Exception>> {
+    let own = scope.view.candidate.tenant_exceptions(scope.view.request());
+    own.iter().filter(|exception| exception.applies(scope)).cloned().collect()
+}
+
 /// The finding of a delete rule that has passed its gates. Elsewhere an exception that cannot be
 /// evaluated excuses nothing, but a deletion cannot be taken back.
 fn confirm_deletion(scope: &Scope<'_>) -> Finding<'static> {
-    match scope.view.candidate.exceptions.iter().find_map(|it| it.doubt(scope)) {
+    match scope.view.candidate.gate_exceptions(scope.view.request()).find_map(|it| it.doubt(scope)) {
         Some(cause) => Finding::error("failed to evaluate an exception", cause),
         None => Finding::pass(""),
     }

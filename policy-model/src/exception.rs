@@ -1,10 +1,16 @@
 //! Policy exceptions: requests that named policies or rules leave alone.
 
-use std::{collections::BTreeMap, time::SystemTime};
+mod standing;
+pub(crate) mod tenant;
+
+use std::collections::BTreeMap;
 
 use expr::wildcard;
+use jiff::Timestamp;
 use serde_json::Value;
 
+use self::tenant::Tenant;
+pub use self::{standing::Standing, tenant::TENANT_EXCEPTIONS};
 use crate::{
     Gvk, Invalid, Needs, ObjectRef, Policy, PolicyKind, Rule, Step, StepKind,
     compile::Compiler,
@@ -15,6 +21,7 @@ use crate::{
     policy_kind::Form,
     scope::Scope,
     script::{Scribe, Script},
+    ttl,
 };
 
 /// A compiled exception.
@@ -28,7 +35,8 @@ pub struct Exception {
     conditions: Conditions,
     script: Script,
     not_in_scans: bool,
-    expiry: Option<SystemTime>,
+    expiry: Option<Timestamp>,
+    tenant: Option<Tenant>,
     pub(crate) needs: Needs,
     pub(crate) paths: crate::excerpt::Paths,
     /// If there are any, it excuses only these and not the whole rule.
@@ -43,8 +51,19 @@ pub struct Exception {
 }
 
 impl Exception {
-    /// Compiles a document of any kind in [`PolicyKind::EXCEPTIONS`].
+    /// Compiles a document of any kind in [`PolicyKind::EXCEPTIONS`], to count everywhere.
     pub fn compile(document: &Value) -> Result<Self, Invalid> {
+        Self::compile_under(document, "*")
+    }
+
+    /// Whether the exceptions of a namespace are a tenant's, where those of `configured` count
+    /// everywhere. That is `*` for every namespace, and empty for none.
+    pub fn is_tenants(namespace: &str, configured: &str) -> bool {
+        configured != "*" && configured != namespace
+    }
+
+    /// Compiles one that is confined to its namespace if it [is a tenant's](Self::is_tenants).
+    pub fn compile_under(document: &Value, configured: &str) -> Result<Self, Invalid> {
         let unknown = || {
             Invalid::new(
                 "kind",
@@ -52,16 +71,26 @@ impl Exception {
             )
         };
         let kind = PolicyKind::of(PolicyKind::EXCEPTIONS, document).ok_or_else(unknown)?;
+        let reference = ObjectRef::of(document);
+        let namespace = Some(&*reference.namespace).filter(|it| !it.is_empty()).unwrap_or("default");
+        let tenant = Self::is_tenants(namespace, configured).then(|| Tenant::of(document, namespace));
+        let tenant = tenant.transpose()?;
+        let ttl = ttl::expiry(document).map_err(|cause| Invalid::new("metadata.labels", cause))?;
         let (mut compiler, spec) =
             (Compiler::default(), document.get("spec").unwrap_or(&Value::Null));
         let exception = compiler.at("spec", |c| match kind.form {
             Form::CelException => c.decode(spec).and_then(|spec| Self::for_policies(c, spec)),
             _ => c.decode(spec).and_then(|spec| Self::for_rules(c, spec)),
         })?;
+        if tenant.is_some() {
+            Tenant::check_reads(&compiler)?;
+        }
         let generation =
             document.pointer("/metadata/generation").and_then(Value::as_i64).unwrap_or_default();
         Ok(Self {
-            reference: ObjectRef::of(document),
+            reference,
+            tenant,
+            expiry: exception.expiry.into_iter().chain(ttl).min(),
             generation,
             needs: compiler.needs,
             paths: compiler.paths,
@@ -112,7 +141,7 @@ impl Exception {
         Ok(Self {
             policies: spec.policy_refs,
             script: scribe.script,
-            expiry: spec.expires_at.map(|time| time.0.into()),
+            expiry: spec.expires_at.map(|time| time.0),
             images: spec.images,
             values: spec.allowed_values,
             passes: spec.report_result == Some(api::cel::ExceptionResult::Pass),
@@ -145,7 +174,8 @@ impl Exception {
                 && named.kind == policy.kind().kind
                 && named.name == policy.name()
         };
-        self.rules.iter().any(names_rule) || self.policies.iter().any(names_policy)
+        self.sees(policy)
+            && (self.rules.iter().any(names_rule) || self.policies.iter().any(names_policy))
     }
 
     pub(crate) fn names_rules(&self) -> bool {
@@ -167,19 +197,37 @@ impl Exception {
             let exception = Some(self.reference.clone());
             Step { exception, ..Step::new(StepKind::Match, &"spec".into(), text) }
         });
-        let applies = !expired && self.covers(scope);
+        let applies = !expired && self.judge(scope, |scope| self.covers(scope)).unwrap_or(false);
         nested.into_iter().for_each(|nested| nested.conclude(applies));
         applies
     }
 
     /// Why its conditions cannot be evaluated, if they cannot.
     pub(crate) fn doubt(&self, scope: &Scope<'_>) -> Option<String> {
-        let cause = self.script.open(&Admitted::plain(*scope)).err();
+        let cause = self.judge(scope, |scope| self.script.open(&Admitted::plain(*scope)).err());
+        let cause = cause.unwrap_or_else(|error| Some(error.to_string()));
         cause.filter(|_| !self.is_expired()).map(|it| format!("exception {}: {it}", self.key()))
     }
 
-    fn is_expired(&self) -> bool {
-        self.expiry.is_some_and(|expiry| SystemTime::now() >= expiry)
+    /// The earlier of its TTL and its `expiresAt`.
+    pub fn expiry(&self) -> Option<Timestamp> {
+        self.expiry
+    }
+
+    /// Whether that time has come.
+    pub fn is_expired(&self) -> bool {
+        self.expiry.is_some_and(|expiry| Timestamp::now() >= expiry)
+    }
+
+    fn judge<T>(
+        &self,
+        scope: &Scope<'_>,
+        judge: impl FnOnce(&Scope<'_>) -> T,
+    ) -> Result<T, expr::Error> {
+        match &self.tenant {
+            Some(tenant) => tenant.confine(scope, judge),
+            None => Ok(judge(scope)),
+        }
     }
 
     fn covers(&self, scope: &Scope<'_>) -> bool {

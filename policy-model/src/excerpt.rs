@@ -63,7 +63,8 @@ impl Candidate<'_> {
         let mut paths = self.rule.action_paths.clone();
         if !settled {
             paths.extend(&self.rule.gate_paths);
-            self.exceptions.iter().for_each(|exception| paths.extend(&exception.paths));
+            let exceptions = self.exceptions.iter().chain(self.tenant_exceptions(request));
+            exceptions.for_each(|exception| paths.extend(&exception.paths));
         }
         let part = |names: &[&str], object: &Value| {
             let mut part = outline(object, settled);

@@ -2,13 +2,14 @@
 
 mod constraints;
 mod exceptions;
+mod residue;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use self::{constraints::Constraints, exceptions::Exceptions};
+use self::{constraints::Constraints, exceptions::Exceptions, residue::Residue};
 use crate::{
-    Action, Lookups, ObjectRef, Policy,
+    Action, Lookups, ObjectRef, Policy, PolicySet,
     document::{at, text_at},
 };
 
@@ -65,10 +66,12 @@ impl Export {
         )
     }
 
-    /// The translation of a policy under all exceptions, or why no native policy can mean the same.
+    /// The translation of a policy of `set`, or why no native policy can mean the same. `exceptions`
+    /// are the documents of those that count everywhere.
     pub fn translate(
         self,
         policy: &Policy,
+        set: &PolicySet,
         document: &Value,
         exceptions: &[Value],
         lookups: &dyn Lookups,
@@ -80,12 +83,18 @@ impl Export {
             return Err("it does not run at admission".into());
         }
         let source = document.get("spec").unwrap_or(&Value::Null);
-        let own = Exceptions::of(policy, exceptions)?;
+        let own = Exceptions::of(policy, exceptions);
+        let residue = Residue::of(policy, set);
+        if let (Self::Mutation, Some(cause)) = (self, &residue.cause) {
+            return Err(format!("{cause}, and beside the webhook it would mutate twice"));
+        }
         let (prefix, (mut spec, mut binding)) = match self {
             Self::Rule => ("cpol", from_rule(policy, source, exceptions, lookups)?),
             Self::Validation => ("vpol", from_cel(policy, source, &own)?),
             Self::Mutation => ("mpol", from_cel(policy, source, &own)?),
         };
+        let stated = spec.remove("matchConditions").unwrap_or_default();
+        set_conditions(&mut spec, conditions(&stated, &[]).chain(residue.conditions()));
         let name = format!("{prefix}-{}", policy.name());
         spec.insert(
             "failurePolicy".into(),
@@ -116,7 +125,7 @@ impl Export {
         Ok(Exported {
             binding: object("Binding", format!("{name}-binding"), binding),
             policy: object("", name, spec),
-            complete: reported && is_strict && !policy.rules().iter().any(|rule| rule.is_autogen()),
+            complete: reported && is_strict && residue.cause.is_none() && !policy.rules().iter().any(|rule| rule.is_autogen()),
         })
     }
 

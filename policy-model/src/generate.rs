@@ -83,6 +83,12 @@ impl Wanted {
         Ok(())
     }
 
+    /// Whether it has objects, and none outside this namespace.
+    pub fn is_all_in(&self, namespace: &str) -> bool {
+        !self.objects.is_empty()
+            && self.objects.iter().all(|it| metadata(&it.object, "namespace") == namespace)
+    }
+
     /// A pass that lists the objects for reports.
     fn pass(&self, message: &'static str) -> Finding<'static> {
         let listed: Vec<_> =

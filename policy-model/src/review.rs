@@ -25,6 +25,7 @@ pub fn review(
     lookups: &dyn Lookups,
 ) -> Result<Reviewed, Invalid> {
     let Compiled { policy, uses, mut warnings } = compile::policy(document)?;
+    policy.check_tenant_exceptions()?;
     warnings.extend(fields::check(&policy, document, lookups));
     if !policy.kind().has_named_rules() {
         return Ok(Reviewed { policy, warnings });

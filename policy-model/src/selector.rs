@@ -66,6 +66,11 @@ impl Prepare for Selector {
     }
 }
 
+/// Whether an object has the labels that a selector asks for. An invalid one selects nothing.
+pub fn selects(selector: &api::LabelSelector, object: &Value) -> bool {
+    Selector::new(selector).is_ok_and(|it| it.matches(crate::document::labels(object)))
+}
+
 /// Whether some entry matches both wildcard patterns.
 pub(crate) fn has_entry(entries: Option<&Map<String, Value>>, key: &str, value: &str) -> bool {
     entries.into_iter().flatten().any(|(actual_key, actual)| {

@@ -1,8 +1,11 @@
 //! An immutable set of policies, indexed so that a request meets only the rules for its kind.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
 
-use crate::{Action, Exception, Needs, Policy, Request, Rule, turn::Turn};
+use crate::{Action, Exception, Needs, ObjectRef, Policy, Request, Rule, exception::tenant, turn::Turn};
 
 /// Policies and exceptions, ready to evaluate. Cluster-wide policies run before namespaced ones,
 /// and otherwise in the order given.
@@ -16,13 +19,19 @@ pub struct PolicySet {
     for_payloads: Vec<usize>,
     /// Whether it stands in for the several webhooks of a cluster.
     pub(crate) by_webhook: bool,
+    /// The tenants' exceptions that are past a limit, and so are left out.
+    pub(crate) surplus: HashSet<ObjectRef>,
 }
+
+/// Tenants' exceptions, by namespace.
+type Tenants = BTreeMap<String, Vec<Arc<Exception>>>;
 
 #[derive(Debug)]
 struct Entry {
     policy: Arc<Policy>,
     rule: usize,
     exceptions: Vec<Arc<Exception>>,
+    tenants: Tenants,
     needs: Needs,
 }
 
@@ -31,9 +40,12 @@ struct Entry {
 pub struct Candidate<'a> {
     pub policy: &'a Policy,
     pub rule: &'a Rule,
-    /// Those of the rule and of its exceptions.
+    /// Those of the rule and of its exceptions. They decide how the rule is run for everyone, so a
+    /// tenant's exception adds only that it reads its namespace.
     pub needs: Needs,
+    /// Those that count everywhere.
     pub(crate) exceptions: &'a [Arc<Exception>],
+    tenants: &'a Tenants,
     pub(crate) set: &'a PolicySet,
 }
 
@@ -54,17 +66,30 @@ impl PolicySet {
     }
 
     fn in_order(policies: Vec<Arc<Policy>>, exceptions: &[Arc<Exception>]) -> Self {
-        let mut set = Self::default();
+        let mut set = Self { surplus: tenant::surplus(exceptions), ..Self::default() };
+        let (confined, exceptions): (Vec<_>, Vec<_>) = (exceptions.iter().cloned())
+            .filter(|it| !set.surplus.contains(it.reference()))
+            .partition(|it| it.tenant().is_some());
         for policy in &policies {
+            let confined = if policy.takes_tenant_exceptions() { confined.as_slice() } else { &[] };
             for (position, rule) in policy.rules().iter().enumerate() {
                 let exceptions: Vec<_> =
                     exceptions.iter().filter(|e| e.names(policy, rule)).cloned().collect();
-                let needs = exceptions.iter().fold(rule.needs(), |needs, e| needs | e.needs);
+                let mut needs = exceptions.iter().fold(rule.needs(), |needs, e| needs | e.needs);
+                let mut tenants = Tenants::new();
+                let counts =
+                    |e: &&Arc<Exception>| e.names(policy, rule) && e.obstacle(policy, rule).is_none();
+                for exception in confined.iter().filter(counts) {
+                    needs.namespace |= exception.needs.namespace;
+                    let namespace = exception.tenant().unwrap_or_default();
+                    tenants.entry(namespace.into()).or_default().push(exception.clone());
+                }
                 set.index(rule);
                 set.entries.push(Entry {
                     policy: policy.clone(),
                     rule: position,
                     exceptions,
+                    tenants,
                     needs,
                 });
             }
@@ -141,7 +166,7 @@ impl PolicySet {
     }
 }
 
-impl Candidate<'_> {
+impl<'a> Candidate<'a> {
     /// Whether a namespaced policy may see the request. One that generates may also be triggered
     /// by its own Namespace, since that changes nothing outside it.
     pub fn is_in_reach(&self, request: &Request) -> bool {
@@ -159,12 +184,30 @@ impl Candidate<'_> {
         self.rule.reaches_by_subresource(request)
     }
 
-    /// Changes whenever the exceptions that name the rule do.
+    /// Changes whenever the exceptions that count against the rule do.
     pub fn exception_keys(&self) -> Vec<String> {
-        self.exceptions
-            .iter()
-            .map(|exception| format!("{}@{}", exception.key(), exception.generation))
-            .collect()
+        let all = self.exceptions.iter().chain(self.tenants.values().flatten());
+        all.map(|exception| format!("{}@{}", exception.key(), exception.generation)).collect()
+    }
+
+    /// Each namespace in which a tenant's exceptions count against the rule, with those.
+    pub fn tenants(&self) -> impl Iterator<Item = (&'a str, &'a [Arc<Exception>])> + use<'a> {
+        self.tenants.iter().map(|(namespace, own)| (namespace.as_str(), own.as_slice()))
+    }
+
+    /// The exceptions of the tenant that holds the request's object.
+    pub(crate) fn tenant_exceptions(&self, request: &Request) -> &'a [Arc<Exception>] {
+        self.tenants.get(request.home_namespace()).map_or(&[], Vec::as_slice)
+    }
+
+    /// The exceptions that may stop the rule before it acts. A tenant's cannot stop one with
+    /// targets, since where those are is not known yet.
+    pub(crate) fn gate_exceptions(
+        &self,
+        request: &Request,
+    ) -> impl Iterator<Item = &'a Arc<Exception>> + use<'a> {
+        let own = if self.rule.has_targets() { &[] } else { self.tenant_exceptions(request) };
+        self.exceptions.iter().chain(own)
     }
 }
 
@@ -176,6 +219,7 @@ impl Entry {
             rule,
             needs: self.needs,
             exceptions: &self.exceptions,
+            tenants: &self.tenants,
             set,
         })
     }

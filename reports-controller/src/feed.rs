@@ -134,7 +134,11 @@ impl Feed {
     fn follow(&mut self, plan: Plan, everything: bool) {
         let (plan, worker) = (Arc::new(plan), self.worker.clone());
         let scans = worker.flags.background_scan;
-        self.plan.send_replace(plan.clone());
+        let earlier = self.plan.send_replace(plan.clone());
+        // A tenant's exception must not start everyone's scan afresh.
+        for namespace in plan.changed_tenants(&earlier).into_iter().filter(|_| !everything) {
+            self.rescan(namespace, |_| true);
+        }
         let outdated = |key: &_, (old, _): &mut (Watched, _)| {
             plan.kinds.get(key).is_none_or(|new| {
                 if scans { everything || new != old } else { new.resource != old.resource }
@@ -199,7 +203,7 @@ impl Feed {
                     .insert(object::name(&namespace).into(), labels)
                     .is_some_and(|old| old != labels)
                 {
-                    self.rescan(object::name(&namespace));
+                    self.rescan(object::name(&namespace), |kind| kind.reads_namespace);
                 }
                 None
             }
@@ -217,11 +221,11 @@ impl Feed {
         }
     }
 
-    /// Scans what is in a namespace whose labels changed.
-    fn rescan(&mut self, namespace: &str) {
+    /// Scans some kinds in a namespace whose labels or exceptions changed.
+    fn rescan(&mut self, namespace: &str, wanted: fn(&Watched) -> bool) {
         let (plan, worker) = (self.plan.borrow().clone(), self.worker.clone());
         let affected =
-            plan.kinds.values().filter(|kind| kind.reads_namespace && kind.resource.namespaced);
+            plan.kinds.values().filter(|kind| wanted(kind) && kind.resource.namespaced);
         for kind in affected.filter(|_| worker.flags.background_scan) {
             let objects = worker
                 .context

@@ -1,7 +1,7 @@
 //! What the policies ask of this controller: which kinds to watch, and whose results a report may hold.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
@@ -22,7 +22,7 @@ pub enum Origin {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Watched {
     pub resource: Resource,
-    /// Changes with the policies that match it, and with the exceptions.
+    /// Changes with the policies that match it, and with the exceptions that count everywhere.
     digest: u64,
     pub reads_namespace: bool,
 }
@@ -32,6 +32,8 @@ pub struct Plan {
     pub set: Arc<PolicySet>,
     /// By group and kind.
     pub kinds: BTreeMap<(String, String), Watched>,
+    /// By namespace, a digest of the tenant's exceptions that count against a reported rule.
+    tenants: BTreeMap<String, u64>,
     rules: HashMap<RuleKey, Origin>,
 }
 
@@ -39,6 +41,8 @@ impl Plan {
     pub fn new(snapshot: &Snapshot, catalog: &Catalog, flags: &Shared) -> Self {
         let digests: HashMap<_, _> =
             snapshot.stored.iter().map(|stored| (&stored.reference, stored.digest)).collect();
+        let exceptions = snapshot.exceptions.iter().map(|stored| (&stored.reference, stored.digest));
+        let exceptions: HashMap<_, _> = exceptions.collect();
         let mut plan = Self { set: snapshot.set.clone(), ..Self::default() };
         for candidate in
             snapshot.set.rules().filter(|c| reports::is_reported(flags, c.policy, c.rule))
@@ -46,6 +50,11 @@ impl Plan {
             let origin =
                 if reports::is_scanned(&candidate) { Origin::Scan } else { Origin::Admission };
             plan.rules.insert(RuleKey::of_rule(&candidate), origin);
+            for (namespace, own) in candidate.tenants() {
+                let digest = plan.tenants.entry(namespace.into()).or_default();
+                let own = own.iter().filter_map(|it| exceptions.get(it.reference()).copied());
+                *digest = own.fold(*digest, u64::wrapping_add);
+            }
             // Watching every kind only to see a result go out of date is not worth it.
             let interests = candidate
                 .rule
@@ -76,6 +85,12 @@ impl Plan {
             }
         }
         plan
+    }
+
+    /// The namespaces whose own exceptions differ in the other plan.
+    pub fn changed_tenants<'p>(&'p self, other: &'p Self) -> BTreeSet<&'p String> {
+        let all = self.tenants.keys().chain(other.tenants.keys());
+        all.filter(|it| self.tenants.get(*it) != other.tenants.get(*it)).collect()
     }
 
     /// `None` for a rule that is gone, or is not reported.

@@ -66,6 +66,7 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
                 certificates.maintain(&term, flags, progress.clone()),
                 registration::maintain(&term, flags, policies.clone(), certificates, registered),
                 status::maintain(&term, flags, policies.clone(), certificates, progress),
+                status::exceptions::maintain(&term, policies.clone()),
                 status::global_context::maintain(&term),
             );
         }

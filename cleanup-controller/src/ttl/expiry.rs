@@ -9,9 +9,9 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use jiff::{SignedDuration, Timestamp};
 use policy_model::ObjectRef;
+use policy_model::ttl::{LABEL, Ttl};
 use serde_json::{Value, json};
 
-use super::label::{LABEL, Ttl};
 use crate::clock;
 
 static DELETED: Counter =

@@ -1,7 +1,6 @@
 //! Watches the TTL label on every kind that this controller may delete.
 
 mod expiry;
-mod label;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;

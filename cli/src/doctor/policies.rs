@@ -1,11 +1,13 @@
 //! Whether each policy is in force, and would be under Kanon.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use cluster::{
     object,
     permissions::{Accounts, Checker, Lack},
 };
-use policy_model::{Exception, Necessity, NoLookups, ObjectRef, Policy, PolicySet};
+use policy_model::{Exception, Necessity, NoLookups, ObjectRef, Policy, PolicySet, Standing};
 use serde_json::Value;
 
 use super::Findings;
@@ -62,23 +64,37 @@ pub fn check_status(installation: &Installation, findings: &mut Findings) -> Res
         };
         findings.problem(format_args!("{} is {state}: {why}", ObjectRef::of(policy)), mend);
     }
-    for exception in &installation.exceptions {
-        let name = ObjectRef::of(exception);
-        if let Err(invalid) = Exception::compile(exception) {
-            findings.problem(
-                format_args!("{name} has no effect under Kanon: {invalid}"),
+    check_exceptions(installation, findings);
+    Ok(())
+}
+
+fn check_exceptions(installation: &Installation, findings: &mut Findings) {
+    let mut exceptions = Vec::new();
+    for document in &installation.exceptions {
+        match Exception::compile_under(document, installation.exception_namespace()) {
+            Ok(exception) => exceptions.push(Arc::new(exception)),
+            Err(invalid) => findings.problem(
+                format_args!("{} has no effect under Kanon: {invalid}", ObjectRef::of(document)),
                 "Correct that field.",
-            );
-        } else if !installation.takes_exceptions_from(&name.namespace) {
-            findings.problem(
-                format_args!(
-                    "{name} has no effect: the installation takes no exceptions from its namespace"
-                ),
-                "Set the values features.policyExceptions.enabled and .namespace, or move it.",
-            );
+            ),
         }
     }
-    Ok(())
+    let policies = installation.policies.iter().filter_map(|it| Policy::compile_stored(it).ok());
+    let live: Vec<_> = exceptions.iter().filter(|it| !it.is_expired()).cloned().collect();
+    let set = PolicySet::new(policies.map(Arc::new).collect(), &live);
+    for exception in exceptions {
+        let standing = set.standing(&exception);
+        let fault = format!("{} has no effect: {standing}", exception.reference());
+        match standing {
+            Standing::Everywhere | Standing::OwnNamespace(_) | Standing::Invalid(_) => {}
+            Standing::Expired(_) | Standing::NoPolicy => findings.note(fault, "Delete or edit it."),
+            Standing::OverLimit => findings.problem(fault, "Delete or merge some."),
+            Standing::NotAllowed(_) | Standing::Unsuited(_) => findings.problem(
+                fault,
+                "Mend that, or move it to the namespace of the values features.policyExceptions.enabled and .namespace.",
+            ),
+        }
+    }
 }
 
 /// What would change for the policies that Kyverno runs now.

@@ -22,6 +22,9 @@ pub struct Options {
     /// PolicyExceptions
     #[arg(short, long, alias = "exceptions", value_name = "PATH", value_delimiter = ',')]
     pub exception: Vec<String>,
+    /// The namespace whose exceptions count everywhere, while others are tenants'; * unless --cluster has one
+    #[arg(long = "exceptionNamespace", alias = "exception-namespace", value_name = "NAMESPACE")]
+    pub exception_namespace: Option<String>,
     /// Also takes PolicyExceptions from among the resources
     #[arg(long, alias = "exceptions-within-resources")]
     pub exceptions_with_resources: bool,
@@ -59,6 +62,9 @@ pub struct Options {
     /// The kubeconfig context
     #[arg(long, help_heading = "Cluster")]
     pub context: Option<String>,
+    /// The namespace of Kanon or Kyverno, whose flags say where exceptions count
+    #[arg(long, default_value = "kyverno", value_name = "NAMESPACE", help_heading = "Cluster")]
+    pub installed_in: String,
     /// Only this namespace
     #[arg(short, long, default_value = "", hide_default_value = true, help_heading = "Cluster")]
     pub namespace: String,

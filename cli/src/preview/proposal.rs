@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use cluster::object;
 use plan::{PolicyId, RuleId};
 use policy_model::{
-    Candidate, Exception, Gvk, NoLookups, ObjectRef, Policy, PolicyKind, PolicySet, api,
+    Candidate, Exception, Gvk, NoLookups, ObjectRef, Policy, PolicyKind, PolicySet, TENANT_EXCEPTIONS, api, ttl,
 };
 use serde_json::Value;
 
@@ -19,7 +19,6 @@ use crate::{
     installation::Installation,
     load::{self, Policies},
     remote::Remote,
-    terminal::warn,
 };
 
 pub struct Proposal {
@@ -51,6 +50,7 @@ impl Proposal {
             "no policy in {}",
             options.policies.join(", ")
         );
+        let mut proposed = Vec::new();
         for (mut reference, Document { mut value, origin }) in files.documents {
             ensure!(
                 PolicyKind::of(PolicyKind::NATIVE, &value).is_none(),
@@ -59,26 +59,25 @@ impl Proposal {
             if load::is_exception(&value) {
                 crate::kinds::Kinds::default().default_namespace(&mut value);
                 reference = ObjectRef::of(&value);
-                if !installation.takes_exceptions_from(&reference.namespace) {
-                    warn(format_args!(
-                        "{origin}: the installation takes no exceptions from {}",
-                        reference.namespace
-                    ));
-                }
             }
             apply_defaults(&mut value);
             let installed = before.get(&key(&reference));
             if installed.is_some_and(|installed| is_same(&value, installed)) {
                 continue;
             }
-            if !load::is_exception(&value) {
-                policy_model::review(&value, installed, &NoLookups).with_context(|| {
-                    format!("{origin}: the change to {reference} would be refused")
-                })?;
-            }
             // A file may be an edited copy of the stored object, and must not pass for that.
             if let Some(Value::Object(metadata)) = value.get_mut("metadata") {
                 metadata.remove("generation");
+                // A TTL counts from then.
+                let created = installed.and_then(|it| it.pointer("/metadata/creationTimestamp"));
+                metadata.insert("creationTimestamp".into(), created.cloned().unwrap_or_default());
+            }
+            let refused = || format!("{origin}: the change to {reference} would be refused");
+            if load::is_exception(&value) {
+                let exception = Exception::compile_under(&value, installation.exception_namespace());
+                proposed.push((exception.with_context(refused)?, origin));
+            } else {
+                policy_model::review(&value, installed, &NoLookups).with_context(refused)?;
             }
             after.insert(key(&reference), value);
         }
@@ -88,6 +87,9 @@ impl Proposal {
             .map(|[_, kind, namespace, name]| PolicyId { kind, namespace, name })
             .collect();
         let (before, after) = (compile(&before, installation), compile(&after, installation));
+        for (exception, origin) in proposed {
+            load::warn_if_idle(&origin, &after.standing(&exception));
+        }
         let excepted = |set: &PolicySet| -> BTreeSet<_> {
             set.rules().map(|it| (RuleId::from(&it), it.exception_keys())).collect()
         };
@@ -111,9 +113,9 @@ impl Proposal {
 
 /// What does not compile has no effect in a cluster either.
 fn compile(documents: &Documents, installation: &Installation) -> PolicySet {
-    let in_force = |it: &&Value| installation.takes_exceptions_from(object::namespace(it));
-    let exceptions =
-        documents.values().filter(in_force).filter_map(|it| Exception::compile(it).ok());
+    let configured = installation.exception_namespace();
+    let exceptions = documents.values().filter_map(|it| Exception::compile_under(it, configured).ok());
+    let exceptions = exceptions.filter(|it| !it.is_expired());
     let mut policies: Vec<_> =
         documents.values().filter_map(|it| Policy::compile_stored(it).ok()).collect();
     policies.sort_by_key(|policy| (policy.kind(), policy.key()));
@@ -142,8 +144,11 @@ fn named<'d>(documents: &'d Documents, name: &str) -> Result<&'d [String; 4]> {
 
 /// Whether applying a document would leave the installed one as it is.
 fn is_same(document: &Value, installed: &Value) -> bool {
-    let autogen = |it| object::annotation(it, "pod-policies.kyverno.io/autogen-controllers");
-    installed.get("spec") == document.get("spec") && autogen(document) == autogen(installed)
+    let marks = |it| {
+        let annotations = ["pod-policies.kyverno.io/autogen-controllers", TENANT_EXCEPTIONS];
+        (annotations.map(|key| object::annotation(it, key)), object::label(it, ttl::LABEL))
+    };
+    installed.get("spec") == document.get("spec") && marks(document) == marks(installed)
 }
 
 /// Completes the `spec` as the API server would, since the controllers see only that form.

@@ -31,6 +31,7 @@ pub struct Row {
 
 pub fn run(manifest: &Manifest, folder: &Path, options: &Options) -> Result<Ran> {
     let mut inputs = manifest.load(folder)?;
+    inputs.policies.confine_exceptions(&options.exception_namespace)?;
     inputs.world.reads_registries = options.registry;
     let mut ran = run_on(&inputs, manifest, folder, options)?;
     if ran.rows.iter().any(|row| row.misordered) {

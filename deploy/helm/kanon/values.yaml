@@ -168,8 +168,9 @@ features:
   omitEvents:
     eventTypes: [PolicyApplied, PolicySkipped]
   policyExceptions:
+    # Lets the exceptions of `namespace` count against every policy. Tenants' need only a policy's annotation.
     enabled: false
-    # The one namespace whose exceptions count, or "*".
+    # The one namespace whose exceptions count everywhere, or "*" for all.
     namespace: ""
   protectManagedResources:
     enabled: false

@@ -112,6 +112,18 @@ rules:
   - patch
   - update
   - watch
+- apiGroups:
+  - kyverno.io
+  resources:
+  - policyexceptions
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - update
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -244,6 +256,14 @@ rules:
   - namespacedvalidatingpolicies
   - policyexceptions
   - validatingpolicies
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - kyverno.io
+  resources:
+  - policyexceptions
   verbs:
   - get
   - list

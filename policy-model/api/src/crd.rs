@@ -19,7 +19,7 @@ pub fn all() -> Vec<Value> {
     vec![
         define::<crate::ClusterPolicy>(&["cpol"], &policy, POLICY),
         define::<crate::Policy>(&["pol"], &policy, POLICY),
-        define::<crate::PolicyException>(&["polex"], &v2, &[]),
+        define::<crate::PolicyException>(&["polex"], &v2, EXCEPTION),
         define::<crate::GlobalContextEntry>(&["gctxentry"], &global_context, GLOBAL_CONTEXT),
         define::<crate::ClusterCleanupPolicy>(&["ccleanpol"], &v2, CLEANUP),
         define::<crate::CleanupPolicy>(&["cleanpol"], &v2, CLEANUP),
@@ -44,7 +44,7 @@ pub fn all() -> Vec<Value> {
         define::<cel::NamespacedDeletingPolicy>(&["ndpol"], &namespaced_cel, CEL_POLICY),
         define::<cel::ImageValidatingPolicy>(&["ivpol"], &cel, CEL_POLICY),
         define::<cel::NamespacedImageValidatingPolicy>(&["nivpol"], &namespaced_cel, CEL_POLICY),
-        define::<cel::PolicyException>(&[], &cel, &[]),
+        define::<cel::PolicyException>(&[], &cel, EXCEPTION),
     ]
 }
 
@@ -82,6 +82,15 @@ const POLICY: &[Column] = &[
 
 const CEL_POLICY: &[Column] =
     &[AGE, ("Ready", "string", ".status.conditionStatus.ready", 0), STATUS, MESSAGE];
+
+const EXCEPTION: &[Column] = &[
+    ("In Effect", "string", r#".status.conditions[?(@.type == "InEffect")].status"#, 0),
+    ("Reason", "string", r#".status.conditions[?(@.type == "InEffect")].reason"#, 0),
+    // As a date, kubectl would show a time to come as invalid.
+    ("Expires", "string", ".status.expiresAt", 0),
+    AGE,
+    ("Message", "string", r#".status.conditions[?(@.type == "InEffect")].message"#, 0),
+];
 
 const GLOBAL_CONTEXT: &[Column] = &[
     AGE,

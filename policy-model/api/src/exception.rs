@@ -2,12 +2,15 @@
 
 use serde_json::Value;
 
-use crate::{AnyAllConditions, MatchResources, PodSecurityExclusion};
+use crate::{AnyAllConditions, Condition, MatchResources, PodSecurityExclusion, Time};
 
 kinds! {
     "kyverno.io" / "v2", {
         /// Which resources are exempt from which rules.
         spec: PolicyExceptionSpec,
+        /// Whether it is in effect.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        status: Option<ExceptionStatus>,
     }
     /// Exempts some resources from some rules.
     PolicyException: "policyexceptions" in NamespaceResourceScope;
@@ -29,6 +32,14 @@ objects! {
         pub background: Option<bool>,
         /// Narrows the exception to these Pod Security controls.
         pub pod_security: Vec<PodSecurityExclusion>,
+    }
+
+    /// Whether an exception of either kind is in effect.
+    pub struct ExceptionStatus {
+        /// InEffect: it counts against some rule. The reason and message say where, or why not.
+        pub conditions: Vec<Condition>,
+        /// When it stops counting, by its TTL label or its spec.
+        pub expires_at: Option<Time>,
     }
 
     /// Rules of one policy.

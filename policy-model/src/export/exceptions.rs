@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{conditions, list, states};
-use crate::{ObjectRef, Policy, document::text_at};
+use crate::{Policy, document::text_at};
 
 /// The names under `exceptions` in CEL, each with the field that fills it.
 const ALLOWANCES: [(&str, &str); 2] =
@@ -13,17 +13,13 @@ const ALLOWANCES: [(&str, &str); 2] =
 pub(super) struct Exceptions<'a>(Vec<&'a Value>);
 
 impl<'a> Exceptions<'a> {
-    pub fn of(policy: &Policy, all: &'a [Value]) -> Result<Self, String> {
+    pub fn of(policy: &Policy, all: &'a [Value]) -> Self {
         let names_policy = |it: &Value| {
             text_at(it, &["name"]) == policy.name() && text_at(it, &["kind"]) == policy.kind().kind
         };
         let own =
             all.iter().filter(|it| list(it, &["spec", "policyRefs"]).iter().any(names_policy));
-        let own: Vec<_> = own.collect();
-        match own.iter().find(|it| states(it, &["spec", "expiresAt"])) {
-            Some(expiring) => Err(format!("{} has expiresAt", ObjectRef::of(expiring))),
-            None => Ok(Self(own)),
-        }
+        Self(own.collect())
     }
 
     pub fn is_empty(&self) -> bool {

@@ -5,11 +5,13 @@ mod audits;
 mod backlog;
 mod denial;
 mod diagnostics;
+mod exceptions;
 mod handover;
 mod policies;
 mod request;
 mod resources;
 mod routing;
+mod ttl;
 
 use std::sync::Arc;
 
@@ -46,6 +48,7 @@ pub enum Endpoint {
     Policies,
     Exceptions,
     GlobalContext,
+    Ttl,
     /// A path that a configuration left by Kyverno may still call, and that has nothing to decide.
     Idle,
 }
@@ -56,6 +59,7 @@ impl Endpoint {
             "/policyvalidate" => Self::Policies,
             "/exceptionvalidate" | "/celexception/validate" => Self::Exceptions,
             "/globalcontextvalidate" => Self::GlobalContext,
+            "/verifyttl" => Self::Ttl,
             "/policymutate" | "/verifymutate" => Self::Idle,
             _ => Self::Resources(Route::parse(path)?),
         })
@@ -73,6 +77,7 @@ impl Endpoint {
             Self::Policies => "/policyvalidate",
             Self::Exceptions => "/exceptionvalidate",
             Self::GlobalContext => "/globalcontextvalidate",
+            Self::Ttl => "/verifyttl",
             Self::Idle => "/policymutate",
         }
     }
@@ -155,6 +160,7 @@ impl Admission {
             Endpoint::Policies => self.policy(&request, deadline).await,
             Endpoint::Exceptions => self.exception(&request),
             Endpoint::GlobalContext => policies::global_context(&request),
+            Endpoint::Ttl => self.ttl(&request, deadline).await,
             Endpoint::Idle => Answer::default(),
         };
         let mutating = matches!(

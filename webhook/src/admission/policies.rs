@@ -1,7 +1,7 @@
-//! Admits policies, exceptions and GlobalContextEntries.
+//! Admits policies and GlobalContextEntries.
 
-use cluster::{GlobalContext, object, permissions::Lack};
-use policy_model::{Exception, Policy, PolicyKind, Request, Reviewed};
+use cluster::{GlobalContext, permissions::Lack};
+use policy_model::{Policy, PolicyKind, Request, Reviewed};
 use tokio::time::{Instant, timeout_at};
 
 use super::{Admission, Answer};
@@ -99,23 +99,6 @@ impl Admission {
         (!refused.is_empty()).then(|| {
             format!("{user} may not list {}, so they will have no reports", refused.join(", "))
         })
-    }
-
-    pub(super) fn exception(&self, request: &Request) -> Answer {
-        if is_leaving(request) {
-            return Answer::default();
-        }
-        if let Err(invalid) = Exception::compile(&request.object) {
-            return Answer::deny(invalid);
-        }
-        let warning = match self.context.exception_namespace() {
-            None => Some("PolicyException resources would not be processed until it is enabled."),
-            Some(only) if only != "*" && only != object::namespace(&request.object) => {
-                Some("PolicyException resource namespace must match the defined namespace.")
-            }
-            Some(_) => None,
-        };
-        Answer { warnings: warning.map(String::from).into_iter().collect(), ..Answer::default() }
     }
 }
 

@@ -44,7 +44,7 @@ impl Admission {
         let (snapshot, settings) =
             (self.policies.borrow().clone(), self.context.settings.borrow().clone());
         let case = Case { request: request.clone(), route: route.clone(), snapshot, settings };
-        if self.is_exempt(&case, deadline) {
+        if self.is_exempt(request, &case.settings, deadline) {
             return Answer::default();
         }
         if self.flags.protect_managed_resources && self.is_protected(request) {
@@ -121,7 +121,7 @@ impl Admission {
         faults.reduce(|first, _| first)
     }
 
-    fn is_exempt(&self, Case { request, settings, .. }: &Case, deadline: Instant) -> bool {
+    pub(super) fn is_exempt(&self, request: &Request, settings: &Settings, deadline: Instant) -> bool {
         // Judging our own intermediate objects could make more of them without end.
         let intermediate = request.kind.group == "reports.kyverno.io"
             || request.kind.group == "kyverno.io" && request.kind.kind == "UpdateRequest";

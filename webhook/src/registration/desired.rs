@@ -106,7 +106,7 @@ impl Plan<'_> {
                 "kyverno-global-context-validating-webhook-cfg",
                 guard(&own, "/globalcontextvalidate", vec![GlobalContext::resource()]),
             ),
-            ("kyverno-ttl-validating-webhook-cfg", Vec::new()),
+            ("kyverno-ttl-validating-webhook-cfg", vec![self.ttl_webhook()]),
         ];
         // The empty ones have no work here. Writing them clears what a Kyverno before us registered under those names.
         let mutating = [

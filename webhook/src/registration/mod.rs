@@ -7,6 +7,7 @@ mod moves;
 mod native;
 mod rules;
 mod trials;
+mod ttl;
 mod versions;
 mod writer;
 

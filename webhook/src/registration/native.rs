@@ -121,7 +121,7 @@ impl<'a> Natives<'a> {
     pub fn plan(&mut self, snapshot: &Snapshot, catalog: &Catalog) -> HashSet<u64> {
         let earlier = std::mem::take(&mut self.requests);
         let lookups = Served(catalog);
-        let exceptions = std::cell::LazyCell::new(|| snapshot.exceptions().collect::<Vec<_>>());
+        let exceptions = std::cell::LazyCell::new(|| snapshot.exceptions_everywhere().collect::<Vec<_>>());
         self.wanted.clear();
         for stored in &snapshot.stored {
             let request = earlier
@@ -134,7 +134,7 @@ impl<'a> Natives<'a> {
                 _ if !self.allowed(export) => Err(format!("--generate{} is off", export.kind().1)),
                 None => Err("the API server does not serve it".into()),
                 Some(kinds) => export
-                    .translate(policy, &stored.document(), &exceptions, &lookups)
+                    .translate(policy, &snapshot.set, &stored.document(), &exceptions, &lookups)
                     .map(|exported| place(exported, kinds)),
             };
             self.wanted.insert(stored.digest, (export, wanted));

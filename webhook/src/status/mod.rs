@@ -1,6 +1,7 @@
 //! Writes the status of policies. `Ready` promises that the next matching request meets this generation.
 
 mod background;
+pub mod exceptions;
 pub mod global_context;
 pub mod replicas;
 mod state;

@@ -107,7 +107,7 @@ pub fn ready_condition(document: &Value, ready: bool, message: &str) -> Value {
     condition(document, "Ready", ready, message)
 }
 
-fn condition(document: &Value, name: &str, ready: bool, message: &str) -> Value {
+pub(super) fn condition(document: &Value, name: &str, ready: bool, message: &str) -> Value {
     let (status, reason) = if ready { ("True", "Succeeded") } else { ("False", "Failed") };
     let since = object::conditions(document)
         .find(|old| object::text(old, "/type") == name && object::text(old, "/status") == status);

@@ -34,11 +34,11 @@
   resources: [rolebindings, clusterrolebindings, roles, clusterroles]
   verbs: [get, list, watch]
 - apiGroups: [kyverno.io]
-  resources: [clusterpolicies/status, policies/status, globalcontextentries/status]
+  resources: [clusterpolicies/status, policies/status, policyexceptions/status, globalcontextentries/status]
   verbs: [get, update, patch]
 - apiGroups: [policies.kyverno.io]
   resources:
-    {{- range without (include "kanon.celPolicies" . | fromYamlArray) "policyexceptions" }}
+    {{- range include "kanon.celPolicies" . | fromYamlArray }}
     - {{ . }}/status
     {{- end }}
   verbs: [get, update, patch]

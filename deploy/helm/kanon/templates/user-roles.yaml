@@ -9,6 +9,7 @@
   "openreports" (dict "openreports.io" (list "reports" "clusterreports"))
   "reports" (dict "reports.kyverno.io" (list "ephemeralreports" "clusterephemeralreports"))
   "updaterequests" (dict "kyverno.io" (list "updaterequests")) }}
+{{- $exceptions := .Values.features.policyExceptions }}
 {{- range $user, $granted := $verbs }}
 {{- if index $.Values.rbac.roles.aggregate $user }}
 {{- range $topic, $groups := $topics }}
@@ -22,6 +23,12 @@ rules:
   {{- range $group, $resources := $groups }}
   - apiGroups: [{{ $group }}]
     resources: {{ toJson $resources }}
+    verbs: {{ toJson $granted }}
+  {{- end }}
+  {{- /* Under "*", a namespace's admin could excuse anything anywhere. */}}
+  {{- if and (eq $topic "policies") (or (eq $user "view") (not $exceptions.enabled) (ne (toString $exceptions.namespace) "*")) }}
+  - apiGroups: [kyverno.io]
+    resources: [policyexceptions]
     verbs: {{ toJson $granted }}
   {{- end }}
 {{- end }}

@@ -138,6 +138,7 @@ rules:
   resources:
   - clusterpolicies/status
   - policies/status
+  - policyexceptions/status
   - globalcontextentries/status
   verbs:
   - get
@@ -155,6 +156,7 @@ rules:
   - namespacedimagevalidatingpolicies/status
   - namespacedmutatingpolicies/status
   - namespacedvalidatingpolicies/status
+  - policyexceptions/status
   - validatingpolicies/status
   verbs:
   - get

@@ -1,12 +1,15 @@
 //! The PolicyException of the CEL policy kinds.
 
 use super::MatchCondition;
-use crate::{StringMap, Time};
+use crate::{ExceptionStatus, StringMap, Time};
 
 kinds! {
     "policies.kyverno.io" / "v1", {
         /// Which resources are exempt from which policies.
         spec: PolicyExceptionSpec,
+        /// Whether it is in effect.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        status: Option<ExceptionStatus>,
     }
     /// Exempts some resources, images or values from some CEL policies.
     PolicyException: "policyexceptions" in NamespaceResourceScope;

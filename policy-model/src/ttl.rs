@@ -1,13 +1,16 @@
 //! Reads an object's TTL.
 
-use cluster::object;
 use jiff::civil::{Date, DateTime};
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+use crate::{document::map_mut, object};
+
+/// The label that says when an object is to be deleted.
 pub const LABEL: &str = "cleanup.kyverno.io/ttl";
-const PROPAGATION: &str = "cleanup.kyverno.io/propagation-policy";
+/// The annotation that says what becomes of its dependents then.
+pub const PROPAGATION: &str = "cleanup.kyverno.io/propagation-policy";
 
 /// When and how an object is to be deleted.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,18 +20,29 @@ pub struct Ttl {
 }
 
 impl Ttl {
-    /// The object's TTL, or what cannot be read.
+    /// A stored object's TTL, or what cannot be read.
     pub fn of(object: &Value) -> Result<Self, String> {
-        let text = object::label(object, LABEL).unwrap_or_default();
-        let due = date(text).or_else(|| {
-            let created: Timestamp =
-                object::text(object, "/metadata/creationTimestamp").parse().ok()?;
-            // The creation time is rounded down to the second, and a TTL must not fire early.
-            created.checked_add(duration(text)?.checked_add(SignedDuration::from_secs(1))?).ok()
-        });
-        let due = due.ok_or_else(|| {
-            format!("{LABEL}={text} is neither a duration such as 90m or 7d, nor a date such as 2030-01-31 or 2030-01-31T235900Z")
-        })?;
+        Self::read(object, created(object))
+    }
+
+    /// The same for an object that may not be stored yet, and is then taken to be created now.
+    pub fn of_new(object: &Value) -> Result<Self, String> {
+        Self::read(object, created(object).or(Some(Timestamp::now())))
+    }
+
+    /// Whether it deletes sooner than `other`, or may take more dependents along.
+    pub fn exceeds(&self, other: &Self) -> bool {
+        // The default is Orphan for some kinds, and Background for the rest.
+        let reach = |ttl: &Self| match ttl.propagation {
+            Some("Orphan") => 0,
+            None => 1,
+            Some(_) => 2,
+        };
+        self.due < other.due || reach(self) > reach(other)
+    }
+
+    fn read(object: &Value, created: Option<Timestamp>) -> Result<Self, String> {
+        let due = due(object::label(object, LABEL).unwrap_or_default(), created)?;
         // A misspelt Orphan must not take the dependents along.
         let propagation = object::annotation(object, PROPAGATION)
             .filter(|given| !given.is_empty())
@@ -41,6 +55,41 @@ impl Ttl {
             });
         Ok(Self { due, propagation: propagation.transpose()? })
     }
+}
+
+/// When an object expires that has the label, whatever becomes of its dependents.
+pub(crate) fn expiry(object: &Value) -> Result<Option<Timestamp>, String> {
+    let created = created(object).or(Some(Timestamp::now()));
+    object::label(object, LABEL).map(|text| due(text, created)).transpose()
+}
+
+/// `object` as if its writer had asked for no TTL, and left the propagation policy of `stored`.
+pub fn withdrawn(object: &Value, stored: &Value) -> Value {
+    let mut object = object.clone();
+    let propagation = object::annotation(stored, PROPAGATION);
+    for (map, key, kept) in [("labels", LABEL, None), ("annotations", PROPAGATION, propagation)] {
+        let Some(metadata) = object.get_mut("metadata") else { break };
+        let entries = if kept.is_some() { map_mut(metadata, map) } else { metadata.get_mut(map) };
+        if let Some(Value::Object(entries)) = entries {
+            entries.remove(key);
+            entries.extend(kept.map(|value| (key.into(), value.into())));
+        }
+    }
+    object
+}
+
+fn created(object: &Value) -> Option<Timestamp> {
+    object::text(object, "/metadata/creationTimestamp").parse().ok()
+}
+
+fn due(text: &str, created: Option<Timestamp>) -> Result<Timestamp, String> {
+    let due = date(text).or_else(|| {
+        // The creation time is rounded down to the second, and a TTL must not fire early.
+        created?.checked_add(duration(text)?.checked_add(SignedDuration::from_secs(1))?).ok()
+    });
+    due.ok_or_else(|| {
+        format!("{LABEL}={text} is neither a duration such as 90m or 7d, nor a date such as 2030-01-31 or 2030-01-31T235900Z")
+    })
 }
 
 fn date(text: &str) -> Option<Timestamp> {
@@ -104,6 +153,24 @@ mod tests {
             ("2026-04-01T233000Z", "2026-04-01T23:30:00Z"),
         ] {
             assert_eq!(read(ttl, "").expect(ttl).due, due.parse().unwrap(), "{ttl}");
+        }
+    }
+
+    #[test]
+    fn a_ttl_exceeds_one_that_is_later_or_spares_more() {
+        for (new, old, exceeds) in [
+            (("1h", ""), ("2h", ""), true),
+            (("2h", ""), ("1h", ""), false),
+            (("60m", ""), ("1h", ""), false),
+            (("2026-03-02", ""), ("1d", ""), true),
+            (("1d", ""), ("2026-03-02", ""), false),
+            (("2h", ""), ("1h", "Orphan"), true),
+            (("1h", "Background"), ("1h", ""), true),
+            (("1h", "Foreground"), ("1h", "Background"), false),
+            (("1h", "Orphan"), ("1h", ""), false),
+        ] {
+            let [a, b] = [new, old].map(|(ttl, propagation)| read(ttl, propagation).unwrap());
+            assert_eq!(a.exceeds(&b), exceeds, "{new:?} after {old:?}");
         }
     }
 

@@ -1,0 +1,35 @@
+//! Admits exceptions.
+
+use cluster::object;
+use policy_model::{Exception, Operation, Request, Standing};
+
+use super::{Admission, Answer};
+
+impl Admission {
+    pub(super) fn exception(&self, request: &Request) -> Answer {
+        // The removal of a finalizer must go through even if the exception is no longer valid.
+        if request.object.is_null() || object::is_going(&request.object) {
+            return Answer::default();
+        }
+        let configured = self.context.exception_namespace();
+        let exception = match Exception::compile_under(&request.object, configured) {
+            Ok(exception) => exception,
+            Err(invalid) => return Answer::deny(invalid),
+        };
+        let snapshot = self.policies.borrow().clone();
+        let tenants = snapshot.exceptions.iter().filter(|it| it.is_tenants);
+        if request.operation == Operation::Create
+            && !exception.has_room(tenants.map(|it| it.reference.namespace.as_str()))
+        {
+            return Answer::deny(format_args!("{}: delete one first", Standing::OverLimit));
+        }
+        let warning = match snapshot.set.standing(&exception) {
+            Standing::Everywhere | Standing::OwnNamespace(None) => None,
+            // Its policy may be applied next.
+            Standing::NoPolicy if exception.tenant().is_none() => None,
+            Standing::OwnNamespace(Some(but)) => Some(but.to_string()),
+            idle => Some(format!("the PolicyException has no effect: {idle}")),
+        };
+        Answer { warnings: warning.into_iter().collect(), ..Answer::default() }
+    }
+}
