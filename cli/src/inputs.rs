@@ -92,8 +92,9 @@ impl Inputs {
         let configured = match (&options.exception_namespace, &cluster) {
             (Some(namespace), _) => namespace.clone(),
             (None, Some(cluster)) if !policies.exceptions.is_empty() => {
-                installation::exception_namespace(cluster, &options.installed_in)
-                    .context("cannot tell where exceptions count; say so with --exceptionNamespace")?
+                installation::exception_namespace(cluster, &options.installed_in).context(
+                    "cannot tell where exceptions count; say so with --exceptionNamespace",
+                )?
             }
             (None, _) => "*".into(),
         };

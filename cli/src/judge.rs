@@ -177,6 +177,13 @@ impl<'s> Judge<'s> {
         let mut request = Request::create(object);
         let served = (self.world.values.subresource(&request.kind))
             .unwrap_or_else(|| self.world.store.kinds.describe(request.kind.clone()));
+        // An API server drops the namespace that a tool has given a cluster-scoped object.
+        if !served.namespaced
+            && served.subresource.is_empty()
+            && !request.home_namespace().is_empty()
+        {
+            request.namespace.clear();
+        }
         request.parent_kind = served.subresource_kind.map(|_| served.gvk.clone());
         request.resource =
             Gvr { group: served.gvk.group, version: served.gvk.version, resource: served.plural };

@@ -138,7 +138,6 @@ impl Context {
         self.shutdown.run_until_cancelled(receiver.changed()).await?.ok()?;
         Some(receiver)
     }
-
 }
 
 type Key = (&'static PolicyKind, String);

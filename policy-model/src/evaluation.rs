@@ -290,9 +290,10 @@ impl<'r> Evaluation<'r> {
             };
             mutate.run(admitted, &mut |finding, target| {
                 let (finding, target) = match target {
-                    Some(target) if is_excused(&target) => {
-                        (Finding::excepted(excusing.clone()), Some(Target { mutated: None, ..target }))
-                    }
+                    Some(target) if is_excused(&target) => (
+                        Finding::excepted(excusing.clone()),
+                        Some(Target { mutated: None, ..target }),
+                    ),
                     target => (finding, target),
                 };
                 mutations.push(TargetMutation {
@@ -472,7 +473,8 @@ fn tenant_excuses(scope: &Scope<'_>) -> Vec<Arc<Exception>> {
 /// The finding of a delete rule that has passed its gates. Elsewhere an exception that cannot be
 /// evaluated excuses nothing, but a deletion cannot be taken back.
 fn confirm_deletion(scope: &Scope<'_>) -> Finding<'static> {
-    match scope.view.candidate.gate_exceptions(scope.view.request()).find_map(|it| it.doubt(scope)) {
+    match scope.view.candidate.gate_exceptions(scope.view.request()).find_map(|it| it.doubt(scope))
+    {
         Some(cause) => Finding::error("failed to evaluate an exception", cause),
         None => Finding::pass(""),
     }

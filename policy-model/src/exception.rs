@@ -72,8 +72,10 @@ impl Exception {
         };
         let kind = PolicyKind::of(PolicyKind::EXCEPTIONS, document).ok_or_else(unknown)?;
         let reference = ObjectRef::of(document);
-        let namespace = Some(&*reference.namespace).filter(|it| !it.is_empty()).unwrap_or("default");
-        let tenant = Self::is_tenants(namespace, configured).then(|| Tenant::of(document, namespace));
+        let namespace =
+            Some(&*reference.namespace).filter(|it| !it.is_empty()).unwrap_or("default");
+        let tenant =
+            Self::is_tenants(namespace, configured).then(|| Tenant::of(document, namespace));
         let tenant = tenant.transpose()?;
         let ttl = ttl::expiry(document).map_err(|cause| Invalid::new("metadata.labels", cause))?;
         let (mut compiler, spec) =

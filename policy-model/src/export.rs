@@ -125,7 +125,10 @@ impl Export {
         Ok(Exported {
             binding: object("Binding", format!("{name}-binding"), binding),
             policy: object("", name, spec),
-            complete: reported && is_strict && residue.cause.is_none() && !policy.rules().iter().any(|rule| rule.is_autogen()),
+            complete: reported
+                && is_strict
+                && residue.cause.is_none()
+                && !policy.rules().iter().any(|rule| rule.is_autogen()),
         })
     }
 

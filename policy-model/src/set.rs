@@ -5,7 +5,9 @@ use std::{
     sync::Arc,
 };
 
-use crate::{Action, Exception, Needs, ObjectRef, Policy, Request, Rule, exception::tenant, turn::Turn};
+use crate::{
+    Action, Exception, Needs, ObjectRef, Policy, Request, Rule, exception::tenant, turn::Turn,
+};
 
 /// Policies and exceptions, ready to evaluate. Cluster-wide policies run before namespaced ones,
 /// and otherwise in the order given.
@@ -77,8 +79,9 @@ impl PolicySet {
                     exceptions.iter().filter(|e| e.names(policy, rule)).cloned().collect();
                 let mut needs = exceptions.iter().fold(rule.needs(), |needs, e| needs | e.needs);
                 let mut tenants = Tenants::new();
-                let counts =
-                    |e: &&Arc<Exception>| e.names(policy, rule) && e.obstacle(policy, rule).is_none();
+                let counts = |e: &&Arc<Exception>| {
+                    e.names(policy, rule) && e.obstacle(policy, rule).is_none()
+                };
                 for exception in confined.iter().filter(counts) {
                     needs.namespace |= exception.needs.namespace;
                     let namespace = exception.tenant().unwrap_or_default();

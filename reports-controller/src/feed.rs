@@ -224,8 +224,7 @@ impl Feed {
     /// Scans some kinds in a namespace whose labels or exceptions changed.
     fn rescan(&mut self, namespace: &str, wanted: fn(&Watched) -> bool) {
         let (plan, worker) = (self.plan.borrow().clone(), self.worker.clone());
-        let affected =
-            plan.kinds.values().filter(|kind| wanted(kind) && kind.resource.namespaced);
+        let affected = plan.kinds.values().filter(|kind| wanted(kind) && kind.resource.namespaced);
         for kind in affected.filter(|_| worker.flags.background_scan) {
             let objects = worker
                 .context

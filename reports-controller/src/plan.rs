@@ -41,7 +41,8 @@ impl Plan {
     pub fn new(snapshot: &Snapshot, catalog: &Catalog, flags: &Shared) -> Self {
         let digests: HashMap<_, _> =
             snapshot.stored.iter().map(|stored| (&stored.reference, stored.digest)).collect();
-        let exceptions = snapshot.exceptions.iter().map(|stored| (&stored.reference, stored.digest));
+        let exceptions =
+            snapshot.exceptions.iter().map(|stored| (&stored.reference, stored.digest));
         let exceptions: HashMap<_, _> = exceptions.collect();
         let mut plan = Self { set: snapshot.set.clone(), ..Self::default() };
         for candidate in

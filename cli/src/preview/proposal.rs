@@ -9,7 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 use cluster::object;
 use plan::{PolicyId, RuleId};
 use policy_model::{
-    Candidate, Exception, Gvk, NoLookups, ObjectRef, Policy, PolicyKind, PolicySet, TENANT_EXCEPTIONS, api, ttl,
+    Candidate, Exception, Gvk, NoLookups, ObjectRef, Policy, PolicyKind, PolicySet,
+    TENANT_EXCEPTIONS, api, ttl,
 };
 use serde_json::Value;
 
@@ -74,7 +75,8 @@ impl Proposal {
             }
             let refused = || format!("{origin}: the change to {reference} would be refused");
             if load::is_exception(&value) {
-                let exception = Exception::compile_under(&value, installation.exception_namespace());
+                let exception =
+                    Exception::compile_under(&value, installation.exception_namespace());
                 proposed.push((exception.with_context(refused)?, origin));
             } else {
                 policy_model::review(&value, installed, &NoLookups).with_context(refused)?;
@@ -114,7 +116,8 @@ impl Proposal {
 /// What does not compile has no effect in a cluster either.
 fn compile(documents: &Documents, installation: &Installation) -> PolicySet {
     let configured = installation.exception_namespace();
-    let exceptions = documents.values().filter_map(|it| Exception::compile_under(it, configured).ok());
+    let exceptions =
+        documents.values().filter_map(|it| Exception::compile_under(it, configured).ok());
     let exceptions = exceptions.filter(|it| !it.is_expired());
     let mut policies: Vec<_> =
         documents.values().filter_map(|it| Policy::compile_stored(it).ok()).collect();

@@ -4,6 +4,7 @@
 mod apply;
 mod coverage;
 mod examples;
+mod exceptions;
 mod explain;
 mod files;
 mod jp;

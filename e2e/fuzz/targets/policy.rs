@@ -8,8 +8,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let _ = (Exception::compile(&document), review(&document, Some(&document), &NoLookups));
     let Ok(policy) = Policy::compile(&document) else { return };
     let _ = Policy::derived_status(&document);
-    let _ =
-        Export::requested(&document).map(|it| it.translate(&policy, &PolicySet::default(), &document, &[], &NoLookups));
+    let _ = Export::requested(&document)
+        .map(|it| it.translate(&policy, &PolicySet::default(), &document, &[], &NoLookups));
 
     let (set, config) = (PolicySet::new(vec![policy.into()], &[]), Config::default());
     let pod = serde_json::from_str(include_str!("../sample.json")).unwrap_or_default();

@@ -52,12 +52,14 @@ impl Tenant {
         if rules + object::items(spec, "/policyRefs").len() > MAX_NAMES {
             return Err(refuse("spec", format!("names at most {MAX_NAMES} policies or rules")));
         }
-        let listed = ["/match/any", "/match/all"].into_iter().flat_map(|it| object::items(spec, it));
+        let listed =
+            ["/match/any", "/match/all"].into_iter().flat_map(|it| object::items(spec, it));
         let annotations = listed
             .chain(spec.get("match"))
             .filter_map(|filter| filter.pointer("/resources/annotations")?.as_object());
-        let patterns =
-            annotations.flatten().flat_map(|(key, value)| [key, value.as_str().unwrap_or_default()]);
+        let patterns = annotations
+            .flatten()
+            .flat_map(|(key, value)| [key, value.as_str().unwrap_or_default()]);
         Ok(Self {
             namespace: namespace.into(),
             created: object::text(document, "/metadata/creationTimestamp").parse().ok(),
@@ -147,9 +149,8 @@ impl Exception {
     /// Whether the exceptions that are stored leave room for a tenant's new one.
     pub fn has_room<'a>(&self, stored: impl Iterator<Item = &'a str>) -> bool {
         let Some(own) = self.tenant() else { return true };
-        let (all, here) = stored.fold((0, 0), |(all, here), namespace| {
-            (all + 1, here + usize::from(namespace == own))
-        });
+        let (all, here) = stored
+            .fold((0, 0), |(all, here), namespace| (all + 1, here + usize::from(namespace == own)));
         all < MAX_IN_CLUSTER && here < MAX_IN_NAMESPACE
     }
 }

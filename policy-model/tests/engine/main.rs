@@ -5,6 +5,7 @@ mod autogen;
 mod cel;
 mod cleanup;
 mod conditions;
+mod exceptions;
 mod generate;
 mod images;
 mod invariants;

@@ -121,7 +121,12 @@ impl Admission {
         faults.reduce(|first, _| first)
     }
 
-    pub(super) fn is_exempt(&self, request: &Request, settings: &Settings, deadline: Instant) -> bool {
+    pub(super) fn is_exempt(
+        &self,
+        request: &Request,
+        settings: &Settings,
+        deadline: Instant,
+    ) -> bool {
         // Judging our own intermediate objects could make more of them without end.
         let intermediate = request.kind.group == "reports.kyverno.io"
             || request.kind.group == "kyverno.io" && request.kind.kind == "UpdateRequest";

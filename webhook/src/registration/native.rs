@@ -121,7 +121,8 @@ impl<'a> Natives<'a> {
     pub fn plan(&mut self, snapshot: &Snapshot, catalog: &Catalog) -> HashSet<u64> {
         let earlier = std::mem::take(&mut self.requests);
         let lookups = Served(catalog);
-        let exceptions = std::cell::LazyCell::new(|| snapshot.exceptions_everywhere().collect::<Vec<_>>());
+        let exceptions =
+            std::cell::LazyCell::new(|| snapshot.exceptions_everywhere().collect::<Vec<_>>());
         self.wanted.clear();
         for stored in &snapshot.stored {
             let request = earlier
