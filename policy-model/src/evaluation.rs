@@ -447,7 +447,11 @@ fn pass_gates(scope: Scope<'_>) -> Result<Admitted<'_>, Finding<'static>> {
     let (partial, whole): (Vec<_>, Vec<_>) =
         applicable.cloned().partition(|it| it.is_partial(rule));
     if !whole.is_empty() {
-        return Err(Finding::excepted(whole));
+        let excepted = Finding::excepted(whole);
+        // A delete rule that passes deletes, whatever an exception would have reports say.
+        let verdict =
+            if rule.action() == Action::Delete { Verdict::Skip } else { excepted.verdict };
+        return Err(Finding { verdict, ..excepted });
     }
     let admitted = Admitted { partial, ..Admitted::plain(scope) };
     let Some(script) = &rule.script else { return Ok(admitted) };

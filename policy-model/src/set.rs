@@ -69,8 +69,10 @@ impl PolicySet {
 
     fn in_order(policies: Vec<Arc<Policy>>, exceptions: &[Arc<Exception>]) -> Self {
         let mut set = Self { surplus: tenant::surplus(exceptions), ..Self::default() };
-        let (confined, exceptions): (Vec<_>, Vec<_>) = (exceptions.iter().cloned())
+        let (confined, exceptions): (Vec<_>, Vec<_>) = exceptions
+            .iter()
             .filter(|it| !set.surplus.contains(it.reference()))
+            .cloned()
             .partition(|it| it.tenant().is_some());
         for policy in &policies {
             let confined = if policy.takes_tenant_exceptions() { confined.as_slice() } else { &[] };

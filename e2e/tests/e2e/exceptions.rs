@@ -124,7 +124,7 @@ fn a_tenants_exception_counts_in_its_namespace_until_its_ttl() -> Result<()> {
     let live = ["apply", "p.yaml", "--cluster", "-r", "rules-cel", "-e", "bank.yaml"];
     assert_contains(command_line(&kanon, &live)?.1, "fail: 2, warn: 0, error: 0, skip: 2");
     let (_, previewed) = command_line(&kanon, &["preview", "bank.yaml"])?;
-    assert!(previewed.contains("bank/rules-cel") && !previewed.contains("shop/"), "{previewed}");
+    assert!(previewed.contains("2 newly-passing") && !previewed.contains("shop"), "{previewed}");
 
     // No cleanup controller runs, and nothing is written at the time itself.
     expire(&kanon, "shop", 5)?;

@@ -67,5 +67,6 @@ fn an_exception_that_cannot_be_evaluated_keeps_the_object() {
     assert_eq!(judge("object.metadata.name == 'other'", ""), Some(Verdict::Pass));
     let broken = "namespaceObject.metadata.labels.keep == 'yes'";
     assert_eq!(judge(broken, ""), Some(Verdict::Error));
+    assert_eq!(judge("true", ", reportResult: pass"), Some(Verdict::Skip));
     assert_eq!(judge(broken, ", expiresAt: '2020-01-01T00:00:00Z'"), Some(Verdict::Pass));
 }

@@ -18,8 +18,9 @@ pub async fn maintain(context: &Context, mut policies: Policies) {
             tokio::task::consume_budget().await;
             match update(context, stored, &snapshot.set).await {
                 Ok(()) => {}
-                // It was edited or deleted meanwhile.
-                Err(error) if error.code() == 409 || error.is_gone() => next = BRIEF,
+                Err(error) if error.is_gone() => {}
+                // It was edited meanwhile.
+                Err(error) if error.code() == 409 => next = BRIEF,
                 Err(error) => {
                     tracing::warn!(exception = %stored.reference, %error, "cannot update a status");
                 }
