@@ -81,6 +81,7 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
                 ),
                 callers.introduce(),
                 status::maintain(&term, flags, policies.clone(), certificates, progress),
+                status::exceptions::maintain(&term, policies.clone()),
                 status::global_context::maintain(&term),
             );
         }

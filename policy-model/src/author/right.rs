@@ -6,12 +6,10 @@ use serde_json::Value;
 use crate::{
     Gvk, PolicyKind, Served,
     document::{metadata, text_at},
-    object,
+    object, ttl,
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io";
-/// The labels by which the cleanup controller deletes.
-const TTL: [&str; 2] = ["cleanup.kyverno.io/ttl", "cleanup.kyverno.io/propagation-policy"];
 /// A Role with more rights than this takes `escalate`.
 const MOST_IN_NEW_ROLE: usize = 256;
 
@@ -102,7 +100,7 @@ impl Right {
         let sets = |label| {
             object::label(after, label).is_some_and(|it| object::label(before, label) != Some(it))
         };
-        if TTL.into_iter().any(sets) {
+        if [ttl::LABEL, ttl::PROPAGATION].into_iter().any(sets) {
             rights.push(Self::on("delete", &kind()?.parent(), metadata(after, "name")));
         }
         Ok(rights)

@@ -6,6 +6,7 @@ mod cel;
 mod cleanup;
 mod conditions;
 mod deadline;
+mod exceptions;
 mod generate;
 mod images;
 mod invariants;

@@ -6,11 +6,13 @@ mod authors;
 mod backlog;
 mod denial;
 mod diagnostics;
+mod exceptions;
 mod handover;
 mod policies;
 mod request;
 mod resources;
 mod routing;
+mod ttl;
 mod withheld;
 
 use std::sync::Arc;
@@ -54,6 +56,7 @@ pub enum Endpoint {
     Policies,
     Exceptions,
     GlobalContext,
+    Ttl,
     /// A path that a configuration left by Kyverno may still call, and that has nothing to decide.
     Idle,
 }
@@ -64,6 +67,7 @@ impl Endpoint {
             "/policyvalidate" => Self::Policies,
             "/exceptionvalidate" | "/celexception/validate" => Self::Exceptions,
             "/globalcontextvalidate" => Self::GlobalContext,
+            "/verifyttl" => Self::Ttl,
             "/policymutate" => Self::Authors,
             "/verifymutate" => Self::Idle,
             _ => Self::Resources(Route::parse(path)?),
@@ -82,6 +86,7 @@ impl Endpoint {
             Self::Policies => "/policyvalidate",
             Self::Exceptions => "/exceptionvalidate",
             Self::GlobalContext => "/globalcontextvalidate",
+            Self::Ttl => "/verifyttl",
             Self::Authors => "/policymutate",
             Self::Idle => "/verifymutate",
         }
@@ -171,6 +176,7 @@ impl Admission {
             Endpoint::Policies => self.policy(&request, deadline).await,
             Endpoint::Exceptions => self.exception(&request),
             Endpoint::GlobalContext => policies::global_context(&request),
+            Endpoint::Ttl => self.ttl(&request, deadline).await,
         };
         let mutating = matches!(
             endpoint,

@@ -48,7 +48,7 @@ impl Admission {
             (self.policies.borrow().clone(), self.context.settings.borrow().clone());
         let case =
             Case { request: request.clone(), route: route.clone(), caller, snapshot, settings };
-        if self.is_exempt(&case, deadline) {
+        if is_exempt(request, &case.settings, &*self.lookups(&case, deadline)) {
             return Answer::default();
         }
         if self.flags.protect_managed_resources && self.is_protected(request) {
@@ -163,21 +163,6 @@ impl Admission {
             sequence.admit(Rounds::Validating, request, &others).denied
         };
         self.in_time(&others, deadline, size, judge).await
-    }
-
-    fn is_exempt(&self, case @ Case { request, settings, .. }: &Case, deadline: Instant) -> bool {
-        // Judging our own intermediate objects could make more of them without end.
-        let intermediate = request.kind.group == "reports.kyverno.io"
-            || request.kind.group == "kyverno.io" && request.kind.kind == "UpdateRequest";
-        // If the roles cannot be read, the user is not exempt.
-        let by_role = |user| {
-            self.lookups(case, deadline)
-                .roles(user)
-                .is_ok_and(|roles| settings.excludes_roles(&roles))
-        };
-        let by_user =
-            |user| settings.excludes_user(user) || settings.excludes_any_role() && by_role(user);
-        intermediate || settings.filters(request) || request.user_info.as_ref().is_some_and(by_user)
     }
 
     fn is_protected(&self, request: &Request) -> bool {
@@ -302,6 +287,17 @@ impl Admission {
             );
         }
     }
+}
+
+pub(super) fn is_exempt(request: &Request, settings: &Settings, lookups: &dyn Lookups) -> bool {
+    // Judging our own intermediate objects could make more of them without end.
+    let intermediate = request.kind.group == "reports.kyverno.io"
+        || request.kind.group == "kyverno.io" && request.kind.kind == "UpdateRequest";
+    // If the roles cannot be read, the user is not exempt.
+    let by_role = |user| lookups.roles(user).is_ok_and(|roles| settings.excludes_roles(&roles));
+    let by_user =
+        |user| settings.excludes_user(user) || settings.excludes_any_role() && by_role(user);
+    intermediate || settings.filters(request) || request.user_info.as_ref().is_some_and(by_user)
 }
 
 fn by_policy<'a, 'b>(candidates: &'b [Candidate<'a>]) -> impl Iterator<Item = &'b [Candidate<'a>]> {
