@@ -97,10 +97,8 @@ impl Right {
                 .unwrap_or_else(|| vec![Self::new("escalate", RBAC, "roles", "")]),
             _ => Vec::from_iter(Self::to_write_policies(gvk)),
         };
-        let sets = |label| {
-            object::label(after, label).is_some_and(|it| object::label(before, label) != Some(it))
-        };
-        if [ttl::LABEL, ttl::PROPAGATION].into_iter().any(sets) {
+        let terms = |it| (object::label(it, ttl::LABEL), object::annotation(it, ttl::PROPAGATION));
+        if object::label(after, ttl::LABEL).is_some() && terms(after) != terms(before) {
             rights.push(Self::on("delete", &kind()?.parent(), metadata(after, "name")));
         }
         Ok(rights)

@@ -1,14 +1,12 @@
 //! Admits exceptions.
 
-use cluster::object;
 use policy_model::{Exception, Operation, Request, Standing};
 
-use super::{Admission, Answer};
+use super::{Admission, Answer, policies::is_leaving};
 
 impl Admission {
     pub(super) fn exception(&self, request: &Request) -> Answer {
-        // The removal of a finalizer must go through even if the exception is no longer valid.
-        if request.object.is_null() || object::is_going(&request.object) {
+        if is_leaving(request) {
             return Answer::default();
         }
         let configured = self.context.exception_namespace();

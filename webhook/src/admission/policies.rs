@@ -11,7 +11,7 @@ use crate::registration::{Trial, try_conditions};
 const LONGEST_LIST: usize = 32 << 10;
 
 /// A change that must go through even if the object is no longer valid, such as the removal of a finalizer.
-fn is_leaving(request: &Request) -> bool {
+pub(super) fn is_leaving(request: &Request) -> bool {
     // It is in force until it has gone, so an edit is checked like any other.
     let is_unedited = || request.object.get("spec") == request.old_object.get().get("spec");
     request.object.is_null() || object::is_going(&request.object) && is_unedited()
