@@ -1,6 +1,6 @@
 //! Admits policies and GlobalContextEntries.
 
-use cluster::{GlobalContext, permissions::Lack};
+use cluster::{GlobalContext, object, permissions::Lack};
 use policy_model::{Policy, PolicyKind, Request, Reviewed};
 use tokio::time::{Instant, timeout_at};
 
