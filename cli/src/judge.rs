@@ -129,7 +129,11 @@ impl<'s> Judge<'s> {
             },
             trace: self.traced.then(Trace::default),
             sources,
-            config: Config::default(),
+            // Without a cluster, only mocks answer a call to a service.
+            config: Config {
+                http_in_namespaced_policies: self.world.cluster.is_none(),
+                ..Config::default()
+            },
             results: Vec::new(),
         };
         let mut kinds: Vec<_> = operations.iter().map(|(_, operation)| *operation).collect();

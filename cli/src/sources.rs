@@ -142,8 +142,10 @@ impl Lookups for Sources<'_> {
     }
 
     fn image(&self, call: &ImageCall) -> Result<Value, ImageFault> {
-        static LOCAL: LazyLock<std::io::Result<(Runtime, Images)>> =
-            LazyLock::new(|| Ok((Runtime::new()?, Images::new(Default::default(), None))));
+        static LOCAL: LazyLock<anyhow::Result<(Runtime, Images)>> = LazyLock::new(|| {
+            let client = cluster::flags::Lookups::default().outbound()?;
+            Ok((Runtime::new()?, Images::new(cluster::images::Options::local(), client, None)))
+        });
         match &call.question {
             Question::Data(image) if let Some(data) = self.world.store.image(image) => {
                 return Ok(data);

@@ -70,6 +70,12 @@ impl Error {
         }
     }
 
+    pub(crate) fn too_large(limit: usize) -> Self {
+        Self::Transport(format!(
+            "response length must be less than max allowed response length of {limit}"
+        ))
+    }
+
     /// Keeps the whole chain of causes, since the outermost says only "client error".
     pub(crate) fn transport(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         Self::Transport(format!("{:#}", anyhow::Error::from_boxed(error.into())))
@@ -280,15 +286,13 @@ impl Client {
     }
 }
 
-pub(crate) async fn read_body<B>(body: B, limit: usize) -> Result<Bytes, Error>
+async fn read_body<B>(body: B, limit: usize) -> Result<Bytes, Error>
 where
     B: hyper::body::Body<Error: std::error::Error + Send + Sync + 'static>,
 {
     match Limited::new(body, limit).collect().await {
         Ok(whole) => Ok(whole.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => Err(Error::Transport(format!(
-            "response length must be less than max allowed response length of {limit}"
-        ))),
+        Err(error) if error.is::<LengthLimitError>() => Err(Error::too_large(limit)),
         Err(error) => Err(Error::transport(error)),
     }
 }

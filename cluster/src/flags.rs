@@ -3,6 +3,7 @@
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use clap::{ArgAction, Args, Command, Parser};
+use outbound::DEFAULT_BLOCKLIST;
 
 /// Flags that Kyverno or klog has or had, and that take a value.
 const UNNEEDED: &str = "autoMemLimitRatio backgroundScanWorkers aggregationWorkers cleanupServerHost \
@@ -79,10 +80,10 @@ pub struct Lookups {
     /// Most GlobalContextEntries held; 0 for no limit
     #[arg(long, default_value_t = 0)]
     pub max_global_context_entries: usize,
-    /// Let namespaced policies call services
+    /// Let namespaced policies and exceptions call services
     #[arg(long = "allowHTTPInNamespacedPolicies", env = "FLAG_ENABLE_HTTP_IN_NAMESPACED_POLICIES")]
     pub allow_http_in_namespaced_policies: bool,
-    /// Addresses, ranges and host names that service calls may not reach
+    /// Addresses, ranges and host names that calls to services and registries may not reach
     #[arg(long, env = "FLAG_HTTP_BLOCKLIST", value_delimiter = ',', default_value = DEFAULT_BLOCKLIST)]
     pub http_blocklist: Vec<String>,
     /// URL prefixes to which service calls are confined, if any are given
@@ -96,8 +97,13 @@ pub struct Lookups {
     pub images: images::Options,
 }
 
-const DEFAULT_BLOCKLIST: &str =
-    "169.254.169.254,169.254.169.253,metadata.google.internal,127.0.0.0/8,::1/128";
+impl Lookups {
+    /// The client for services and registries. It fails on a bad entry in the block or allow list.
+    pub fn outbound(&self) -> anyhow::Result<outbound::Client> {
+        let filter = outbound::Filter::new(&self.http_blocklist, &self.http_allowlist);
+        filter.map(outbound::Client::new).map_err(anyhow::Error::msg)
+    }
+}
 
 /// The POST requests that rules may send. Any other might write.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

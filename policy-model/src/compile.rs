@@ -47,6 +47,7 @@ fn compile(
         Form::Native => cel::native::compile(c, spec, bindings, &mut policy),
         Form::Exception | Form::CelException => Err(unknown()),
     })?;
+    policy.registries = compiler.registries.into_iter().collect();
     policy.conditions = compiler.conditions;
     Ok(Compiled { policy, uses: compiler.uses, warnings: compiler.warnings })
 }

@@ -6,7 +6,7 @@ use expr::{Error, FilledQuery, JsonTemplate, Marks, Query, Template, Val};
 use serde_json::{Map, Value};
 
 use crate::{
-    ApiCall, Invalid, LookupError, ServiceCall, Step,
+    ApiCall, Invalid, LookupError, ServiceCall, Step, calls,
     compile::Compiler,
     document::GoText,
     image_call::{ImageFault, Login},
@@ -110,6 +110,7 @@ impl Binding {
             }),
             (None, None, None, None, Some(image)) => c.at("imageRegistry", |c| {
                 let reference = c.required_text("reference", Some(&image.reference))?;
+                c.name_registry(&image.reference);
                 let login = Login::compile(c, image.image_registry_credentials.as_ref())?;
                 Ok(bind(Source::Image { reference, login }, c.query("jmesPath", image.jmes_path.as_deref(), false)?, None))
             }),
@@ -250,6 +251,8 @@ impl Source {
             call.data.iter().map(|field| (field.key.clone(), field.value.clone())).collect();
         let body = (call.method == Some(api::Method::Post)).then_some(Value::Object(fields));
         let body = c.optional("data", body.as_ref(), Compiler::json)?;
+        c.needs.service |=
+            call.service.is_some() || call.url_path.as_deref().is_some_and(calls::is_proxied);
         match (call.url_path.as_deref().filter(|path| !path.is_empty()), &call.service) {
             (Some(path), None) => Ok(Self::Api { path: c.text("urlPath", Some(path))?, body }),
             (None, Some(service)) => c.at("service", |c| {
@@ -292,6 +295,7 @@ impl Source {
             }
         };
         let call_failed = failed("failed to fetch data for APICall".into());
+        let may_call = || policy.author().check_service(scope.view.evaluation.config);
         match self {
             Self::Scope | Self::Value(_) => Err(LookupError::Unavailable("a variable")),
             Self::ConfigMap { namespace, name } => {
@@ -314,6 +318,7 @@ impl Source {
             Self::Api { path, body } => {
                 let (path, body) = (address(path)?, body.as_ref().map(json).transpose()?);
                 tenancy::check_path(policy, &path)
+                    .and_then(|()| if calls::is_proxied(&path) { may_call() } else { Ok(()) })
                     .map_err(LookupError::Failed)
                     .and_then(|()| {
                         lookups.api_call(&ApiCall { path: &path, body: body.as_deref() })
@@ -323,6 +328,7 @@ impl Source {
                     .map_err(call_failed)
             }
             Self::Service { url, body, headers, ca_bundle } => {
+                may_call().map_err(LookupError::Failed)?;
                 let (url, ca_bundle, body) =
                     (address(url)?, text(ca_bundle)?, body.as_ref().map(json).transpose()?);
                 let headers = headers
@@ -335,6 +341,7 @@ impl Source {
                     headers,
                     ca_bundle: &ca_bundle,
                     with_status: false,
+                    author: policy.author(),
                 };
                 lookups.service_call(&call).map(Arc::new).map_err(call_failed)
             }

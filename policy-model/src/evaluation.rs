@@ -29,7 +29,7 @@ pub struct Config {
     pub default_registry_mutation: bool,
     /// The bytes that one rule's context entries may hold; 0 for no limit.
     pub max_context_size: usize,
-    /// Whether CEL in a namespaced policy may call services.
+    /// Whether namespaced policies and exceptions may call services.
     pub http_in_namespaced_policies: bool,
 }
 

@@ -1,14 +1,21 @@
 //! What a rule asks of registries and signatures. Every kind of policy asks in these terms.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use expr::image::Reference;
+
+use crate::Author;
+
+/// Sigstore's public TUF repository.
+pub const PUBLIC_MIRROR: &str = "https://tuf-repo-cdn.sigstore.dev";
 
 /// One question. Two calls that are equal have the same answer, so a call is its own cache key.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ImageCall {
     /// The policy and its generation.
     pub asker: String,
+    /// The registries that the text of a cluster-wide policy names, as `host` or `host:port`.
+    pub named: Arc<[String]>,
     pub login: Login,
     /// Whether an earlier answer will do.
     pub cached: bool,
@@ -62,6 +69,7 @@ pub struct Login {
     pub providers: Vec<api::CredentialProvider>,
     /// Whether unverified TLS and plain HTTP will do.
     pub insecure: bool,
+    pub author: Author,
 }
 
 /// Who must have signed, and how. Text that is not stated is empty.
@@ -180,6 +188,14 @@ pub enum TrustRoot {
         data: String,
         path: String,
     },
+}
+
+impl TrustRoot {
+    /// Whether it is fetched from a place of the policy's choice.
+    pub fn names_service(&self) -> bool {
+        let Self::Tuf { mirror, path, .. } = self else { return false };
+        !(path.is_empty() && matches!(mirror.trim_end_matches('/'), "" | PUBLIC_MIRROR))
+    }
 }
 
 /// A signature apart from what it signs.

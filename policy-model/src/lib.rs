@@ -12,6 +12,7 @@
 mod access;
 mod admission;
 mod anchor;
+mod calls;
 mod compile;
 mod conditions;
 mod context;
@@ -54,6 +55,7 @@ mod verify;
 pub use access::{Access, Necessity, Permission};
 pub use admission::{Decision, Rounds, Sequence};
 pub use api;
+pub use calls::Author;
 pub use document::ObjectRef;
 pub use evaluation::{Config, Evaluation};
 pub use exception::Exception;

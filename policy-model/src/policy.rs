@@ -77,6 +77,8 @@ pub struct Policy {
     pub(crate) settings: Settings,
     pub(crate) rules: Vec<Rule>,
     pub(crate) conditions: Vec<Arc<str>>,
+    /// The registries that its text names, if it is cluster-wide.
+    pub(crate) registries: Arc<[String]>,
     pub(crate) fault: Option<Invalid>,
 }
 
@@ -141,6 +143,7 @@ impl Policy {
             settings: Settings::default(),
             rules: Vec::new(),
             conditions: Vec::new(),
+            registries: Arc::default(),
             fault: None,
         }
     }

@@ -83,6 +83,8 @@ pub struct Needs {
     pub namespace: bool,
     /// Any other look-up.
     pub outside: bool,
+    /// A call to a service, as far as the text shows.
+    pub service: bool,
     /// The time, or randomness.
     pub clock: bool,
 }
@@ -105,6 +107,7 @@ impl BitOr for Needs {
             old_object: self.old_object || other.old_object,
             namespace: self.namespace || other.namespace,
             outside: self.outside || other.outside,
+            service: self.service || other.service,
             clock: self.clock || other.clock,
         }
     }

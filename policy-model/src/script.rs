@@ -16,7 +16,7 @@ use serde_json::Value;
 pub(crate) use self::{host::Effects, params::Params};
 use self::{host::Host, root::Root};
 use crate::{
-    Invalid,
+    Author, Invalid,
     compile::Compiler,
     evaluation::Admitted,
     verify::{Registry, Scripted},
@@ -33,6 +33,7 @@ pub(crate) struct Script {
     conditions: Vec<Test>,
     pub params: Option<Params>,
     annotations: Vec<(String, Program)>,
+    author: Author,
 }
 
 /// An expression that is true or false.
@@ -70,7 +71,8 @@ impl Scribe {
             Ok(c.field())
         })?;
         let variables = env.variables().clone();
-        Ok(Self { script: Script { variables, variable_fields, ..Script::default() }, env })
+        let script = Script { variables, variable_fields, author: c.author, ..Script::default() };
+        Ok(Self { script, env })
     }
 
     pub fn program(
@@ -152,7 +154,7 @@ impl Script {
         params: &Value,
         run: impl FnOnce(&Cel<'_, 'p>) -> T,
     ) -> (T, Effects) {
-        let (root, host) = (Root::new(admitted, object, params), Host::new(admitted));
+        let (root, host) = (Root::new(admitted, object, params), Host::new(admitted, self.author));
         let activation =
             Activation::new(&self.variables, Val::Object(&root), &host, admitted.scope.budget());
         let cel = Cel { activation, script: self, admitted, object, params, programs: PhantomData };

@@ -82,6 +82,9 @@ pub(crate) fn get(
     name: &str,
 ) -> Result<Option<Value>, String> {
     tenancy::check_objects(view.candidate.policy, kind, namespace, name)?;
+    if kind.subresource == "proxy" {
+        view.candidate.policy.author().check_service(view.evaluation.config)?;
+    }
     let namespace = if kind.namespaced { namespace } else { "" };
     let found =
         view.evaluation.lookups.get(kind, namespace, name).map_err(|it| failed(view, it))?;

@@ -4,7 +4,7 @@ use std::{env, path::PathBuf, process::Stdio};
 
 use api::CredentialProvider as Provider;
 use expr::wildcard;
-use policy_model::image_call::Login;
+use policy_model::{Author, image_call::Login};
 use serde_json::Value;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -42,7 +42,11 @@ impl Search<'_> {
             (namespace, name)
         }
         let mut names: Vec<_> = login.secrets.iter().map(borrowed).collect();
-        names.extend(shared.options.secrets().chain(login.pod_secrets.iter().map(borrowed)));
+        // Without a verified certificate, anybody may be the host that a login is for.
+        let lends =
+            login.author == Author::Cluster || !login.insecure || shared.options.allows_insecure();
+        names.extend(shared.options.secrets().filter(|_| lends));
+        names.extend(login.pod_secrets.iter().map(borrowed));
         for (namespace, name) in names {
             let Some(read) = &shared.secrets else { break };
             match read(namespace, name).await {
@@ -53,9 +57,16 @@ impl Search<'_> {
                 Err(cause) => self.troubles.push(format!("Secret {name}: {cause}")),
             }
         }
+        if !lends {
+            self.troubles.push(
+                "with allowInsecureRegistry, a namespaced policy has only its namespace's logins"
+                    .into(),
+            );
+            return None;
+        }
         let providers = [&login.providers, shared.options.providers()].concat();
         for provider in if providers.is_empty() { vec![Provider::Default] } else { providers } {
-            if let found @ Some(_) = self.by_provider(provider).await {
+            if let found @ Some(_) = self.by_provider(provider, login.author).await {
                 return found;
             }
         }
@@ -96,9 +107,9 @@ impl Search<'_> {
             .then_some(2 * path.len() + usize::from(host == self.host))
     }
 
-    async fn by_provider(&mut self, provider: Provider) -> Option<Credential> {
+    async fn by_provider(&mut self, provider: Provider, author: Author) -> Option<Credential> {
         let (helper, hosts): (_, &[&str]) = match provider {
-            Provider::Default => return self.in_docker_config().await,
+            Provider::Default => return self.in_docker_config(author).await,
             Provider::Github => {
                 let token = env::var("GITHUB_TOKEN").ok().filter(|_| self.host == "ghcr.io")?;
                 return Some(basic(&env::var("GITHUB_ACTOR").unwrap_or("unset".into()), &token));
@@ -113,21 +124,29 @@ impl Search<'_> {
         self.by_helper(helper).await
     }
 
-    async fn in_docker_config(&mut self) -> Option<Credential> {
+    async fn in_docker_config(&mut self, author: Author) -> Option<Credential> {
         let folder = env::var_os("DOCKER_CONFIG").map(PathBuf::from);
         let file = folder.or_else(|| Some(env::home_dir()?.join(".docker")))?.join("config.json");
         let config: Value = serde_json::from_slice(&tokio::fs::read(&file).await.ok()?)
             .map_err(|_| self.troubles.push(format!("{} is not JSON", file.display())))
             .ok()?;
-        let mut helpers =
-            config.get("credHelpers").and_then(Value::as_object).into_iter().flatten();
-        let own = helpers.find(|(key, _)| self.fit(key).is_some()).map(|(_, helper)| helper);
-        if let Some(helper) = own.or(config.get("credsStore")).and_then(Value::as_str)
+        if let Some(helper) = self.helper_in(&config, author)
             && let found @ Some(_) = self.by_helper(helper).await
         {
             return found;
         }
         self.in_auths(config.get("auths")?)
+    }
+
+    /// Some stores answer for any host, so a tenant's registry needs an entry in `auths`.
+    fn helper_in<'c>(&self, config: &'c Value, author: Author) -> Option<&'c str> {
+        let entry = |map: &str| {
+            let mut entries = config.get(map)?.as_object()?.iter();
+            entries.find(|(key, _)| self.fit(key).is_some()).map(|(_, entry)| entry)
+        };
+        let store = config.get("credsStore");
+        let store = store.filter(|_| author == Author::Cluster || entry("auths").is_some());
+        entry("credHelpers").or(store)?.as_str()
     }
 
     async fn by_helper(&mut self, helper: &str) -> Option<Credential> {
@@ -171,6 +190,18 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn the_store_is_asked_for_a_tenant_only_about_hosts_that_it_is_known_for() {
+        let config = json!({"credsStore": "all", "auths": {"known.test": {}}, "credHelpers": {"own.test": "own"}});
+        let helper = |host, author| {
+            Search { host, path: "app", troubles: Vec::new() }.helper_in(&config, author)
+        };
+        assert_eq!(helper("other.test", Author::Cluster), Some("all"));
+        assert_eq!(helper("other.test", Author::Tenant), None);
+        assert_eq!(helper("known.test", Author::Tenant), Some("all"));
+        assert_eq!(helper("own.test", Author::Tenant), Some("own"));
+    }
 
     #[test]
     fn a_login_goes_only_to_the_repositories_that_its_key_names() {

@@ -19,6 +19,7 @@ mod memory;
 mod metadata;
 mod notary;
 mod options;
+mod reach;
 mod registry;
 mod timestamp;
 mod transport;
@@ -29,8 +30,9 @@ use std::{sync::Arc, time::Duration};
 
 use expr::image::Reference;
 use futures::future::BoxFuture;
-use policy_model::image_call::{
-    Format, ImageCall, ImageFault as Fault, Question, Signer, TrustRoot,
+use policy_model::{
+    Author,
+    image_call::{Format, ImageCall, ImageFault as Fault, Question, Signer, TrustRoot},
 };
 use serde_json::Value;
 use tokio::time::Instant;
@@ -55,17 +57,17 @@ struct Shared {
     transport: transport::Transport,
     sessions: registry::Sessions,
     answers: Memory<ImageCall>,
-    roots: Memory<TrustRoot>,
+    roots: Memory<(TrustRoot, Author)>,
 }
 
 impl Images {
     /// Connects to nothing yet. Without `secrets`, pull Secrets cannot be used.
-    pub fn new(options: Options, secrets: Option<Secrets>) -> Self {
+    pub fn new(options: Options, client: outbound::Client, secrets: Option<Secrets>) -> Self {
         let (capacity, life) = options.cache();
         Self(Arc::new(Shared {
             options,
             secrets,
-            transport: transport::Transport::new(),
+            transport: transport::Transport::new(client),
             sessions: Default::default(),
             answers: Memory::new(capacity, life),
             roots: Memory::new(16, ROOT_LIFE),
@@ -81,6 +83,7 @@ impl Images {
         {
             let tagged = ImageCall {
                 asker: call.asker.clone(),
+                named: call.named.clone(),
                 login: call.login.clone(),
                 cached: false,
                 question: Question::Digest(image.clone()),
@@ -103,7 +106,7 @@ impl Images {
 
 impl Shared {
     async fn answer(self: &Arc<Self>, call: &ImageCall) -> Result<Value, Fault> {
-        let repository = |image: &Reference| Repository::new(self, &call.login, image);
+        let repository = |image: &Reference| Repository::new(self, call, image);
         match &call.question {
             Question::Digest(image) => Ok(repository(image).resolve(&image.tag).await?.into()),
             Question::Data(image) => metadata::read(&repository(image), image).await,
@@ -119,11 +122,11 @@ impl Shared {
                 if signer.format == Format::Notary {
                     return notary::verify(&store, digest, signer, attestation).await;
                 }
-                let verifier = cosign::Verifier::new(self, signer).await?;
+                let verifier = cosign::Verifier::new(self, signer, call.login.author).await?;
                 cosign::verify(&store, digest, &verifier, attestation).await
             }
             Question::SignedText { text, signatures, signer } => {
-                let verifier = cosign::Verifier::new(self, signer).await?;
+                let verifier = cosign::Verifier::new(self, signer, call.login.author).await?;
                 cosign::verify_text(text, signatures, &verifier).map(|()| Value::Null)
             }
         }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use api::CredentialProvider;
+use outbound::Place;
 use policy_model::image_call::TrustRoot;
 
 const CACHE_SIZE: usize = 1000;
@@ -16,6 +17,9 @@ pub struct Options {
     /// Let every registry be reached with unverified TLS, or none
     #[arg(long)]
     allow_insecure_registry: bool,
+    /// Registries, as host or host:port, that every policy may reach although httpBlocklist covers them
+    #[arg(long, value_delimiter = ',')]
+    internal_registries: Vec<Place>,
     /// Pull Secrets for every policy, as name or namespace/name
     #[arg(long, value_delimiter = ',')]
     image_pull_secrets: Vec<String>,
@@ -46,6 +50,15 @@ pub struct Options {
 }
 
 impl Options {
+    /// For whoever checks files of their own, and so has chosen the images: loopback is open.
+    pub fn local() -> Self {
+        Self { internal_registries: vec![Place::loopback()], ..Self::default() }
+    }
+
+    pub(crate) fn internal(&self) -> &[Place] {
+        &self.internal_registries
+    }
+
     pub(crate) fn allows_insecure(&self) -> bool {
         self.allow_insecure_registry
     }

@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashMap,
-    net::IpAddr,
     sync::{
         Mutex, MutexGuard, PoisonError,
         atomic::{AtomicUsize, Ordering},
@@ -14,7 +13,8 @@ use bytes::Bytes;
 use expr::image::Reference;
 use futures::{Stream, StreamExt};
 use http::Method;
-use policy_model::image_call::Login;
+use outbound::{Body, Request};
+use policy_model::image_call::{ImageCall, Login};
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
@@ -22,7 +22,8 @@ use crate::{
     Fault, Shared,
     credentials::{Credential, DOCKER_HUB, Search},
     encoding::{self, items, number, text},
-    transport::{Fetch, Reply, SMALL},
+    reach::Reach,
+    transport::{Reply, SMALL},
 };
 
 const LARGEST_MANIFEST: usize = 4 << 20;
@@ -53,6 +54,7 @@ struct Session {
 pub struct Repository<'a> {
     shared: &'a Shared,
     login: &'a Login,
+    reach: Reach,
     pub host: String,
     pub path: String,
     downloaded: AtomicUsize,
@@ -74,14 +76,15 @@ impl Referrer {
 }
 
 impl<'a> Repository<'a> {
-    pub fn new(shared: &'a Shared, login: &'a Login, image: &Reference) -> Self {
+    pub fn new(shared: &'a Shared, call: &'a ImageCall, image: &Reference) -> Self {
         let on_hub = matches!(image.registry.as_str(), "docker.io" | DOCKER_HUB);
         let official = if on_hub && !image.path.contains('/') { "library/" } else { "" };
-        let host = if on_hub { DOCKER_HUB } else { &image.registry }.into();
+        let host = if on_hub { DOCKER_HUB } else { &image.registry };
         Self {
             shared,
-            login,
-            host,
+            login: &call.login,
+            reach: Reach::new(&shared.options, call, host),
+            host: host.into(),
             path: format!("{official}{}", image.path),
             downloaded: 0.into(),
         }
@@ -212,38 +215,44 @@ impl<'a> Repository<'a> {
         let known =
             self.sessions().get(&key).filter(|it| it.since.elapsed() < SESSION_LIFE).cloned();
         let attempt = |session: &Session| {
-            let url =
-                Url::parse(&format!("{}://{}/v2/{}/{tail}", session.scheme, self.host, self.path));
+            let request = self.request(session.scheme, tail);
             let (method, authorization) = (method.clone(), session.authorization.clone());
             async move {
-                let url = url.map_err(|error| Fault::Denied(format!("{}: {error}", self.host)))?;
-                let fetch =
-                    Fetch { method, authorization, accept: MANIFESTS, ..self.fetch(url, limit) };
-                self.shared.transport.fetch(fetch).await
+                let credentials = authorized(authorization);
+                self.shared
+                    .transport
+                    .fetch(Request { method, credentials, ..request? }, limit)
+                    .await
             }
         };
         let fresh = |scheme| Session { since: Instant::now(), scheme, authorization: None };
         let (first, second) =
-            if self.is_on_loopback() { ("http", "https") } else { ("https", "http") };
-        let may_switch = known.is_none() && (self.is_on_loopback() || self.is_insecure());
+            if self.reach.is_on_loopback { ("http", "https") } else { ("https", "http") };
+        let may_switch = known.is_none() && self.reach.allows_plain();
         let mut session = known.unwrap_or_else(|| fresh(first));
         let mut reply = attempt(&session).await;
         // A TLS server answers plain HTTP with 400, or not at all.
         if may_switch && !reply.as_ref().is_ok_and(|reply| reply.status != 400) {
             session = fresh(second);
             reply = match (reply, attempt(&session).await) {
-                (Err(fault), Err(_)) => Err(fault),
+                (Err(fault), Err(Fault::Failed(_))) => Err(fault),
                 (_, other) => other,
             };
         }
         let mut reply = reply?;
         if reply.status == 401 {
             let mut search = Search { host: &self.host, path: &self.path, troubles: Vec::new() };
-            let credential = search.run(self.shared, self.login).await;
+            let mut asked = self.request(session.scheme, tail)?;
+            // A host that the registry only redirects to must not say where its login goes.
+            let credential = match reply.url.origin() == asked.url.origin() {
+                true => search.run(self.shared, self.login).await,
+                false => None,
+            };
+            asked.lead_to(reply.url.clone());
             let whom = if credential.is_some() { "its login" } else { "access without a login" };
             session = fresh(session.scheme);
             session.authorization =
-                self.authorize(reply.header("www-authenticate"), credential).await?;
+                self.authorize(asked, reply.header("www-authenticate"), credential).await?;
             if session.authorization.is_some() {
                 reply = attempt(&session).await?;
             }
@@ -265,9 +274,11 @@ impl<'a> Repository<'a> {
         }
     }
 
-    /// The Authorization header that meets a challenge, if one can be had.
+    /// The Authorization header that meets a challenge, if one can be had. `request` is the one
+    /// that was challenged.
     async fn authorize(
         &self,
+        mut request: Request,
         challenge: &str,
         credential: Option<Credential>,
     ) -> Result<Option<String>, Fault> {
@@ -282,19 +293,22 @@ impl<'a> Repository<'a> {
         let Ok(realm) = Url::parse(parameter(challenge, "realm")) else { return Ok(None) };
         let scope = format!("repository:{}:pull", self.path);
         let asked = [("service", parameter(challenge, "service")), ("scope", &scope)];
-        let mut fetch = Fetch { authorization: basic, ..self.fetch(realm, 1 << 20) };
+        request.lead_to(realm);
+        request.headers.retain(|(name, _)| *name != "accept");
+        request.credentials = authorized(basic);
         if let Some(Credential::Refresh(token)) = &credential {
             let grant =
                 [("grant_type", "refresh_token"), ("refresh_token", token), ("client_id", "kanon")];
-            fetch.method = Method::POST;
-            fetch.form = form_urlencoded::Serializer::new(String::new())
+            request.method = Method::POST;
+            let text = form_urlencoded::Serializer::new(String::new())
                 .extend_pairs(asked)
                 .extend_pairs(grant)
                 .finish();
+            request.body = Some(Body { media_type: "application/x-www-form-urlencoded", text });
         } else {
-            fetch.url.query_pairs_mut().extend_pairs(asked);
+            request.url.query_pairs_mut().extend_pairs(asked);
         }
-        let reply = self.shared.transport.fetch(fetch).await?;
+        let reply = self.shared.transport.fetch(request, 1 << 20).await?;
         if matches!(reply.status, 429 | 500..) {
             return Err(self.failure(reply.status));
         }
@@ -303,24 +317,19 @@ impl<'a> Repository<'a> {
         Ok(tokens.iter().find(|token| !token.is_empty()).map(|token| format!("Bearer {token}")))
     }
 
-    fn fetch(&self, url: Url, limit: usize) -> Fetch {
-        let unverified = self.is_insecure();
-        Fetch { plain: unverified || self.is_on_loopback(), unverified, ..Fetch::get(url, limit) }
-    }
-
-    fn is_insecure(&self) -> bool {
-        self.login.insecure || self.shared.options.allows_insecure()
-    }
-
-    fn is_on_loopback(&self) -> bool {
-        let port = self.host.rsplit_once(':').filter(|(_, port)| !port.ends_with(']'));
-        let name = port.map_or(&*self.host, |(name, _)| name).trim_matches(['[', ']']);
-        name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    fn request(&self, scheme: &str, tail: &str) -> Result<Request, Fault> {
+        let url = Url::parse(&format!("{scheme}://{}/v2/{}/{tail}", self.host, self.path));
+        let url = url.map_err(|error| Fault::Denied(format!("{}: {error}", self.host)))?;
+        Ok(self.reach.grant(crate::transport::get(url, MANIFESTS)))
     }
 
     fn sessions(&self) -> MutexGuard<'_, HashMap<(String, Login), Session>> {
         self.shared.sessions.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn authorized(header: Option<String>) -> Vec<(String, String)> {
+    header.map(|value| ("authorization".into(), value)).into_iter().collect()
 }
 
 pub fn bounded<'a>(list: &'a [Value], what: &str) -> Result<&'a [Value], Fault> {

@@ -31,7 +31,11 @@ pub struct Trust {
 }
 
 impl Trust {
-    pub async fn load(shared: &Arc<Shared>, root: &TrustRoot) -> Result<Self, Fault> {
+    pub async fn load(
+        shared: &Arc<Shared>,
+        root: &TrustRoot,
+        author: policy_model::Author,
+    ) -> Result<Self, Fault> {
         let installed = shared.options.trust_root().filter(|_| *root == TrustRoot::Installed);
         let document = match installed.as_ref().unwrap_or(root) {
             TrustRoot::Installed => {
@@ -43,10 +47,19 @@ impl Trust {
             source @ TrustRoot::Tuf { mirror, data, path } => {
                 let (owned, mirror, data, path) =
                     (shared.clone(), mirror.clone(), data.clone(), path.clone());
-                let work =
-                    |_| async move { tuf::fetch(&owned.transport, &mirror, &data, &path).await };
-                let fetched =
-                    shared.roots.recall(source.clone(), true, Instant::now() + WORK_TIME, work);
+                // The installation's repository is the operator's choice, whoever asks.
+                let author =
+                    if root.names_service() { author } else { policy_model::Author::Cluster };
+                let work = |_| async move {
+                    let source = tuf::Source { transport: &owned.transport, author };
+                    tuf::fetch(source, &mirror, &data, &path).await
+                };
+                let fetched = shared.roots.recall(
+                    (source.clone(), author),
+                    true,
+                    Instant::now() + WORK_TIME,
+                    work,
+                );
                 fetched.await.map_err(|fault| fault.during("the TUF repository"))
             }
         };

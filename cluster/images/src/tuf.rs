@@ -1,6 +1,10 @@
 //! Fetches a Sigstore trusted root from a repository of The Update Framework.
 
-use policy_model::image_call::Hash;
+use outbound::{Place, Purpose, Request};
+use policy_model::{
+    Author,
+    image_call::{Hash, PUBLIC_MIRROR},
+};
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 use url::Url;
@@ -9,25 +13,31 @@ use crate::{
     Fault,
     encoding::{self, is_digest_of, items, number, text, unhex},
     keys::Key,
-    transport::{Fetch, Transport},
+    transport::{self, Transport},
 };
 
-const PUBLIC_MIRROR: &str = "https://tuf-repo-cdn.sigstore.dev";
-/// Where the chain of that repository's roots starts.
+/// Where the chain of the public repository's roots starts.
 const PUBLIC_ROOT: &[u8] = include_bytes!("../roots/tuf_root.json");
 const LARGEST: usize = 2 << 20;
 const MOST_ROTATIONS: usize = 64;
 const MOST_TARGETS: usize = 32;
 
+/// The way to a repository, and who chose it.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub transport: &'a Transport,
+    pub author: Author,
+}
+
 struct Mirror<'a> {
-    transport: &'a Transport,
+    source: Source<'a>,
     base: &'a str,
     /// What the newest root signed.
     root: Value,
 }
 
 pub async fn fetch(
-    transport: &Transport,
+    source: Source<'_>,
     mirror: &str,
     data: &str,
     path: &str,
@@ -35,7 +45,7 @@ pub async fn fetch(
     let first = match (data.trim(), path) {
         ("", "") => PUBLIC_ROOT.to_vec(),
         ("", url) if url.contains("://") => {
-            download(transport, url).await?.ok_or_else(|| absent(url))?
+            download(source, url).await?.ok_or_else(|| absent(url))?
         }
         ("", path) => {
             read(path).await.map_err(|error| Fault::Failed(format!("{path}: {error}")))?
@@ -46,7 +56,7 @@ pub async fn fetch(
     let first = encoding::json(&first, "the first root").map_err(Fault::Denied)?;
     let base = if mirror.is_empty() { PUBLIC_MIRROR } else { mirror.trim_end_matches('/') };
     let root = first.get("signed").cloned().unwrap_or_default();
-    let mut mirror = Mirror { transport, base, root };
+    let mut mirror = Mirror { source, base, root };
     mirror.rotate().await?;
     let timestamp = mirror.role("timestamp", None).await?;
     let snapshot = mirror.role("snapshot", Some(&timestamp)).await?;
@@ -62,7 +72,7 @@ pub async fn fetch(
 
 impl Mirror<'_> {
     async fn get(&self, name: &str) -> Result<Option<Vec<u8>>, Fault> {
-        download(self.transport, &format!("{}/{name}", self.base)).await
+        download(self.source, &format!("{}/{name}", self.base)).await
     }
 
     fn has_versioned_names(&self) -> bool {
@@ -215,9 +225,14 @@ fn absent(name: &str) -> Fault {
 }
 
 /// Plain HTTP will do for a mirror, since all that it serves is signed.
-async fn download(transport: &Transport, url: &str) -> Result<Option<Vec<u8>>, Fault> {
+async fn download(source: Source<'_>, url: &str) -> Result<Option<Vec<u8>>, Fault> {
     let url = Url::parse(url).map_err(|error| Fault::Denied(format!("{url}: {error}")))?;
-    let reply = transport.fetch(Fetch { plain: true, ..Fetch::get(url.clone(), LARGEST) }).await?;
+    let mut request = Request { plain: true, ..transport::get(url.clone(), "*/*") };
+    match source.author {
+        Author::Cluster => request.named.extend(Place::of(&url)),
+        Author::Tenant => request.purpose = Purpose::Service,
+    }
+    let reply = source.transport.fetch(request, LARGEST).await?;
     match reply.status {
         200 => Ok(Some(reply.body.into())),
         // Buckets say 403 for what they lack.

@@ -9,7 +9,7 @@ use std::{
 use api::{GlobalContextEntrySpec, KubernetesResource, Method, RepeatedApiCall};
 use expr::{Budget, JmesPath};
 use futures::StreamExt;
-use policy_model::{ApiCall, ServiceCall};
+use policy_model::{ApiCall, Author, ServiceCall};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::{
@@ -338,6 +338,7 @@ async fn repeat(
                         headers,
                         ca_bundle,
                         with_status: false,
+                        author: Author::Cluster,
                     })
                     .await
             }

@@ -1,7 +1,6 @@
 //! The engine's look-ups, answered from the cluster.
 
 mod cache;
-mod filter;
 mod global;
 mod roles;
 mod service;
@@ -55,13 +54,13 @@ impl Sources {
         let limit = Some(flags.max_api_call_response_length)
             .filter(|&limit| limit > 0)
             .unwrap_or(usize::MAX);
-        let filter = filter::Filter::new(&flags.http_blocklist, &flags.http_allowlist)?;
+        let outbound = flags.outbound()?;
         let timeout = Some(flags.api_call_timeout)
             .filter(|timeout| !timeout.is_zero())
             .unwrap_or(Duration::MAX);
         let calls = Arc::new(Calls {
             client: client.clone(),
-            services: Services::new(filter),
+            services: Services::new(outbound.clone()),
             limit,
             timeout,
             posts: flags.posts,
@@ -78,7 +77,7 @@ impl Sources {
                 discovery.clone(),
                 flags.max_global_context_entries,
             ),
-            images: Images::new(flags.images.clone(), Some(pull_secrets(client))),
+            images: Images::new(flags.images.clone(), outbound, Some(pull_secrets(client))),
             calls,
         })))
     }
@@ -283,7 +282,10 @@ impl Calls {
             let cause = match error.code() {
                 // Whoever sent the request reads this, so our own account's permissions go only to the log.
                 401 | 403 => {
-                    tracing::warn!(%error, "an API call of a policy was refused");
+                    // The name before the reason may have come from a Secret.
+                    let said = error.to_string();
+                    let error = said.rsplit_once(" is forbidden: ").map_or(&*said, |(_, why)| why);
+                    tracing::warn!(error, "an API call of a policy was refused");
                     "permission denied: unknown".to_owned()
                 }
                 _ => error.to_string(),

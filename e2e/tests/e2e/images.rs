@@ -6,7 +6,7 @@ mod cases;
 mod manifests;
 mod manual;
 mod notary;
-mod registry;
+pub mod registry;
 
 use std::process::Command;
 
@@ -63,6 +63,8 @@ fn only_signed_images_run() -> Result<()> {
     let (mirror, root) = authority.serve_tuf("2999-01-01T00:00:00Z")?;
     let mut kanon = Kanon::install(
         &json!({
+            "admissionController": {"container": {"extraArgs": {"internalRegistries": "localhost"}}},
+            "reportsController": {"extraArgs": {"internalRegistries": "localhost"}},
             "backgroundController": {"enabled": false},
             "cleanupController": {"enabled": false},
             "features": {"tuf": {"enabled": true, "mirror": mirror, "rootRaw": root}},

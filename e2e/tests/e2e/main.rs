@@ -3,6 +3,7 @@
 
 mod background;
 mod bad_reviews;
+mod calls;
 mod cel_libraries;
 mod certificates;
 mod cleanup;

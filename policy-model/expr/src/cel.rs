@@ -79,6 +79,8 @@ struct Facts {
     references: Vec<Reference>,
     clock: bool,
     host: bool,
+    service: bool,
+    images: Vec<String>,
     /// How deep evaluation can go.
     height: usize,
 }
@@ -146,5 +148,15 @@ impl Program {
     /// Whether it may call the [`Host`].
     pub fn uses_host(&self) -> bool {
         self.facts.host
+    }
+
+    /// Whether its text shows a call of `http`, or of a `proxy` subresource.
+    pub fn calls_service(&self) -> bool {
+        self.facts.service
+    }
+
+    /// The constants that it hands to `image.GetMetadata`.
+    pub fn images(&self) -> &[String] {
+        &self.facts.images
     }
 }

@@ -1,13 +1,13 @@
 //! What is carried through a compilation: the field at hand, the names in scope, and what the
 //! expressions so far read.
 
-use std::{fmt::Display, sync::Arc};
+use std::{collections::BTreeSet, fmt::Display, sync::Arc};
 
 use expr::{JmesPath, JsonTemplate, Query, Reference, Template};
 use serde_json::Value;
 
 use crate::{
-    Access, Invalid, KindSelector, Needs,
+    Access, Author, Invalid, KindSelector, Needs,
     excerpt::Paths,
     prepared::{Prepare, Prepared},
     selector::Selector,
@@ -31,6 +31,9 @@ pub(crate) struct Compiler {
     pub sources: Vec<Access>,
     /// Whether the policy is confined to a namespace.
     pub namespaced: bool,
+    pub author: Author,
+    /// See [`Self::name_registry`].
+    pub registries: BTreeSet<String>,
     /// Whether any CEL so far reads `request` or `oldObject`.
     pub reads_request: bool,
     /// Whether CEL in the rule at hand reads `object`.
@@ -57,7 +60,8 @@ pub(crate) struct Use {
 
 impl Compiler {
     pub fn new(namespaced: bool) -> Self {
-        Self { namespaced, ..Self::default() }
+        let author = if namespaced { Author::Tenant } else { Author::Cluster };
+        Self { namespaced, author, ..Self::default() }
     }
 
     /// One for the same policy, whose warnings go unheard.
@@ -283,6 +287,8 @@ impl Compiler {
     pub fn read_program(&mut self, program: &expr::cel::Program) {
         self.needs.clock |= program.uses_clock_or_random();
         self.needs.outside |= program.uses_host();
+        self.needs.service |= program.calls_service();
+        program.images().iter().for_each(|image| self.name_registry(image));
         for reference in program.references() {
             self.paths.add(&reference.path);
             let path: Vec<&str> = reference.path.iter().take(2).map(String::as_str).collect();

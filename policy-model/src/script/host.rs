@@ -7,13 +7,15 @@ use serde_json::{Value, json};
 
 use super::Library;
 use crate::{
-    ApiCall, KindSelector, ObjectRef, Served, ServiceCall, evaluation::Admitted, scope::View,
-    stored, tenancy, verify::Registry,
+    ApiCall, Author, KindSelector, ObjectRef, Served, ServiceCall, evaluation::Admitted,
+    scope::View, stored, tenancy, verify::Registry,
 };
 
 pub(super) struct Host<'a> {
     view: &'a View<'a>,
     library: Option<&'a dyn Library>,
+    /// Of the expressions, which may be those of an exception to a cluster-wide policy.
+    author: Author,
     pub effects: RefCell<Effects>,
 }
 
@@ -31,8 +33,13 @@ pub(crate) struct Effects {
 }
 
 impl<'a> Host<'a> {
-    pub fn new(admitted: &'a Admitted<'a>) -> Self {
-        Self { view: admitted.scope.view, library: admitted.library, effects: RefCell::default() }
+    pub fn new(admitted: &'a Admitted<'a>, author: Author) -> Self {
+        Self {
+            view: admitted.scope.view,
+            library: admitted.library,
+            author,
+            effects: RefCell::default(),
+        }
     }
 
     /// A namespaced policy that names no namespace means its own.
@@ -54,6 +61,9 @@ impl<'a> Host<'a> {
             &KindSelector::of_resource(api_version, resource),
             !namespace.is_empty(),
         )?;
+        if kind.subresource == "proxy" {
+            self.author.check_service(self.view.evaluation.config)?;
+        }
         Ok((kind, namespace))
     }
 
@@ -138,25 +148,41 @@ impl Host<'_> {
                 let (kind, namespace) = self.locate(api_version, resource, namespace)?;
                 tenancy::check_objects(policy, &kind, namespace, "")?;
                 let root = if kind.gvk.group.is_empty() { "api" } else { "apis" };
-                let scope = if kind.namespaced { format!("namespaces/{namespace}/") } else { String::new() };
-                self.post(&format!("/{root}/{}/{scope}{}", kind.gvk.api_version(), kind.plural), body)
+                let scope = if kind.namespaced {
+                    format!("namespaces/{namespace}/")
+                } else {
+                    String::new()
+                };
+                self.post(
+                    &format!("/{root}/{}/{scope}{}", kind.gvk.api_version(), kind.plural),
+                    body,
+                )
             }
             Call::Plural { api_version, kind } => {
-                Ok(stored::resolve_one(self.view, &KindSelector::of(api_version, kind), true)?.plural.into())
-            }
-            Call::Http { .. } if policy.namespace().is_some() && !evaluation.config.http_in_namespaced_policies => {
-                Err("a namespaced policy may call services only under --allowHTTPInNamespacedPolicies".into())
+                Ok(stored::resolve_one(self.view, &KindSelector::of(api_version, kind), true)?
+                    .plural
+                    .into())
             }
             Call::Http { url, body, headers, ca_bundle } => {
+                self.author.check_service(evaluation.config)?;
                 tenancy::check_url(url)?;
-                let call = ServiceCall { url, body, headers, ca_bundle, with_status: true };
-                let mut reply = evaluation.lookups.service_call(&call).map_err(|error| error.to_string())?;
+                let call = ServiceCall {
+                    url,
+                    body,
+                    headers,
+                    ca_bundle,
+                    with_status: true,
+                    author: self.author,
+                };
+                let mut reply =
+                    evaluation.lookups.service_call(&call).map_err(|error| error.to_string())?;
                 // An expression may read an error page as an empty answer.
                 if let Some(code @ 300..) = reply.get("statusCode").and_then(Value::as_u64) {
                     evaluation.lookup_failed(format!("HTTP {code}"));
                 }
                 // The fields of an object also stand beside `statusCode`.
-                let fields = reply.get("body").and_then(Value::as_object).cloned().unwrap_or_default();
+                let fields =
+                    reply.get("body").and_then(Value::as_object).cloned().unwrap_or_default();
                 if let Value::Object(reply) = &mut reply {
                     reply.extend(fields.into_iter().filter(|(name, _)| name != "statusCode"));
                 }
@@ -175,17 +201,25 @@ impl Host<'_> {
                 }
             }
             Call::Generate { namespace, objects } => {
-                self.effects.borrow_mut().generated.extend(objects.into_iter().map(|object| (namespace.into(), object)));
+                self.effects
+                    .borrow_mut()
+                    .generated
+                    .extend(objects.into_iter().map(|object| (namespace.into(), object)));
                 Ok(true.into())
             }
-            Call::Authorize { service_account, attributes } => self.authorize(service_account, attributes),
+            Call::Authorize { service_account, attributes } => {
+                self.authorize(service_account, attributes)
+            }
             Call::ImageMetadata { image } => {
-                let registry = self.library.map_or_else(|| Registry::new(self.view), |it| it.registry().clone());
-                registry.metadata(image).map_err(|fault| fault.to_string())
+                let registry = self
+                    .library
+                    .map_or_else(|| Registry::new(self.view), |it| it.registry().clone());
+                registry.written_by(self.author).metadata(image).map_err(|fault| fault.to_string())
             }
-            Call::Custom { name, arguments } => {
-                self.library.ok_or_else(|| format!("{name} cannot be called here"))?.call(name, &arguments)
-            }
+            Call::Custom { name, arguments } => self
+                .library
+                .ok_or_else(|| format!("{name} cannot be called here"))?
+                .call(name, &arguments),
         }
     }
 }

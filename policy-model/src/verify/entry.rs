@@ -140,6 +140,8 @@ impl Entry {
         if references.is_empty() {
             return c.at("imageReferences", |c| Err(c.invalid("An image reference is required")));
         }
+        references.iter().for_each(|reference| c.name_registry(reference));
+        name_repositories(c, &json!(source));
         // The older fields name who signed the attestations, if there are any, and else the image.
         let (mut signers, older) = (source.attestors.clone(), older_attestor(source));
         let on_image =
@@ -263,6 +265,25 @@ impl Entry {
         }
         let image = Reference { digest: resolved.digest.clone(), ..image.clone() };
         self.attestations.check(scope, &image, self.format, &fetch).map(|()| image.digest)
+    }
+}
+
+/// Notes each `repository` of an entry, however deep its attestors nest.
+fn name_repositories(c: &mut Compiler, part: &Value) {
+    match part {
+        Value::Array(items) => items.iter().for_each(|item| name_repositories(c, item)),
+        Value::Object(fields) => {
+            for (name, value) in fields {
+                match (name.as_str(), value) {
+                    ("repository", Value::String(repository)) => c.name_registry(repository),
+                    ("attestors" | "attestor" | "entries" | "attestations", _) => {
+                        name_repositories(c, value);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        _ => {}
     }
 }
 

@@ -1,6 +1,6 @@
 //! Puts a rule's questions to registries, within its policy's reach.
 
-use std::{cell::RefCell, collections::HashMap};
+use std::{cell::RefCell, collections::HashMap, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use expr::image::Reference;
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::attestors::{SECRET, check_key};
 use crate::{
-    Invalid, KindSelector,
+    Author, Invalid, KindSelector,
     compile::Compiler,
     document::{at, text_at},
     image_call::{Anchor, Detached, ImageCall, ImageFault, Login, Question, Signer},
@@ -22,7 +22,10 @@ const MOST_POD_SECRETS: usize = 16;
 
 /// What one evaluation has been told, so that a tag means one digest throughout.
 #[derive(Default)]
-pub(crate) struct Asked(RefCell<HashMap<(Login, Question), Result<Value, ImageFault>>>);
+pub(crate) struct Asked(RefCell<HashMap<(Login, Question), Told>>);
+
+/// An answer, and the registries that were named in asking for it.
+type Told = (Result<Value, ImageFault>, Arc<[String]>);
 
 #[derive(Clone)]
 pub(crate) struct Registry<'a> {
@@ -46,9 +49,9 @@ impl Login {
         };
         Self {
             secrets: source.secrets.iter().map(place).collect(),
-            pod_secrets: Vec::new(),
             providers: source.providers.clone(),
             insecure: source.allow_insecure_registry.unwrap_or_default(),
+            ..Self::default()
         }
     }
 
@@ -76,7 +79,14 @@ impl<'a> Registry<'a> {
         });
         login.pod_secrets =
             names.take(MOST_POD_SECRETS).map(|name| (namespace.into(), name.into())).collect();
+        login.author = view.candidate.policy.author();
         Self { view, login, cached: true }
+    }
+
+    /// The same for an expression that may be an exception's.
+    pub fn written_by(mut self, author: Author) -> Self {
+        self.login.author = author;
+        self
     }
 
     pub fn of(scope: &Scope<'a>, login: &Prepared<Login>) -> Result<Self, ImageFault> {
@@ -168,6 +178,10 @@ impl<'a> Registry<'a> {
 
     /// Fetches a key that lies in a Secret. It is then part of the question, so no answer outlives it.
     fn with_key(&self, mut signer: Signer) -> Result<Box<Signer>, ImageFault> {
+        if signer.witnesses.root.names_service() {
+            let config = self.view.evaluation.config;
+            self.login.author.check_service(config).map_err(ImageFault::Failed)?;
+        }
         if let Anchor::Key(key) = &mut signer.anchor {
             check_key(key).map_err(ImageFault::Denied)?;
             if let Some(place) = key.trim().strip_prefix(SECRET) {
@@ -192,10 +206,23 @@ impl<'a> Registry<'a> {
 
     fn ask_once(&self, question: Question) -> Result<Value, ImageFault> {
         let mut asked = self.view.evaluation.asked.0.borrow_mut();
-        asked
-            .entry((self.login.clone(), question.clone()))
-            .or_insert_with(|| self.ask(question))
-            .clone()
+        let (key, named) = ((self.login.clone(), question.clone()), self.named());
+        match asked.get(&key) {
+            // A registry that was closed to another policy may be open to this one.
+            Some((Err(ImageFault::Denied(_)), then)) if *then != named => {}
+            Some((answer, _)) => return answer.clone(),
+            None => {}
+        }
+        let answer = self.ask(question);
+        asked.insert(key, (answer.clone(), named));
+        answer
+    }
+
+    fn named(&self) -> Arc<[String]> {
+        match self.login.author {
+            Author::Cluster => self.view.candidate.policy.registries.clone(),
+            Author::Tenant => Arc::default(),
+        }
     }
 
     fn ask(&self, question: Question) -> Result<Value, ImageFault> {
@@ -203,6 +230,7 @@ impl<'a> Registry<'a> {
         let asker = format!("{} {} {}", policy.key(), policy.reference().uid, policy.generation());
         self.view.evaluation.lookups.image(&ImageCall {
             asker,
+            named: self.named(),
             login: self.login.clone(),
             cached: self.cached,
             question,

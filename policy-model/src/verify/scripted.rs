@@ -260,6 +260,7 @@ fn is_excused(admitted: &Admitted<'_>, image: &str) -> bool {
 
 impl Match {
     fn compile(c: &mut Compiler, source: &api::cel::ImageMatch) -> Result<Self, Invalid> {
+        source.glob.iter().for_each(|glob| c.name_registry(glob));
         match (&source.glob, &source.expression) {
             (Some(glob), None) => expr::regex(&translate(glob))
                 .map(Self::Glob)

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod autogen;
+mod calls;
 mod cel;
 mod cleanup;
 mod conditions;

@@ -50,6 +50,9 @@ impl Admission {
                 };
             }
         };
+        if let Err(invalid) = policy.check_calls(&self.context.settings.borrow().engine) {
+            return Answer::deny(invalid);
+        }
         let checks = async {
             // Those of a CEL policy may be meant for the engine alone.
             if policy.kind().has_named_rules()
@@ -105,7 +108,8 @@ impl Admission {
         if is_leaving(request) {
             return Answer::default();
         }
-        if let Err(invalid) = Exception::compile(&request.object) {
+        let check = |it: Exception| it.check_calls(&self.context.settings.borrow().engine);
+        if let Err(invalid) = Exception::compile(&request.object).and_then(check) {
             return Answer::deny(invalid);
         }
         let warning = match self.context.exception_namespace() {

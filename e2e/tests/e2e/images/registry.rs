@@ -216,7 +216,14 @@ impl Registry {
 pub fn serve(
     answer: impl Fn(&str, &str, &mut TcpStream) -> Result<()> + Clone + Send + 'static,
 ) -> Result<String> {
-    let listener = TcpListener::bind("127.0.0.1:0")?;
+    serve_at(std::net::Ipv4Addr::LOCALHOST, answer)
+}
+
+pub fn serve_at(
+    address: std::net::Ipv4Addr,
+    answer: impl Fn(&str, &str, &mut TcpStream) -> Result<()> + Clone + Send + 'static,
+) -> Result<String> {
+    let listener = TcpListener::bind((address, 0))?;
     let host = listener.local_addr()?.to_string();
     std::thread::spawn(move || {
         for (mut stream, answer) in listener.incoming().flatten().map(|it| (it, answer.clone())) {

@@ -58,6 +58,8 @@ pub(super) fn program(
     }
     facts.references.sort_by(|a, b| (&a.path, a.guarded).cmp(&(&b.path, b.guarded)));
     facts.references.dedup();
+    facts.images.sort_unstable();
+    facts.images.dedup();
     Ok(Program { source: source.into(), root, result, facts })
 }
 
@@ -205,6 +207,8 @@ impl<'c> Checker<'c> {
         self.facts.references.extend(program.references());
         self.facts.clock |= program.facts.clock;
         self.facts.host |= program.facts.host;
+        self.facts.service |= program.facts.service;
+        self.facts.images.extend_from_slice(program.images());
         self.facts.height = self.facts.height.max(program.facts.height);
         let variable = (Node::Variable(index), program.result.clone());
         if optional { self.apply(at, "optional.of", false, vec![variable]) } else { Ok(variable) }

@@ -53,6 +53,8 @@ pub(super) enum Trait {
     Host,
     /// It calls the host, and exists only in namespaced policies.
     NamespacedHost,
+    /// It has the host call a service.
+    Service,
 }
 
 const fn def(signatures: &'static str, body: Body) -> Definition {

@@ -160,6 +160,9 @@ impl Draft<'_> {
             },
             ..Signer::default()
         };
+        self.c.name_registry(&self.attestor.signer.repository);
+        self.c.needs.service |=
+            source.trusted_root.is_none() && self.attestor.signer.witnesses.root.names_service();
         if self.source(Slot::Root, "cosign.trustedRoot", &source.trusted_root)?
             && source.tuf.is_some()
         {

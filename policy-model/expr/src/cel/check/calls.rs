@@ -134,10 +134,12 @@ impl<'c> Checker<'c> {
             [only] => self.types.attempt(true, |known| result_of(only, &types, known)),
             _ => results.into_iter().reduce(|a, b| if a == b { a } else { Type::Dyn }),
         };
+        self.note_destination(name, &overloads, &arguments);
         let mut regex = None;
         for overload in &overloads {
             self.facts.clock |= overload.quality == Trait::Unrepeatable;
-            self.facts.host |= matches!(overload.quality, Trait::Host | Trait::NamespacedHost);
+            self.facts.host |=
+                matches!(overload.quality, Trait::Host | Trait::NamespacedHost | Trait::Service);
             if let (Trait::Pattern, Some(Value::String(pattern))) =
                 (overload.quality, arguments.get(1).and_then(as_constant))
             {
@@ -151,6 +153,16 @@ impl<'c> Checker<'c> {
             Node::Call(Box::new(Call { overloads, arguments, regex })),
             result.unwrap_or(Type::Dyn),
         ))
+    }
+
+    /// Notes where a call leads, as far as its constants tell.
+    fn note_destination(&mut self, name: &str, overloads: &[Arc<Overload>], arguments: &[Node]) {
+        let text = |at: usize| as_constant(arguments.get(at)?)?.as_str();
+        self.facts.service |= overloads.iter().all(|it| it.quality == Trait::Service)
+            || name.starts_with("resource.") && text(1).is_some_and(|it| it.ends_with("/proxy"));
+        if name.starts_with("image.") {
+            self.facts.images.extend(text(0).map(String::from));
+        }
     }
 
     /// `authorizer`, or its check that is already aimed at the request's resource.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     Arguments, Definition, Outcome,
-    Trait::{Host, NamespacedHost},
+    Trait::{Host, NamespacedHost, Service},
     def, record,
 };
 use crate::{
@@ -28,9 +28,9 @@ pub(super) const ALL: &[Definition] = &[
 
     def("http.Client|http.client(string) -> httpClient", |a| record("httpClient", a.text(0).into())),
     def("http.Get|http.get(string) -> dyn; http.Get|http.get(string, map(string, string)) -> dyn;\
-         httpClient#Get|get(string) -> dyn; httpClient#Get|get(string, map(string, string)) -> dyn", |a| http(a, false)).is(Host),
+         httpClient#Get|get(string) -> dyn; httpClient#Get|get(string, map(string, string)) -> dyn", |a| http(a, false)).is(Service),
     def("http.Post|http.post(string, dyn) -> dyn; http.Post|http.post(string, dyn, map(string, string)) -> dyn;\
-         httpClient#Post|post(string, dyn) -> dyn; httpClient#Post|post(string, dyn, map(string, string)) -> dyn", |a| http(a, true)).is(Host),
+         httpClient#Post|post(string, dyn) -> dyn; httpClient#Post|post(string, dyn, map(string, string)) -> dyn", |a| http(a, true)).is(Service),
 
     def("globalContext.Get|globalContext.get(string) -> dyn; globalContext.Get|globalContext.get(string, string) -> dyn",
         |a| a.ask(Call::GlobalContext { name: a.text(0), projection: a.text(1) }).map(Val::from)).is(Host),

@@ -1,0 +1,25 @@
+//! The one way out: every call that a policy causes, to a service, a registry, its realm or a TUF
+//! repository, leaves through [`Client`].
+//!
+//! ```text
+//! Client::send ──▶ each hop: filter (the URL) ──▶ pools ──▶ filter (the resolved addresses)
+//! ```
+
+mod client;
+mod error;
+mod filter;
+mod place;
+mod pools;
+mod request;
+mod response;
+mod tls;
+
+pub use self::{
+    client::Client,
+    error::Error,
+    filter::{DEFAULT_BLOCKLIST, Filter},
+    place::Place,
+    request::{Body, Purpose, Request},
+    response::{Response, Room},
+    tls::Trust,
+};
