@@ -11,8 +11,7 @@ use cluster::{
     outcomes,
 };
 use plan::{Active, Failure, Nature, Reason, Step};
-use policy_model::{ObjectRef, Operation, Outcome, Request, Secrets, Verdict, object};
-use serde_json::Value;
+use policy_model::{ObjectRef, Operation, Outcome, Request, Verdict};
 
 use crate::{controller::Controller, pass::Pass};
 
@@ -92,21 +91,6 @@ fn report(pass: &Pass<'_>, rule: &Active<'_>, failure: Option<&Failure>) {
         properties: Default::default(),
     };
     pass.controller.reporter.report(pass.unit.trigger.clone(), "", [&outcome]);
-}
-
-/// An API server's complaint may quote what a rule took from a Secret.
-pub fn without(secrets: &Secrets, mut result: Result<(), Failure>) -> Result<(), Failure> {
-    result.as_mut().err().into_iter().for_each(|failure| secrets.hide(&mut failure.message));
-    result
-}
-
-/// It may also quote a Secret that it was sent.
-pub fn hide_values(failure: &mut Failure, sent: &Value) {
-    let maps = ["data", "stringData"].into_iter().filter_map(|field| sent.get(field)?.as_object());
-    let values = maps.flatten().filter_map(|(_, value)| value.as_str());
-    for secret in values.filter(|it| it.len() > 3 && object::text(sent, "/kind") == "Secret") {
-        failure.message = failure.message.replace(secret, "[redacted]");
-    }
 }
 
 pub fn generated(

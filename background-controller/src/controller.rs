@@ -8,7 +8,7 @@ use std::{
 
 use cluster::{Context, Resource, reports::Reporter};
 use plan::{Engine, Failure, Nature, RuleId};
-use policy_model::{Evaluation, ObjectRef, Request, Secrets, expr::Moment};
+use policy_model::{Evaluation, Exposure, ObjectRef, Request, expr::Moment};
 use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
@@ -65,16 +65,16 @@ impl Controller {
         run(&Engine { lookups, config: &settings.engine, filters: &|it| settings.filters(it) })
     }
 
-    /// Also returns the values of the Secrets that were read, which no message may quote.
+    /// Also tells whether what was rendered may hold values of Secrets.
     pub fn evaluate<T>(
         &self,
         request: &Request,
         moment: &Moment,
         run: impl FnOnce(&Evaluation<'_>) -> T,
-    ) -> (T, Secrets) {
+    ) -> (T, Exposure) {
         self.with_engine(|engine| {
             let evaluation = engine.evaluation(request);
-            (moment.replay(|| run(&evaluation)), evaluation.secrets())
+            (moment.replay(|| run(&evaluation)), evaluation.exposure())
         })
     }
 

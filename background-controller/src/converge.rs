@@ -2,7 +2,7 @@
 
 use futures::TryStreamExt;
 use plan::{Active, Cause, Demand, Failure, Kept, Observation, Read, Terms, copies};
-use policy_model::{Action, ObjectRef, Request};
+use policy_model::{Action, Exposure, ObjectRef, Request};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -20,7 +20,7 @@ impl Pass<'_> {
         if rule.candidate.rule.action() == Action::MutateExisting {
             return self.mutate(rule, request, attempt).await.map(|()| None);
         }
-        let (demand, secrets) = self
+        let (demand, exposure) = self
             .controller
             .evaluate(request, &attempt.moment, |it| Demand::of(rule, request, trigger, it));
         let render = match &demand {
@@ -30,19 +30,18 @@ impl Pass<'_> {
                 return Ok(None);
             }
             _ => {
-                let doubt = Failure::worst(demand.doubt(rule.terms()));
-                return announce::without(&secrets, doubt).map(|()| Some(demand));
+                return Failure::worst(demand.doubt(rule.terms())).map(|()| Some(demand));
             }
         };
         if rule.synchronizes() && self.controller.index().expect(self.unit, &render.sources) {
             self.controller.review.notify_one();
         }
-        let done = self.converge(rule.terms(), &demand).await;
+        let done = self.converge(rule.terms(), &demand, exposure).await;
         announce::generated(self.controller, &render.outcome, request, trigger, &done.written);
-        announce::without(&secrets, Failure::worst(done.failures)).map(|()| None)
+        Failure::worst(done.failures).map(|()| None)
     }
 
-    pub async fn converge(&self, terms: Terms, demand: &Demand<'_>) -> Done {
+    pub async fn converge(&self, terms: Terms, demand: &Demand<'_>, exposure: Exposure) -> Done {
         let (controller, held) = (self.controller, self.memory().held);
         let since = controller.index().facts(self.unit).orphaned_since.unwrap_or_else(Instant::now);
         let grace = controller.flags.orphan_grace_period.saturating_sub(since.elapsed());
@@ -76,7 +75,7 @@ impl Pass<'_> {
         }
         let plan = observation.plan();
         let is_deferred = plan.kept.iter().any(|(_, why)| *why == Kept::ForNow);
-        let done = Done { is_deferred, ..self.carry_out(plan, terms.lifecycle).await };
+        let done = Done { is_deferred, ..self.carry_out(plan, terms.lifecycle, exposure).await };
         // A look that failed has not shown that the orphans are wanted again.
         let stays = is_deferred || !done.failures.is_empty() && grace.is_zero();
         controller.index().facts(self.unit).orphaned_since = stays.then_some(since);

@@ -19,6 +19,7 @@ mod pass;
 mod problems;
 mod queue;
 mod reconcile;
+mod refusal;
 mod requests;
 mod resync;
 mod retire;

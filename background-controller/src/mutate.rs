@@ -4,7 +4,7 @@ use cluster::Resource;
 use plan::{Active, Failure};
 use policy_model::{ObjectRef, Request};
 
-use crate::{announce, index::Attempt, pass::Pass};
+use crate::{announce, index::Attempt, pass::Pass, refusal};
 
 /// How often targets that others keep changing are read and mutated again at once.
 const ROUNDS: usize = 5;
@@ -19,7 +19,7 @@ impl Pass<'_> {
         let controller = self.controller;
         let mut result = Ok(());
         for _ in 0..ROUNDS {
-            let ((results, outage), secrets) =
+            let ((results, outage), exposure) =
                 controller.evaluate(request, &attempt.moment, |it| {
                     (it.mutate_existing(&rule.candidate), it.outage().map(String::from))
                 });
@@ -35,13 +35,11 @@ impl Pass<'_> {
                     Err(error) if error.is_gone() => {}
                     Err(error) => {
                         conflicted |= error.code() == 409;
-                        let mut failure = Failure::from(error).about(&target);
-                        announce::hide_values(&mut failure, &mutation.after);
-                        failures.push(failure);
+                        failures.push(refusal::failure(error, &target, exposure).about(&target));
                     }
                 }
             }
-            result = announce::without(&secrets, Failure::worst(failures));
+            result = Failure::worst(failures);
             if !conflicted {
                 break;
             }

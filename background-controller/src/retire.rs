@@ -36,7 +36,7 @@ impl Pass<'_> {
         requests: &[Waiting],
     ) -> Result<(), Failure> {
         self.controller.index().expect(self.unit, &[]);
-        let done = self.converge(terms, demand).await;
+        let done = self.converge(terms, demand, policy_model::Exposure::None).await;
         Failure::worst(done.failures)?;
         if done.is_deferred { Ok(()) } else { self.drop_requests(requests).await }
     }

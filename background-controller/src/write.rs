@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use cluster::{Error, Resource};
 use plan::{Claim, Failure, Held, Nature, Plan, Reason, Step, Write, identity, version};
-use policy_model::{Lifecycle, ObjectRef};
+use policy_model::{Exposure, Lifecycle, ObjectRef};
 use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::{
     announce,
     pass::{Pass, backoff},
+    refusal,
 };
 
 /// Repairs closer together than this count as a fight with another controller.
@@ -29,7 +30,7 @@ pub struct Done {
 }
 
 impl Pass<'_> {
-    pub async fn carry_out(&self, plan: Plan, lifecycle: Lifecycle) -> Done {
+    pub async fn carry_out(&self, plan: Plan, lifecycle: Lifecycle, exposure: Exposure) -> Done {
         let Plan { kinds, steps, failures, verified, forgotten, contenders, kept: _ } = plan;
         let mut done = Done { failures, ..Done::default() };
         if !kinds.is_empty() {
@@ -51,7 +52,7 @@ impl Pass<'_> {
             }
         }
         for step in steps.iter().filter(|step| !self.is_fighting(step)) {
-            let stored = match self.take(step).await {
+            let stored = match self.take(step, exposure).await {
                 Ok(stored) => stored,
                 Err(failure) => {
                     done.failures.push(failure.about(&step.object));
@@ -76,7 +77,7 @@ impl Pass<'_> {
     }
 
     /// Returns the object as it is stored afterwards.
-    async fn take(&self, step: &Step) -> Result<Option<Value>, Failure> {
+    async fn take(&self, step: &Step, exposure: Exposure) -> Result<Option<Value>, Failure> {
         let resource = self.controller.resource(&step.object)?;
         let mut result = Ok(None);
         for write in &step.writes {
@@ -101,12 +102,7 @@ impl Pass<'_> {
                 Ok(None)
             }
             result => result.map_err(|error| {
-                let mut failure = Failure::from(error);
-                for write in &step.writes {
-                    if let Write::Create { object, .. } | Write::Update { object, .. } = write {
-                        announce::hide_values(&mut failure, object);
-                    }
-                }
+                let mut failure = refusal::failure(error, &step.object, exposure);
                 // The policy is sound, but the stored object cannot become what it says.
                 if failure.nature == Nature::Lasting && step.reason != Reason::Absent {
                     failure.nature = Nature::Blocked;

@@ -8,8 +8,8 @@ use std::{borrow::Cow, ptr, sync::Arc};
 use serde_json::Value;
 
 use crate::{
-    Action, Candidate, Config, Evaluation, Lookups, Mutation, Outcome, Policy, PolicySet, Request,
-    Trace, Verdict, document,
+    Action, Candidate, Config, Evaluation, Exposure, Lookups, Mutation, Outcome, Policy, PolicySet,
+    Request, Trace, Verdict, document,
     turn::{self, Call},
 };
 
@@ -49,6 +49,8 @@ pub struct Decision<'a> {
     pub versions: Vec<Arc<Value>>,
     /// Whether verifying images changed the object.
     pub pinned: bool,
+    /// Whether the changes to the object may hold values of Secrets.
+    pub exposure: Exposure,
     /// Whether a result denies the request.
     pub denied: bool,
 }
@@ -152,6 +154,7 @@ impl<'r> Sequence<'r> {
     ) -> bool {
         let untraced = again.then(|| self.evaluation(evaluation.request).traced(None));
         let (evaluation, mut changed) = (untraced.as_ref().unwrap_or(evaluation), false);
+        evaluation.secrets.copied.set(decision.exposure == Exposure::Secrets);
         for rules in rules.chunk_by(|a, b| ptr::eq(a.policy, b.policy)) {
             let mutation = evaluation.mutate_from(decision.object.take(), rules);
             decision.object = mutation.object;
@@ -163,6 +166,9 @@ impl<'r> Sequence<'r> {
                     decision.object.as_ref().unwrap_or(&evaluation.request.object).clone();
                 decision.versions.resize(decision.mutations.len(), version.into());
             }
+        }
+        if evaluation.secrets.copied.get() {
+            decision.exposure = Exposure::Secrets;
         }
         changed
     }

@@ -60,7 +60,9 @@ pub(crate) struct Judgement<'a> {
 impl Judgement<'_> {
     /// The conditions' own messages. One whose variables fail is shown as it is written.
     pub fn texts<'s>(&'s self, scope: &'s Scope<'s>) -> impl Iterator<Item = Cow<'s, str>> {
-        self.messages.iter().map(|message| scope.text(message).unwrap_or(message.source().into()))
+        self.messages
+            .iter()
+            .map(|message| scope.message(message).unwrap_or(message.source().into()))
     }
 
     /// The skip of a rule whose preconditions these were.

@@ -160,7 +160,10 @@ impl Binding {
             }
             _ if scope.is_given(&self.name) => return Ok(None),
             outside => match (outside.fetch(scope, &self.name), &self.default) {
-                (Ok(reply), _) => self.narrow(scope, reply)?,
+                (Ok(reply), _) => {
+                    scope.view.evaluation.secrets.note(&reply);
+                    self.narrow(scope, reply)?
+                }
                 (Err(LookupError::Unavailable(_)), _) => return Ok(None),
                 (Err(error), Some(default)) => {
                     scope.view.evaluation.lookup_failed(error.to_string());
@@ -295,6 +298,12 @@ impl Source {
             }
         };
         let call_failed = failed("failed to fetch data for APICall".into());
+        // A failure quotes the address at most, unless the API server quotes what it was sent.
+        let vouch = |address: &Template, error: &LookupError| {
+            if address.as_literal().is_some() {
+                scope.view.evaluation.secrets.vouch(|| error.to_string());
+            }
+        };
         let may_call = || policy.author().check_service(scope.view.evaluation.config);
         match self {
             Self::Scope | Self::Value(_) => Err(LookupError::Unavailable("a variable")),
@@ -315,22 +324,27 @@ impl Source {
                         "failed to retrieve config map for context entry {entry}"
                     )))
             }
-            Self::Api { path, body } => {
-                let (path, body) = (address(path)?, body.as_ref().map(json).transpose()?);
+            Self::Api { path: template, body } => {
+                let (path, body) = (address(template)?, body.as_ref().map(json).transpose()?);
                 tenancy::check_path(policy, &path)
                     .and_then(|()| if calls::is_proxied(&path) { may_call() } else { Ok(()) })
                     .map_err(LookupError::Failed)
                     .and_then(|()| {
                         lookups.api_call(&ApiCall { path: &path, body: body.as_deref() })
                     })
-                    .inspect(|reply| scope.view.evaluation.secrets.note(reply))
+                    .inspect(|reply| scope.view.evaluation.note_read(reply))
                     .map(Arc::new)
                     .map_err(call_failed)
+                    .inspect_err(|error| {
+                        if body.is_none() {
+                            vouch(template, error)
+                        }
+                    })
             }
-            Self::Service { url, body, headers, ca_bundle } => {
+            Self::Service { url: template, body, headers, ca_bundle } => {
                 may_call().map_err(LookupError::Failed)?;
                 let (url, ca_bundle, body) =
-                    (address(url)?, text(ca_bundle)?, body.as_ref().map(json).transpose()?);
+                    (address(template)?, text(ca_bundle)?, body.as_ref().map(json).transpose()?);
                 let headers = headers
                     .iter()
                     .map(|(key, value)| Ok((text(key)?.into_owned(), text(value)?.into_owned())));
@@ -343,7 +357,11 @@ impl Source {
                     with_status: false,
                     author: policy.author(),
                 };
-                lookups.service_call(&call).map(Arc::new).map_err(call_failed)
+                lookups
+                    .service_call(&call)
+                    .map(Arc::new)
+                    .map_err(call_failed)
+                    .inspect_err(|error| vouch(template, error))
             }
             Self::Image { reference, login } => {
                 let image = text(reference)?;
@@ -359,7 +377,7 @@ impl Source {
                 let name = text(name)?;
                 tenancy::check_namespace(policy, "")
                     .map_err(LookupError::Failed)
-                    .and_then(|()| lookups.global_context(&name))
+                    .and_then(|()| scope.view.evaluation.global_context(&name))
                     .map_err(failed(format!(
                         "failed to marshal APICall data for context entry {entry}"
                     )))

@@ -10,13 +10,13 @@ use std::{
 use serde_json::Value;
 
 use crate::{
-    Action, Candidate, Exception, Generation, LookupError, Lookups, Mutation, Outcome, Policy,
-    Request, Roles, Rule, TargetMutation, Trace, Verdict,
+    Action, Candidate, Exception, Exposure, Generation, LookupError, Lookups, Mutation, Outcome,
+    Policy, Request, Roles, Rule, TargetMutation, Trace, Verdict,
     outcome::Finding,
     rule::Body,
     scope::{Local, Meter, Scope, View},
     script::{self, Library, Script},
-    secrets::Secrets,
+    secrets::{Secrets, blank},
     verify::Asked,
 };
 
@@ -115,12 +115,31 @@ impl<'r> Evaluation<'r> {
 
     /// The same, recording each rule's steps if there is a trace. No verdict changes.
     pub fn traced(self, trace: Option<&'r Trace>) -> Self {
-        Self { trace, ..self }
+        let traced = Self { trace, ..self };
+        if trace.is_some() {
+            traced.note_read(&traced.request.object);
+            traced.note_read(traced.request.old_object.get());
+        }
+        traced
     }
 
-    /// The values of the Secrets that it has read so far.
-    pub fn secrets(&self) -> Secrets {
-        self.secrets.clone()
+    /// Whether any rule so far could read values of Secrets, which what it rendered may then hold.
+    pub fn exposure(&self) -> Exposure {
+        self.secrets.exposure()
+    }
+
+    /// Notes what has been read, so that a trace can mask it if it is a Secret.
+    pub(crate) fn note_read(&self, found: &Value) {
+        self.trace.into_iter().for_each(|trace| trace.secrets.note(found));
+    }
+
+    /// A GlobalContextEntry's data, by `entry` or `entry.projection`.
+    pub(crate) fn global_context(&self, key: &str) -> Result<Arc<Value>, LookupError> {
+        let data = self.lookups.global_context(key)?;
+        if blank::projects_secrets(self.lookups, key) {
+            self.secrets.expose();
+        }
+        Ok(data)
     }
 
     /// Whether a look-up has failed, even if a `default` or an expression made up for it.
@@ -137,7 +156,7 @@ impl<'r> Evaluation<'r> {
     pub(crate) fn lookup_failed(&self, cause: String) -> String {
         self.guessed.set(true);
         if !["not found", "could not find", "HTTP 404"].iter().any(|it| cause.contains(it)) {
-            self.outage.get_or_init(|| cause.clone());
+            self.outage.get_or_init(|| self.secrets.discreet(&cause));
         }
         cause
     }
@@ -186,6 +205,9 @@ impl<'r> Evaluation<'r> {
             let outcome = self.run(candidate, current, |admitted| {
                 let finding;
                 (finding, mutated) = mutate.run(admitted, current);
+                if mutated.is_some() && self.secrets.is_exposed() {
+                    self.secrets.copied.set(true);
+                }
                 Some(finding)
             });
             if let Some((trace, mutated)) = self.trace.zip(mutated.as_ref()) {
@@ -298,6 +320,16 @@ impl<'r> Evaluation<'r> {
         object: &Value,
         act: impl FnOnce(&Admitted<'_>) -> Option<Finding<'a>>,
     ) -> Option<Outcome<'a>> {
+        self.secrets.during(candidate.rule, || self.take_turn(trace, candidate, object, act))
+    }
+
+    fn take_turn<'a>(
+        &self,
+        trace: Option<&Trace>,
+        candidate: &Candidate<'a>,
+        object: &Value,
+        act: impl FnOnce(&Admitted<'_>) -> Option<Finding<'a>>,
+    ) -> Option<Outcome<'a>> {
         let (rule, meter) = (candidate.rule, Meter::default());
         let mut view = View::new(self, candidate, object, &meter).traced(trace);
         if let Some(trace) = trace {
@@ -357,17 +389,15 @@ impl<'r> Evaluation<'r> {
         &self,
         candidate: &Candidate<'a>,
         scope: &Scope<'_>,
-        finding: Finding<'a>,
+        mut finding: Finding<'a>,
     ) -> Outcome<'a> {
+        self.secrets.mask(&mut finding);
         let mut outcome = candidate.outcome(finding);
         // A property that cannot be filled in is left out rather than change the verdict.
         let properties = candidate.rule.properties.iter();
-        outcome.properties.extend(
-            properties.filter_map(|(key, value)| {
-                Some((key.clone(), scope.text(value).ok()?.into_owned()))
-            }),
-        );
-        self.secrets.mask(&mut outcome);
+        outcome.properties.extend(properties.filter_map(|(key, value)| {
+            Some((key.clone(), scope.message(value).ok()?.into_owned()))
+        }));
         outcome
     }
 
@@ -398,7 +428,9 @@ fn with_fault<'a>(rule: &Rule, finding: Finding<'a>) -> Finding<'a> {
     match (&rule.fault, finding.verdict) {
         (None, _) | (_, Verdict::Fail) => finding,
         (_, Verdict::Skip) if rule.action() == Action::VerifyImages => finding,
-        (Some(fault), _) => Finding::error("the rule does not compile", fault),
+        (Some(fault), _) => {
+            Finding::new(Verdict::Error, format!("the rule does not compile: {fault}"))
+        }
     }
 }
 
@@ -476,7 +508,7 @@ pub(crate) fn in_turn<'a>(
 
 impl<'a> Candidate<'a> {
     fn outcome(&self, finding: Finding<'a>) -> Outcome<'a> {
-        let Finding { verdict, message, exceptions, properties } = finding;
+        let Finding { verdict, message, exceptions, properties, .. } = finding;
         let enforced = self.rule.may_enforce();
         Outcome {
             policy: self.policy,

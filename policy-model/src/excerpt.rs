@@ -31,6 +31,10 @@ impl Paths {
         self.0.extend(other.0.iter().cloned());
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &[String]> {
+        self.0.iter().map(Vec::as_slice)
+    }
+
     /// What of `value` is read, if `request` has it under one of these names.
     fn select(&self, names: &[&str], value: &Value) -> Value {
         let mut kept = Value::Null;

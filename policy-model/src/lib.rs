@@ -72,7 +72,7 @@ pub use policy_kind::PolicyKind;
 pub use request::{LazyJson, Operation, Request, UserInfo};
 pub use review::{Reviewed, review};
 pub use rule::{Action, Deletion, Interest, Lifecycle, Needs, Rule};
-pub use secrets::Secrets;
+pub use secrets::{Exposure, MASK, blank::holds_secrets};
 pub use set::{Candidate, PolicySet};
 pub use trace::{Attempt, Step, StepKind, Trace, spot::keys as field_keys};
 pub use turn::Turn;

@@ -126,6 +126,8 @@ pub struct Target {
 pub(crate) struct Finding<'a> {
     pub verdict: Verdict,
     pub message: Cow<'a, str>,
+    /// Where the message goes on with a cause, which may quote whatever the rule has read.
+    pub cause_at: Option<usize>,
     pub exceptions: Vec<Arc<Exception>>,
     pub properties: BTreeMap<String, String>,
 }
@@ -135,6 +137,7 @@ impl<'a> Finding<'a> {
         Self {
             verdict,
             message: message.into(),
+            cause_at: None,
             exceptions: Vec::new(),
             properties: BTreeMap::new(),
         }
@@ -153,7 +156,18 @@ impl<'a> Finding<'a> {
     }
 
     pub fn error(step: &str, cause: impl std::fmt::Display) -> Self {
-        Self::new(Verdict::Error, format!("{step}: {cause}"))
+        Self::of_cause(Verdict::Error, cause.to_string()).after(step)
+    }
+
+    /// One whose whole message is a cause.
+    pub fn of_cause(verdict: Verdict, cause: String) -> Self {
+        Self { cause_at: Some(0), ..Self::new(verdict, cause) }
+    }
+
+    /// The same, introduced by words that quote no data.
+    pub fn after(self, step: &str) -> Self {
+        let message = format!("{step}: {}", self.message).into();
+        Self { message, cause_at: self.cause_at.map(|at| at + step.len() + 2), ..self }
     }
 
     pub fn excepted(exceptions: Vec<Arc<Exception>>) -> Self {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Action, Candidate, Evaluation, Given, Operation, Request, Step, Trace, UserInfo,
-    context::Binding, document, images,
+    context::Binding, document, images, secrets::blank::blanked,
 };
 
 /// One rule's look at one state of the request's object.
@@ -313,6 +313,34 @@ impl<'a> Scope<'a> {
         Self { view, request: RequestVariable { view, ..self.request }, ..self }
     }
 
+    /// Runs `work` in the same frames, built anew over another view and with a blanked target.
+    pub fn rebuilt_over<T>(&self, view: &View<'_>, work: &dyn Fn(&Scope<'_>) -> T) -> T {
+        let Some(frame) = self.frame else { return work(&view.scope()) };
+        frame.outer.rebuilt_over(view, &|outer| {
+            let (held, chosen) = (OnceCell::new(), OnceCell::new());
+            let local = match frame.local {
+                Local::Nothing => Local::Nothing,
+                Local::Fields(map) => Local::Fields(map),
+                Local::Target(target) => {
+                    Local::Target(held.get_or_init(|| blanked(target.clone())))
+                }
+                Local::Element { index, depth, list, .. } => {
+                    let value = held.get_or_init(|| outer.element(list, index).unwrap_or_default());
+                    Local::Element { value, index, depth, list, chosen: &chosen }
+                }
+            };
+            work(&outer.enter(local, frame.bindings).scope())
+        })
+    }
+
+    fn element(&self, list: &Query, index: usize) -> Option<Value> {
+        let (bare, budget) = (self.bare(), self.budget());
+        let path = list.fill(&Val::Object(self), budget).ok()?;
+        let list = path.eval(&Val::Object(&bare), budget).ok()?;
+        let element = list.items().map_or(Some(list.clone()), |mut items| items.nth(index))?;
+        Some(element.to_json().ok()?.into_owned())
+    }
+
     /// The scope of an expression that is not inside `{{ }}`.
     pub fn bare(mut self) -> Self {
         let action = self.view.candidate.rule.action();
@@ -433,6 +461,11 @@ impl Fields for Scope<'_> {
     }
 
     fn hear(&self, variable: &str, value: &Result<Val<'_>, Error>) {
+        if let Err(error) = value {
+            let secrets = &self.view.evaluation.secrets;
+            secrets.vouch(|| format!("failed to resolve {variable}"));
+            secrets.vouch_for_error(variable, error);
+        }
         self.view.note(|| {
             let value = value.as_ref().map(|it| self.view.show(it)).map_err(ToString::to_string);
             Step::variable(&Arc::default(), &format!("{{{{ {} }}}}", variable.trim()), value)

@@ -19,6 +19,7 @@ use crate::{
     Author, Invalid,
     compile::Compiler,
     evaluation::Admitted,
+    secrets::{MASK, blank::blanked, common_words},
     verify::{Registry, Scripted},
 };
 
@@ -215,7 +216,7 @@ impl Script {
         self.run(admitted, None, params, |cel| {
             self.annotations
                 .iter()
-                .filter_map(|(key, program)| Some((key.clone(), cel.text(program)?)))
+                .filter_map(|(key, program)| Some((key.clone(), cel.message(program)?)))
                 .collect()
         })
     }
@@ -246,7 +247,7 @@ impl<'p> Cel<'_, 'p> {
     }
 
     pub fn truth(&self, program: &'p Program) -> Result<bool, String> {
-        let value = self.activation.eval(program).map_err(|error| failed(program, &error))?;
+        let value = self.activation.eval(program).map_err(|error| self.failed(program, &error))?;
         value.as_bool().ok_or_else(|| {
             format!("expression '{}' must evaluate to a boolean", program.source().trim())
         })
@@ -256,16 +257,37 @@ impl<'p> Cel<'_, 'p> {
         self.activation
             .eval(program)
             .and_then(|value| Ok(value.to_json()?.into_owned()))
-            .map_err(|error| failed(program, &error))
+            .map_err(|error| self.failed(program, &error))
     }
 
-    /// `None` unless it gives a string that says something.
-    pub fn text(&self, program: &'p Program) -> Option<String> {
+    /// The text of a message, with a mask for the words that depend on a value of a Secret. `None`
+    /// unless it gives a string that says something.
+    pub fn message(&self, program: &'p Program) -> Option<String> {
+        let (text, secrets) = (self.text(program)?, &self.admitted.scope.view.evaluation.secrets);
+        if !secrets.is_exposed() {
+            return Some(text);
+        }
+        let (object, params) = (self.object.cloned().map(blanked), blanked(self.params.clone()));
+        let twin = self.admitted.scope.in_twin(|scope| {
+            // A library knows the images of the real object.
+            let library = self.admitted.library.filter(|_| !secrets.in_request);
+            let partial = self.admitted.partial.clone();
+            let admitted = Admitted { partial, library, ..Admitted::plain(*scope) };
+            self.script.run(&admitted, object.as_ref(), &params, |cel| cel.text(program))
+        });
+        Some(twin.map_or_else(|| MASK.into(), |twin| common_words(&text, &twin)))
+    }
+
+    fn text(&self, program: &'p Program) -> Option<String> {
         Some(self.activation.eval(program).ok()?.as_str()?.trim().to_owned())
             .filter(|text| !text.is_empty())
     }
-}
 
-fn failed(program: &Program, error: &Error) -> String {
-    format!("expression '{}' resulted in error: {error}", program.source().trim())
+    fn failed(&self, program: &Program, error: &Error) -> String {
+        let step = format!("expression '{}' resulted in error", program.source().trim());
+        let secrets = &self.admitted.scope.view.evaluation.secrets;
+        secrets.vouch(|| step.clone());
+        secrets.vouch_for_error(program.source(), error);
+        format!("{step}: {error}")
+    }
 }

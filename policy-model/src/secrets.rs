@@ -1,104 +1,167 @@
-//! Keeps the values of Secrets out of messages, which reach Events, reports and logs.
+//! Keeps the values of Secrets out of messages, which reach denials, Events, reports and logs.
+//!
+//! No message is searched for a value: a short one would garble ordinary words and so give itself
+//! away, and a transformed one would be missed. Once a rule is exposed to values, its text is judged
+//! by where it came from:
+//!
+//! - What its author computes is computed again by a [`twin`], which sees every Secret [`blank`]ed.
+//!   What comes out the same is shown.
+//! - Of the cause of an error, only what has been vouched for is shown.
 
-use std::{borrow::Cow, cell::RefCell, collections::BTreeSet};
+pub(crate) mod blank;
+pub(crate) mod search;
+mod twin;
 
-use base64::{Engine, engine::general_purpose::STANDARD};
+use std::cell::{Cell, RefCell};
+
+use expr::Error;
 use serde_json::Value;
 
-use crate::{Outcome, Request, document::text_at};
+pub(crate) use self::twin::common_words;
+use crate::{Action, Outcome, Request, Rule, outcome::Finding};
 
-/// Masking anything shorter would garble ordinary words, and so give the value away.
-const SHORTEST: usize = 6;
-const MASK: &str = "**REDACTED**";
+/// What stands in a message for text that may hold a value of a Secret.
+pub const MASK: &str = "**REDACTED**";
+const MOST_VOUCHED: usize = 32;
+const LONGEST_VOUCHED: usize = 4096;
 
-/// The values of the Secrets that an evaluation has read, both encoded and plain.
-#[derive(Clone, Default)]
-pub struct Secrets(RefCell<BTreeSet<String>>);
+/// Whether what rules rendered may hold values of Secrets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Exposure {
+    #[default]
+    None,
+    Secrets,
+}
+
+/// What one evaluation's rules have been exposed to.
+#[derive(Default)]
+pub(crate) struct Secrets {
+    /// The request is for a Secret.
+    pub in_request: bool,
+    /// Of the rule at hand.
+    exposed: Cell<bool>,
+    ever_exposed: Cell<bool>,
+    /// An exposed rule has changed the object, which later rules read.
+    pub copied: Cell<bool>,
+    vouched: RefCell<Vec<String>>,
+}
 
 impl Secrets {
-    /// Those in the request itself.
-    pub(crate) fn of(request: &Request) -> Self {
-        let secrets = Self::default();
-        if request.kind.is_core("Secret") {
-            secrets.note_data(&request.object);
-            secrets.note_data(request.old_object.get());
-        }
-        secrets
+    pub fn of(request: &Request) -> Self {
+        Self { in_request: request.kind.is_core("Secret"), ..Self::default() }
     }
 
-    /// Notes what a look-up returned, if it is a Secret or a list of them.
-    pub(crate) fn note(&self, found: &Value) {
-        match text_at(found, &["kind"]) {
-            "Secret" => self.note_data(found),
-            "SecretList" => {
-                let items = found.get("items").and_then(Value::as_array);
-                items.into_iter().flatten().for_each(|secret| self.note_data(secret));
-            }
-            _ => {}
+    /// Runs one rule. One that consults another is exposed to whatever that one is.
+    #[inline]
+    pub fn during<T>(&self, rule: &Rule, run: impl FnOnce() -> T) -> T {
+        let outer = self.exposed.replace(false);
+        if self.copied.get() || self.in_request && reads_values(rule) {
+            self.expose();
         }
+        let result = run();
+        self.exposed.update(|exposed| exposed || outer);
+        result
     }
 
-    fn note_data(&self, secret: &Value) {
-        let data = secret.get("data").and_then(Value::as_object).into_iter().flatten();
-        for encoded in data.filter_map(|(_, value)| value.as_str()) {
-            let plain = STANDARD.decode(encoded).ok().and_then(|it| String::from_utf8(it).ok());
-            let plain = plain.as_deref().map(str::trim);
-            // As a message has it that quotes it.
-            let quoted = plain.map(|plain| Value::from(plain).to_string());
-            let forms = [Some(encoded), plain, quoted.as_deref().map(|it| it.trim_matches('"'))];
-            let forms = forms.into_iter().flatten();
-            self.0.borrow_mut().extend(forms.filter(|it| it.len() >= SHORTEST).map(String::from));
+    pub fn expose(&self) {
+        self.exposed.set(true);
+        self.ever_exposed.set(true);
+    }
+
+    /// Notes something that the rule's expressions can read.
+    pub fn note(&self, data: &Value) {
+        if blank::holds_secrets(data) {
+            self.expose();
         }
     }
 
-    /// Masks them in what a rule said. Text that is borrowed is the policy's own.
-    pub(crate) fn mask(&self, outcome: &mut Outcome<'_>) {
-        let message =
-            if let Cow::Owned(message) = &mut outcome.message { Some(message) } else { None };
-        message.into_iter().chain(outcome.properties.values_mut()).for_each(|text| self.hide(text));
+    #[inline]
+    pub fn is_exposed(&self) -> bool {
+        self.exposed.get()
     }
 
-    /// Masks them in any text, such as an API server's complaint about what a rule rendered.
-    pub fn hide(&self, text: &mut String) {
-        // In reverse, a value comes before any that it begins with.
-        for value in self.0.borrow().iter().rev() {
-            if text.contains(value) {
-                *text = text.replace(value, MASK);
-            }
+    pub fn exposure(&self) -> Exposure {
+        if self.ever_exposed.get() { Exposure::Secrets } else { Exposure::None }
+    }
+
+    /// Lets a text that holds no value stay in the cause of an error.
+    pub fn vouch(&self, text: impl FnOnce() -> String) {
+        if !self.is_exposed() {
+            return;
+        }
+        let (text, mut vouched) = (text(), self.vouched.borrow_mut());
+        if text.len() <= LONGEST_VOUCHED && !vouched.contains(&text) {
+            vouched.insert(0, text);
+            vouched.truncate(MOST_VOUCHED);
+        }
+    }
+
+    /// Vouches for an expression's error if it can quote nothing but the expression.
+    pub fn vouch_for_error(&self, source: &str, error: &Error) {
+        let is_spelled = |key: &str| {
+            [format!(".{key}"), format!("'{key}']"), format!("\"{key}\"]")].iter().any(|access| {
+                let mut rests = source.split(access.as_str()).skip(1);
+                rests.any(|rest| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '_'))
+            })
+        };
+        let is_harmless = self.is_exposed()
+            && match error.cause() {
+                Error::CostLimit => true,
+                Error::NotFound(key) => is_spelled(key) || !source.contains("{{"),
+                Error::Invalid(text) => {
+                    error.is_null_argument()
+                        || text == "no such overload"
+                        || text.strip_prefix("no such key: ").is_some_and(is_spelled)
+                }
+                _ => false,
+            };
+        if is_harmless {
+            self.vouch(|| error.cause().to_string());
+        }
+    }
+
+    /// What may be told of the cause of an error.
+    pub fn discreet(&self, cause: &str) -> String {
+        if !self.is_exposed() {
+            return cause.into();
+        }
+        let (vouched, mut rest, mut told) = (self.vouched.borrow(), cause, Vec::new());
+        let first = |rest: &str| {
+            let found = vouched.iter().filter_map(|text| Some((rest.find(text)?, text.as_str())));
+            found.min_by_key(|(at, text)| (*at, std::cmp::Reverse(text.len())))
+        };
+        while let Some((at, text)) = first(rest).filter(|(_, text)| !text.is_empty()) {
+            told.push(text);
+            rest = rest.get(at + text.len()..).unwrap_or_default();
+        }
+        told.extend((!rest.is_empty()).then_some(MASK));
+        told.join(": ")
+    }
+
+    /// Masks the causes that a finding quotes.
+    pub fn mask(&self, finding: &mut Finding<'_>) {
+        if !self.is_exposed() {
+            return;
+        }
+        let parts = finding.cause_at.and_then(|at| finding.message.split_at_checked(at));
+        if let Some((own, cause)) = parts {
+            finding.message = format!("{own}{}", self.discreet(cause)).into();
+        }
+        if let Some(reason) = finding.properties.get_mut(Outcome::REASON) {
+            *reason = self.discreet(reason);
         }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use std::sync::Arc;
-
-    use serde_json::json;
-
-    use crate::*;
-
-    struct Vault;
-
-    impl Lookups for Vault {
-        fn api_call(&self, _: &ApiCall<'_>) -> Result<serde_json::Value, LookupError> {
-            Ok(json!({"kind": "SecretList", "items": [{"data": {"key": "c3dvcmRmaXNo"}}]}))
+/// Whether a rule's expressions can read the values of the Secret that it is run on.
+fn reads_values(rule: &Rule) -> bool {
+    let reaches = |path: &[String]| match path.split_first() {
+        None => true,
+        Some((name, rest)) => {
+            matches!(name.as_str(), "object" | "oldObject") && blank::may_hold_values(rest)
         }
-    }
-
-    #[test]
-    fn no_value_of_a_secret_reaches_a_message() {
-        let message = "{{ request.object.data.key }} {{ base64_decode(request.object.data.key) }} {{ all.items[0].data.key }}";
-        let policy = json!({"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"name": "p"}, "spec": {"rules": [{
-            "name": "r", "match": {"resources": {"kinds": ["Secret"]}},
-            "context": [{"name": "all", "apiCall": {"urlPath": "/api/v1/secrets"}}],
-            "validate": {"message": message, "deny": {}},
-        }]}});
-        let set = PolicySet::new(vec![Arc::new(Policy::compile(&policy).unwrap())], &[]);
-        let request = Request::create(
-            json!({"apiVersion": "v1", "kind": "Secret", "data": {"key": "aHVudGVyMg=="}}),
-        );
-        let outcomes = Evaluation::new(&request, &Vault, &Config::default())
-            .validate(&set.select(Action::Validate, &request));
-        assert_eq!(outcomes[0].message, "**REDACTED** **REDACTED** **REDACTED**");
-    }
+    };
+    // There the object is also `target`.
+    rule.action() == Action::Delete
+        || rule.gate_paths.iter().chain(rule.action_paths.iter()).any(reaches)
 }

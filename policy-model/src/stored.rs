@@ -88,7 +88,7 @@ pub(crate) fn get(
     let namespace = if kind.namespaced { namespace } else { "" };
     let found =
         view.evaluation.lookups.get(kind, namespace, name).map_err(|it| failed(view, it))?;
-    Ok(found.inspect(|object| view.evaluation.secrets.note(object)))
+    Ok(found.inspect(|object| view.evaluation.note_read(object)))
 }
 
 /// The objects whose namespace and name fit these patterns, of which an empty one fits all.
@@ -106,7 +106,7 @@ pub(crate) fn search(
     let hint = selector.map(Selector::hint).unwrap_or_default();
     let mut found =
         view.evaluation.lookups.list(&parent, within, &hint).map_err(|it| failed(view, it))?;
-    found.iter().for_each(|object| view.evaluation.secrets.note(object));
+    found.iter().for_each(|object| view.evaluation.note_read(object));
     let fits = |pattern: &str, text: &str| pattern.is_empty() || wildcard::matches(pattern, text);
     found.retain(|object| {
         fits(namespace, metadata(object, "namespace"))

@@ -12,7 +12,7 @@ use std::{
 use expr::Val;
 use serde_json::Value;
 
-use crate::{Candidate, ObjectRef, Secrets, scope::View};
+use crate::{Candidate, ObjectRef, scope::View, secrets::search::Values};
 
 /// Past this many steps of one rule, the latest takes the place of the one before.
 const MOST_STEPS: usize = 5000;
@@ -23,6 +23,7 @@ const LONGEST_VALUE: usize = 160;
 #[derive(Default)]
 pub struct Trace {
     attempts: RefCell<Vec<Attempt>>,
+    pub(crate) secrets: Values,
     depth: Cell<usize>,
     exception: RefCell<Option<ObjectRef>>,
 }
@@ -121,8 +122,8 @@ impl Trace {
 
     /// Returns the step's position.
     #[cold]
-    fn push(&self, mut step: Step, secrets: &Secrets) -> usize {
-        secrets.hide(&mut step.text);
+    fn push(&self, mut step: Step) -> usize {
+        self.secrets.hide(&mut step.text);
         step.depth = self.depth.get();
         step.exception = step.exception.or_else(|| self.exception.borrow().clone());
         let mut attempts = self.attempts.borrow_mut();
@@ -141,7 +142,7 @@ impl View<'_> {
     #[inline]
     pub fn note(&self, step: impl FnOnce() -> Step) {
         if let Some(trace) = self.trace {
-            trace.push(step(), &self.evaluation.secrets);
+            trace.push(step());
         }
     }
 
@@ -150,7 +151,7 @@ impl View<'_> {
     pub fn nest(&self, step: impl FnOnce() -> Step) -> Option<Nested<'_>> {
         let (trace, step) = (self.trace?, step());
         let outer = trace.exception.replace(step.exception.clone());
-        let position = trace.push(step, &self.evaluation.secrets);
+        let position = trace.push(step);
         trace.depth.update(|depth| depth + 1);
         Some(Nested { trace, position, outer })
     }
@@ -158,7 +159,7 @@ impl View<'_> {
     /// A value as JSON, cut short. Secrets are masked first, since half of one would not be.
     pub fn show(&self, value: &Val<'_>) -> String {
         let mut text = value.to_json().map_or_else(|_| "(not JSON)".into(), |it| it.to_string());
-        self.evaluation.secrets.hide(&mut text);
+        self.trace.into_iter().for_each(|trace| trace.secrets.hide(&mut text));
         if let Some((end, _)) = text.char_indices().nth(LONGEST_VALUE) {
             text.replace_range(end.., "…");
         }

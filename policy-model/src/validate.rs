@@ -19,8 +19,8 @@ use self::{
 };
 pub(crate) use self::{expressions::Expressions, failure_action::FailureAction};
 use crate::{
-    Invalid, Step, StepKind, Verdict, compile::Compiler, evaluation::Admitted, outcome::Finding,
-    pod_security::PodSecurity, scope::Scope, script::Scribe,
+    Invalid, MASK, Step, StepKind, Verdict, compile::Compiler, evaluation::Admitted,
+    outcome::Finding, pod_security::PodSecurity, scope::Scope, script::Scribe,
 };
 
 #[derive(Debug)]
@@ -175,14 +175,26 @@ impl Validate {
     }
 
     fn assert(&self, assertion: &Assertion, scope: &Scope<'_>) -> Finding<'_> {
+        let secrets = &scope.view.evaluation.secrets;
+        // A tree reads the request by itself.
+        if secrets.in_request {
+            secrets.expose();
+        }
         match faults(assertion, scope) {
             Err(error) => Finding::error("failed to apply assertion", error),
             Ok(faults) if faults.is_empty() => {
                 Finding::pass(format!("Validation rule '{}' passed.", self.words.rule))
             }
-            Ok(faults) => {
-                let texts: Vec<_> =
-                    faults.iter().map(|it| format!("{}: {}", it.path, it.text)).collect();
+            Ok(found) => {
+                let twin = || scope.in_twin(|twin| faults(assertion, twin)).unwrap_or_default();
+                let harmless = secrets.is_exposed().then(twin);
+                let text = |Fault { path, text, .. }: &Fault| match &harmless {
+                    Some(all) if !all.iter().any(|it| (&it.path, &it.text) == (path, text)) => {
+                        format!("{path}: Invalid value: {MASK}")
+                    }
+                    _ => format!("{path}: {text}"),
+                };
+                let texts: Vec<_> = found.iter().map(text).collect();
                 Finding::fail(texts.join(", "))
             }
         }

@@ -140,6 +140,6 @@ impl From<ImageFault> for Finding<'_> {
     fn from(fault: ImageFault) -> Self {
         let verdict =
             if matches!(fault, ImageFault::Denied(_)) { Verdict::Fail } else { Verdict::Error };
-        Self::new(verdict, fault.to_string())
+        Self::of_cause(verdict, fault.to_string())
     }
 }

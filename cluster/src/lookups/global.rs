@@ -9,7 +9,7 @@ use std::{
 use api::{GlobalContextEntrySpec, KubernetesResource, Method, RepeatedApiCall};
 use expr::{Budget, JmesPath};
 use futures::StreamExt;
-use policy_model::{ApiCall, Author, ServiceCall};
+use policy_model::{ApiCall, Author, MASK, ServiceCall, holds_secrets};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::{
@@ -121,7 +121,11 @@ impl Plan {
         for (name, path) in &self.projections {
             let view =
                 path.eval(&(&whole).into(), &Budget::default()).and_then(|view| view.to_json());
-            let view = view.map_err(|error| format!("projection {name}: {error}"))?.into_owned();
+            let failed = |error: expr::Error| match holds_secrets(&whole) {
+                true if !error.is_not_found() => format!("projection {name}: {MASK}"),
+                _ => format!("projection {name}: {error}"),
+            };
+            let view = view.map_err(failed)?.into_owned();
             views.insert(name.clone(), Arc::new(view));
         }
         views.insert(String::new(), Arc::new(whole));
@@ -286,7 +290,10 @@ async fn follow(
     publish: impl Fn(Result<Value, String>),
 ) {
     let group = wanted.group.clone().unwrap_or_default();
-    let resource = Resource { group, ..Resource::new(&wanted.version, "", &wanted.resource, true) };
+    // The engine knows Secrets by their kind, which the items of a list come without.
+    let kind = if group.is_empty() && wanted.resource == "secrets" { "Secret" } else { "" };
+    let resource =
+        Resource { group, ..Resource::new(&wanted.version, kind, &wanted.resource, true) };
     let query =
         calls.client.query(&resource).namespace(wanted.namespace.as_deref().unwrap_or_default());
     let mut changes = query.watch().ready_chunks(10_000);

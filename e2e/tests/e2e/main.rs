@@ -33,6 +33,7 @@ mod registration;
 mod reports;
 mod runaway;
 mod same_verdict;
+mod secrets;
 mod subresource_targets;
 mod takeover;
 mod telemetry;

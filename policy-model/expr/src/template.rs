@@ -81,6 +81,18 @@ impl Template {
         self.render_with(root, None, budget)
     }
 
+    /// The text of each variable and of what stands between them; `None` for a variable that fails.
+    pub fn render_parts(&self, root: &Val<'_>, budget: &Budget) -> Vec<Option<String>> {
+        let render = |part: &Part| match part {
+            Part::Text(text) => Some(text.clone()),
+            Part::Variable(variable) => {
+                let (value, mut text) = (variable.eval(root, "", None, budget), String::new());
+                append(&value.ok()?, &mut text, budget).ok().map(|()| text)
+            }
+        };
+        self.parts.iter().map(render).collect()
+    }
+
     /// The text as a wildcard pattern, in which text from the request matches only itself.
     pub fn render_pattern<'a>(
         &'a self,

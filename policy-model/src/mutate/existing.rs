@@ -111,6 +111,7 @@ impl MutateExisting {
         targets: Option<&Targets>,
         object: &Value,
     ) -> (Finding<'static>, Option<Value>) {
+        admitted.scope.view.evaluation.secrets.note(object);
         // Each target gets limits of its own, or their number would decide the result.
         let meter = Default::default();
         let view = admitted.scope.view.metered(&meter);

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
-use crate::document::GoText;
+use crate::{MASK, document::GoText};
 
 #[derive(Debug)]
 pub(crate) struct Mismatch<'a> {
@@ -106,8 +106,9 @@ impl<'a> Mismatch<'a> {
         own.chain(further).collect()
     }
 
-    pub fn describe(&self) -> String {
-        self.describe_from("/")
+    /// `is_secret` tells by its path whether a value must not be quoted.
+    pub fn describe(&self, is_secret: &dyn Fn(&str) -> bool) -> String {
+        self.describe_from("/", is_secret)
     }
 
     fn path_from(&self, start: &str) -> String {
@@ -120,13 +121,14 @@ impl<'a> Mismatch<'a> {
         })
     }
 
-    fn describe_from(&self, start: &str) -> String {
+    fn describe_from(&self, start: &str, is_secret: &dyn Fn(&str) -> bool) -> String {
         let path = self.path_from(start);
         match &self.cause {
             Cause::Differs { actual, expected } => {
+                let actual =
+                    if is_secret(&path) { MASK.into() } else { GoText(actual).to_string() };
                 format!(
-                    "resource value '{}' does not match '{}' at path {path}",
-                    GoText(actual),
+                    "resource value '{actual}' does not match '{}' at path {path}",
                     GoText(expected)
                 )
             }
@@ -153,12 +155,14 @@ impl<'a> Mismatch<'a> {
                 let absent = || "conditional anchor key doesn't exist in the resource".into();
                 format!(
                     "{anchor} anchor mismatch: {}",
-                    because.as_ref().map_or_else(absent, |m| m.describe_from(&path))
+                    because.as_ref().map_or_else(absent, |m| m.describe_from(&path, is_secret))
                 )
             }
-            Cause::AllUnmet(parts) | Cause::Several(parts) => {
-                parts.iter().map(|part| part.describe_from(&path)).collect::<Vec<_>>().join("; ")
-            }
+            Cause::AllUnmet(parts) | Cause::Several(parts) => parts
+                .iter()
+                .map(|part| part.describe_from(&path, is_secret))
+                .collect::<Vec<_>>()
+                .join("; "),
         }
     }
 }

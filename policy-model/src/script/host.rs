@@ -126,9 +126,11 @@ impl cel::Host for Host<'_> {
         let before = missing();
         self.view.evaluation.looked_up.set(true);
         // That an object does not exist is an answer too.
-        self.answer(call).map_err(|cause| {
-            if missing() == before { self.view.evaluation.lookup_failed(cause) } else { cause }
-        })
+        self.answer(call).inspect(|reply| self.view.evaluation.secrets.note(reply)).map_err(
+            |cause| {
+                if missing() == before { self.view.evaluation.lookup_failed(cause) } else { cause }
+            },
+        )
     }
 }
 
@@ -191,7 +193,7 @@ impl Host<'_> {
             Call::GlobalContext { name, projection } => {
                 tenancy::check_namespace(policy, "")?;
                 let key = [name, projection].join(".");
-                match evaluation.lookups.global_context(key.trim_end_matches('.')) {
+                match evaluation.global_context(key.trim_end_matches('.')) {
                     Ok(data) => Ok((*data).clone()),
                     Err(error @ crate::LookupError::NoEntry(_)) => {
                         evaluation.lookup_failed(error.to_string());

@@ -62,6 +62,7 @@ impl Params {
             Some(selector) => stored::search(view, &kind, namespace, "", Some(selector))?,
             None => stored::get(view, &kind, namespace, &self.name)?.into_iter().collect(),
         };
+        found.iter().for_each(|params| view.evaluation.secrets.note(params));
         match found.is_empty() && self.required {
             true => {
                 Err("no params found for policy binding with `Deny` parameterNotFoundAction".into())

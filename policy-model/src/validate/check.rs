@@ -81,11 +81,16 @@ impl Check {
                 Some(stricter(std::slice::from_ref(pattern), scope, |reading| {
                     pattern.fit(scope, subject, reading, |fit| match fit {
                         Ok(()) => Finding::pass(&*words.passed),
-                        Err(mismatch) if mismatch.is_skip() => Finding::skip(mismatch.describe()),
+                        Err(mismatch) if mismatch.is_skip() => {
+                            Finding::skip(pattern.describe(scope, &mismatch))
+                        }
                         Err(mismatch) => {
-                            let place =
-                                format!("rule {} failed at path {}", words.rule, mismatch.path());
-                            words.failure(scope, &place, || mismatch.describe())
+                            let place = format!(
+                                "rule {} failed at path {}",
+                                words.rule,
+                                pattern.place(scope, &mismatch)
+                            );
+                            words.failure(scope, &place, || pattern.describe(scope, &mismatch))
                         }
                     })
                 }))
@@ -103,7 +108,7 @@ impl Check {
                     let own = words
                         .message
                         .iter()
-                        .map(|message| scope.text(message).unwrap_or(message.source().into()));
+                        .map(|message| scope.message(message).unwrap_or(message.source().into()));
                     let parts: Vec<Cow<'_, str>> = own.chain(judgement.texts(scope)).collect();
                     match parts.is_empty() {
                         true => {
@@ -158,12 +163,12 @@ fn any_pattern<'a>(
     }
     // Only now is it worth putting the mismatches into words.
     let (mut failed, mut skipped) = (Vec::new(), Vec::new());
-    for (index, pattern) in patterns.iter().enumerate() {
-        pattern.with(scope, subject, reading, |pattern| match pattern.fit(subject) {
-            Err(it) if it.is_skip() => {
-                skipped.push(format!("rule {rule}[{index}] skipped: {}", it.describe()))
-            }
-            Err(it) => failed.push(format!("rule {rule}[{index}] failed at path {}", it.path())),
+    for (index, shape) in patterns.iter().enumerate() {
+        shape.with(scope, subject, reading, |pattern| match pattern.fit(subject) {
+            Err(it) if it.is_skip() => skipped
+                .push(format!("rule {rule}[{index}] skipped: {}", shape.describe(scope, &it))),
+            Err(it) => failed
+                .push(format!("rule {rule}[{index}] failed at path {}", shape.place(scope, &it))),
             Ok(()) => {}
         })?;
     }
@@ -189,10 +194,9 @@ fn for_each<'a>(
             let Some(finding) = entry.body.run(&turn, subject, words) else {
                 return ControlFlow::Continue(());
             };
-            let fault = || {
-                Finding::new(finding.verdict, format!("validation failure: {}", finding.message))
-            };
-            match finding.verdict {
+            let verdict = finding.verdict;
+            let fault = || finding.after("validation failure");
+            match verdict {
                 Verdict::Pass => checked = true,
                 Verdict::Skip => {}
                 Verdict::Fail => return ControlFlow::Break(fault()),
@@ -274,7 +278,7 @@ impl Wording {
         place: &str,
         detail: impl FnOnce() -> String,
     ) -> Finding<'static> {
-        Finding::fail(match self.message.as_ref().map(|message| scope.text(message)) {
+        Finding::fail(match self.message.as_ref().map(|message| scope.message(message)) {
             None => format!("validation error: {place}"),
             Some(Ok(text)) => format!(
                 "validation error: {text}{} {place}",

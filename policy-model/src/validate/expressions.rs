@@ -4,7 +4,7 @@ use expr::cel::{Expect, Program};
 
 use super::violation::Violation;
 use crate::{
-    Invalid,
+    Invalid, MASK, Verdict,
     compile::Compiler,
     evaluation::Admitted,
     outcome::Finding,
@@ -63,7 +63,9 @@ impl Expressions {
                     match cel.test(&validation.expression) {
                         Ok(true) => None,
                         Ok(false) => Some(validation.failure(cel)),
-                        Err(cause) if self.errors_fail => Some(Finding::fail(cause)),
+                        Err(cause) if self.errors_fail => {
+                            Some(Finding::of_cause(Verdict::Fail, cause))
+                        }
                         Err(cause) => {
                             error.get_or_insert(cause);
                             None
@@ -97,7 +99,10 @@ impl Expressions {
 
 impl Validation {
     fn failure<'p>(&'p self, cel: &Cel<'_, 'p>) -> Finding<'p> {
-        let computed = self.computed_message.as_ref().and_then(|program| cel.text(program));
-        computed.map_or_else(|| Finding::fail(&*self.message), Finding::fail)
+        let computed = self.computed_message.as_ref().and_then(|program| cel.message(program));
+        // The plain message says more than a mask alone.
+        computed
+            .filter(|text| text != MASK)
+            .map_or_else(|| Finding::fail(&*self.message), Finding::fail)
     }
 }

@@ -6,13 +6,14 @@ use expr::{Error, JsonTemplate, Marks};
 use serde_json::Value;
 
 use crate::{
-    Invalid, Step, StepKind,
+    Invalid, MASK, Step, StepKind,
     compile::Compiler,
     document::text_at,
     images::pod_template,
     pattern::{Mismatch, Pattern},
     prepared::{Prepare, Prepared},
     scope::{Scope, View},
+    secrets::blank::may_hold_values,
     trace::spot,
 };
 
@@ -83,6 +84,28 @@ impl Shape {
         fitted.inspect_err(|_| scope.view.note(|| self.step("a variable has no value")))
     }
 
+    /// The path of a mismatch, for a message.
+    pub fn place(&self, scope: &Scope<'_>, mismatch: &Mismatch<'_>) -> String {
+        if self.may_hold_secrets(scope) { MASK.into() } else { mismatch.path() }
+    }
+
+    /// A mismatch in words, for a message.
+    pub fn describe(&self, scope: &Scope<'_>, mismatch: &Mismatch<'_>) -> String {
+        if self.may_hold_secrets(scope) {
+            return MASK.into();
+        }
+        let secrets = &scope.view.evaluation.secrets;
+        mismatch.describe(&|path| {
+            let fields = || path.split('/').filter(|it| !it.is_empty()).take(2).collect::<Vec<_>>();
+            secrets.is_exposed() || secrets.in_request && may_hold_values(&fields())
+        })
+    }
+
+    /// Its variables may have put values of Secrets into it, even as keys.
+    fn may_hold_secrets(&self, scope: &Scope<'_>) -> bool {
+        matches!(self.pattern, Prepared::Templated(_)) && scope.view.evaluation.secrets.is_exposed()
+    }
+
     fn step(&self, text: &str) -> Step {
         Step::new(StepKind::Shape, &self.field, text)
     }
@@ -94,7 +117,7 @@ impl Shape {
         let moved =
             pod_template(text_at(subject, &["kind"])).filter(|_| view.candidate.rule.autogen);
         inside.drain(..moved.map_or(0, <[_]>::len).min(inside.len()));
-        let step = self.step(&mismatch.describe()).holding(false);
+        let step = self.step(&mismatch.describe(&|_| false)).holding(false);
         Step { inside, spots: spots.into_iter().collect(), ..step }
     }
 }

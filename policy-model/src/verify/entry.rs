@@ -92,7 +92,10 @@ impl Entries {
         let images = match new_images(scope.view) {
             Ok(images) => images,
             Err(cause) => {
-                return Some((Finding::fail(cause), self.0.iter().any(|it| it.enforces(scope))));
+                return Some((
+                    Finding::of_cause(Verdict::Fail, cause),
+                    self.0.iter().any(|it| it.enforces(scope)),
+                ));
             }
         };
         let (early, mut findings) = (changes.is_some(), Vec::new());
@@ -240,9 +243,13 @@ impl Entry {
             return Ok(None);
         }
         let step = if self.verifies() { "verify image" } else { "update digest of" };
-        self.verify(scope, image)
-            .map(Some)
-            .map_err(|fault| fault.during(format_args!("failed to {step} {image}")))
+        let (step, secrets) = (format!("failed to {step} {image}"), &scope.view.evaluation.secrets);
+        self.verify(scope, image).map(Some).map_err(|fault| {
+            if !secrets.in_request {
+                secrets.vouch(|| step.clone());
+            }
+            fault.during(step)
+        })
     }
 
     fn verify(&self, scope: &Scope<'_>, image: &Reference) -> Result<String, ImageFault> {

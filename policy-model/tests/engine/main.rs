@@ -15,6 +15,7 @@ mod permissions;
 mod properties;
 mod request_text;
 mod review;
+mod secrets;
 mod stored;
 mod targets;
 mod updates;

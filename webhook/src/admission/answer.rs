@@ -9,6 +9,8 @@ pub struct Answer {
     pub denial: Option<String>,
     /// A JSON patch.
     pub patch: Option<String>,
+    /// Whether the patch may hold values of Secrets.
+    pub exposure: policy_model::Exposure,
     pub warnings: Vec<String>,
 }
 

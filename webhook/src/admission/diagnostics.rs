@@ -68,6 +68,7 @@ pub fn record(flags: &Flags, span: Option<BoxedSpan>, request: &Request, answer:
         let denial = answer.denial.as_deref().filter(|_| !secret);
         tracing::info!(request = %payload, allowed, denial, "admission request dump");
     }
+    let secret = secret || answer.exposure == policy_model::Exposure::Secrets;
     if let Some(patch) = answer.patch.as_deref().filter(|_| flags.dump_patches && !secret) {
         tracing::info!(uid, kind, namespace, name, patch, "mutation patches");
     }

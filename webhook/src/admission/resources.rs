@@ -210,7 +210,12 @@ impl Admission {
             None => {
                 let patch = Some(decision.patch(&request.object)).filter(|it| !it.is_empty());
                 let patch = patch.and_then(|patch| serde_json::to_string(&patch).ok());
-                Answer { denial: None, patch, warnings: warnings(told) }
+                Answer {
+                    denial: None,
+                    patch,
+                    exposure: decision.exposure,
+                    warnings: warnings(told),
+                }
             }
         }
     }
