@@ -5,16 +5,16 @@ use crate::{Config, Exception, Invalid, Needs, Policy, compile::Compiler};
 const NO_SERVICES: &str = "calls to services are not allowed in namespaced policies or in \
     exceptions without --allowHTTPInNamespacedPolicies";
 
-/// Who may have written the text that makes a call.
+/// That of whoever may have written the text that makes a call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Author {
+pub enum Privilege {
     /// Whoever may write in one namespace: the author of a namespaced policy or of an exception.
     #[default]
     Tenant,
     Cluster,
 }
 
-impl Author {
+impl Privilege {
     /// Checks a call to a service, by whichever way it goes.
     pub(crate) fn check_service(self, config: &Config) -> Result<(), String> {
         match self == Self::Tenant && !config.http_in_namespaced_policies {
@@ -31,15 +31,15 @@ impl Author {
 }
 
 impl Policy {
-    pub(crate) fn author(&self) -> Author {
-        if self.kind.namespaced { Author::Tenant } else { Author::Cluster }
+    pub(crate) fn privilege(&self) -> Privilege {
+        if self.kind.namespaced { Privilege::Tenant } else { Privilege::Cluster }
     }
 
     /// Refuses a policy whose text shows a call that it would not be let make.
     pub fn check_calls(&self, config: &Config) -> Result<(), Invalid> {
         let check = |rule: &crate::Rule| {
             let field = Some(rule.field()).filter(|it| !it.is_empty()).unwrap_or("spec");
-            self.author().check_needs(rule.needs, field, config)
+            self.privilege().check_needs(rule.needs, field, config)
         };
         self.rules.iter().try_for_each(check)
     }
@@ -48,7 +48,7 @@ impl Policy {
 impl Exception {
     /// As [`Policy::check_calls`].
     pub fn check_calls(&self, config: &Config) -> Result<(), Invalid> {
-        Author::Tenant.check_needs(self.needs, "spec.matchConditions", config)
+        Privilege::Tenant.check_needs(self.needs, "spec.matchConditions", config)
     }
 }
 
@@ -57,7 +57,7 @@ impl Compiler {
     pub fn name_registry(&mut self, reference: &str) {
         let Some((host, _)) = reference.trim().split_once('/') else { return };
         let is_plain = |c: char| c.is_ascii_alphanumeric() || ".-:[]".contains(c);
-        if self.author == Author::Cluster && host.chars().all(is_plain) {
+        if self.privilege == Privilege::Cluster && host.chars().all(is_plain) {
             self.registries.insert(host.into());
         }
     }

@@ -304,7 +304,7 @@ impl Source {
                 scope.view.evaluation.secrets.vouch(|| error.to_string());
             }
         };
-        let may_call = || policy.author().check_service(scope.view.evaluation.config);
+        let may_call = || policy.privilege().check_service(scope.view.evaluation.config);
         match self {
             Self::Scope | Self::Value(_) => Err(LookupError::Unavailable("a variable")),
             Self::ConfigMap { namespace, name } => {
@@ -355,7 +355,7 @@ impl Source {
                     headers,
                     ca_bundle: &ca_bundle,
                     with_status: false,
-                    author: policy.author(),
+                    privilege: policy.privilege(),
                 };
                 lookups
                     .service_call(&call)

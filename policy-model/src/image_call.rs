@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use expr::image::Reference;
 
-use crate::Author;
+use crate::Privilege;
 
 /// Sigstore's public TUF repository.
 pub const PUBLIC_MIRROR: &str = "https://tuf-repo-cdn.sigstore.dev";
@@ -69,7 +69,7 @@ pub struct Login {
     pub providers: Vec<api::CredentialProvider>,
     /// Whether unverified TLS and plain HTTP will do.
     pub insecure: bool,
-    pub author: Author,
+    pub privilege: Privilege,
 }
 
 /// Who must have signed, and how. Text that is not stated is empty.

@@ -55,7 +55,7 @@ mod verify;
 pub use access::{Access, Necessity, Permission};
 pub use admission::{Decision, Rounds, Sequence};
 pub use api;
-pub use calls::Author;
+pub use calls::Privilege;
 pub use document::ObjectRef;
 pub use evaluation::{Config, Evaluation};
 pub use exception::Exception;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde_json::Value;
 
 use crate::{
-    Author, KindSelector, OpenApi, Policy, Rule, Served, UserInfo,
+    KindSelector, OpenApi, Policy, Privilege, Rule, Served, UserInfo,
     image_call::{ImageCall, ImageFault},
 };
 
@@ -50,7 +50,7 @@ pub struct ServiceCall<'a> {
     pub ca_bundle: &'a str,
     /// Whether any status is a reply, which is then `{"statusCode": …, "body": …}`.
     pub with_status: bool,
-    pub author: Author,
+    pub privilege: Privilege,
 }
 
 /// Variables supplied from outside, as by a test's Values file.

@@ -16,7 +16,7 @@ use serde_json::Value;
 pub(crate) use self::{host::Effects, params::Params};
 use self::{host::Host, root::Root};
 use crate::{
-    Author, Invalid,
+    Invalid, Privilege,
     compile::Compiler,
     evaluation::Admitted,
     secrets::{MASK, blank::blanked, common_words},
@@ -34,7 +34,7 @@ pub(crate) struct Script {
     conditions: Vec<Test>,
     pub params: Option<Params>,
     annotations: Vec<(String, Program)>,
-    author: Author,
+    privilege: Privilege,
 }
 
 /// An expression that is true or false.
@@ -72,7 +72,8 @@ impl Scribe {
             Ok(c.field())
         })?;
         let variables = env.variables().clone();
-        let script = Script { variables, variable_fields, author: c.author, ..Script::default() };
+        let script =
+            Script { variables, variable_fields, privilege: c.privilege, ..Script::default() };
         Ok(Self { script, env })
     }
 
@@ -155,7 +156,8 @@ impl Script {
         params: &Value,
         run: impl FnOnce(&Cel<'_, 'p>) -> T,
     ) -> (T, Effects) {
-        let (root, host) = (Root::new(admitted, object, params), Host::new(admitted, self.author));
+        let (root, host) =
+            (Root::new(admitted, object, params), Host::new(admitted, self.privilege));
         let activation =
             Activation::new(&self.variables, Val::Object(&root), &host, admitted.scope.budget());
         let cel = Cel { activation, script: self, admitted, object, params, programs: PhantomData };

@@ -83,7 +83,7 @@ pub(crate) fn get(
 ) -> Result<Option<Value>, String> {
     tenancy::check_objects(view.candidate.policy, kind, namespace, name)?;
     if kind.subresource == "proxy" {
-        view.candidate.policy.author().check_service(view.evaluation.config)?;
+        view.candidate.policy.privilege().check_service(view.evaluation.config)?;
     }
     let namespace = if kind.namespaced { namespace } else { "" };
     let found =

@@ -4,7 +4,7 @@ use std::{env, path::PathBuf, process::Stdio};
 
 use api::CredentialProvider as Provider;
 use expr::wildcard;
-use policy_model::{Author, image_call::Login};
+use policy_model::{Privilege, image_call::Login};
 use serde_json::Value;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -43,8 +43,9 @@ impl Search<'_> {
         }
         let mut names: Vec<_> = login.secrets.iter().map(borrowed).collect();
         // Without a verified certificate, anybody may be the host that a login is for.
-        let lends =
-            login.author == Author::Cluster || !login.insecure || shared.options.allows_insecure();
+        let lends = login.privilege == Privilege::Cluster
+            || !login.insecure
+            || shared.options.allows_insecure();
         names.extend(shared.options.secrets().filter(|_| lends));
         names.extend(login.pod_secrets.iter().map(borrowed));
         for (namespace, name) in names {
@@ -66,7 +67,7 @@ impl Search<'_> {
         }
         let providers = [&login.providers, shared.options.providers()].concat();
         for provider in if providers.is_empty() { vec![Provider::Default] } else { providers } {
-            if let found @ Some(_) = self.by_provider(provider, login.author).await {
+            if let found @ Some(_) = self.by_provider(provider, login.privilege).await {
                 return found;
             }
         }
@@ -107,9 +108,13 @@ impl Search<'_> {
             .then_some(2 * path.len() + usize::from(host == self.host))
     }
 
-    async fn by_provider(&mut self, provider: Provider, author: Author) -> Option<Credential> {
+    async fn by_provider(
+        &mut self,
+        provider: Provider,
+        privilege: Privilege,
+    ) -> Option<Credential> {
         let (helper, hosts): (_, &[&str]) = match provider {
-            Provider::Default => return self.in_docker_config(author).await,
+            Provider::Default => return self.in_docker_config(privilege).await,
             Provider::Github => {
                 let token = env::var("GITHUB_TOKEN").ok().filter(|_| self.host == "ghcr.io")?;
                 return Some(basic(&env::var("GITHUB_ACTOR").unwrap_or("unset".into()), &token));
@@ -124,13 +129,13 @@ impl Search<'_> {
         self.by_helper(helper).await
     }
 
-    async fn in_docker_config(&mut self, author: Author) -> Option<Credential> {
+    async fn in_docker_config(&mut self, privilege: Privilege) -> Option<Credential> {
         let folder = env::var_os("DOCKER_CONFIG").map(PathBuf::from);
         let file = folder.or_else(|| Some(env::home_dir()?.join(".docker")))?.join("config.json");
         let config: Value = serde_json::from_slice(&tokio::fs::read(&file).await.ok()?)
             .map_err(|_| self.troubles.push(format!("{} is not JSON", file.display())))
             .ok()?;
-        if let Some(helper) = self.helper_in(&config, author)
+        if let Some(helper) = self.helper_in(&config, privilege)
             && let found @ Some(_) = self.by_helper(helper).await
         {
             return found;
@@ -139,13 +144,13 @@ impl Search<'_> {
     }
 
     /// Some stores answer for any host, so a tenant's registry needs an entry in `auths`.
-    fn helper_in<'c>(&self, config: &'c Value, author: Author) -> Option<&'c str> {
+    fn helper_in<'c>(&self, config: &'c Value, privilege: Privilege) -> Option<&'c str> {
         let entry = |map: &str| {
             let mut entries = config.get(map)?.as_object()?.iter();
             entries.find(|(key, _)| self.fit(key).is_some()).map(|(_, entry)| entry)
         };
         let store = config.get("credsStore");
-        let store = store.filter(|_| author == Author::Cluster || entry("auths").is_some());
+        let store = store.filter(|_| privilege == Privilege::Cluster || entry("auths").is_some());
         entry("credHelpers").or(store)?.as_str()
     }
 
@@ -194,13 +199,13 @@ mod tests {
     #[test]
     fn the_store_is_asked_for_a_tenant_only_about_hosts_that_it_is_known_for() {
         let config = json!({"credsStore": "all", "auths": {"known.test": {}}, "credHelpers": {"own.test": "own"}});
-        let helper = |host, author| {
-            Search { host, path: "app", troubles: Vec::new() }.helper_in(&config, author)
+        let helper = |host, privilege| {
+            Search { host, path: "app", troubles: Vec::new() }.helper_in(&config, privilege)
         };
-        assert_eq!(helper("other.test", Author::Cluster), Some("all"));
-        assert_eq!(helper("other.test", Author::Tenant), None);
-        assert_eq!(helper("known.test", Author::Tenant), Some("all"));
-        assert_eq!(helper("own.test", Author::Tenant), Some("own"));
+        assert_eq!(helper("other.test", Privilege::Cluster), Some("all"));
+        assert_eq!(helper("other.test", Privilege::Tenant), None);
+        assert_eq!(helper("known.test", Privilege::Tenant), Some("all"));
+        assert_eq!(helper("own.test", Privilege::Tenant), Some("own"));
     }
 
     #[test]

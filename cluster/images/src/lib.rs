@@ -31,7 +31,7 @@ use std::{sync::Arc, time::Duration};
 use expr::image::Reference;
 use futures::future::BoxFuture;
 use policy_model::{
-    Author,
+    Privilege,
     image_call::{Format, ImageCall, ImageFault as Fault, Question, Signer, TrustRoot},
 };
 use serde_json::Value;
@@ -57,7 +57,7 @@ struct Shared {
     transport: transport::Transport,
     sessions: registry::Sessions,
     answers: Memory<ImageCall>,
-    roots: Memory<(TrustRoot, Author)>,
+    roots: Memory<(TrustRoot, Privilege)>,
 }
 
 impl Images {
@@ -122,11 +122,11 @@ impl Shared {
                 if signer.format == Format::Notary {
                     return notary::verify(&store, digest, signer, attestation).await;
                 }
-                let verifier = cosign::Verifier::new(self, signer, call.login.author).await?;
+                let verifier = cosign::Verifier::new(self, signer, call.login.privilege).await?;
                 cosign::verify(&store, digest, &verifier, attestation).await
             }
             Question::SignedText { text, signatures, signer } => {
-                let verifier = cosign::Verifier::new(self, signer, call.login.author).await?;
+                let verifier = cosign::Verifier::new(self, signer, call.login.privilege).await?;
                 cosign::verify_text(text, signatures, &verifier).map(|()| Value::Null)
             }
         }

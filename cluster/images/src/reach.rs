@@ -1,7 +1,7 @@
 //! How far the requests to one registry may go, by who named it.
 
 use outbound::{Place, Request, Trust};
-use policy_model::{Author, image_call::ImageCall};
+use policy_model::{Privilege, image_call::ImageCall};
 
 use crate::Options;
 
@@ -29,7 +29,7 @@ impl Reach {
         Self {
             is_on_loopback,
             is_insecure: call.login.insecure || options.allows_insecure(),
-            is_tenants: call.login.author == Author::Tenant && named.is_empty(),
+            is_tenants: call.login.privilege == Privilege::Tenant && named.is_empty(),
             named,
         }
     }

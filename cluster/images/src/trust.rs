@@ -34,7 +34,7 @@ impl Trust {
     pub async fn load(
         shared: &Arc<Shared>,
         root: &TrustRoot,
-        author: policy_model::Author,
+        privilege: policy_model::Privilege,
     ) -> Result<Self, Fault> {
         let installed = shared.options.trust_root().filter(|_| *root == TrustRoot::Installed);
         let document = match installed.as_ref().unwrap_or(root) {
@@ -48,14 +48,14 @@ impl Trust {
                 let (owned, mirror, data, path) =
                     (shared.clone(), mirror.clone(), data.clone(), path.clone());
                 // The installation's repository is the operator's choice, whoever asks.
-                let author =
-                    if root.names_service() { author } else { policy_model::Author::Cluster };
+                let privilege =
+                    if root.names_service() { privilege } else { policy_model::Privilege::Cluster };
                 let work = |_| async move {
-                    let source = tuf::Source { transport: &owned.transport, author };
+                    let source = tuf::Source { transport: &owned.transport, privilege };
                     tuf::fetch(source, &mirror, &data, &path).await
                 };
                 let fetched = shared.roots.recall(
-                    (source.clone(), author),
+                    (source.clone(), privilege),
                     true,
                     Instant::now() + WORK_TIME,
                     work,

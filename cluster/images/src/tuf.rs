@@ -2,7 +2,7 @@
 
 use outbound::{Place, Purpose, Request};
 use policy_model::{
-    Author,
+    Privilege,
     image_call::{Hash, PUBLIC_MIRROR},
 };
 use serde_json::{Value, json};
@@ -26,7 +26,7 @@ const MOST_TARGETS: usize = 32;
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
     pub transport: &'a Transport,
-    pub author: Author,
+    pub privilege: Privilege,
 }
 
 struct Mirror<'a> {
@@ -228,9 +228,9 @@ fn absent(name: &str) -> Fault {
 async fn download(source: Source<'_>, url: &str) -> Result<Option<Vec<u8>>, Fault> {
     let url = Url::parse(url).map_err(|error| Fault::Denied(format!("{url}: {error}")))?;
     let mut request = Request { plain: true, ..transport::get(url.clone(), "*/*") };
-    match source.author {
-        Author::Cluster => request.named.extend(Place::of(&url)),
-        Author::Tenant => request.purpose = Purpose::Service,
+    match source.privilege {
+        Privilege::Cluster => request.named.extend(Place::of(&url)),
+        Privilege::Tenant => request.purpose = Purpose::Service,
     }
     let reply = source.transport.fetch(request, LARGEST).await?;
     match reply.status {

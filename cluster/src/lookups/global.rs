@@ -9,7 +9,7 @@ use std::{
 use api::{GlobalContextEntrySpec, KubernetesResource, Method, RepeatedApiCall};
 use expr::{Budget, JmesPath};
 use futures::StreamExt;
-use policy_model::{ApiCall, Author, MASK, ServiceCall, holds_secrets};
+use policy_model::{ApiCall, MASK, Privilege, ServiceCall, holds_secrets};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::{
@@ -345,7 +345,7 @@ async fn repeat(
                         headers,
                         ca_bundle,
                         with_status: false,
-                        author: Author::Cluster,
+                        privilege: Privilege::Cluster,
                     })
                     .await
             }

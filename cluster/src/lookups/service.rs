@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use http::Method;
 use outbound::{Body, Purpose, Request, Trust};
-use policy_model::{Author, ServiceCall};
+use policy_model::{Privilege, ServiceCall};
 use url::Url;
 
 use crate::{Error, client::JSON};
@@ -53,7 +53,7 @@ impl Services {
     /// The token says that Kanon is calling, which a tenant's call must not claim.
     async fn headers(&self, call: &ServiceCall<'_>) -> Vec<(String, String)> {
         let mut headers = call.headers.clone();
-        if call.author == Author::Cluster
+        if call.privilege == Privilege::Cluster
             && !headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"))
             && let Ok(token) = tokio::fs::read_to_string(&self.token_path).await
         {

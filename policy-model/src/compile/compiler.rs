@@ -7,7 +7,7 @@ use expr::{JmesPath, JsonTemplate, Query, Reference, Template};
 use serde_json::Value;
 
 use crate::{
-    Access, Author, Invalid, KindSelector, Needs,
+    Access, Invalid, KindSelector, Needs, Privilege,
     excerpt::Paths,
     prepared::{Prepare, Prepared},
     selector::Selector,
@@ -31,7 +31,7 @@ pub(crate) struct Compiler {
     pub sources: Vec<Access>,
     /// Whether the policy is confined to a namespace.
     pub namespaced: bool,
-    pub author: Author,
+    pub privilege: Privilege,
     /// See [`Self::name_registry`].
     pub registries: BTreeSet<String>,
     /// Whether any CEL so far reads `request` or `oldObject`.
@@ -60,8 +60,8 @@ pub(crate) struct Use {
 
 impl Compiler {
     pub fn new(namespaced: bool) -> Self {
-        let author = if namespaced { Author::Tenant } else { Author::Cluster };
-        Self { namespaced, author, ..Self::default() }
+        let privilege = if namespaced { Privilege::Tenant } else { Privilege::Cluster };
+        Self { namespaced, privilege, ..Self::default() }
     }
 
     /// One for the same policy, whose warnings go unheard.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Library;
 use crate::{
-    ApiCall, Author, KindSelector, ObjectRef, Served, ServiceCall, evaluation::Admitted,
+    ApiCall, KindSelector, ObjectRef, Privilege, Served, ServiceCall, evaluation::Admitted,
     scope::View, stored, tenancy, verify::Registry,
 };
 
@@ -15,7 +15,7 @@ pub(super) struct Host<'a> {
     view: &'a View<'a>,
     library: Option<&'a dyn Library>,
     /// Of the expressions, which may be those of an exception to a cluster-wide policy.
-    author: Author,
+    privilege: Privilege,
     pub effects: RefCell<Effects>,
 }
 
@@ -33,11 +33,11 @@ pub(crate) struct Effects {
 }
 
 impl<'a> Host<'a> {
-    pub fn new(admitted: &'a Admitted<'a>, author: Author) -> Self {
+    pub fn new(admitted: &'a Admitted<'a>, privilege: Privilege) -> Self {
         Self {
             view: admitted.scope.view,
             library: admitted.library,
-            author,
+            privilege,
             effects: RefCell::default(),
         }
     }
@@ -62,7 +62,7 @@ impl<'a> Host<'a> {
             !namespace.is_empty(),
         )?;
         if kind.subresource == "proxy" {
-            self.author.check_service(self.view.evaluation.config)?;
+            self.privilege.check_service(self.view.evaluation.config)?;
         }
         Ok((kind, namespace))
     }
@@ -166,7 +166,7 @@ impl Host<'_> {
                     .into())
             }
             Call::Http { url, body, headers, ca_bundle } => {
-                self.author.check_service(evaluation.config)?;
+                self.privilege.check_service(evaluation.config)?;
                 tenancy::check_url(url)?;
                 let call = ServiceCall {
                     url,
@@ -174,7 +174,7 @@ impl Host<'_> {
                     headers,
                     ca_bundle,
                     with_status: true,
-                    author: self.author,
+                    privilege: self.privilege,
                 };
                 let mut reply =
                     evaluation.lookups.service_call(&call).map_err(|error| error.to_string())?;
@@ -216,7 +216,10 @@ impl Host<'_> {
                 let registry = self
                     .library
                     .map_or_else(|| Registry::new(self.view), |it| it.registry().clone());
-                registry.written_by(self.author).metadata(image).map_err(|fault| fault.to_string())
+                registry
+                    .written_by(self.privilege)
+                    .metadata(image)
+                    .map_err(|fault| fault.to_string())
             }
             Call::Custom { name, arguments } => self
                 .library

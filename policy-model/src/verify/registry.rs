@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::attestors::{SECRET, check_key};
 use crate::{
-    Author, Invalid, KindSelector,
+    Invalid, KindSelector, Privilege,
     compile::Compiler,
     document::{at, text_at},
     image_call::{Anchor, Detached, ImageCall, ImageFault, Login, Question, Signer},
@@ -79,13 +79,13 @@ impl<'a> Registry<'a> {
         });
         login.pod_secrets =
             names.take(MOST_POD_SECRETS).map(|name| (namespace.into(), name.into())).collect();
-        login.author = view.candidate.policy.author();
+        login.privilege = view.candidate.policy.privilege();
         Self { view, login, cached: true }
     }
 
     /// The same for an expression that may be an exception's.
-    pub fn written_by(mut self, author: Author) -> Self {
-        self.login.author = author;
+    pub fn written_by(mut self, privilege: Privilege) -> Self {
+        self.login.privilege = privilege;
         self
     }
 
@@ -180,7 +180,7 @@ impl<'a> Registry<'a> {
     fn with_key(&self, mut signer: Signer) -> Result<Box<Signer>, ImageFault> {
         if signer.witnesses.root.names_service() {
             let config = self.view.evaluation.config;
-            self.login.author.check_service(config).map_err(ImageFault::Failed)?;
+            self.login.privilege.check_service(config).map_err(ImageFault::Failed)?;
         }
         if let Anchor::Key(key) = &mut signer.anchor {
             check_key(key).map_err(ImageFault::Denied)?;
@@ -219,9 +219,9 @@ impl<'a> Registry<'a> {
     }
 
     fn named(&self) -> Arc<[String]> {
-        match self.login.author {
-            Author::Cluster => self.view.candidate.policy.registries.clone(),
-            Author::Tenant => Arc::default(),
+        match self.login.privilege {
+            Privilege::Cluster => self.view.candidate.policy.registries.clone(),
+            Privilege::Tenant => Arc::default(),
         }
     }
 

@@ -30,11 +30,11 @@ impl Lookups for Outside {
     }
 
     fn service_call(&self, call: &ServiceCall<'_>) -> Result<Value, LookupError> {
-        self.note(format!("{:?}", call.author))
+        self.note(format!("{:?}", call.privilege))
     }
 
     fn image(&self, call: &ImageCall) -> Result<Value, ImageFault> {
-        self.note(format!("{:?} {}", call.login.author, call.named.join(" ")))
+        self.note(format!("{:?} {}", call.login.privilege, call.named.join(" ")))
     }
 }
 

@@ -27,7 +27,7 @@ impl<'a> Verifier<'a> {
     pub async fn new(
         shared: &Arc<Shared>,
         signer: &'a Signer,
-        author: policy_model::Author,
+        privilege: policy_model::Privilege,
     ) -> Result<Self, Fault> {
         let (keys, leaf, roots) = match &signer.anchor {
             Anchor::Key(pem) => (Key::from_pem(pem), "", ""),
@@ -45,7 +45,7 @@ impl<'a> Verifier<'a> {
             roots.is_empty() || lacks_certificate_log || witnesses.root != TrustRoot::Installed;
         // A policy that states all that it trusts does not depend on the installation's TUF repository.
         let trust = match lacks_log || keys.is_empty() && lacks_authority {
-            true => Trust::load(shared, &witnesses.root, author).await?,
+            true => Trust::load(shared, &witnesses.root, privilege).await?,
             false => Trust::default(),
         };
         let trust = trust.amended(roots, witnesses).map_err(Fault::Denied)?;
