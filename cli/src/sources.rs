@@ -8,7 +8,7 @@ use std::{
 use cluster::images::Images;
 use policy_model::{
     ApiCall, Given, KindSelector, ListOrder, LookupError, Lookups, NoLookups, Policy, PolicySet,
-    Roles, Rule, Served, ServiceCall, UserInfo,
+    Right, Roles, Rule, Served, ServiceCall, UserInfo,
     image_call::{ImageCall, ImageFault, Question},
 };
 use serde_json::Value;
@@ -83,6 +83,11 @@ impl Lookups for Sources<'_> {
         Ok(self.world.user.as_ref().map(User::roles).unwrap_or_default())
     }
 
+    /// It reads with its own user's rights and writes nothing, so a policy's author does not matter.
+    fn lacking(&self, _: &UserInfo, _: &str, _: &[Right]) -> Result<Vec<Right>, LookupError> {
+        Ok(Vec::new())
+    }
+
     fn served(&self, kinds: &KindSelector) -> Result<Vec<Served>, LookupError> {
         match self.world.store.served(kinds) {
             known if known.is_empty() || self.session.is_some() => self.cluster().served(kinds),
@@ -142,8 +147,10 @@ impl Lookups for Sources<'_> {
     }
 
     fn image(&self, call: &ImageCall) -> Result<Value, ImageFault> {
-        static LOCAL: LazyLock<std::io::Result<(Runtime, Images)>> =
-            LazyLock::new(|| Ok((Runtime::new()?, Images::new(Default::default(), None))));
+        static LOCAL: LazyLock<anyhow::Result<(Runtime, Images)>> = LazyLock::new(|| {
+            let client = cluster::flags::Lookups::default().outbound()?;
+            Ok((Runtime::new()?, Images::new(cluster::images::Options::local(), client, None)))
+        });
         match &call.question {
             Question::Data(image) if let Some(data) = self.world.store.image(image) => {
                 return Ok(data);

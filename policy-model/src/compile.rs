@@ -50,6 +50,7 @@ fn compile(
         Form::Native => cel::native::compile(c, spec, bindings, &mut policy),
         Form::Exception | Form::CelException => Err(unknown()),
     })?;
+    policy.registries = compiler.registries.into_iter().collect();
     policy.conditions = compiler.conditions;
     policy.declared = compiler.declared;
     Ok(Compiled { policy, uses: compiler.uses, warnings: compiler.warnings })

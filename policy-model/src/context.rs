@@ -6,7 +6,7 @@ use expr::{Error, FilledQuery, JsonTemplate, Marks, Query, Template, Val};
 use serde_json::{Map, Value};
 
 use crate::{
-    ApiCall, Invalid, LookupError, Right, ServiceCall, Step,
+    ApiCall, Invalid, LookupError, Right, ServiceCall, Step, calls,
     compile::Compiler,
     document::GoText,
     image_call::{ImageFault, Login},
@@ -111,6 +111,7 @@ impl Binding {
             }),
             (None, None, None, None, Some(image)) => c.at("imageRegistry", |c| {
                 let reference = c.required_text("reference", Some(&image.reference))?;
+                c.name_registry(&image.reference);
                 let login = Login::compile(c, image.image_registry_credentials.as_ref())?;
                 Ok(bind(Source::Image { reference, login }, c.query("jmesPath", image.jmes_path.as_deref(), false)?, None))
             }),
@@ -160,7 +161,10 @@ impl Binding {
             }
             _ if scope.is_given(&self.name) => return Ok(None),
             outside => match (outside.fetch(scope, &self.name), &self.default) {
-                (Ok(reply), _) => self.narrow(scope, reply)?,
+                (Ok(reply), _) => {
+                    scope.view.evaluation.secrets.note(&reply);
+                    self.narrow(scope, reply)?
+                }
                 (Err(LookupError::Unavailable(_)), _) => return Ok(None),
                 (Err(error), Some(default)) => {
                     scope.view.evaluation.lookup_failed(error.to_string());
@@ -251,6 +255,8 @@ impl Source {
             call.data.iter().map(|field| (field.key.clone(), field.value.clone())).collect();
         let body = (call.method == Some(api::Method::Post)).then_some(Value::Object(fields));
         let body = c.optional("data", body.as_ref(), Compiler::json)?;
+        c.needs.service |=
+            call.service.is_some() || call.url_path.as_deref().is_some_and(calls::is_proxied);
         match (call.url_path.as_deref().filter(|path| !path.is_empty()), &call.service) {
             (Some(path), None) => {
                 c.declare_right(Right::of_call(path, body.is_some()));
@@ -296,6 +302,13 @@ impl Source {
             }
         };
         let call_failed = failed("failed to fetch data for APICall".into());
+        // A failure quotes the address at most, unless the API server quotes what it was sent.
+        let vouch = |address: &Template, error: &LookupError| {
+            if address.as_literal().is_some() {
+                scope.view.evaluation.secrets.vouch(|| error.to_string());
+            }
+        };
+        let may_call = || policy.privilege().check_service(scope.view.evaluation.config);
         match self {
             Self::Scope | Self::Value(_) => Err(LookupError::Unavailable("a variable")),
             Self::ConfigMap { namespace, name } => {
@@ -318,21 +331,28 @@ impl Source {
                         "failed to retrieve config map for context entry {entry}"
                     )))
             }
-            Self::Api { path, body } => {
-                let (path, body) = (address(path)?, body.as_ref().map(json).transpose()?);
+            Self::Api { path: template, body } => {
+                let (path, body) = (address(template)?, body.as_ref().map(json).transpose()?);
                 tenancy::check_path(policy, &path)
+                    .and_then(|()| if calls::is_proxied(&path) { may_call() } else { Ok(()) })
                     .and_then(|()| scope.view.check_call(&path, body.as_deref()))
                     .map_err(LookupError::Failed)
                     .and_then(|()| {
                         lookups.api_call(&ApiCall { path: &path, body: body.as_deref() })
                     })
-                    .inspect(|reply| scope.view.evaluation.secrets.note(reply))
+                    .inspect(|reply| scope.view.evaluation.note_read(reply))
                     .map(Arc::new)
                     .map_err(call_failed)
+                    .inspect_err(|error| {
+                        if body.is_none() {
+                            vouch(template, error)
+                        }
+                    })
             }
-            Self::Service { url, body, headers, ca_bundle } => {
+            Self::Service { url: template, body, headers, ca_bundle } => {
+                may_call().map_err(LookupError::Failed)?;
                 let (url, ca_bundle, body) =
-                    (address(url)?, text(ca_bundle)?, body.as_ref().map(json).transpose()?);
+                    (address(template)?, text(ca_bundle)?, body.as_ref().map(json).transpose()?);
                 let headers = headers
                     .iter()
                     .map(|(key, value)| Ok((text(key)?.into_owned(), text(value)?.into_owned())));
@@ -343,8 +363,13 @@ impl Source {
                     headers,
                     ca_bundle: &ca_bundle,
                     with_status: false,
+                    privilege: policy.privilege(),
                 };
-                lookups.service_call(&call).map(Arc::new).map_err(call_failed)
+                lookups
+                    .service_call(&call)
+                    .map(Arc::new)
+                    .map_err(call_failed)
+                    .inspect_err(|error| vouch(template, error))
             }
             Self::Image { reference, login } => {
                 let image = text(reference)?;
@@ -360,7 +385,7 @@ impl Source {
                 let name = text(name)?;
                 tenancy::check_namespace(policy, "")
                     .map_err(LookupError::Failed)
-                    .and_then(|()| lookups.global_context(&name))
+                    .and_then(|()| scope.view.evaluation.global_context(&name))
                     .map_err(failed(format!(
                         "failed to marshal APICall data for context entry {entry}"
                     )))

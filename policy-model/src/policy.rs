@@ -80,6 +80,8 @@ pub struct Policy {
     pub(crate) conditions: Vec<Arc<str>>,
     pub(crate) declared: Declared,
     pub(crate) author: Option<Box<Author>>,
+    /// The registries that its text names, if it is cluster-wide.
+    pub(crate) registries: Arc<[String]>,
     pub(crate) fault: Option<Invalid>,
 }
 
@@ -148,6 +150,7 @@ impl Policy {
             author: crate::object::annotation(document, Author::ANNOTATION)
                 .filter(|_| kind.namespaced)
                 .map(|record| Author::read(record).into()),
+            registries: Arc::default(),
             fault: None,
         }
     }

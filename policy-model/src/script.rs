@@ -16,9 +16,10 @@ use serde_json::Value;
 pub(crate) use self::{host::Effects, params::Params};
 use self::{host::Host, root::Root};
 use crate::{
-    Access, Invalid,
+    Access, Invalid, Privilege,
     compile::Compiler,
     evaluation::Admitted,
+    secrets::{MASK, blank::blanked, common_words},
     verify::{Registry, Scripted},
 };
 
@@ -33,6 +34,7 @@ pub(crate) struct Script {
     conditions: Vec<Test>,
     pub params: Option<Params>,
     annotations: Vec<(String, Program)>,
+    privilege: Privilege,
 }
 
 /// An expression that is true or false.
@@ -75,11 +77,9 @@ impl Scribe {
         let outliner = c.namespaced.then(|| Outliner::new(&variables));
         let read = outliner.iter().flat_map(Outliner::read);
         c.declare_need(|it| it.reads.extend(read.filter_map(Access::source_of)));
-        Ok(Self {
-            script: Script { variables, variable_fields, ..Script::default() },
-            env,
-            outliner,
-        })
+        let script =
+            Script { variables, variable_fields, privilege: c.privilege, ..Script::default() };
+        Ok(Self { script, env, outliner })
     }
 
     pub fn program(
@@ -163,7 +163,8 @@ impl Script {
         params: &Value,
         run: impl FnOnce(&Cel<'_, 'p>) -> T,
     ) -> (T, Effects) {
-        let (root, host) = (Root::new(admitted, object, params), Host::new(admitted));
+        let (root, host) =
+            (Root::new(admitted, object, params), Host::new(admitted, self.privilege));
         let activation =
             Activation::new(&self.variables, Val::Object(&root), &host, admitted.scope.budget());
         let cel = Cel { activation, script: self, admitted, object, params, programs: PhantomData };
@@ -224,7 +225,7 @@ impl Script {
         self.run(admitted, None, params, |cel| {
             self.annotations
                 .iter()
-                .filter_map(|(key, program)| Some((key.clone(), cel.text(program)?)))
+                .filter_map(|(key, program)| Some((key.clone(), cel.message(program)?)))
                 .collect()
         })
     }
@@ -255,7 +256,7 @@ impl<'p> Cel<'_, 'p> {
     }
 
     pub fn truth(&self, program: &'p Program) -> Result<bool, String> {
-        let value = self.activation.eval(program).map_err(|error| failed(program, &error))?;
+        let value = self.activation.eval(program).map_err(|error| self.failed(program, &error))?;
         value.as_bool().ok_or_else(|| {
             format!("expression '{}' must evaluate to a boolean", program.source().trim())
         })
@@ -265,16 +266,37 @@ impl<'p> Cel<'_, 'p> {
         self.activation
             .eval(program)
             .and_then(|value| Ok(value.to_json()?.into_owned()))
-            .map_err(|error| failed(program, &error))
+            .map_err(|error| self.failed(program, &error))
     }
 
-    /// `None` unless it gives a string that says something.
-    pub fn text(&self, program: &'p Program) -> Option<String> {
+    /// The text of a message, with a mask for the words that depend on a value of a Secret. `None`
+    /// unless it gives a string that says something.
+    pub fn message(&self, program: &'p Program) -> Option<String> {
+        let (text, secrets) = (self.text(program)?, &self.admitted.scope.view.evaluation.secrets);
+        if !secrets.is_exposed() {
+            return Some(text);
+        }
+        let (object, params) = (self.object.cloned().map(blanked), blanked(self.params.clone()));
+        let twin = self.admitted.scope.in_twin(|scope| {
+            // A library knows the images of the real object.
+            let library = self.admitted.library.filter(|_| !secrets.in_request);
+            let partial = self.admitted.partial.clone();
+            let admitted = Admitted { partial, library, ..Admitted::plain(*scope) };
+            self.script.run(&admitted, object.as_ref(), &params, |cel| cel.text(program))
+        });
+        Some(twin.map_or_else(|| MASK.into(), |twin| common_words(&text, &twin)))
+    }
+
+    fn text(&self, program: &'p Program) -> Option<String> {
         Some(self.activation.eval(program).ok()?.as_str()?.trim().to_owned())
             .filter(|text| !text.is_empty())
     }
-}
 
-fn failed(program: &Program, error: &Error) -> String {
-    format!("expression '{}' resulted in error: {error}", program.source().trim())
+    fn failed(&self, program: &Program, error: &Error) -> String {
+        let step = format!("expression '{}' resulted in error", program.source().trim());
+        let secrets = &self.admitted.scope.view.evaluation.secrets;
+        secrets.vouch(|| step.clone());
+        secrets.vouch_for_error(program.source(), error);
+        format!("{step}: {error}")
+    }
 }

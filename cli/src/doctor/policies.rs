@@ -8,7 +8,7 @@ use cluster::{
     permissions::{Accounts, Checker, Lack},
 };
 use policy_model::{
-    Exception, Necessity, NoLookups, ObjectRef, Policy, PolicySet, Right, Served, Standing,
+    Config, Exception, Necessity, NoLookups, ObjectRef, Policy, PolicySet, Right, Served, Standing,
 };
 use serde_json::Value;
 
@@ -55,6 +55,12 @@ pub fn check_authors(installation: &Installation, findings: &mut Findings) -> Re
     for policy in installation.policies.iter().filter_map(|it| Policy::compile_stored(it).ok()) {
         if policy.namespace().is_none() || policy.author().is_some() {
             continue;
+        }
+        if let Err(invalid) = policy.check_calls(&Config::default()) {
+            findings.note(
+                format_args!("{}: {invalid}", policy.reference()),
+                "Unless the controllers have that flag, make it a cluster-wide policy.",
+            );
         }
         let rights: Vec<_> = policy.rights(&served).iter().map(Right::to_string).collect();
         findings.note(

@@ -3,6 +3,7 @@
 
 mod background;
 mod bad_reviews;
+mod calls;
 mod cel_libraries;
 mod certificates;
 mod cleanup;
@@ -33,6 +34,7 @@ mod registration;
 mod reports;
 mod runaway;
 mod same_verdict;
+mod secrets;
 mod subresource_targets;
 mod takeover;
 mod telemetry;

@@ -7,8 +7,8 @@ use super::{
     declared::{generating, to_write},
 };
 use crate::{
-    Action, Candidate, Evaluation, Gvk, KindSelector, LookupError, Served, document::text_at,
-    scope::View, stored,
+    Action, Candidate, Evaluation, Gvk, KindSelector, Served, document::text_at, scope::View,
+    stored,
 };
 
 /// A rule at work, whose policy has an author. Others have no such limits.
@@ -25,11 +25,7 @@ impl<'a> Confined<'a> {
     }
 
     fn ask(&self, rights: Vec<Right>) -> Result<(), Unfit> {
-        match self.author.require(self.namespace, rights, self.evaluation.lookups) {
-            // Offline there is nobody to ask, and nothing is at stake.
-            Err(Unfit::Unknown(LookupError::Unavailable(_))) => Ok(()),
-            other => other,
-        }
+        self.author.require(self.namespace, rights, self.evaluation.lookups)
     }
 
     /// The right that `make` gives for the resource of the request.

@@ -92,7 +92,10 @@ impl Entries {
         let images = match new_images(scope.view) {
             Ok(images) => images,
             Err(cause) => {
-                return Some((Finding::fail(cause), self.0.iter().any(|it| it.enforces(scope))));
+                return Some((
+                    Finding::of_cause(Verdict::Fail, cause),
+                    self.0.iter().any(|it| it.enforces(scope)),
+                ));
             }
         };
         let (early, mut findings) = (changes.is_some(), Vec::new());
@@ -140,6 +143,8 @@ impl Entry {
         if references.is_empty() {
             return c.at("imageReferences", |c| Err(c.invalid("An image reference is required")));
         }
+        references.iter().for_each(|reference| c.name_registry(reference));
+        name_repositories(c, &json!(source));
         // The older fields name who signed the attestations, if there are any, and else the image.
         let (mut signers, older) = (source.attestors.clone(), older_attestor(source));
         let on_image =
@@ -238,9 +243,13 @@ impl Entry {
             return Ok(None);
         }
         let step = if self.verifies() { "verify image" } else { "update digest of" };
-        self.verify(scope, image)
-            .map(Some)
-            .map_err(|fault| fault.during(format_args!("failed to {step} {image}")))
+        let (step, secrets) = (format!("failed to {step} {image}"), &scope.view.evaluation.secrets);
+        self.verify(scope, image).map(Some).map_err(|fault| {
+            if !secrets.in_request {
+                secrets.vouch(|| step.clone());
+            }
+            fault.during(step)
+        })
     }
 
     fn verify(&self, scope: &Scope<'_>, image: &Reference) -> Result<String, ImageFault> {
@@ -263,6 +272,25 @@ impl Entry {
         }
         let image = Reference { digest: resolved.digest.clone(), ..image.clone() };
         self.attestations.check(scope, &image, self.format, &fetch).map(|()| image.digest)
+    }
+}
+
+/// Notes each `repository` of an entry, however deep its attestors nest.
+fn name_repositories(c: &mut Compiler, part: &Value) {
+    match part {
+        Value::Array(items) => items.iter().for_each(|item| name_repositories(c, item)),
+        Value::Object(fields) => {
+            for (name, value) in fields {
+                match (name.as_str(), value) {
+                    ("repository", Value::String(repository)) => c.name_registry(repository),
+                    ("attestors" | "attestor" | "entries" | "attestations", _) => {
+                        name_repositories(c, value);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        _ => {}
     }
 }
 

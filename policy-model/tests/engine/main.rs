@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod autogen;
+mod calls;
 mod cel;
 mod cleanup;
 mod conditions;
@@ -16,6 +17,7 @@ mod permissions;
 mod properties;
 mod request_text;
 mod review;
+mod secrets;
 mod stored;
 mod targets;
 mod updates;

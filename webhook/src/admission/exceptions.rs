@@ -14,6 +14,9 @@ impl Admission {
             Ok(exception) => exception,
             Err(invalid) => return Answer::deny(invalid),
         };
+        if let Err(invalid) = exception.check_calls(&self.context.settings.borrow().engine) {
+            return Answer::deny(invalid);
+        }
         let snapshot = self.policies.borrow().clone();
         let tenants = snapshot.exceptions.iter().filter(|it| it.is_tenants);
         if request.operation == Operation::Create

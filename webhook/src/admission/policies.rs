@@ -52,6 +52,9 @@ impl Admission {
                 };
             }
         };
+        if let Err(invalid) = policy.check_calls(&self.context.settings.borrow().engine) {
+            return Answer::deny(invalid);
+        }
         let checks = async {
             // Those of a CEL policy may be meant for the engine alone.
             if policy.kind().has_named_rules()
