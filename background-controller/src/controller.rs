@@ -12,7 +12,10 @@ use policy_model::{Evaluation, ObjectRef, Request, Secrets, expr::Moment};
 use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
-use crate::{Flags, index::Index, ledger::Ledgers, problems::Problems, queue::Queue, rules::Rules};
+use crate::{
+    Flags, evidence::Counters, index::Index, key::Sealing, ledger::Ledgers, problems::Problems,
+    queue::Queue, rules::Rules,
+};
 
 /// How long the look-ups of one evaluation may take.
 const LOOKUP_TIME: Duration = Duration::from_secs(120);
@@ -25,6 +28,8 @@ pub struct Controller {
     /// Rules that must not act as they stand, since an edit is being taken up.
     pub edited: watch::Sender<HashSet<Arc<RuleId>>>,
     pub ledgers: Ledgers,
+    pub sealing: Sealing,
+    pub counters: Counters,
     pub queue: Queue,
     /// Wakes the supervisor, when a kind needs a watch or a ledger may be finished with.
     pub review: Notify,
@@ -35,12 +40,19 @@ pub struct Controller {
 }
 
 impl Controller {
-    pub fn new(context: Context, flags: Arc<Flags>, reporter: Reporter) -> Arc<Self> {
+    pub fn new(
+        context: Context,
+        flags: Arc<Flags>,
+        reporter: Reporter,
+        sealing: Sealing,
+    ) -> Arc<Self> {
         Arc::new(Self {
             ledgers: Ledgers::new(&context),
             context,
             flags,
             reporter,
+            sealing,
+            counters: Counters::default(),
             problems: Problems::default(),
             shelving: Default::default(),
             rules: watch::Sender::default(),
@@ -62,7 +74,12 @@ impl Controller {
     pub fn with_engine<T>(&self, run: impl FnOnce(&Engine<'_>) -> T) -> T {
         let lookups = &self.context.sources.within(LOOKUP_TIME);
         let settings = self.context.settings.borrow().clone();
-        run(&Engine { lookups, config: &settings.engine, filters: &|it| settings.filters(it) })
+        run(&Engine {
+            lookups,
+            config: &settings.engine,
+            key: &self.sealing.key,
+            filters: &|it| settings.filters(it),
+        })
     }
 
     /// Also returns the values of the Secrets that were read, which no message may quote.

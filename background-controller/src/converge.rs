@@ -48,7 +48,12 @@ impl Pass<'_> {
         let grace = controller.flags.orphan_grace_period.saturating_sub(since.elapsed());
         let rules = controller.rules();
         let is_in_force = |rule: &_| rules.contains(rule);
-        let mut observation = Observation::new(self.unit, terms, demand, &held);
+        let is_held = |object: &_| controller.index().is_owned(object);
+        let mut observation =
+            Observation::new(self.unit, terms, demand, &held, &controller.sealing.key);
+        observation.is_key_new = controller.sealing.is_new();
+        observation.is_steady = self.is_steady;
+        observation.is_held = &is_held;
         observation.cause = self.cause;
         observation.grace_is_over = grace.is_zero();
         observation.kinds = controller.ledgers.kinds(&self.unit.rule.policy).await;

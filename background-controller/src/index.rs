@@ -104,6 +104,11 @@ impl Index {
         })
     }
 
+    /// Whether work on this request has begun, and so it was borne out.
+    pub fn has_begun(&self, unit: &Unit, name: &str) -> bool {
+        self.get(unit).is_some_and(|it| it.attempts.iter().any(|(other, _)| other == name))
+    }
+
     pub fn suspend(&mut self, unit: &Arc<Unit>, name: &str, attempt: Attempt) {
         self.facts(unit).attempts.push((name.into(), attempt));
     }
@@ -152,6 +157,16 @@ impl Index {
         objects.reserve_exact(1);
         objects.push(owned);
         self.owners.insert(key, unit);
+    }
+
+    pub fn is_owned(&self, object: &ObjectRef) -> bool {
+        self.owners.contains_key(&key(object))
+    }
+
+    /// What is known of an object, whichever unit has it.
+    pub fn held(&self, object: &ObjectRef) -> Option<&Held> {
+        let facts = self.get(self.owners.get(&key(object))?)?;
+        facts.objects.iter().find(|it| identity(&it.object) == identity(object))
     }
 
     /// Forgets an object, unless it has passed to another unit.

@@ -11,7 +11,9 @@
 mod announce;
 mod controller;
 mod converge;
+mod evidence;
 mod index;
+mod key;
 mod ledger;
 mod mutate;
 mod observe;
@@ -69,11 +71,13 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
     let reporter = cluster::reports::Reporter::start(&context, flags.max_background_reports);
     announce::expose_backlog(context.namespace.clone());
     context.readiness.set(true);
-    let lead = |term| {
-        supervisor::run(
-            controller::Controller::new(term, flags.clone(), reporter.clone()),
-            policies.clone(),
-        )
+    let lead = |term: Context| {
+        let (flags, reporter, policies) = (flags.clone(), reporter.clone(), policies.clone());
+        async move {
+            let sealing = key::Sealing::start(&term).await;
+            supervisor::run(controller::Controller::new(term, flags, reporter, sealing), policies)
+                .await
+        }
     };
     context.lead(cluster::BACKGROUND_LEASE, lead).await;
     Ok(())

@@ -27,11 +27,18 @@ impl Pass<'_> {
             let mut conflicted = false;
             for mutation in mutations {
                 let target = ObjectRef::of(&mutation.before);
-                let path = Resource::from(&mutation.kind).path(&target.namespace, &target.name);
-                let written = controller.context.client.replace(&path, &mutation.after).await;
+                let resource = Resource::from(&mutation.kind);
+                let amendment = controller.sealing.key.amendment(&mutation.before, &mutation.after);
+                let written = match amendment.filter(|_| mutation.kind.subresource.is_empty()) {
+                    Some(write) => self.send_whole(&resource, &target, &write).await.map(drop),
+                    None => {
+                        let path = resource.path(&target.namespace, &target.name);
+                        controller.context.client.replace(&path, &mutation.after).await.map(drop)
+                    }
+                };
                 attempt.progress.note(&mutation, written.is_ok());
                 match written {
-                    Ok(_) => announce::mutated(controller, &mutation.outcome, request, &target),
+                    Ok(()) => announce::mutated(controller, &mutation.outcome, request, &target),
                     Err(error) if error.is_gone() => {}
                     Err(error) => {
                         conflicted |= error.code() == 409;

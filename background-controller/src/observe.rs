@@ -216,16 +216,24 @@ impl Controller {
 
     pub fn object_seen(&self, stored: &Value) {
         let object = ObjectRef::of(stored);
-        match Claim::of(stored) {
-            Claim::Ours(ownership) => {
+        match Claim::of(stored, &self.sealing.key) {
+            Claim::Ours(ownership, standing) => {
+                let held = Held::new(&ownership, standing, stored);
+                let sealed =
+                    self.index().held(&object).filter(|it| it.outranks(&held)).map(|it| it.seen);
+                match sealed {
+                    // The watch lags, and shows it as it was before its adoption.
+                    Some(seen) if seen > held.seen => return,
+                    Some(_) => return self.object_lost(&object),
+                    None => {}
+                }
                 let rules = self.rules();
                 let shared = rules.entries.get_key_value(&ownership.rule).map(|(id, _)| id.clone());
                 let unit = Unit::new(
                     shared.unwrap_or_else(|| Arc::new(ownership.rule.clone())),
                     &ownership.trigger,
                 );
-
-                self.index().own(&unit, Held::new(&ownership, stored));
+                self.index().own(&unit, held);
                 self.queue.add(unit, Cause::default());
             }
             Claim::Inherited(heritage) => {

@@ -8,12 +8,15 @@ use crate::controller::Controller;
 
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
 
+#[derive(Clone, Copy)]
 pub struct Pass<'a> {
     pub controller: &'a Controller,
     pub unit: &'a Arc<Unit>,
     pub cause: Cause,
     /// How many looks before this one failed in a row.
     pub failures: u32,
+    /// See [`plan::Active::is_steady`].
+    pub is_steady: bool,
 }
 
 pub fn backoff(attempts: u32) -> Duration {

@@ -21,7 +21,7 @@ pub async fn work(controller: Arc<Controller>) {
         let failures = controller.index().facts(&unit).failures;
         let edited = controller.edited.borrow().contains(&unit.rule);
         let rules = controller.rules();
-        let pass = Pass { controller: &controller, unit: &unit, cause, failures };
+        let pass = Pass { controller: &controller, unit: &unit, cause, failures, is_steady: false };
         let rule = rules.active(&unit.rule).filter(|_| !edited);
         let result = match &rule {
             Some(rule) => pass.run(rule).await,
@@ -79,10 +79,11 @@ impl Pass<'_> {
         let moment = record.and_then(|it| it.moment.clone());
         let revision = plan::revision(rule.candidate.policy);
         let mut attempt = self.controller.index().resume(self.unit, STORED, &revision, moment);
-        let result = match self.act(rule, &request, &ObjectRef::of(trigger), &mut attempt).await {
+        let pass = Pass { is_steady: rule.is_steady(record, &memory), ..*self };
+        let result = match pass.act(rule, &request, &ObjectRef::of(trigger), &mut attempt).await {
             Ok(Some(unmatched)) => {
                 let demand = unmatched.blame(rule, stored, record.is_some(), self.cause);
-                self.wind_up(rule.terms(), &demand, &[]).await
+                pass.wind_up(rule.terms(), &demand, &[]).await
             }
             acted => acted.map(drop),
         };

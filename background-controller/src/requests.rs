@@ -5,7 +5,7 @@ use std::time::Duration;
 use cluster::Resource;
 use plan::{
     Active, Failure, Nature,
-    request::{RECORD, Stage, UpdateRequest},
+    request::{Finding, RECORD, Stage, UpdateRequest},
 };
 use policy_model::{ObjectRef, Operation, object};
 use serde_json::{Value, json};
@@ -13,11 +13,14 @@ use tokio::time::Instant;
 
 use crate::pass::Pass;
 
+/// How long a request waits for a look at later ones, of which a busy trigger always has more.
+const RIVALRY: Duration = Duration::from_secs(3);
+
 /// A stored UpdateRequest of the unit at hand.
 pub struct Waiting {
     pub request: UpdateRequest,
-    is_whole: bool,
-    seen: Instant,
+    pub is_whole: bool,
+    pub seen: Instant,
 }
 
 /// What came of a unit's requests.
@@ -64,13 +67,17 @@ impl Pass<'_> {
         trigger: Option<&Value>,
     ) -> Served {
         let mut served = Served::default();
-        let requests: Vec<_> = waiting.iter().map(|it| &it.request).collect();
-        let stage = |it: &Waiting| match it.is_whole {
-            true if it.request.is_overtaken(&requests, trigger) => Stage::Drop,
-            true => it.request.stage(rule.synchronizes(), trigger, it.seen.elapsed()),
+        let findings = self.bear_out(&waiting, trigger).await;
+        // One that has come since the list was read may be the true author of what the trigger shows.
+        let is_behind = self.has_news(&waiting);
+        let stage = |(it, finding): (&Waiting, Finding)| match it.is_whole {
+            true if is_behind && finding.may_have_rivals() && it.seen.elapsed() < RIVALRY => {
+                Stage::Wait
+            }
+            true => it.request.stage(rule.synchronizes(), finding, trigger, it.seen.elapsed()),
             false => UpdateRequest::stage_without_parts(it.seen.elapsed()),
         };
-        let stages: Vec<_> = waiting.iter().map(stage).collect();
+        let stages: Vec<_> = waiting.iter().zip(findings).map(stage).collect();
         let count = waiting.len();
         for (place, (waiting, mut stage)) in waiting.into_iter().zip(stages).enumerate() {
             if stage == Stage::Act {

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use cluster::{Error, Resource};
-use plan::{Claim, Failure, Held, Nature, Plan, Reason, Step, Write, identity, version};
+use jiff::Timestamp;
+use plan::{Cause, Claim, Failure, Held, Nature, Plan, Reason, Step, Write, identity, version};
 use policy_model::{Lifecycle, ObjectRef};
 use serde_json::Value;
 use tokio::time::Instant;
@@ -17,6 +18,9 @@ use crate::{
 const CALM: Duration = Duration::from_secs(90);
 /// Repairs that are made without delay.
 const PROMPT_REPAIRS: u32 = 5;
+
+/// A new object's status is often written at once, which gets in the way of its seal.
+const SEAL_ATTEMPTS: usize = 3;
 
 /// What came of a plan.
 #[derive(Default)]
@@ -44,14 +48,20 @@ impl Pass<'_> {
         }
         {
             let mut index = self.controller.index();
-            forgotten.iter().for_each(|object| index.disown(self.unit, object));
+            for object in &forgotten {
+                index.disown(self.unit, object);
+                // One that is kept for want of a seal tells no watch that it is free.
+                for rival in index.contenders(object) {
+                    self.controller.queue.add(rival, Cause::RENDER);
+                }
+            }
             contenders.iter().for_each(|(unit, object)| index.contend(unit, object));
             for held in verified.into_iter().filter(|_| lifecycle.synchronize) {
                 index.own(self.unit, held);
             }
         }
         for step in steps.iter().filter(|step| !self.is_fighting(step)) {
-            let stored = match self.take(step).await {
+            let stored = match self.take(step, lifecycle).await {
                 Ok(stored) => stored,
                 Err(failure) => {
                     done.failures.push(failure.about(&step.object));
@@ -63,8 +73,16 @@ impl Pass<'_> {
                 self.controller.index().disown(self.unit, &step.object);
                 continue;
             };
-            if let (Claim::Ours(ownership), true) = (Claim::of(&stored), lifecycle.synchronize) {
-                self.controller.index().own(self.unit, Held::new(&ownership, &stored).verified());
+            if let Claim::Ours(ownership, standing) =
+                Claim::of(&stored, &self.controller.sealing.key)
+                && lifecycle.synchronize
+            {
+                let held = Held::new(&ownership, standing, &stored);
+                // One whose seal is not complete is looked at again when its watch shows it.
+                let is_done = self.controller.sealing.key.is_complete(&stored);
+                self.controller
+                    .index()
+                    .own(self.unit, if is_done { held.verified() } else { held });
             }
             // The API server may have found that an update changes nothing.
             let is_unchanged = |write: &Write| matches!(write, Write::Update { object, .. } if version(object) == version(&stored));
@@ -76,17 +94,22 @@ impl Pass<'_> {
     }
 
     /// Returns the object as it is stored afterwards.
-    async fn take(&self, step: &Step) -> Result<Option<Value>, Failure> {
+    async fn take(&self, step: &Step, lifecycle: Lifecycle) -> Result<Option<Value>, Failure> {
         let resource = self.controller.resource(&step.object)?;
+        // An unsynchronized rule may not update, and never deletes.
+        let send = async |write: &Write| match lifecycle.synchronize {
+            true => self.send_whole(&resource, &step.object, write).await,
+            false => self.send(&resource, &step.object, write).await,
+        };
         let mut result = Ok(None);
         for write in &step.writes {
-            result = self.send(&resource, &step.object, write).await;
+            result = send(write).await;
             match (&result, write) {
                 (Err(refusal), Write::Update { .. })
                     if step.falls_back_on(refusal.code(), &refusal.to_string()) =>
                 {
                     for write in &step.if_immutable {
-                        result = self.send(&resource, &step.object, write).await;
+                        result = send(write).await;
                         if result.is_err() {
                             break;
                         }
@@ -116,6 +139,33 @@ impl Pass<'_> {
         }
     }
 
+    /// Makes a write, and then completes its seal.
+    pub async fn send_whole(
+        &self,
+        resource: &Resource,
+        target: &ObjectRef,
+        write: &Write,
+    ) -> Result<Option<Value>, Error> {
+        let mut stored = self.send(resource, target, write).await?;
+        for _ in 0..SEAL_ATTEMPTS {
+            let Some(written) = &stored else { break };
+            let Some(sequel) = self.controller.sealing.key.sequel(write, written) else { break };
+            // The first write stands whatever comes of this one, which the next look makes up for.
+            match self.send(resource, target, &sequel).await {
+                Ok(sealed) => return Ok(sealed),
+                Err(error) if error.code() == 409 => {}
+                Err(_) => break,
+            }
+            match self.controller.read(target).await {
+                Ok(Some(latest)) if plan::differs_only_in_status(written, &latest) => {
+                    stored = Some(latest)
+                }
+                _ => break,
+            }
+        }
+        Ok(stored)
+    }
+
     async fn send(
         &self,
         resource: &Resource,
@@ -129,7 +179,7 @@ impl Pass<'_> {
             Err(error) if error.code() != 409 => Err(error),
             _ => Ok(None),
         };
-        match write {
+        match &controller.sealing.key.sealed(write, Timestamp::now()) {
             Write::Save(part) => {
                 let shelf = Resource::holding(part).path(&controller.context.namespace, "");
                 unless_it_exists(client.create(&shelf, part).await)

@@ -24,7 +24,7 @@ struct Flags {
     /// Longest time between two checks of which kinds may be deleted; changes of ClusterRoles show at once
     #[arg(long, default_value = "10m", value_parser = duration)]
     ttl_reconciliation_interval: Duration,
-    /// Keep cleanup policies away from objects labelled app.kubernetes.io/managed-by=kyverno
+    /// Keep cleanup policies away from generated objects, which are labelled app.kubernetes.io/managed-by=kyverno
     #[arg(long, env = "FLAG_PROTECT_MANAGED_RESOURCES")]
     protect_managed_resources: bool,
     #[command(flatten)]

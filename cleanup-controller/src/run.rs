@@ -6,8 +6,8 @@ use std::time::Duration;
 use cluster::metrics::Counter;
 use cluster::{Catalog, Context, Event, Policies, Resource, object};
 use futures::StreamExt;
+use plan::Key;
 use policy_model::{Evaluation, KindSelector, ObjectRef, Policy, Request, Rule, Verdict};
-use serde_json::Value;
 
 static DELETED: Counter = Counter::new(
     "kyverno_cleanup_controller_deletedobjects",
@@ -27,17 +27,30 @@ pub struct Run<'a> {
     cx: &'a Context,
     policies: &'a Policies,
     spare_managed: bool,
+    key: Key,
     first_error: Option<String>,
     errors: usize,
 }
 
 impl<'a> Run<'a> {
     pub fn new(cx: &'a Context, policies: &'a Policies, spare_managed: bool) -> Self {
-        Self { cx, policies, spare_managed, first_error: None, errors: 0 }
+        Self { cx, policies, spare_managed, key: Key::default(), first_error: None, errors: 0 }
     }
 
     /// Deletes what the policy selects, and returns what went wrong. No error stops the run.
     pub async fn carry_out(mut self, policy: &Policy) -> Option<String> {
+        if self.spare_managed {
+            let path = Resource::secrets().path(&self.cx.namespace, Key::SECRET);
+            match self.cx.client.find(&path).await {
+                Ok(secret) => self.key = secret.as_ref().and_then(Key::read).unwrap_or_default(),
+                // All that has the label is spared then.
+                Err(error) => self.fail(
+                    policy,
+                    None,
+                    format!("failed to read the Secret {}: {error}", Key::SECRET),
+                ),
+            }
+        }
         let catalog = self.cx.discovery.current();
         let deletable = |kinds: &_| deletable(&catalog, kinds, policy.namespace().is_some());
         for rule in policy.rules() {
@@ -116,7 +129,8 @@ impl<'a> Run<'a> {
 
     fn selects(&self, rule: &Rule, request: &Request) -> Result<bool, String> {
         let settings = self.cx.settings.borrow().clone();
-        if is_spared(&request.object, self.spare_managed) || settings.filters(request) {
+        let is_spared = self.spare_managed && is_managed(request, &self.key);
+        if is_spared || object::is_going(&request.object) || settings.filters(request) {
             return Ok(false);
         }
         // A run can take hours, and an exception counts from when it is made.
@@ -177,10 +191,13 @@ fn deletable<'a>(
     catalog.select(kinds).filter(usable).filter(|it| seen.insert((&it.group, &it.plural))).collect()
 }
 
-fn is_spared(object: &Value, spare_managed: bool) -> bool {
-    object.pointer("/metadata/deletionTimestamp").is_some()
-        || (spare_managed
-            && object::label(object, "app.kubernetes.io/managed-by") == Some("kyverno"))
+/// Anybody can write the label, so it counts only on what Kanon may have made.
+fn is_managed(request: &Request, key: &Key) -> bool {
+    /// Of reports, webhook configurations and native policies, which have no seal.
+    const GROUPS: [&str; 4] =
+        ["wgpolicyk8s.io", "openreports.io", "reports.kyverno.io", "admissionregistration.k8s.io"];
+    object::label(&request.object, "app.kubernetes.io/managed-by") == Some("kyverno")
+        && (GROUPS.contains(&&*request.kind.group) || key.may_be_generated(&request.object))
 }
 
 #[cfg(test)]

@@ -1,10 +1,11 @@
 //! Kanon or Kyverno as a cluster has it.
 
-use std::path::Path;
+use std::{path::Path, sync::OnceLock};
 
 use anyhow::Result;
 use clap::Args;
 use cluster::{Settings, object};
+use plan::Key;
 use policy_model::{ObjectRef, PolicyKind};
 use serde::Deserialize;
 use serde_json::Value;
@@ -31,6 +32,8 @@ pub struct Installation {
     deployments: Vec<Value>,
     pub policies: Vec<Value>,
     pub exceptions: Vec<Value>,
+    /// Read when it is first needed.
+    pub(crate) key: OnceLock<Key>,
 }
 
 /// One controller's Deployment.
@@ -50,7 +53,7 @@ impl Installation {
             anyhow::Ok(lists.collect::<Result<Vec<_>>>()?.concat())
         };
         let (policies, exceptions) = (stored(PolicyKind::ALL)?, stored(PolicyKind::EXCEPTIONS)?);
-        Ok(Self { cluster, namespace, deployments, policies, exceptions })
+        Ok(Self { cluster, namespace, deployments, policies, exceptions, key: OnceLock::new() })
     }
 
     /// `admission`, `background`, `cleanup` or `reports`.

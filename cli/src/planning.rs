@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use cluster::Resource;
-use plan::{Ledger, Nature, Observation, Plan, PolicyId, Read, copies};
+use plan::{Key, Ledger, Nature, Observation, Plan, PolicyId, Read, copies};
 use serde_json::Value;
 
 use crate::installation::Installation;
@@ -30,6 +30,14 @@ impl Installation {
             }
         }
         observation.plan()
+    }
+
+    /// Nothing is written on its word, so whoever may not read the Secret goes by the seals as they are.
+    pub fn key(&self) -> &Key {
+        self.key.get_or_init(|| {
+            let secret = self.own("v1", "Secret", Key::SECRET).ok().flatten();
+            secret.as_ref().and_then(Key::read).unwrap_or_default()
+        })
     }
 
     pub fn ledger(&self, policy: &PolicyId) -> Result<Option<Ledger>> {

@@ -167,7 +167,7 @@ fn put_back(installation: &Installation, mut saved: Value) -> Result<()> {
         .wait(client.replace(&resource.path(&target.namespace, &target.name), &saved))
         .with_context(failed)?;
     note(format_args!("what it held is saved as {}", replaced.name));
-    if let Claim::Ours(owner) = Claim::of(&current) {
+    if let Claim::Ours(owner, _) = Claim::of(&current, installation.key()) {
         let policies = installation
             .policies
             .iter()

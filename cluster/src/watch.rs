@@ -215,8 +215,8 @@ impl Query {
         }
     }
 
-    /// One watch. Each `Listed` is a version from which the next can go on.
-    fn follow(&self, version: String) -> impl Stream<Item = Result<Change, Error>> + Send + '_ {
+    /// One watch, from after this version. Each `Listed` is a version from which the next can go on.
+    pub fn follow(&self, version: String) -> impl Stream<Item = Result<Change, Error>> + Send + '_ {
         try_stream! {
             let url = self.url(&[
                 ("watch", "true"),

@@ -8,8 +8,8 @@ use std::{
 use anyhow::Result;
 use cluster::{Resource, object};
 use plan::{
-    Claim, Demand, Held, Kept, Ledger, Observation, POLICY_NAME, PolicyId, RuleId, Terms, Unit,
-    label, label_value,
+    Claim, Demand, Held, Kept, Ledger, Observation, POLICY_NAME, PolicyId, RuleId, Step, Terms,
+    Unit, label, label_value,
 };
 use policy_model::{Gvk, ObjectRef, Operation, Policy, Rule};
 use serde_json::Value;
@@ -58,8 +58,7 @@ pub fn check(installation: &Installation, findings: &mut Findings) -> Result<()>
             names.push(format!("and {more} more"));
         }
         let names = names.join(", ");
-        let mend =
-            "Delete them. Once it runs, Kanon's background controller deletes those that it made.";
+        let mend = "Delete them. Once it runs, Kanon's background controller deletes those that it has sealed.";
         match orphan {
             Orphan::OfTrigger => findings
                 .problem(format_args!("{policy} generated {names}, whose trigger is gone"), mend),
@@ -93,8 +92,10 @@ struct Search<'i> {
 impl Search<'_> {
     /// Observes an object's rule and trigger, and reports what the plan makes of it.
     fn judge(&mut self, object: &Value) -> Result<Option<Orphan>> {
-        let (ownership, mut held) = match Claim::of(object) {
-            Claim::Ours(it) if !it.preexisting => (Some(it.clone()), Held::new(&it, object)),
+        let (ownership, mut held) = match Claim::of(object, self.installation.key()) {
+            Claim::Ours(it, standing) if !it.preexisting => {
+                (Some(it.clone()), Held::new(&it, standing, object))
+            }
             Claim::Inherited(_) => (None, Held::inherited(object)),
             _ => return Ok(None),
         };
@@ -142,9 +143,15 @@ impl Search<'_> {
         let (rule, trigger): (RuleId, _) =
             ownership.map(|it| (it.rule, it.trigger)).unwrap_or_default();
         let (unit, held) = (Unit::new(Arc::new(rule), &trigger), [held]);
-        let plan = self.installation.plan(Observation::new(&unit, terms, &demand, &held));
-        let should_go =
-            !plan.steps.is_empty() || plan.kept.iter().any(|(_, why)| *why == Kept::Inherited);
+        let plan = self.installation.plan(Observation::new(
+            &unit,
+            terms,
+            &demand,
+            &held,
+            self.installation.key(),
+        ));
+        let should_go = plan.steps.iter().any(Step::deletes)
+            || plan.kept.iter().any(|(_, why)| matches!(why, Kept::Inherited | Kept::Unsealed));
         Ok(match demand {
             Demand::TriggerGone if should_go => Some(Orphan::OfTrigger),
             _ if should_go => Some(Orphan::OfRule),

@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Result, ensure};
 use cluster::Resource;
 use plan::{
-    Active, Cause, Claim, Demand, Engine, Held, Heritage, Kept, Ledger, Memory, Observation,
+    Active, Cause, Claim, Demand, Engine, Held, Heritage, Kept, Key, Ledger, Memory, Observation,
     POLICY_NAME, Plan, Reason, RuleId, RuleRecord, Unit, label, label_value,
     ledger::resource_key,
     request::{RECORD, UpdateRequest},
@@ -103,7 +103,7 @@ impl Holding {
             for object in
                 installation.cluster.list(resource, |it| it.labels(&selector).metadata_only())?
             {
-                self.add(&object);
+                self.add(&object, installation.key());
             }
         }
         if after.is_some_and(|it| !plan::is_watched(&it)) {
@@ -130,11 +130,11 @@ impl Holding {
         Ok(())
     }
 
-    fn add(&mut self, object: &Value) {
-        match Claim::of(object) {
-            Claim::Ours(it) if it.rule == *self.id => {
+    fn add(&mut self, object: &Value, key: &Key) {
+        match Claim::of(object, key) {
+            Claim::Ours(it, standing) if it.rule == *self.id => {
                 let unit = Unit::new(self.id.clone(), &it.trigger);
-                self.units.entry(unit).or_default().push(Held::new(&it, object));
+                self.units.entry(unit).or_default().push(Held::new(&it, standing, object));
             }
             Claim::Inherited(it) if it == Heritage::new(&self.id, label(object, "trigger-uid")) => {
                 self.heirs.entry(it).or_default().push(Held::inherited(object));
@@ -164,7 +164,13 @@ impl Preview<'_> {
             {
                 let mut held = held.clone();
                 held.retain(|it| ["", &it.object.namespace].contains(&&*self.options.namespace));
-                let observation = Observation::new(unit, Default::default(), &demand, &held);
+                let observation = Observation::new(
+                    unit,
+                    Default::default(),
+                    &demand,
+                    &held,
+                    self.installation.key(),
+                );
                 self.tell(&rule, None, &self.installation.plan(observation));
             }
         }
@@ -191,6 +197,7 @@ impl Preview<'_> {
         let engine = Engine {
             lookups,
             config: &self.settings.engine,
+            key: self.installation.key(),
             filters: &|it| self.settings.filters(it),
         };
 
@@ -217,7 +224,9 @@ impl Preview<'_> {
         let demand = moment.replay(|| Demand::of(&rule, &request, &trigger, &evaluation));
         let demand = demand.blame(&rule, (&kind, stored), record.is_some(), cause);
         let is_in_force = |id: &_| self.is_in_force(id);
-        let mut observation = Observation::new(&unit, rule.terms(), &demand, &memory.held);
+        let mut observation =
+            Observation::new(&unit, rule.terms(), &demand, &memory.held, engine.key);
+        observation.is_steady = rule.is_steady(record, &memory);
         (observation.cause, observation.is_in_force) = (cause, &is_in_force);
         self.tell(&candidate, Some(&trigger), &self.installation.plan(observation));
     }
@@ -241,11 +250,13 @@ impl Preview<'_> {
         for failure in &plan.failures {
             self.forecast.cannot_judge(rule, format!("{whose}{}", failure.message));
         }
-        for (object, _) in plan.kept.iter().filter(|(_, why)| *why == Kept::Inherited) {
-            self.forecast.cannot_judge(
-                rule,
-                format!("{object} is Kyverno's, which would delete it; Kanon keeps it"),
-            );
+        for (object, why) in &plan.kept {
+            let why = match why {
+                Kept::Inherited => "is Kyverno's, which would delete it",
+                Kept::Unsealed => "would be deleted by its marks, but they are not sealed",
+                Kept::AsAsked | Kept::Unproven | Kept::ForNow => continue,
+            };
+            self.forecast.cannot_judge(rule, format!("{object} {why}; Kanon keeps it"));
         }
     }
 }

@@ -107,6 +107,8 @@ impl Stored {
 /// The copies of one namespace.
 pub(crate) struct Shelf {
     names: HashSet<String>,
+    /// The UIDs of their originals.
+    originals: HashSet<String>,
     bytes: usize,
 }
 
@@ -117,7 +119,12 @@ impl Shelf {
         let bytes = entries
             .iter()
             .fold(0, |sum: usize, it| sum.saturating_add(it.bytes).saturating_add(OVERHEAD));
-        Self { bytes, names: entries.into_iter().map(|it| it.name).collect() }
+        let (names, originals) = entries.into_iter().map(|it| (it.name, it.object.uid)).unzip();
+        Self { bytes, names, originals }
+    }
+
+    pub fn has_copy_of(&self, stored: &Value) -> bool {
+        self.originals.contains(object::uid(stored))
     }
 
     /// Returns whether the copy is there already or fits.

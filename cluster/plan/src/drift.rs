@@ -3,6 +3,8 @@
 use policy_model::{expr::quantity::Quantity, object};
 use serde_json::Value;
 
+use crate::seal::content;
+
 /// The field managers of Kubernetes' own controllers, whose additions are no tampering.
 const KUBERNETES: [&str; 6] = [
     "kube-controller-manager",
@@ -27,6 +29,19 @@ pub(crate) fn is_by_engine(entry: &Value) -> bool {
 /// Whether a user has written any of its content.
 pub(crate) fn is_edited(stored: &Value) -> bool {
     has_additions(&Value::Null, stored, |entry| !(is_by_kubernetes(entry) || is_by_engine(entry)))
+}
+
+/// Whether two versions of an object have the same UID, content, labels and annotations.
+pub fn differs_only_in_status(one: &Value, other: &Value) -> bool {
+    let metadata = ["/metadata/uid", "/metadata/labels", "/metadata/annotations"];
+    content(one) == content(other) && metadata.iter().all(|it| one.pointer(it) == other.pointer(it))
+}
+
+/// Whether it has content that the rule does not render, and that an update would take away.
+pub(crate) fn would_lose(wanted: &Value, stored: &Value, shared: bool) -> bool {
+    let mut rendered = wanted.clone();
+    rendered.as_object_mut().and_then(|it| it.remove("metadata"));
+    has_drifted(&rendered, stored, shared) && !holds(&rendered, &content(stored))
 }
 
 /// `shared` says that others may add fields, as under server-side apply.

@@ -4,11 +4,11 @@ use policy_model::{Generated, Lifecycle, ObjectRef, document::map_mut, object};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{RuleId, RuleRecord, identity, key, version};
+use crate::{Key, RuleId, RuleRecord, Standing, identity, key, seal, version};
 
 /// The label that every generated object has.
 pub const POLICY_NAME: &str = "generate.kyverno.io/policy-name";
-const ANNOTATION: &str = "kanon.io/generated";
+pub(crate) const ANNOTATION: &str = "kanon.io/generated";
 const PREFIX: &str = "generate.kyverno.io/";
 const FORMAT: u32 = 1;
 
@@ -61,6 +61,18 @@ fn number(digest: &Option<String>) -> Option<u64> {
 }
 
 impl Ownership {
+    /// What the object's annotation says, if that is about this object and of a known format.
+    pub(crate) fn of(stored: &Value) -> Option<Self> {
+        let read: Self = serde_json::from_str(object::annotation(stored, ANNOTATION)?).ok()?;
+        let is_its = identity(&read.object) == identity(&ObjectRef::of(stored));
+        (read.format == FORMAT && is_its).then_some(read)
+    }
+
+    /// The same, for content that stays as it was rendered before.
+    pub(crate) fn with_digest_of(self, other: &Self) -> Self {
+        Self { digest: other.digest.clone(), ..self }
+    }
+
     pub(crate) fn is_of_epoch(&self, terms: Terms) -> bool {
         number(&self.epoch) == terms.epoch
     }
@@ -98,6 +110,7 @@ pub struct Held {
     pub(crate) shape: Option<u64>,
     epoch: Option<u64>,
     is_inherited: bool,
+    pub standing: Standing,
     /// The latest resourceVersion that was seen; 0 if it was seen deleted.
     pub seen: u64,
     /// The resourceVersion at which it was last found or made right; 0 if never by this process.
@@ -105,7 +118,7 @@ pub struct Held {
 }
 
 impl Held {
-    pub fn new(ownership: &Ownership, stored: &Value) -> Self {
+    pub fn new(ownership: &Ownership, standing: Standing, stored: &Value) -> Self {
         Self {
             object: ObjectRef::of(stored),
             source: ownership.source.as_ref().map(key),
@@ -115,6 +128,7 @@ impl Held {
             shape: number(&ownership.shape),
             epoch: number(&ownership.epoch),
             is_inherited: false,
+            standing,
             seen: version(stored),
             verified: 0,
         }
@@ -142,6 +156,22 @@ impl Held {
         self.preexisting || self.orphaned || self.epoch != terms.epoch && !self.is_inherited
     }
 
+    /// Whether an edit that leaves objects behind has come since its marks were written. Such an
+    /// edit counts as removing its rule, as that was before or after.
+    pub(crate) fn predates_edit(&self, terms: Terms) -> bool {
+        match self.shape {
+            Some(shape) => shape != terms.lifecycle.shape,
+            None => !terms.lifecycle.deletes_with_rule(self.source.is_some()),
+        }
+    }
+
+    /// Whether this is known from a seal, and the other is what somebody has since made of its marks.
+    pub fn outranks(&self, other: &Self) -> bool {
+        self.standing == Standing::Sealed
+            && other.standing != Standing::Sealed
+            && self.object.uid == other.object.uid
+    }
+
     /// Whether it goes when its rule does.
     pub fn goes_with(&self, record: &RuleRecord) -> bool {
         !self.is_loose(Terms::new(Lifecycle::default(), record))
@@ -162,9 +192,9 @@ impl Held {
     }
 }
 
-/// Whose an object is.
+/// Whose an object says that it is.
 pub enum Claim {
-    Ours(Box<Ownership>),
+    Ours(Box<Ownership>, Standing),
     /// It has only Kyverno's labels.
     Inherited(Heritage),
     /// A user's own, a user's copy, or one of a later format.
@@ -186,24 +216,15 @@ impl Heritage {
 }
 
 impl Claim {
-    pub fn of(stored: &Value) -> Self {
-        let Some(text) = object::annotation(stored, ANNOTATION) else {
-            return match object::label(stored, POLICY_NAME) {
-                Some(policy) => Self::Inherited(Heritage::of_labels([
-                    policy,
-                    label(stored, "rule-name"),
-                    label(stored, "trigger-uid"),
-                ])),
-                None => Self::Foreign,
-            };
-        };
-        let genuine = |it: &Ownership| {
-            it.format == FORMAT && identity(&it.object) == identity(&ObjectRef::of(stored))
-        };
-        serde_json::from_str(text)
-            .ok()
-            .filter(genuine)
-            .map_or(Self::Foreign, |it| Self::Ours(Box::new(it)))
+    pub fn of(stored: &Value, key: &Key) -> Self {
+        if object::annotation(stored, ANNOTATION).is_some() {
+            let ours = |it| Self::Ours(Box::new(it), key.standing(stored));
+            return Ownership::of(stored).map_or(Self::Foreign, ours);
+        }
+        object::label(stored, POLICY_NAME).map_or(Self::Foreign, |policy| {
+            let labels = [policy, label(stored, "rule-name"), label(stored, "trigger-uid")];
+            Self::Inherited(Heritage::of_labels(labels))
+        })
     }
 }
 
@@ -224,6 +245,10 @@ pub(crate) fn marked(
         && fields.get("aggregationRule").is_some_and(Value::is_object)
     {
         fields.remove("rules");
+    }
+    // Those of a clone's source, or of a trigger whose annotations the rule copies.
+    if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
+        annotations.retain(|name, _| ![ANNOTATION, seal::ANNOTATION].contains(&name.as_str()));
     }
     let stays = lifecycle.synchronize && !lifecycle.deletes_with_rule(source.is_some());
     let ownership = Ownership {
@@ -312,9 +337,12 @@ mod tests {
         let stored = |name, annotations| {
             let labels = json!({ POLICY_NAME: "p", "generate.kyverno.io/rule-name": "r", "generate.kyverno.io/trigger-uid": "u" });
             let metadata = json!({ "namespace": "a", "name": name, "labels": labels, "annotations": annotations });
-            Claim::of(&json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata }))
+            Claim::of(
+                &json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata }),
+                &Key::default(),
+            )
         };
-        let Claim::Ours(ownership) = stored("made", json!({ ANNOTATION: annotation })) else {
+        let Claim::Ours(ownership, _) = stored("made", json!({ ANNOTATION: annotation })) else {
             panic!("not read")
         };
         assert_eq!(

@@ -8,7 +8,7 @@ use std::{
 use policy_model::{ObjectRef, Verdict};
 use serde_json::Value;
 
-use crate::{Cause, Demand, Failure, Held, Nature, Plan, RuleId, Terms, Unit, copies, key};
+use crate::{Cause, Demand, Failure, Held, Key, Nature, Plan, RuleId, Terms, Unit, copies, key};
 
 /// An uncached read that a plan needs.
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -25,12 +25,20 @@ pub struct Observation<'a> {
     pub terms: Terms,
     pub demand: &'a Demand<'a>,
     pub held: &'a [Held],
+    pub key: &'a Key,
+    /// Whether the key has just been made, and the objects from before it are being adopted.
+    pub is_key_new: bool,
     pub cause: Cause,
+    /// Whether the render has [drawn values anew](crate::Active::is_steady) that must not be
+    /// written, and so only shows which objects the rule yields.
+    pub is_steady: bool,
     /// Whether its orphans, if it has any, have been orphans for the grace period.
     pub grace_is_over: bool,
     /// The kinds that the policy's ledger has.
     pub kinds: BTreeSet<(String, String)>,
     pub is_in_force: &'a (dyn Fn(&RuleId) -> bool + Sync),
+    /// Whether the unit that an object's marks name has not let go of it.
+    pub is_held: &'a (dyn Fn(&ObjectRef) -> bool + Sync),
     /// The bytes that the saved copies of one namespace may take.
     pub copy_limit: usize,
     pub(crate) objects: HashMap<u64, Result<Option<Value>, Failure>>,
@@ -43,16 +51,21 @@ impl<'a> Observation<'a> {
         terms: Terms,
         demand: &'a Demand<'a>,
         held: &'a [Held],
+        key: &'a Key,
     ) -> Self {
         Self {
             unit,
             terms,
             demand,
             held,
+            key,
+            is_key_new: false,
             cause: Cause::RENDER,
+            is_steady: false,
             grace_is_over: false,
             kinds: BTreeSet::new(),
             is_in_force: &|_| true,
+            is_held: &|_| true,
             copy_limit: copies::DEFAULT_LIMIT,
             objects: HashMap::new(),
             copies: HashMap::new(),
@@ -67,7 +80,7 @@ impl<'a> Observation<'a> {
         if !objects.is_empty() {
             return objects;
         }
-        let saved = self.demand.objects().iter().filter(|it| self.needs_copy(it));
+        let saved = self.demand.objects().iter().filter(|it| self.needs_shelf(it));
         let namespaces: BTreeSet<_> = saved.map(|(_, it)| &it.object.namespace).collect();
         let unread = namespaces.into_iter().filter(|it| !self.copies.contains_key(*it));
         unread.cloned().map(Read::Copies).collect()
@@ -119,6 +132,7 @@ impl<'a> Observation<'a> {
     fn unwanted(&self) -> impl Iterator<Item = &'a Held> + use<'a> {
         let wanted: HashSet<_> =
             self.demand.objects().iter().map(|(_, it)| key(&it.object)).collect();
-        self.held.iter().filter(move |held| !wanted.contains(&key(&held.object)))
+        let held = if self.is_steady { &[] } else { self.held };
+        held.iter().filter(move |held| !wanted.contains(&key(&held.object)))
     }
 }

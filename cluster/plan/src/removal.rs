@@ -3,7 +3,9 @@
 use policy_model::object;
 use serde_json::json;
 
-use crate::{Claim, Demand, Failure, Held, Kept, Nature, Observation, Plan, Reason, Step, Write};
+use crate::{
+    Claim, Demand, Failure, Held, Kept, Nature, Observation, Plan, Reason, Standing, Step, Write,
+};
 
 enum Fate {
     Keep(Kept),
@@ -36,8 +38,11 @@ impl Observation<'_> {
             return Ok(());
         }
         let stored = self.stored(&held.object)?.filter(|it| !object::is_going(it));
-        let (stored, mut ownership) = match stored.map(|it| (it, Claim::of(it))) {
-            Some((stored, Claim::Ours(it))) if self.unit.is(&it.rule, &it.trigger) => (stored, it),
+        let (stored, mut ownership, standing) = match stored.map(|it| (it, Claim::of(it, self.key)))
+        {
+            Some((stored, Claim::Ours(it, standing))) if self.unit.is(&it.rule, &it.trigger) => {
+                (stored, it, standing)
+            }
             Some((_, Claim::Inherited(_))) => {
                 plan.kept.push((held.object.clone(), Kept::Inherited));
                 plan.forgotten.push(held.object.clone());
@@ -48,13 +53,18 @@ impl Observation<'_> {
                 return Ok(());
             }
         };
-        let held = Held::new(&ownership, stored);
+        let held = Held::new(&ownership, standing, stored);
         match self.fate(&held) {
             Fate::Keep(why) => plan.kept.push((held.object, why)),
             Fate::Delete { may_be_undone: true, .. }
                 if !(self.cause.witnessed || self.grace_is_over) =>
             {
                 plan.kept.push((held.object, Kept::ForNow));
+            }
+            fate if standing != Standing::Sealed => {
+                let why = if matches!(fate, Fate::Orphan) { Kept::AsAsked } else { Kept::Unsealed };
+                plan.kept.push((held.object.clone(), why));
+                plan.forgotten.push(held.object);
             }
             Fate::Delete { reason, .. } => {
                 let seen = json!({ "metadata": {
@@ -76,11 +86,7 @@ impl Observation<'_> {
     fn fate(&self, held: &Held) -> Fate {
         let delete = |reason, may_be_undone| Fate::Delete { reason, may_be_undone };
         let is_clone = held.source.is_some();
-        // An edit that drops an object counts as removing its rule, as that was before or after.
-        let is_orphaned_by_edit = match held.shape {
-            Some(shape) => shape != self.terms.lifecycle.shape,
-            None => !self.terms.lifecycle.deletes_with_rule(is_clone),
-        };
+        let is_orphaned_by_edit = held.predates_edit(self.terms);
         match self.demand {
             Demand::RuleRemoved(Some(record)) if held.goes_with(record) => {
                 delete(Reason::RuleRemoved, true)
@@ -90,6 +96,10 @@ impl Observation<'_> {
                 Fate::Keep(Kept::AsAsked)
             }
             Demand::TriggerGone if held.outlives_trigger => Fate::Keep(Kept::AsAsked),
+            // Or the marks that it had before it was orphaned could be put back, to have it deleted.
+            Demand::TriggerGone if is_orphaned_by_edit && held.standing == Standing::Sealed => {
+                Fate::Orphan
+            }
             Demand::TriggerGone => delete(Reason::TriggerGone, true),
             Demand::TriggerChanged | Demand::Unmatched { .. } if is_orphaned_by_edit => {
                 Fate::Orphan

@@ -1,19 +1,9 @@
 //! What to write in place of a stored object, without losing what Kubernetes has put there.
 
-use policy_model::{ObjectRef, document::map_mut, object};
+use policy_model::{document::map_mut, object};
 use serde_json::{Map, Value};
 
-use crate::{drift, identity};
-
-/// Kinds that hold nothing but their manifest: no volume, no address, no running Pod.
-const DECLARATIVE: [(&str, &[&str]); 6] = [
-    ("", &["ConfigMap", "Secret", "ResourceQuota"]),
-    ("rbac.authorization.k8s.io", &["RoleBinding", "ClusterRoleBinding"]),
-    ("storage.k8s.io", &["StorageClass"]),
-    ("scheduling.k8s.io", &["PriorityClass"]),
-    ("node.k8s.io", &["RuntimeClass"]),
-    ("networking.k8s.io", &["IngressClass"]),
-];
+use crate::{drift, kinds};
 
 /// `wanted` as an update of `stored`, which fails if that has changed since.
 pub(crate) fn of(wanted: &Value, stored: &Value, apply: bool) -> Value {
@@ -45,6 +35,12 @@ pub(crate) fn of(wanted: &Value, stored: &Value, apply: bool) -> Value {
         }
     }
     update
+}
+
+/// The object without its content, for an update that is to keep none of that.
+pub(crate) fn hull(stored: &Value) -> Value {
+    let kept = |field| Some((field, stored.get(field)?.clone()));
+    ["metadata", "status"].into_iter().filter_map(kept).collect()
 }
 
 /// Adds the labels and annotations that no engine wrote.
@@ -98,11 +94,9 @@ fn keep_filled(update: &mut Value, stored: &Map<String, Value>, authored: &[&Val
 
 /// Whether nothing is lost if the object is deleted and made anew.
 pub(crate) fn may_recreate(wanted: &Value, stored: &Value) -> bool {
-    let reference = ObjectRef::of(stored);
-    let [group, kind, ..] = identity(&reference);
     let is_tied =
         |field| !object::items(stored, field).is_empty() && wanted.pointer(field).is_none();
-    DECLARATIVE.iter().any(|(of, kinds)| *of == group && kinds.contains(&kind))
+    kinds::is_declarative(stored)
         && object::items(stored, "/metadata/finalizers").is_empty()
         && !is_tied("/metadata/ownerReferences")
         && !drift::has_additions(wanted, stored, |entry| !drift::is_by_engine(entry))

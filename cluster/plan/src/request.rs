@@ -1,5 +1,7 @@
 //! UpdateRequests, by which the webhook hands an admitted request to the background controller.
 
+mod change;
+mod evidence;
 mod recording;
 
 use std::time::Duration;
@@ -11,8 +13,13 @@ use policy_model::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub use self::recording::Recording;
-use crate::{PolicyId, RuleId, drift, parts, revision};
+use self::change::Change;
+pub use self::{
+    change::changes_nothing,
+    evidence::{Evidence, Finding, History},
+    recording::Recording,
+};
+use crate::{PolicyId, RuleId, parts, revision};
 
 /// The label of one that is done, and stays as the record of its request.
 pub const RECORD: &str = "kanon.io/record";
@@ -25,6 +32,8 @@ pub const BYTES: &str = "kanon.io/bytes";
 const REPLACES: &str = "kanon.io/replaces";
 /// The same for the latest update, where several have coalesced.
 const REPLACES_LAST: &str = "kanon.io/replaces-last";
+/// The [`Change`] that the first request it stands for makes.
+const CHANGE: &str = "kanon.io/change";
 const POLICY_KIND: &str = "kanon.io/policy-kind";
 const ADMITTED: &str = "kanon.io/admitted";
 /// The revision of the policy whose reads decided what it holds.
@@ -34,7 +43,7 @@ const SETTLED: &str = "kanon.io/settled";
 const PARTS: &str = "kanon.io/parts";
 
 /// A request is over by then, since no other webhook may take longer.
-const PATIENCE: Duration = Duration::from_secs(35);
+pub const PATIENCE: Duration = Duration::from_secs(35);
 /// For a request that is almost surely over.
 const BRIEFLY: Duration = Duration::from_secs(5);
 
@@ -50,6 +59,8 @@ pub struct UpdateRequest {
     pub stored: Value,
     /// It has no object where the stored trigger stands in.
     request: Request,
+    /// Kyverno and the first release recorded none.
+    change: Option<Change>,
 }
 
 /// What to do with an UpdateRequest.
@@ -98,6 +109,8 @@ impl UpdateRequest {
                 request: Request { parent_kind, ..request.clone() },
                 trigger,
                 moment: None,
+                change: object::annotation(document, CHANGE)
+                    .and_then(|it| serde_json::from_str(it).ok()),
                 stored: json!({ "metadata": document.get("metadata") }),
             })
         };
@@ -141,40 +154,32 @@ impl UpdateRequest {
         self.request.object = take("object");
         self.request.old_object = take("oldObject").into();
         self.moment = Moment::deserialize(take("moment")).ok();
+        self.change = Change::deserialize(take("change")).ok().or(self.change.take());
         true
     }
 
     /// `age` is the time since this version of it was first seen.
-    pub fn stage(&self, synchronizes: bool, trigger: Option<&Value>, age: Duration) -> Stage {
+    pub fn stage(
+        &self,
+        synchronizes: bool,
+        finding: Finding,
+        trigger: Option<&Value>,
+        age: Duration,
+    ) -> Stage {
         let wait = |time| if age < time { Stage::Wait } else { Stage::Drop };
-        match trigger {
+        match (finding, trigger) {
             _ if self.is_record() && self.becomes_record(synchronizes) => Stage::Keep,
             _ if self.is_record() => Stage::Drop,
+            (Finding::Refuted | Finding::Unknowable, _) => Stage::Drop,
             // Another object has its name.
-            Some(_)
-                if !self.is_confirmed(trigger) && self.request.operation == Operation::Create =>
-            {
-                wait(BRIEFLY)
-            }
-            _ if !self.is_confirmed(trigger) => wait(PATIENCE),
+            (Finding::NotYet, Some(_)) if self.is_plain_create() => wait(BRIEFLY),
+            (Finding::NotYet, _) => wait(PATIENCE),
             // The later of two updates that have coalesced may be about to be stored.
-            Some(trigger) if self.replaces(REPLACES_LAST, trigger) && age < BRIEFLY => Stage::Wait,
-            _ => Stage::Act,
+            (_, Some(trigger)) if self.replaces(REPLACES_LAST, trigger) && age < BRIEFLY => {
+                Stage::Wait
+            }
+            (Finding::Stored { .. }, _) => Stage::Act,
         }
-    }
-
-    /// Of several updates of one version, at most one was stored. This is another, if the trigger
-    /// shows what one of the unit's other requests sent and nothing has come after them.
-    pub fn is_overtaken(&self, others: &[&Self], trigger: Option<&Value>) -> bool {
-        let shows =
-            |it: &Self| trigger.is_some_and(|trigger| drift::holds(trigger, &it.request.object));
-        let replaced = self.note(REPLACES).filter(|it| !it.is_empty());
-        let rivals =
-            || others.iter().filter(|it| !it.is_record() && it.admitted() > self.admitted());
-        replaced.is_some()
-            && !(self.is_record() || shows(self))
-            && rivals().all(|it| it.note(REPLACES) == replaced)
-            && rivals().any(|it| shows(it))
     }
 
     /// What to do with one whose parts are not whole: the webhook may still be writing them.
@@ -216,16 +221,8 @@ impl UpdateRequest {
         Request { kind, name, namespace, object, settled: false, ..sent }
     }
 
-    /// Whether the trigger shows that the request took effect.
-    fn is_confirmed(&self, trigger: Option<&Value>) -> bool {
-        let same =
-            trigger.filter(|it| self.trigger.uid.is_empty() || object::uid(it) == self.trigger.uid);
-        match self.request.operation {
-            Operation::Connect => true,
-            Operation::Create => same.is_some() || !self.request.sub_resource.is_empty(),
-            Operation::Update => same.is_some_and(|it| !self.replaces(REPLACES, it)),
-            Operation::Delete => same.is_none_or(object::is_going),
-        }
+    fn is_plain_create(&self) -> bool {
+        self.request.operation == Operation::Create && self.request.sub_resource.is_empty()
     }
 
     fn replaces(&self, annotation: &str, trigger: &Value) -> bool {

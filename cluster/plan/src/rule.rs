@@ -8,7 +8,7 @@ use policy_model::{
 use serde_json::Value;
 
 use crate::{
-    Held, POLICY_NAME, RuleId, RuleRecord, Terms, ledger::resource_key, request::UpdateRequest,
+    Held, Key, RuleId, RuleRecord, Standing, Terms, ledger::resource_key, request::UpdateRequest,
     version,
 };
 
@@ -72,6 +72,7 @@ pub struct Memory {
 pub struct Engine<'e> {
     pub lookups: &'e dyn Lookups,
     pub config: &'e Config,
+    pub key: &'e Key,
     /// Whether `resourceFilters` hide a request.
     pub filters: &'e dyn Fn(&Request) -> bool,
 }
@@ -145,6 +146,15 @@ impl<'a> Active<'a> {
         cause.counts || self.synchronizes() && (cause.render || doubtful)
     }
 
+    /// Without the moment of its request, what reads the clock or `random` renders anew each time.
+    /// This says that there is no reason to write the new values.
+    pub fn is_steady(&self, record: Option<&UpdateRequest>, memory: &Memory) -> bool {
+        self.candidate.needs.clock
+            && record.is_none_or(|it| it.moment.is_none())
+            && memory.held.iter().any(|it| !it.orphaned)
+            && !memory.held.iter().any(Held::is_tampered)
+    }
+
     /// The request as which a stored trigger is acted on, if it is. `record` is the request that
     /// its objects stem from.
     pub fn request_for(
@@ -155,13 +165,12 @@ impl<'a> Active<'a> {
         engine: &Engine<'_>,
     ) -> Option<Request> {
         let started = record.is_some() || memory.waits || memory.held.iter().any(|it| !it.orphaned);
-        // Without the moment of its request, what reads the clock or `random` renders anew each
-        // time, so it does so only for a reason.
-        let steady = self.candidate.needs.clock
-            && record.is_none_or(|it| it.moment.is_none())
-            && memory.held.iter().any(|it| !it.orphaned)
-            && !memory.held.iter().any(Held::is_tampered);
-        if steady
+        let needs_marks = |it: &Held| {
+            !it.is_loose(self.terms())
+                && (it.standing != Standing::Sealed || it.predates_edit(self.terms()))
+        };
+        if self.is_steady(record, memory)
+            && !(self.synchronizes() && memory.held.iter().any(needs_marks))
             || object::is_going(trigger)
             || !(cause.counts || started && self.is_due(cause, memory))
         {
@@ -182,9 +191,9 @@ impl<'a> Active<'a> {
 
     /// Whether a webhook would have shown this object to the rule.
     fn is_visible(&self, request: &Request, engine: &Engine<'_>) -> bool {
-        let generated = object::label(&request.object, POLICY_NAME).is_some();
         self.candidate.is_in_reach(request)
-            && !(generated && self.candidate.rule.skips_background_requests())
+            && !(self.candidate.rule.skips_background_requests()
+                && engine.key.shows_generated(&request.object))
             && !(engine.filters)(request)
     }
 

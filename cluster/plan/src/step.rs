@@ -35,7 +35,8 @@ pub struct Step {
     pub if_immutable: Vec<Write>,
 }
 
-#[derive(Debug)]
+/// Its marks are [sealed](crate::Key::sealed) when it is sent.
+#[derive(Clone, Debug)]
 pub enum Write {
     /// Creates a part of a saved copy in Kanon's namespace. One that exists is the same.
     Save(Value),
@@ -78,6 +79,8 @@ pub enum Kept {
     ForNow,
     /// It should go, but has only Kyverno's labels.
     Inherited,
+    /// It should go by its marks, but no seal proves them.
+    Unsealed,
 }
 
 impl Step {

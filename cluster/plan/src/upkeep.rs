@@ -4,29 +4,22 @@ use policy_model::{ObjectRef, object};
 use serde_json::Value;
 
 use crate::{
-    Claim, Demand, Failure, Held, Nature, Observation, Ownership, Plan, Reason, Step, Unit, Write,
-    copies::Saved, drift, replacement,
+    Demand, Failure, Held, Nature, Observation, Ownership, Plan, Reason, Standing, Step, Unit,
+    Write,
+    copies::{Saved, Shelf},
+    drift, replacement,
+    right::Right,
 };
 
-/// What the unit may do with a stored object under a name that its rule yields.
-enum Right {
-    /// The rule only creates what is absent.
-    None,
-    /// Another trigger or rule has it.
-    Yield(Box<Ownership>),
-    /// It is a user's, and the rule takes over nothing.
-    Refused,
-    Write {
-        preexisting: bool,
-        saves: bool,
-        before: Option<Box<Ownership>>,
-    },
-}
-
 impl Observation<'_> {
-    pub(crate) fn needs_copy(&self, wanted: &(Value, Ownership)) -> bool {
+    pub(crate) fn needs_shelf(&self, wanted: &(Value, Ownership)) -> bool {
         let stored = self.stored(&wanted.1.object).ok().flatten();
-        stored.is_some_and(|it| matches!(self.right(wanted, it), Right::Write { saves: true, .. }))
+        stored.is_some_and(|it| match self.right(wanted, it) {
+            Right::Write { saves, preexisting, .. } => {
+                saves || !preexisting && self.is_doubtful(it)
+            }
+            _ => false,
+        })
     }
 
     pub(crate) fn bring_about(
@@ -41,6 +34,11 @@ impl Observation<'_> {
             plan.kinds.insert(kind);
         }
         let Some(stored) = self.stored(target)?.cloned() else {
+            // Its name may be one of the new values. But marks that anybody may have written
+            // must not keep the rule from making it.
+            if self.is_steady && self.held.iter().any(|it| it.standing != Standing::Unsealed) {
+                return Ok(());
+            }
             ownership.stamp(&mut object);
             plan.steps.push(Step::new(
                 target,
@@ -54,6 +52,10 @@ impl Observation<'_> {
                 Nature::Passing.because("it is being deleted, and is made again once it has gone")
             );
         }
+        if self.is_steady {
+            plan.steps.extend(self.renew_marks(wanted, stored)?);
+            return Ok(());
+        }
         let (saves, before) = match self.right(wanted, &stored) {
             Right::None => return Ok(()),
             Right::Yield(owner) => return self.yield_to(&owner, plan),
@@ -63,18 +65,23 @@ impl Observation<'_> {
                 ));
             }
             Right::Write { preexisting, saves, before } => {
-                ownership.preexisting = preexisting;
+                ownership.preexisting = preexisting || self.was_taken_over(&stored)?;
                 (saves, before)
             }
         };
+        // The seal shows a change whatever field manager its author has posed as.
+        let is_altered = !apply && self.key.is_intact(&stored) == Some(false);
         let has_same_content = before.as_ref().is_some_and(|it| it.has_digest_of(&ownership))
+            && !is_altered
             && !drift::has_drifted(&object, &stored, apply);
         if let Some(owner) = before.filter(|it| !self.unit.is(&it.rule, &it.trigger)) {
             plan.contenders.push((Unit::new(owner.rule.into(), &owner.trigger), target.clone()));
         }
         ownership.stamp(&mut object);
-        if !drift::has_drifted(&object, &stored, apply) {
-            plan.verified.push(Held::new(&ownership, &stored).verified());
+        if self.key.is_bound(&stored)
+            && !(is_altered || drift::has_drifted(&object, &stored, apply))
+        {
+            plan.verified.push(Held::new(&ownership, Standing::Sealed, &stored).verified());
             return Ok(());
         }
         let mut reason = if has_same_content { Reason::Marks } else { Reason::Drifted };
@@ -87,7 +94,9 @@ impl Observation<'_> {
         if !(saves || apply) {
             replacement::keep_others_marks(&mut object, &stored);
         }
-        writes.push(Write::Update { object: replacement::of(&object, &stored, apply), apply });
+        let hull = is_altered.then(|| replacement::hull(&stored));
+        let update = replacement::of(&object, hull.as_ref().unwrap_or(&stored), apply);
+        writes.push(Write::Update { object: update, apply });
         let mut step = Step::new(target, reason, writes);
         let is_certain = matches!(self.demand, Demand::Rendered(it) if it.is_complete());
         if is_certain
@@ -102,41 +111,45 @@ impl Observation<'_> {
         Ok(())
     }
 
-    fn right(&self, (object, ownership): &(Value, Ownership), stored: &Value) -> Right {
-        let write = |preexisting, saves, before| Right::Write { preexisting, saves, before };
-        match Claim::of(stored) {
-            Claim::Ours(before) if !self.terms.lifecycle.synchronize => {
-                let has_made = !before.preexisting && self.unit.is(&before.rule, &before.trigger);
-                match self.terms.lifecycle.reapplies && has_made {
-                    true => write(false, false, Some(before)),
-                    false => Right::None,
-                }
-            }
-            _ if !self.terms.lifecycle.synchronize => Right::None,
-            Claim::Ours(before) => {
-                let is_own = self.unit.is(&before.rule, &before.trigger);
-                // Among triggers that yield one name, the last to change or be requested has it.
-                let is_latest = self.cause.trigger_changed || !self.cause.render;
-                if !(is_own || is_latest || before.orphaned) && (self.is_in_force)(&before.rule) {
-                    return Right::Yield(before);
-                }
-                // While no rule kept it in step, it was its user's to edit.
-                let was_loose = !is_own || before.orphaned || !before.is_of_epoch(self.terms);
-                let saves = was_loose
-                    && drift::is_edited(stored)
-                    && drift::has_drifted(object, stored, self.terms.lifecycle.server_side_apply);
-                write(before.preexisting, saves, Some(before))
-            }
-            // Its marks may have been taken off, but then its UID shows whose it is.
-            claim => match self.held.iter().find(|it| it.object.uid == object::uid(stored)) {
-                Some(held) if !held.is_loose(self.terms) => write(false, false, None),
-                None if matches!(claim, Claim::Inherited(_)) && ownership.is_heir(stored) => {
-                    write(false, false, None)
-                }
-                _ if self.terms.lifecycle.takes_over => write(true, true, None),
-                _ => Right::Refused,
-            },
+    /// Brings the marks of the unit's own object up to date, and leaves its content as it is.
+    fn renew_marks(
+        &mut self,
+        wanted: &(Value, Ownership),
+        mut stored: Value,
+    ) -> Result<Option<Step>, Failure> {
+        let Right::Write { preexisting, before: Some(before), .. } = self.right(wanted, &stored)
+        else {
+            return Ok(None);
+        };
+        let mut ownership = wanted.1.clone().with_digest_of(&before);
+        ownership.preexisting = preexisting || self.was_taken_over(&stored)?;
+        let is_loose = before.orphaned || !before.is_of_epoch(self.terms);
+        let is_right = ownership == *before && self.key.is_bound(&stored);
+        if is_loose || is_right || !self.unit.is(&before.rule, &before.trigger) {
+            return Ok(None);
         }
+        ownership.stamp(&mut stored);
+        let update = Write::Update { object: stored, apply: false };
+        Ok(Some(Step::new(&ownership.object, Reason::Marks, vec![update])))
+    }
+
+    /// What a rule has taken over holds what the rule renders, just as what it has made does.
+    /// Where the marks may lie, the saved copy tells them apart.
+    fn was_taken_over(&mut self, stored: &Value) -> Result<bool, Failure> {
+        Ok(self.is_doubtful(stored) && self.shelf(object::namespace(stored))?.has_copy_of(stored))
+    }
+
+    fn is_doubtful(&self, stored: &Value) -> bool {
+        self.terms.lifecycle.synchronize
+            && matches!(self.key.standing(stored), Standing::Copied | Standing::Unsealed)
+            && self.knows(stored).is_none()
+    }
+
+    fn shelf(&mut self, namespace: &str) -> Result<&mut Shelf, Failure> {
+        let shelf = self.copies.get_mut(namespace);
+        let shelf =
+            shelf.ok_or_else(|| Nature::Passing.because("its copies have not been read"))?;
+        shelf.as_mut().map_err(|it| it.clone())
     }
 
     fn yield_to(&self, owner: &Ownership, plan: &mut Plan) -> Result<(), Failure> {
@@ -149,11 +162,9 @@ impl Observation<'_> {
 
     /// A copy of the object, if its namespace has room for one.
     fn shelve(&mut self, target: &ObjectRef, stored: &Value) -> Result<Saved, Failure> {
-        let shelf = self.copies.get_mut(&target.namespace);
-        let shelf =
-            shelf.ok_or_else(|| Nature::Passing.because("its copies have not been read"))?;
         let copy = Saved::of(stored, &self.unit.rule.to_string());
-        match shelf.as_mut().map_err(|it| it.clone())?.reserve(&copy, self.copy_limit) {
+        let limit = self.copy_limit;
+        match self.shelf(&target.namespace)?.reserve(&copy, limit) {
             true => Ok(copy),
             false => Err(Nature::Blocked.because(format!(
                 "its takeover waits, because the saved copies of its namespace would exceed {} bytes; \

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use kanon_plan::{
-    Active, Demand, Held, Nature, Observation, RuleId, RuleRecord, Unit, targets::Progress,
+    Active, Demand, Held, Key, Nature, Observation, RuleId, RuleRecord, Unit, targets::Progress,
 };
 use policy_model::{
     Config, Evaluation, LookupError, Lookups, ObjectRef, Policy, PolicySet, Request, Served,
@@ -52,7 +52,13 @@ fn observe<T>(set: &PolicySet, status: u16, held: &[Held], look: fn(Observation)
     let (outside, config) = (Outside(status), Config::default());
     let demand =
         Demand::of(&rule, &request, &trigger, &Evaluation::new(&request, &outside, &config));
-    look(Observation::new(&Unit::new(id.clone(), &trigger), rule.terms(), &demand, held))
+    look(Observation::new(
+        &Unit::new(id.clone(), &trigger),
+        rule.terms(),
+        &demand,
+        held,
+        &Key::default(),
+    ))
 }
 
 /// Whether the object of a trigger is read in order to be deleted, and else why not.

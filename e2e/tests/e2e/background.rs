@@ -1,8 +1,10 @@
 //! The background controller.
 
 mod clones;
+mod denials;
 mod edits;
 mod firewall;
+mod forgeries;
 mod formats;
 mod proof;
 mod requests;

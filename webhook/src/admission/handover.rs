@@ -3,8 +3,8 @@
 use std::sync::OnceLock;
 
 use cluster::{Context, Error, Event, Resource, Settings, metrics::Counter, object, outcomes};
-use plan::request::{PART, Recording};
-use policy_model::{Candidate, Evaluation, Lookups, Operation, Policy, Request, Roles};
+use plan::request::{PART, Recording, changes_nothing};
+use policy_model::{Candidate, Evaluation, Lookups, Policy, Request, Roles};
 
 use super::backlog::Backlogs;
 
@@ -38,7 +38,9 @@ impl Handover {
             return Vec::new();
         }
         let user = request.user_info.as_ref();
-        let generated = request.operation == Operation::Create
+        // Anybody can write the labels, but only the installation has accounts in its namespace.
+        let account = user.and_then(|user| user.service_account());
+        let generated = account.is_some_and(|(namespace, _)| namespace == &*self.context.namespace)
             && object::label(&request.object, plan::POLICY_NAME).is_some();
         let from_background =
             generated || user.is_some_and(|user| user.username == self.controller);
@@ -49,6 +51,9 @@ impl Handover {
                 && candidate.rule.takes_requests()
                 && evaluation.may_trigger(candidate)
         });
+        if candidates.is_empty() || changes_nothing(request) {
+            return Vec::new();
+        }
         let record = |candidate: &Candidate| {
             let roles = user.filter(|_| candidate.needs.roles).map(|user| lookups.roles(user));
             let roles = roles.unwrap_or(Ok(Roles::default())).map_err(|it| it.to_string())?;

@@ -4,8 +4,8 @@ use policy_model::{Action, Candidate, ObjectRef, Operation, Request, Roles, expr
 use serde_json::{Value, json};
 
 use super::{
-    ADMITTED, BACKLOG, BYTES, PART, PARTS, POLICY_KIND, RECORD, REPLACES, REPLACES_LAST, REVISION,
-    SETTLED,
+    ADMITTED, BACKLOG, BYTES, CHANGE, Change, PART, PARTS, POLICY_KIND, RECORD, REPLACES,
+    REPLACES_LAST, REVISION, SETTLED,
 };
 use crate::{POLICY_NAME, RuleId, label_value, parts, revision};
 
@@ -44,10 +44,14 @@ impl Recording {
         let object = Some(excerpt.object.take()).filter(|_| distinct);
         let old_object = std::mem::take(&mut excerpt.old_object);
         let old_object = Some(old_object.get()).filter(|_| needs.old_object || deleting);
-        let is_secret =
-            request.kind.is_core("Secret") && object.iter().chain(old_object).any(may_hold_secrets);
+        let is_secret = request.kind.is_core("Secret")
+            && (object.iter().chain(old_object).any(may_hold_secrets)
+                || distinct && request.operation == Operation::Update);
         let moment = needs.clock.then(Moment::now);
-        let objects = json!({ "object": object, "oldObject": old_object, "moment": moment });
+        // A digest of a Secret's values would let them be guessed, so it goes where they do.
+        let whole_change = is_secret.then(|| Change::of(request));
+        let objects = json!({ "object": object, "oldObject": old_object, "moment": moment, "change": whole_change });
+        let change = json!(Change::without_secrets(request)).to_string();
         let text = objects.to_string();
         let is_apart = is_secret || needs.clock || text.len() > MAX_INLINE;
 
@@ -56,14 +60,14 @@ impl Recording {
             fields.extend(objects.as_object().filter(|_| !is_apart).cloned().unwrap_or_default());
             fields.retain(|_, value| !value.is_null());
         }
-        let own = (distinct || is_apart).then_some(&request.uid);
+        let own = (distinct || is_apart || deleting).then_some(&request.uid);
         let identity = json!([RuleId::from(candidate), trigger, deleting, own]);
         let name = format!("ur-{:016x}", object::digest(identity.to_string()));
         let parts = match is_apart {
             true => parts::split(&name, &text, true, &json!({ PART: name }), &Value::Null),
             false => Vec::new(),
         };
-        let replaces = replaced_version(request);
+        let replaces = object::version(request.old_object.get());
         // What a tenant's own policies leave waiting must not hold up the cluster's.
         let backlog = [policy.namespace().unwrap_or_default(), &request.namespace].join("/");
         let annotations = [
@@ -72,7 +76,8 @@ impl Recording {
             (ADMITTED, Some(admitted.into())),
             (REPLACES, Some(replaces.into())),
             (BACKLOG, Some(backlog)),
-            (BYTES, Some((text.len() + OVERHEAD).to_string())),
+            (BYTES, Some((text.len() + change.len() + OVERHEAD).to_string())),
+            (CHANGE, Some(change)),
             (SETTLED, settled.then(|| "true".into())),
             (PARTS, is_apart.then(|| parts.len().to_string())),
         ];
@@ -113,12 +118,6 @@ impl Recording {
             part
         })
     }
-}
-
-/// An update that changes nothing leaves the version as it is, so there is nothing to wait for.
-fn replaced_version(request: &Request) -> &str {
-    let old = request.old_object.get();
-    if request.object == *old { "" } else { object::version(old) }
 }
 
 /// kubectl, kapp and their like keep a copy of the whole Secret in an annotation.

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::{
     World,
-    store::{at, key, served},
+    store::{at, key, served, time_of},
     users::{TENANTS, trigger},
 };
 
@@ -82,11 +82,13 @@ impl World {
         let Some(process) = &mut self.process else { return };
         let (stored, place) =
             (self.store.objects.get(&at("ConfigMap", tenant, name)), (tenant.into(), name.into()));
-        match stored.map(|it| (Claim::of(it), it)) {
-            Some((Claim::Ours(ownership), stored)) => {
-                _ = process.held.insert(place, Held::new(&ownership, stored))
-            }
-            _ => process.held.get_mut(&place).into_iter().for_each(|held| held.seen = 0),
+        let held = stored.and_then(|it| match Claim::of(it, &self.key) {
+            Claim::Ours(ownership, standing) => Some(Held::new(&ownership, standing, it)),
+            _ => None,
+        });
+        match held.filter(|it| !process.held.get(&place).is_some_and(|known| known.outranks(it))) {
+            Some(held) => _ = process.held.insert(place, held),
+            None => process.held.get_mut(&place).into_iter().for_each(|held| held.seen = 0),
         }
         self.enqueue(tenant, Cause::default());
     }
@@ -180,7 +182,8 @@ impl World {
             (Some(_), None) => Demand::TriggerGone,
             (Some(rule), Some(stored)) => {
                 let (config, kind) = (&Config::default(), &served("Service"));
-                let engine = Engine { lookups: &self.store, config, filters: &|_| false };
+                let engine =
+                    Engine { lookups: &self.store, config, key: &self.key, filters: &|_| false };
                 let request = rule.request_for((kind, stored), None, (cause, &memory), &engine)?;
                 let demand = Demand::of(
                     rule,
@@ -192,7 +195,8 @@ impl World {
             }
         };
         let terms = rule.map(|it| it.terms()).unwrap_or_default();
-        let mut observation = Observation::new(&unit, terms, &demand, &memory.held);
+        let seal_key = self.key.clone();
+        let mut observation = Observation::new(&unit, terms, &demand, &memory.held, &seal_key);
         observation.cause = cause;
         observation.grace_is_over = !self.fails(0.5);
         observation.kinds = ledger.kinds.clone();
@@ -232,11 +236,28 @@ impl World {
             if self.process.is_none() {
                 return Ok(Err(Refusal::Crash));
             }
-            if let Err(refusal) = self.write(&step.object, write) {
+            let sealed = self.key.sealed(write, time_of(self.store.version + 1));
+            if let Err(refusal) = self.write(&step.object, &sealed) {
                 return Ok(Err(refusal));
             }
             self.check_write(step, write)?;
             self.show(tenant, &step.object.name);
+            let stored = self
+                .store
+                .objects
+                .get(&key(&step.object))
+                .filter(|_| !matches!(write, Write::Save(_)));
+            self.marks.extend(stored.map(|it| it["metadata"].clone()));
+            let sequel = stored.and_then(|it| self.key.sequel(write, it));
+            // It may fail, and that is no reason to stop.
+            if let Some(sequel) =
+                sequel.filter(|_| self.witness.is_synchronized() && !self.fails(0.1))
+            {
+                let sealed = self.key.sealed(&sequel, time_of(self.store.version));
+                drop(self.write(&step.object, &sealed));
+                self.marks.push(self.store.objects[&key(&step.object)]["metadata"].clone());
+                self.show(tenant, &step.object.name);
+            }
         }
         Ok(Ok(()))
     }

@@ -4,6 +4,7 @@
 #![cfg(test)]
 
 mod controller;
+mod forgers;
 mod policies;
 mod promises;
 mod store;
@@ -11,9 +12,10 @@ mod users;
 
 use std::collections::BTreeMap;
 
-use kanon_plan::Ledger;
+use kanon_plan::{Key, Ledger};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use rayon::prelude::*;
+use serde_json::Value;
 
 use self::{controller::Process, policies::Variant, promises::Witness, store::Store};
 
@@ -22,6 +24,9 @@ const EVENTS: usize = 16;
 struct World {
     random: StdRng,
     store: Store,
+    key: Key,
+    /// The metadata of each version that the controller has written, which a forger may have kept.
+    marks: Vec<Value>,
     policy: Option<Variant>,
     /// Changes when the policy is created or restored, and when it is edited.
     revision: (u64, u64),
@@ -76,6 +81,8 @@ fn history(seed: u64) -> BTreeMap<String, usize> {
     let mut world = World {
         random: StdRng::seed_from_u64(seed),
         store: Store::default(),
+        key: store::seal_key(),
+        marks: Vec::new(),
         policy: None,
         revision: (0, 0),
         ledger: None,
@@ -106,7 +113,9 @@ fn nothing_is_lost_or_left_over_in_any_history() {
     });
     println!("{tally:#?}");
     let reasons = "Absent Drifted Marks TakenOver Orphaned RuleRemoved TriggerGone TriggerChanged SourceGone Dropped";
-    for what in reasons.split(' ').chain(["crash", "conflict", "blocked", "restore", "recreated"]) {
+    for what in
+        reasons.split(' ').chain(["crash", "conflict", "blocked", "restore", "recreated", "forge"])
+    {
         assert!(tally.get(what) > Some(&10), "the histories have too few of {what}");
     }
 }

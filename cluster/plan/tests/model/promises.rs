@@ -26,6 +26,10 @@ struct Life {
     may_stay: bool,
     /// Whether it has been out of any synchronized rule's hands since then.
     is_released: bool,
+    /// Whether it has marks that a user wrote.
+    is_forged: bool,
+    /// Whether it was restored with content that no seal vouched for, and so may pass for a user's.
+    is_doubted: bool,
 }
 
 #[derive(Default)]
@@ -60,6 +64,27 @@ impl Witness {
         let life = self.life(tenant, name);
         life.is_users |= is_new;
         life.precious = precious.or(life.precious.take());
+    }
+
+    pub fn is_users(&mut self, tenant: &str, name: &str) -> bool {
+        self.life(tenant, name).is_users
+    }
+
+    pub fn saw_forgery(&mut self, tenant: &str, name: &str) {
+        self.life(tenant, name).is_forged = true;
+    }
+
+    pub fn has_forgery(&self) -> bool {
+        self.lives.values().any(|life| life.is_forged)
+    }
+
+    /// It stays, unless the rule yields it again.
+    pub fn saw_restore(&mut self, stored: &Value, was_sealed: bool) {
+        let place = (object::namespace(stored).to_owned(), object::name(stored).to_owned());
+        if let Some(life) = self.lives.get_mut(&place) {
+            life.may_stay = true;
+            life.is_doubted |= !was_sealed;
+        }
     }
 
     pub fn saw_edit(&mut self, policies: [Option<Variant>; 2]) {
@@ -150,6 +175,7 @@ impl World {
                 if step.reason != kanon_plan::Reason::Orphaned =>
             {
                 (life.made_under, life.may_stay, life.is_released) = (policy, is_overtaken, false);
+                life.is_forged = false;
             }
             _ => {}
         }
@@ -193,6 +219,7 @@ impl World {
                         || life.is_users
                         || life.may_stay
                         || life.is_released
+                        || life.is_doubted
                         || was_loose
                         || is_spared)
                 {

@@ -3,6 +3,8 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
+use kanon_plan::Key as SealKey;
 use policy_model::{ApiCall, KindSelector, LookupError, Lookups, ObjectRef, Served, object};
 use serde_json::{Value, json};
 
@@ -14,6 +16,18 @@ pub fn key(object: &ObjectRef) -> Key {
 
 pub fn at(kind: &str, namespace: &str, name: &str) -> Key {
     (kind.into(), namespace.into(), name.into())
+}
+
+/// Older than every object.
+pub fn seal_key() -> SealKey {
+    let mut secret = SealKey::secret([7; 32]);
+    secret["metadata"]["creationTimestamp"] = Timestamp::UNIX_EPOCH.to_string().into();
+    SealKey::read(&secret).unwrap()
+}
+
+/// Minutes pass from one write to the next.
+pub fn time_of(version: u64) -> Timestamp {
+    Timestamp::from_second(i64::try_from(version).unwrap() * 100).unwrap()
 }
 
 #[derive(Default)]
@@ -56,6 +70,9 @@ impl Store {
         let uid = Some(object::uid(&old)).filter(|it| !it.is_empty());
         let metadata = &mut object["metadata"];
         metadata["uid"] = uid.map_or_else(|| format!("uid-{}", self.version), String::from).into();
+        let created = old.pointer("/metadata/creationTimestamp").cloned();
+        metadata["creationTimestamp"] =
+            created.unwrap_or_else(|| time_of(self.version).to_string().into());
         metadata["resourceVersion"] = self.version.to_string().into();
         metadata["managedFields"] = sets
             .into_iter()

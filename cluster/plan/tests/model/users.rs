@@ -1,13 +1,13 @@
 //! What users do to triggers, policies, sources and generated objects.
 
-use kanon_plan::{Cause, Claim};
+use kanon_plan::{Cause, Claim, Standing};
 use policy_model::{ObjectRef, object};
 use serde_json::{Value, json};
 
 use crate::{
     World,
     policies::{Form, Variant},
-    store::{at, key},
+    store::{at, key, time_of},
 };
 
 /// Each has one Service, and the ConfigMaps for it.
@@ -45,7 +45,7 @@ impl World {
 
     pub fn act_as_user(&mut self) {
         let (tenant, name) = (self.pick(&TENANTS), self.pick(&NAMES));
-        match self.pick(&[0, 0, 0, 0, 1, 2, 2, 2, 2, 3, 4, 4, 5, 6, 6, 7, 7, 8, 9]) {
+        match self.pick(&[0, 0, 0, 0, 1, 2, 2, 2, 2, 3, 4, 4, 5, 6, 6, 7, 7, 8, 9, 9, 9, 10]) {
             0 => self.edit_trigger(tenant),
             1 => {
                 self.note("delete trigger", tenant);
@@ -67,6 +67,7 @@ impl World {
                 self.show(tenant, name);
             }
             8 => self.restore(),
+            9 => self.forge(tenant),
             _ => {
                 self.note("crash", ());
                 self.process = None;
@@ -134,8 +135,8 @@ impl World {
         let token = format!("precious-{}.", self.store.version);
         let stored = self.store.objects.get(&at("ConfigMap", tenant, name)).cloned();
         let is_kept_in_step = self.ledger.is_some() && self.witness.is_synchronized();
-        let is_theirs = stored.as_ref().is_none_or(|it| match Claim::of(it) {
-            Claim::Ours(ownership) => ownership.orphaned || !is_kept_in_step,
+        let is_theirs = stored.as_ref().is_none_or(|it| match Claim::of(it, &self.key) {
+            Claim::Ours(ownership, Standing::Sealed) => ownership.orphaned || !is_kept_in_step,
             _ => true,
         });
         let is_new = stored.is_none();
@@ -160,12 +161,19 @@ impl World {
 
     /// From a backup, while the controller is down: the policy and every object get a new UID.
     fn restore(&mut self) {
+        // Nothing tells a backup of forged marks from one of the object that they were taken from.
+        if self.witness.has_forgery() {
+            return;
+        }
         self.note("restore", ());
         self.process = None;
         self.revision.0 += 1;
         self.witness.saw_edit([self.policy, None]);
         for object in self.store.objects.values_mut() {
+            self.witness.saw_restore(object, self.key.is_complete(object));
             self.store.version += 1;
+            object["metadata"]["creationTimestamp"] =
+                time_of(self.store.version).to_string().into();
             object["metadata"]["uid"] = format!("{}-restored", object::uid(object)).into();
             object["metadata"]["resourceVersion"] = self.store.version.to_string().into();
         }

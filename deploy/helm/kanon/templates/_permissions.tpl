@@ -93,13 +93,19 @@
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get]
+{{- else }}
+{{- /* Tells generated objects from those that only have their label. */}}
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [kanon-seal-key]
+  verbs: [get]
 {{- end }}
 {{- if eq . "background" }}
 {{- /* Ledgers and saved copies. */}}
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [create, update, patch, delete]
-{{- /* Saved copies of Secrets, and the parts of UpdateRequests. */}}
+{{- /* The key for marks, saved copies of Secrets, and the parts of UpdateRequests. */}}
 - apiGroups: [""]
   resources: [secrets]
   verbs: [list, create, delete]

@@ -91,6 +91,14 @@ fn writes(kanon: &Kanon, mark: u64) -> Result<Vec<String>> {
         format!("{change} {}/{}", it.namespace, it.name)
     };
     let mut described: Vec<_> = writes.iter().map(describe).collect();
+    // The write that seals a new object with its UID belongs to its creation.
+    for created in described.clone().iter().filter_map(|it| it.strip_prefix("generated")) {
+        if let Some(seal) =
+            described.iter().position(|it| it.strip_prefix("updated") == Some(created))
+        {
+            described.remove(seal);
+        }
+    }
     described.sort();
     Ok(described)
 }

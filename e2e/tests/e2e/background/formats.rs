@@ -37,20 +37,22 @@ fn objects_ledgers_and_update_requests_of_the_first_format() -> Result<()> {
     holds("farewell", json!({ "size": "medium" }))?;
     holds("keys", json!({ "by": "kubernetes-admin", "key": "word" }))?;
     holds("target", json!({ "count": "x" }))?;
-    ["data-order-2", "removed"].into_iter().try_for_each(goes)?;
     let generated = ["data-order-1", "cel", "record", "taken", "clone"];
-    let names = generated.map(|it| format!("shop/{it}"));
+    // No rule yields the last two, so nothing shows that their marks are true.
+    let all = [&generated[..], &["data-order-2", "removed"]].concat();
+    let names: Vec<_> = all.iter().map(|it| format!("shop/{it}")).collect();
     let kept = names
         .iter()
-        .zip(generated)
+        .zip(&all)
         .map(|(name, it)| (&**name, text(&before[&format!("ConfigMap/{it}")], "/metadata/uid")));
     let kept: Vec<_> = kept.collect();
     stay(&kanon, "ConfigMap", &kept)?;
-    // Only the clone's marks say more than they did.
-    let writes = kanon.writes_since(mark)?;
-    let rewritten =
-        writes.iter().filter(|it| it.namespace == "shop" && generated.contains(&&*it.name));
-    assert_eq!(rewritten.map(|it| &it.name).collect::<Vec<_>>(), ["clone"]);
+    // Each of the others is sealed, and not written again.
+    let mut writes = kanon.writes_since(mark)?;
+    writes.retain(|it| it.namespace == "shop" && all.contains(&&*it.name));
+    let mut rewritten: Vec<_> = writes.iter().map(|it| &it.name).collect();
+    rewritten.sort();
+    assert_eq!(rewritten, ["cel", "clone", "data-order-1", "record", "taken"]);
 
     // The record of the request restores what read the user.
     kanon.patch("ConfigMap", "shop/record", json!({ "data": { "by": "mallory" } }))?;
@@ -65,7 +67,7 @@ fn objects_ledgers_and_update_requests_of_the_first_format() -> Result<()> {
 
     kanon.delete("ConfigMap", "shop/order-1")?;
     ["data-order-1", "cel", "record", "clone"].into_iter().try_for_each(goes)?;
-    stay(&kanon, "ConfigMap", &kept[3..4])?;
+    stay(&kanon, "ConfigMap", &[kept[3], kept[5], kept[6]])?;
     assert_eq!(kanon.list("UpdateRequest", NAMESPACE)?, [] as [Value; 0]);
     Ok(())
 }

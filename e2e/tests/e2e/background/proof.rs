@@ -123,7 +123,8 @@ fn what_a_default_hid_is_made_once_the_look_up_works() -> Result<()> {
 
 #[test]
 fn kyvernos_objects_are_adopted_and_users_objects_never_deleted() -> Result<()> {
-    let (kanon, policy, _) = start()?;
+    let (mut kanon, policy, _) = start()?;
+    kanon.stop(Component::Background)?;
     let policy = policy.replace("generateExisting: true, ", "");
     let trigger = text(&kanon.create(kite("heir"))?, "/metadata/uid").to_owned();
     let inherited = |name: &str| {
@@ -138,6 +139,9 @@ fn kyvernos_objects_are_adopted_and_users_objects_never_deleted() -> Result<()> 
     kanon.create(kite("older"))?;
     kanon.create(config_map("taken", "data: {colour: mine}"))?;
     let taken = uid(&kanon, "ConfigMap", "taken")?;
+    // Kyverno's objects are older than the key.
+    drop(kanon.delete("Secret", "kyverno/kanon-seal-key"));
+    kanon.run(Component::Background)?;
 
     kanon.apply_policy(&policy)?;
     becomes(&kanon, "ConfigMap", "heir", "/data/colour", json!("red"))?;

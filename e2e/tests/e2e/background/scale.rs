@@ -3,7 +3,7 @@
 use super::*;
 
 #[test]
-fn one_write_for_each_object_and_none_at_rest() -> Result<()> {
+fn two_writes_for_each_object_and_none_at_rest() -> Result<()> {
     let count: usize = std::env::var("KANON_NAMESPACES").map_or(Ok(40), |count| count.parse())?;
     let mut kanon = Kanon::start(VALUES)?;
     let create = |kanon: &Kanon, numbers: std::ops::Range<usize>| {
@@ -49,7 +49,8 @@ fn one_write_for_each_object_and_none_at_rest() -> Result<()> {
     writes.retain(|write| write.is_by(Component::Background) && write.resource != "leases");
     let (objects, others): (Vec<_>, Vec<_>) =
         writes.iter().partition(|write| write.resource == "resourcequotas");
-    assert_eq!(objects.len(), count);
+    // The second seals it with its UID, and is sent again if its status was written first.
+    assert_eq!(objects.iter().filter(|write| write.status != 409).count(), 2 * count);
     assert!(
         matches!(others[..], [ledger] if ledger.name.starts_with("kanon-ledger-")),
         "{others:#?}"

@@ -1,0 +1,255 @@
+//! Bears a request out against the store. Another webhook may have denied it after ours answered,
+//! and the API server may never have sent it.
+//!
+//! The webhook writes the UpdateRequest before it answers, so whatever a real request does is
+//! stored after that.
+
+use policy_model::{Operation, object};
+use serde_json::Value;
+
+use super::{Change, REPLACES, REPLACES_LAST, UpdateRequest};
+use crate::{drift, seal::created, version};
+
+/// The most seconds from an object's creation time to its UpdateRequest's. A webhook has 30.
+const ADMISSION: i64 = 60;
+
+/// What has been read for one request.
+#[derive(Clone, Debug, Default)]
+pub struct Evidence<'a> {
+    /// From an uncached read, made after that of the request.
+    pub trigger: Option<&'a Value>,
+    /// Whether the trigger's resourceVersions come from the same counter as the request's.
+    pub shares_counter: bool,
+    pub history: History,
+}
+
+/// What a watch on the trigger showed from [`UpdateRequest::history_start`] on.
+#[derive(Clone, Debug, Default)]
+pub enum History {
+    /// It may not be watched, or not from so far back.
+    #[default]
+    Lost,
+    Silent,
+    /// Its next version; for a request that [removes](UpdateRequest::removes) it, the first that is going.
+    Shows(Value),
+}
+
+/// Whether a request took effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Finding {
+    /// `write` is the resourceVersion that it made, where that is known.
+    Stored {
+        write: Option<u64>,
+    },
+    NotYet,
+    Refuted,
+    /// The trigger no longer shows the change, and its history is lost.
+    Unknowable,
+}
+
+impl Finding {
+    const STORED: Self = Self::Stored { write: None };
+
+    /// Whether another request may claim the same write.
+    pub fn may_have_rivals(self) -> bool {
+        matches!(self, Self::Stored { write: Some(_) })
+    }
+
+    fn is_stored(self) -> bool {
+        matches!(self, Self::Stored { .. })
+    }
+
+    fn stored_if(holds: bool, otherwise: Self) -> Self {
+        if holds { Self::STORED } else { otherwise }
+    }
+
+    /// The findings for one unit's requests, oldest first, once they are set against each other.
+    pub fn settle(requests: &[(&UpdateRequest, Self)], trigger: Option<&Value>) -> Vec<Self> {
+        let mut settled: Vec<(&UpdateRequest, Self)> = Vec::new();
+        for &(request, finding) in requests.iter().rev() {
+            let mut later =
+                settled.iter().filter(|(it, finding)| finding.is_stored() && !it.is_record());
+            let finding = match finding {
+                // A request that is tried again is reviewed again, so the latest claim is the true one.
+                Self::Stored { write } => {
+                    let is_rival = |(other, its): &(&UpdateRequest, Self)| {
+                        write.is_some() && *its == finding || request.yields_to(other, trigger)
+                    };
+                    if later.any(is_rival) { Self::Refuted } else { finding }
+                }
+                Self::Unknowable => {
+                    Self::stored_if(later.any(|(it, _)| request.leads_to(it)), finding)
+                }
+                Self::NotYet | Self::Refuted => finding,
+            };
+            settled.push((request, finding));
+        }
+        settled.into_iter().rev().map(|(_, finding)| finding).collect()
+    }
+}
+
+impl UpdateRequest {
+    /// Whether it deletes or evicts its trigger.
+    pub fn removes(&self) -> bool {
+        self.request.operation == Operation::Delete
+            || self.request.operation == Operation::Create
+                && self.request.sub_resource == "eviction"
+    }
+
+    /// Whether [`Evidence::shares_counter`] can make a difference.
+    pub fn compares_versions(&self, trigger: Option<&Value>) -> bool {
+        let is_later = trigger.is_some_and(|it| version(it) > version(&self.stored));
+        self.change.is_some()
+            && !self.is_record()
+            && self.request.operation != Operation::Connect
+            && !(self.is_plain_create() && is_later)
+    }
+
+    /// The resourceVersion from which the trigger's history would tell more than its present state.
+    pub fn history_start(&self, evidence: &Evidence<'_>) -> Option<&str> {
+        let is_moved_on =
+            |it: &Value| !(self.replaces(REPLACES, it) || self.precedes(it, evidence));
+        let asks = match self.request.operation {
+            _ if self.change.is_none() || self.is_record() => false,
+            _ if self.removes() => self.seems_removed(evidence.trigger),
+            Operation::Update => {
+                !self.is_joined() && self.same(evidence.trigger).is_some_and(is_moved_on)
+            }
+            _ => false,
+        };
+        // The replaced version is often older than the history that the API server keeps.
+        let start = match evidence.shares_counter {
+            true => Some(object::version(&self.stored)),
+            false => self.note(REPLACES),
+        };
+        start.filter(|it| asks && it.parse::<u64>().is_ok_and(|it| it > 0))
+    }
+
+    pub fn finding(&self, evidence: &Evidence<'_>) -> Finding {
+        let same = self.same(evidence.trigger);
+        let Some(change) = &self.change else { return self.finding_without_change(same) };
+        match (self.request.operation, &*self.request.sub_resource, same) {
+            (Operation::Connect, ..) => Finding::STORED,
+            _ if self.removes() => self.finding_of_removal(evidence),
+            (_, _, None) => Finding::NotYet,
+            (Operation::Create, "", Some(stored)) => self.finding_of_creation(stored, evidence),
+            (Operation::Create, "binding", Some(stored)) => match change.holds_in(stored) {
+                true => Finding::stored_if(!self.precedes(stored, evidence), Finding::Refuted),
+                false => Finding::NotYet,
+            },
+            // Such as a token, which leaves no trace.
+            (Operation::Create, ..) => Finding::STORED,
+            (_, _, Some(stored)) => self.finding_of_update(change, stored, evidence),
+        }
+    }
+
+    fn finding_of_creation(&self, stored: &Value, evidence: &Evidence<'_>) -> Finding {
+        let times = created(&self.stored).zip(created(stored));
+        let is_recent = times.is_none_or(|(recorded, created)| recorded - created <= ADMISSION);
+        let is_new = is_recent && object::uid(stored) == self.trigger.uid;
+        let is_written = !self.precedes(stored, evidence);
+        // One that joins is an update, which has raised the request's own version.
+        match self.is_joined() {
+            true => {
+                Finding::stored_if(is_new || evidence.shares_counter && is_written, Finding::NotYet)
+            }
+            false => Finding::stored_if(is_new && is_written, Finding::Refuted),
+        }
+    }
+
+    fn finding_of_update(
+        &self,
+        change: &Change,
+        stored: &Value,
+        evidence: &Evidence<'_>,
+    ) -> Finding {
+        if self.replaces(REPLACES, stored) {
+            // The review has lied about the version that it names.
+            let is_void = change.is_telling && change.holds_in(stored) && !self.is_joined();
+            return if is_void { Finding::Refuted } else { Finding::NotYet };
+        }
+        // Any one of the requests will do, since the rule reads only the stored trigger.
+        if self.is_joined() {
+            return Finding::STORED;
+        }
+        match &evidence.history {
+            _ if self.precedes(stored, evidence) || object::uid(stored) != self.trigger.uid => {
+                Finding::Refuted
+            }
+            History::Shows(next) if change.holds_in(next) => {
+                Finding::Stored { write: Some(version(next)) }
+            }
+            History::Shows(_) => Finding::Refuted,
+            History::Silent if !change.holds_in(stored) => Finding::NotYet,
+            History::Silent | History::Lost => {
+                Finding::stored_if(change.holds_in(stored), Finding::Unknowable)
+            }
+        }
+    }
+
+    fn finding_of_removal(&self, evidence: &Evidence<'_>) -> Finding {
+        match &evidence.history {
+            _ if !self.seems_removed(evidence.trigger) => Finding::NotYet,
+            History::Shows(last) if self.same(Some(last)).is_some() => {
+                Finding::Stored { write: Some(version(last)) }
+            }
+            History::Shows(_) => Finding::Refuted,
+            History::Silent => Finding::NotYet,
+            History::Lost => {
+                let was_going =
+                    self.same(evidence.trigger).is_some_and(|it| self.precedes(it, evidence));
+                Finding::stored_if(!was_going, Finding::NotYet)
+            }
+        }
+    }
+
+    /// For the requests that Kyverno and the first release have stored, which say less.
+    fn finding_without_change(&self, same: Option<&Value>) -> Finding {
+        let holds = match self.request.operation {
+            Operation::Connect => true,
+            Operation::Create => same.is_some() || !self.request.sub_resource.is_empty(),
+            Operation::Update => same.is_some_and(|it| !self.replaces(REPLACES, it)),
+            Operation::Delete => same.is_none_or(object::is_going),
+        };
+        Finding::stored_if(holds, Finding::NotYet)
+    }
+
+    /// The trigger, unless another object has its name.
+    fn same<'v>(&self, trigger: Option<&'v Value>) -> Option<&'v Value> {
+        trigger.filter(|it| self.trigger.uid.is_empty() || object::uid(it) == self.trigger.uid)
+    }
+
+    fn seems_removed(&self, trigger: Option<&Value>) -> bool {
+        self.same(trigger).is_none_or(|it| {
+            // An eviction names no UID, and a StatefulSet soon makes a Pod of the same name.
+            let is_successor = self.trigger.uid.is_empty() && created(it) > created(&self.stored);
+            is_successor || object::is_going(it) && !self.replaces(REPLACES, it)
+        })
+    }
+
+    /// Whether this version of the trigger was stored before the request was.
+    fn precedes(&self, trigger: &Value, evidence: &Evidence<'_>) -> bool {
+        evidence.shares_counter && version(trigger) < version(&self.stored)
+    }
+
+    fn is_joined(&self) -> bool {
+        self.note(REPLACES_LAST).is_some()
+    }
+
+    /// Whether a later request replaces the same version, which only one can have done.
+    fn yields_to(&self, later: &Self, trigger: Option<&Value>) -> bool {
+        let shows =
+            |it: &Self| trigger.is_some_and(|trigger| drift::holds(trigger, &it.request.object));
+        let replaced = self.note(REPLACES).filter(|it| !it.is_empty());
+        let is_contest = replaced.is_some() || self.request.sub_resource == "binding";
+        is_contest
+            && self.note(REPLACES) == later.note(REPLACES)
+            && self.request.operation == later.request.operation
+            && self.request.sub_resource == later.request.sub_resource
+            && (self.change.is_some() || shows(later) && !shows(self))
+    }
+
+    fn leads_to(&self, later: &Self) -> bool {
+        self.change.as_ref().zip(later.change.as_ref()).is_some_and(|(own, its)| own.leads_to(its))
+    }
+}

@@ -1,0 +1,121 @@
+//! What a unit may do with a stored object under a name that its rule yields.
+
+use policy_model::object;
+use serde_json::Value;
+
+use crate::{Claim, Observation, Ownership, Standing, drift, kinds};
+
+pub(crate) enum Right {
+    /// The rule only creates what is absent.
+    None,
+    /// Another trigger or rule has it.
+    Yield(Box<Ownership>),
+    /// It is a user's, and the rule takes over nothing.
+    Refused,
+    Write {
+        preexisting: bool,
+        saves: bool,
+        before: Option<Box<Ownership>>,
+    },
+}
+
+/// What an object shows of marks that no seal proves.
+#[derive(PartialEq)]
+enum Credit {
+    Full,
+    /// Enough to keep it in step, but not ever to delete it.
+    Partial,
+    None,
+}
+
+impl Observation<'_> {
+    pub(crate) fn right(&self, wanted: &(Value, Ownership), stored: &Value) -> Right {
+        let write = |preexisting, saves, before| Right::Write { preexisting, saves, before };
+        let lifecycle = self.terms.lifecycle;
+        let (before, standing) = match Claim::of(stored, self.key) {
+            Claim::Ours(before, standing) => (Some(before), standing),
+            Claim::Inherited(_) if wanted.1.is_heir(stored) => (None, self.key.standing(stored)),
+            Claim::Inherited(_) | Claim::Foreign => return self.right_to_unmarked(stored),
+        };
+        let is_own = before.as_ref().is_some_and(|it| self.unit.is(&it.rule, &it.trigger));
+        // Among triggers that yield one name, the last to change or be requested has it.
+        let is_latest = self.cause.trigger_changed || !self.cause.render;
+        let has_owner = match standing {
+            Standing::Sealed => true,
+            Standing::Older | Standing::Copied => (self.is_held)(&wanted.1.object),
+            Standing::Unsealed => false,
+        };
+        let prevails = |it: &&Ownership| {
+            !(is_own || is_latest || it.orphaned) && has_owner && (self.is_in_force)(&it.rule)
+        };
+        if let Some(owner) = before.as_deref().filter(|_| lifecycle.synchronize).filter(prevails) {
+            return Right::Yield(Box::new(owner.clone()));
+        }
+        let credit = self.credit(&wanted.0, stored, standing);
+        if credit == Credit::None || standing != Standing::Sealed && self.knows(stored).is_some() {
+            return self.right_to_unmarked(stored);
+        }
+        let preexisting = before.as_ref().is_some_and(|it| it.preexisting);
+        if !lifecycle.synchronize {
+            return match lifecycle.reapplies && is_own && !preexisting {
+                true => write(false, false, before),
+                false => Right::None,
+            };
+        }
+        // While no rule kept it in step, it was its user's to edit.
+        let was_loose = !is_own
+            || standing != Standing::Sealed
+            || before.as_ref().is_some_and(|it| it.orphaned || !it.is_of_epoch(self.terms));
+        let is_edited = credit == Credit::Partial
+            || self.key.is_intact(stored).map_or_else(|| drift::is_edited(stored), |it| !it);
+        let saves = was_loose
+            && is_edited
+            && drift::would_lose(&wanted.0, stored, lifecycle.server_side_apply);
+        write(preexisting || credit == Credit::Partial, saves, before)
+    }
+
+    /// Whether it is never to be deleted, if this process has seen it sealed. Its marks may have
+    /// been taken off or changed since, but its UID shows whose it is.
+    pub(crate) fn knows(&self, stored: &Value) -> Option<bool> {
+        let mut sealed = self.held.iter().filter(|it| it.standing == Standing::Sealed);
+        sealed.find(|it| it.object.uid == object::uid(stored)).map(|it| it.is_loose(self.terms))
+    }
+
+    fn right_to_unmarked(&self, stored: &Value) -> Right {
+        let lifecycle = self.terms.lifecycle;
+        match self.knows(stored) {
+            _ if !lifecycle.synchronize => Right::None,
+            Some(false) => Right::Write { preexisting: false, saves: false, before: None },
+            _ if lifecycle.takes_over => {
+                Right::Write { preexisting: true, saves: true, before: None }
+            }
+            _ => Right::Refused,
+        }
+    }
+
+    /// A requester chooses the names of field managers, so those alone never allow a deletion,
+    /// unless they are older than the key.
+    fn credit(&self, wanted: &Value, stored: &Value, standing: Standing) -> Credit {
+        let is_as_rendered = |shared| {
+            self.key.is_intact(stored) == Some(true) || !drift::would_lose(wanted, stored, shared)
+        };
+        let shared = self.terms.lifecycle.server_side_apply;
+        let by_content = if kinds::is_container(stored) { Credit::Partial } else { Credit::Full };
+        match standing {
+            Standing::Sealed => Credit::Full,
+            Standing::Older if is_as_rendered(shared) || !drift::is_edited(stored) => Credit::Full,
+            // A tool that restores it becomes the author of its defaults, as if it had added them.
+            Standing::Copied if is_as_rendered(true) => by_content,
+            Standing::Copied if !drift::is_edited(stored) => Credit::Partial,
+            // Its status may have been written before its turn came.
+            Standing::Unsealed
+                if self.is_key_new
+                    && self.key.is_younger_than(stored)
+                    && is_as_rendered(shared) =>
+            {
+                by_content
+            }
+            _ => Credit::None,
+        }
+    }
+}
