@@ -241,12 +241,11 @@ impl World {
                 return Ok(Err(refusal));
             }
             self.check_write(step, write)?;
+            if matches!(write, Write::Save(_)) {
+                continue;
+            }
             self.show(tenant, &step.object.name);
-            let stored = self
-                .store
-                .objects
-                .get(&key(&step.object))
-                .filter(|_| !matches!(write, Write::Save(_)));
+            let stored = self.store.objects.get(&key(&step.object));
             self.marks.extend(stored.map(|it| it["metadata"].clone()));
             let sequel = stored.and_then(|it| self.key.sequel(write, it));
             // It may fail, and that is no reason to stop.

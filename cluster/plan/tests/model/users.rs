@@ -45,7 +45,10 @@ impl World {
 
     pub fn act_as_user(&mut self) {
         let (tenant, name) = (self.pick(&TENANTS), self.pick(&NAMES));
-        match self.pick(&[0, 0, 0, 0, 1, 2, 2, 2, 2, 3, 4, 4, 5, 6, 6, 7, 7, 8, 9, 9, 9, 10]) {
+        if self.chance(0.3) {
+            self.forge(tenant);
+        }
+        match self.pick(&[0, 0, 0, 0, 1, 2, 2, 2, 2, 3, 4, 4, 5, 6, 6, 7, 7, 8, 9]) {
             0 => self.edit_trigger(tenant),
             1 => {
                 self.note("delete trigger", tenant);
@@ -67,7 +70,6 @@ impl World {
                 self.show(tenant, name);
             }
             8 => self.restore(),
-            9 => self.forge(tenant),
             _ => {
                 self.note("crash", ());
                 self.process = None;

@@ -171,6 +171,14 @@ rules:
   - update
   - patch
   - delete
+- apiGroups:
+  - ""
+  resourceNames:
+  - kanon-seal-key
+  resources:
+  - secrets
+  verbs:
+  - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -189,7 +189,7 @@ fn the_label_of_a_managed_object_spares_no_other_from_cleanup() -> Result<()> {
     std::thread::sleep(Duration::from_secs(1));
     kanon.create(config_map("for-nobody", "data: {}"))?;
     kanon.patch("ConfigMap", "for-nobody", marks(&generated, "order-a", "nobody")?)?;
-    kanon.apply_policy(
+    kanon.apply(
         "{apiVersion: kyverno.io/v2, kind: CleanupPolicy, metadata: {name: receipts, namespace: default},
           spec: {schedule: '@every 1s', match: {any: [resources: {kinds: [ConfigMap], names: ['for-*']}]}}}",
     )?;
