@@ -55,7 +55,7 @@ impl Pass<'_> {
         time: Duration,
     ) -> Evidence<'t> {
         let mut evidence = Evidence { trigger, ..Evidence::default() };
-        let Ok(resource) = self.controller.resource(&self.unit.trigger) else { return evidence };
+        let Ok(resource) = self.controller.resource(&request.trigger) else { return evidence };
         if request.compares_versions(trigger) {
             evidence.shares_counter = self.shares_counter(&resource).await.unwrap_or(false);
         }

@@ -11,7 +11,9 @@ pub(crate) fn of(wanted: &Value, stored: &Value, apply: bool) -> Value {
     let managers = object::items(stored, "/metadata/managedFields");
     // An apply leaves others' fields alone, and without field management nothing can be told apart.
     if !(apply || managers.is_empty()) {
-        let authors = managers.iter().filter(|it| !drift::is_by_kubernetes(it));
+        // Where Kubernetes writes no content, a manager that has its name is a user.
+        let poses = |it: &Value| kinds::is_authored(wanted) && it.get("subresource").is_none();
+        let authors = managers.iter().filter(|it| !drift::is_by_kubernetes(it) || poses(it));
         let authored: Vec<_> = authors.filter_map(|it| it.get("fieldsV1")).collect();
         let mut filled = stored.as_object().cloned().unwrap_or_default();
         if let Some(Value::Object(metadata)) = filled.get_mut("metadata") {

@@ -78,10 +78,15 @@ impl Observation<'_> {
             plan.contenders.push((Unit::new(owner.rule.into(), &owner.trigger), target.clone()));
         }
         ownership.stamp(&mut object);
-        if self.key.is_bound(&stored)
-            && !(is_altered || drift::has_drifted(&object, &stored, apply))
-        {
+        let is_right = !(is_altered || drift::has_drifted(&object, &stored, apply));
+        if is_right && self.key.is_bound(&stored) {
             plan.verified.push(Held::new(&ownership, Standing::Sealed, &stored).verified());
+            return Ok(());
+        }
+        // An upgrade adds the seal and nothing else, so what other rules have mutated stays.
+        if is_right && !apply && self.key.standing(&stored) == Standing::Older {
+            let update = Write::Update { object: stored, apply };
+            plan.steps.push(Step::new(target, Reason::Marks, vec![update]));
             return Ok(());
         }
         let mut reason = if has_same_content { Reason::Marks } else { Reason::Drifted };
