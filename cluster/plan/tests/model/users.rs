@@ -156,6 +156,10 @@ impl World {
             object["data"].as_object_mut().unwrap().remove("note");
             self.note("freeze", ());
         }
+        // Edited between its restore and its adoption, it is just like one with a replayed seal.
+        if matches!(Claim::of(&object, &self.key), Claim::Ours(_, Standing::Copied)) {
+            self.witness.saw_restore(&object, false);
+        }
         self.witness.saw_write(tenant, name, is_new, is_theirs.then_some(token));
         self.store.put(object, "user");
         self.show(tenant, name);
