@@ -121,7 +121,7 @@ impl World {
 
     fn edit_source(&mut self) {
         let (namespace, name) = (self.pick(&PREFIXES), self.pick(&["left-a", "right-b"]));
-        let text = self.pick(&[None, Some("red"), Some("green")]);
+        let text = self.pick(&[None, None, Some("red"), Some("green")]);
         self.note("source", (namespace, name, text));
         match text {
             Some(text) => {
