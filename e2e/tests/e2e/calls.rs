@@ -74,6 +74,9 @@ fn a_tenant_calls_a_service_only_if_allowed_and_never_with_kanons_token() -> Res
     std::fs::write(&token, "kanons-own")?;
     let start = |kanon: &mut Kanon, allowed: bool| {
         let launch = Launch::deployed(kanon, Webhook)?.flag("httpBlocklist", "");
+        // A tenant's exception makes no look-up at all, so this one is an administrator's.
+        let launch =
+            launch.flag("enablePolicyException", true).flag("exceptionNamespace", "default");
         let mut launch = launch.flag("allowHTTPInNamespacedPolicies", allowed);
         launch.env.extend([("KYVERNO_SCOPED_TOKEN_PATH".into(), token.display().to_string())]);
         kanon.spawn(launch)?.wait_ready()
