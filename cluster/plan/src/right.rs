@@ -46,7 +46,14 @@ impl Observation<'_> {
             Standing::Unsealed => false,
         };
         let prevails = |it: &&Ownership| {
-            !(is_own || is_latest || it.orphaned) && has_owner && (self.is_in_force)(&it.rule)
+            // A tenant's rule never has it before a cluster-wide one.
+            let ranks_higher = match (&*it.rule.policy.namespace, &*self.unit.rule.policy.namespace)
+            {
+                ("", own) if !own.is_empty() => true,
+                (other, "") if !other.is_empty() => false,
+                _ => !is_latest,
+            };
+            ranks_higher && !(is_own || it.orphaned) && has_owner && (self.is_in_force)(&it.rule)
         };
         if let Some(owner) = before.as_deref().filter(|_| lifecycle.synchronize).filter(prevails) {
             return Right::Yield(Box::new(owner.clone()));

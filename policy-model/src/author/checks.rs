@@ -75,7 +75,7 @@ impl Evaluation<'_> {
 
 impl View<'_> {
     fn require(&self, rights: impl FnOnce() -> Result<Vec<Right>, String>) -> Result<(), String> {
-        let Some(confined) = Confined::new(self.evaluation, &self.candidate) else { return Ok(()) };
+        let Some(confined) = Confined::new(self.evaluation, self.candidate) else { return Ok(()) };
         // The right may be granted later, so nothing is concluded from its absence.
         confined.ask(rights()?).map_err(|unfit| self.evaluation.lookup_failed(unfit.to_string()))
     }

@@ -221,3 +221,39 @@ fn flux_applies_a_tenants_policy_with_the_rights_of_the_account_that_it_imperson
     assert_eq!(author(&kanon, "quota")?, "system:serviceaccount:flux-system:kustomize-controller");
     Ok(())
 }
+
+#[test]
+fn a_tenants_rule_takes_no_object_from_a_cluster_wide_one() -> Result<()> {
+    let kanon =
+        Kanon::start("{cleanupController: {enabled: false}, reportsController: {enabled: false}}")?;
+    kanon.create_namespace("shop")?;
+    let generating = |owner: &str| {
+        let body = format!(
+            "generate: {{apiVersion: v1, kind: ConfigMap, namespace: shop, name: shared, synchronize: true, data: {{data: {{owner: {owner}}}}}}}"
+        );
+        let mut policy = policy(owner, "ServiceAccount", &body);
+        policy["spec"]["rules"][0]["match"]["any"][0]["resources"]["names"] = json!([owner]);
+        policy
+    };
+    let mut cluster_wide = generating("platform");
+    cluster_wide["kind"] = "ClusterPolicy".into();
+    cluster_wide["metadata"] = json!({"name": "platform"});
+    kanon.apply_policy(cluster_wide.to_string())?;
+    kanon.apply_policy(generating("tenant").to_string())?;
+    let trigger = |name: &str, turn: u8| {
+        kanon.apply(format!(
+            "{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: {name}, namespace: shop, labels: {{turn: '{turn}'}}}}}}"
+        ))
+    };
+    let is_of = |owner: &str| {
+        let map = kanon.get("ConfigMap", "shop/shared")?;
+        ensure!(map["data"]["owner"] == owner, "{map}");
+        Ok(())
+    };
+    for owner in ["tenant", "platform"] {
+        trigger(owner, 1)?;
+        eventually(|| is_of(owner))?;
+    }
+    trigger("tenant", 2)?;
+    consistently(std::time::Duration::from_secs(4), || is_of("platform"))
+}
