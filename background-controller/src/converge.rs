@@ -2,7 +2,7 @@
 
 use futures::TryStreamExt;
 use plan::{Active, Cause, Demand, Failure, Kept, Observation, Read, Terms, copies};
-use policy_model::{Action, Exposure, ObjectRef, Request};
+use policy_model::{Action, Exposure, MASK, ObjectRef, Request};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -80,7 +80,13 @@ impl Pass<'_> {
         }
         let plan = observation.plan();
         let is_deferred = plan.kept.iter().any(|(_, why)| *why == Kept::ForNow);
-        let done = Done { is_deferred, ..self.carry_out(plan, terms.lifecycle, exposure).await };
+        let mut done =
+            Done { is_deferred, ..self.carry_out(plan, terms.lifecycle, exposure).await };
+        if matches!(demand, Demand::Rendered(render) if render.has_secret_names) {
+            let told =
+                format!("an object or source whose name comes from a Secret's value: {MASK}");
+            done.failures.iter_mut().for_each(|failure| failure.message.clone_from(&told));
+        }
         // A look that failed has not shown that the orphans are wanted again.
         let stays = is_deferred || !done.failures.is_empty() && grace.is_zero();
         controller.index().facts(self.unit).orphaned_since = stays.then_some(since);

@@ -75,6 +75,11 @@ impl Author {
         Ok(author)
     }
 
+    /// The background controller, which writes policies only for those who may do everything.
+    pub fn unlimited(user: &UserInfo) -> Self {
+        Self { user: user.clone(), rights: vec![Right::everything()] }
+    }
+
     /// A record that cannot be read is that of a user with no rights.
     pub(crate) fn read(annotation: &str) -> Self {
         serde_json::from_str(annotation).unwrap_or_default()

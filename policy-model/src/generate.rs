@@ -3,15 +3,15 @@
 mod scripted;
 mod yaml_template;
 
-use std::ops::ControlFlow;
+use std::{collections::BTreeSet, ops::ControlFlow};
 
 use expr::{JsonTemplate, Template};
 use serde_json::{Value, json};
 
 pub(crate) use self::scripted::Scripted;
 use crate::{
-    Access, Generated, Generation, Gvk, Invalid, KindSelector, Lifecycle, Necessity, ObjectRef,
-    Outcome, Served,
+    Access, Generated, Generation, Gvk, Invalid, KindSelector, Lifecycle, MASK, Necessity,
+    ObjectRef, Outcome, Served,
     access::Role,
     compile::Compiler,
     document::{map_mut, metadata},
@@ -61,6 +61,7 @@ pub(crate) struct Wanted {
     objects: Vec<Generated>,
     missing_sources: Vec<ObjectRef>,
     sources: Vec<ObjectRef>,
+    has_secret_names: bool,
 }
 
 impl Wanted {
@@ -75,7 +76,6 @@ impl Wanted {
     ) -> Result<(), String> {
         tenancy::check_objects(view.candidate.policy, kind, namespace, name)?;
         let object = identified(content, kind, namespace, name)?;
-        view.check_generated(kind, name, &object)?;
         let is_its_source =
             |it: &ObjectRef| (&*it.namespace, &*it.name) == (metadata(&object, "namespace"), name);
         if !source.as_ref().is_some_and(is_its_source) {
@@ -90,6 +90,22 @@ impl Wanted {
             && self.objects.iter().all(|it| metadata(&it.object, "namespace") == namespace)
     }
 
+    /// Drops the objects that the policy's author may not make, and says why of the first.
+    fn confine(&mut self, view: &View<'_>) -> Result<(), String> {
+        let check = |it: &Generated| view.check_generated(&it.object, &self.objects);
+        let checks: Vec<_> = self.objects.iter().map(check).collect();
+        let mut permitted = checks.iter().map(Result::is_ok);
+        self.objects.retain(|_| permitted.next().unwrap_or_default());
+        checks.into_iter().collect()
+    }
+
+    /// The names and namespaces of its objects and missing sources.
+    fn names(&self) -> BTreeSet<String> {
+        let objects = self.objects.iter().map(|it| ObjectRef::of(&it.object));
+        let all = objects.chain(self.missing_sources.iter().cloned());
+        all.flat_map(|it| [it.namespace, it.name]).collect()
+    }
+
     /// A pass that lists the objects for reports.
     fn pass(&self, message: &'static str) -> Finding<'static> {
         let listed: Vec<_> =
@@ -101,8 +117,8 @@ impl Wanted {
     }
 
     pub fn with(self, outcome: Outcome<'_>) -> Generation<'_> {
-        let Self { objects, missing_sources, sources } = self;
-        Generation { outcome, objects, missing_sources, sources }
+        let Self { objects, missing_sources, sources, has_secret_names } = self;
+        Generation { outcome, objects, missing_sources, sources, has_secret_names }
     }
 }
 
@@ -170,6 +186,46 @@ impl Generate {
     }
 
     pub fn run(&self, admitted: &Admitted<'_>, wanted: &mut Wanted) -> Finding<'static> {
+        let mut finding = self.render(admitted, wanted);
+        if let Err(cause) = wanted.confine(admitted.scope.view) {
+            finding = Finding::error("failed to generate", cause);
+        }
+        wanted.has_secret_names = self.names_from_secrets(admitted, wanted);
+        if wanted.has_secret_names {
+            finding.properties.values_mut().for_each(|it| *it = MASK.into());
+        }
+        finding
+    }
+
+    /// Whether a name would be another if every Secret were blank.
+    fn names_from_secrets(&self, admitted: &Admitted<'_>, wanted: &Wanted) -> bool {
+        let view = admitted.scope.view;
+        if !view.evaluation.secrets.is_exposed() {
+            return false;
+        }
+        // Most are known to be harmless, which spares reading the sources again.
+        let (request, rule) = (view.request(), view.candidate.rule);
+        let mut names = wanted.names();
+        let fixed =
+            rule.accesses.iter().chain(&rule.sources).flat_map(|it| [&it.namespace, &it.name]);
+        let cloned = wanted.objects.iter().filter_map(|it| Some(&it.source.as_ref()?.name));
+        for known in
+            fixed.flatten().chain(cloned).chain([&request.namespace, &request.name, &String::new()])
+        {
+            names.remove(known);
+        }
+        let in_twin = |scope: &Scope<'_>| {
+            let mut twin = Wanted::default();
+            self.render(
+                &Admitted { partial: admitted.partial.clone(), ..Admitted::plain(*scope) },
+                &mut twin,
+            );
+            twin.names()
+        };
+        !names.is_empty() && !names.is_subset(&admitted.scope.in_twin(in_twin))
+    }
+
+    fn render(&self, admitted: &Admitted<'_>, wanted: &mut Wanted) -> Finding<'static> {
         let failed = |cause| Finding::error("failed to generate", cause);
         if !self.scripted.is_empty() {
             return Scripted::run_all(&self.scripted, admitted, wanted)

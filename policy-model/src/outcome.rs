@@ -95,6 +95,8 @@ pub struct Generation<'a> {
     /// Where the rule looked for sources, so that a controller can watch there. An empty name or
     /// namespace stands for any.
     pub sources: Vec<ObjectRef>,
+    /// Whether a name among the objects or missing sources comes from a value of a Secret.
+    pub has_secret_names: bool,
 }
 
 /// One object of a [`Generation`], without ownership labels.

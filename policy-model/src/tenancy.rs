@@ -1,6 +1,8 @@
 //! A namespaced policy reads and writes only its own namespace. Every look-up and target passes
 //! through here after its variables are filled in.
 
+use std::borrow::Cow;
+
 use crate::{Policy, Served};
 
 /// Checks the namespace of an object to read or write; the empty string is the whole cluster.
@@ -45,10 +47,24 @@ pub(crate) fn check_url(url: &str) -> Result<(), String> {
 
 /// Checks the path of a call to the API server.
 pub(crate) fn check_path(policy: &Policy, path_and_query: &str) -> Result<(), String> {
+    if is_watch(path_and_query) {
+        return Err("a watch cannot be looked up; get or list the objects".into());
+    }
     if policy.namespace().is_none() {
         return Ok(());
     }
     check_namespace(policy, namespace_of(path_and_query).unwrap_or_default())
+}
+
+/// A watch holds up its request, and wraps a Secret in an event where it would go unnoticed.
+fn is_watch(path_and_query: &str) -> bool {
+    let (path, query) = path_and_query.split_once('?').unwrap_or((path_and_query, ""));
+    let segments: Vec<_> = path.split('/').filter(|it| !it.is_empty()).collect();
+    let asks = |(key, value): (Cow<'_, str>, Cow<'_, str>)| {
+        key == "watch" && value != "0" && !value.eq_ignore_ascii_case("false")
+    };
+    matches!(*segments, ["api", _, "watch", ..] | ["apis", _, _, "watch", ..])
+        || url::form_urlencoded::parse(query.as_bytes()).any(asks)
 }
 
 /// The namespace that a path is certain to stay in, however a server decodes and cleans it.
@@ -71,7 +87,16 @@ fn namespace_of(path_and_query: &str) -> Option<&str> {
 
 #[cfg(test)]
 mod tests {
-    use super::namespace_of;
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_a_watch_is_known() {
+        for path in ["/api/v1/pods?watch", "/api/v1/pods?a=b&%77atch=yes", "/apis/a/v1/watch/kites"]
+        {
+            assert!(is_watch(path), "{path}");
+        }
+        assert!(!is_watch("/api/v1/namespaces/watch/pods?watch=false&labelSelector=watch"));
+    }
 
     #[test]
     fn only_a_plain_path_counts_as_staying_in_its_namespace() {

@@ -41,6 +41,8 @@ pub struct Render<'a> {
     pub sources: Vec<ObjectRef>,
     /// Named sources that do not exist.
     pub missing_sources: Vec<ObjectRef>,
+    /// See [`Generation::has_secret_names`].
+    pub has_secret_names: bool,
     /// A look-up failed, so an object that is absent from it may be wanted all the same.
     pub(crate) is_guess: bool,
     /// See [`Evaluation::outage`].
@@ -63,7 +65,9 @@ impl<'a> Demand<'a> {
             true => Self::Guessed { outage: outage.clone() },
             false => Self::Unmatched { has_looked_up },
         };
-        let Some(Generation { outcome, mut objects, sources, missing_sources }) = generation else {
+        let Some(Generation { outcome, mut objects, sources, missing_sources, has_secret_names }) =
+            generation
+        else {
             return unmatched;
         };
         match outcome.verdict {
@@ -90,6 +94,7 @@ impl<'a> Demand<'a> {
             objects: distinct,
             sources,
             missing_sources,
+            has_secret_names,
             is_guess,
             outage,
         })

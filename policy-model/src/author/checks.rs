@@ -7,8 +7,8 @@ use super::{
     declared::{generating, to_write},
 };
 use crate::{
-    Action, Candidate, Evaluation, Gvk, KindSelector, Served, document::text_at, scope::View,
-    stored,
+    Action, Candidate, Evaluation, Generated, Gvk, KindSelector, Served, document::text_at, object,
+    scope::View, stored,
 };
 
 /// A rule at work, whose policy has an author. Others have no such limits.
@@ -28,23 +28,20 @@ impl<'a> Confined<'a> {
         self.author.require(self.namespace, rights, self.evaluation.lookups)
     }
 
-    /// The right that `make` gives for the resource of the request.
-    fn ask_for_subject(&self, make: impl Fn(&Served, &str) -> Right) -> Result<(), Unfit> {
+    /// The rights that `make` gives for the resource of the request.
+    fn ask_for_subject(&self, make: impl Fn(&Served, &str) -> Vec<Right>) -> Result<(), Unfit> {
         let request = self.evaluation.request;
         let gvk = request.resource_kind().clone();
         let subresource = request.sub_resource.clone();
         let plural = request.resource.resource.clone();
         let mut kind = Served { gvk, plural, subresource, ..Served::default() };
-        let holds = |kind: &Served| self.author.holds(&make(kind, &request.name));
-        // A rule for Pods meets these by itself.
-        let is_implied = matches!(&*kind.subresource, "ephemeralcontainers" | "resize");
-        if holds(&kind) || is_implied && holds(&kind.parent()) {
+        if make(&kind, &request.name).iter().all(|it| self.author.holds(it)) {
             return Ok(());
         }
         // The plural of a stored object's request may be a guess.
         let served = super::served(self.evaluation.lookups, &KindSelector::from(&kind.gvk));
         kind.plural = served.into_iter().next().map_or(kind.plural, |it| it.plural);
-        self.ask(vec![make(&kind, &request.name)])
+        self.ask(make(&kind, &request.name))
     }
 }
 
@@ -55,8 +52,8 @@ impl Evaluation<'_> {
         let Some(confined) = Confined::new(self, candidate) else { return Ok(true) };
         let (policy, rule) = (candidate.policy, candidate.rule);
         let asked = confined.ask_for_subject(|kind, name| match rule.action() {
-            Action::Delete => Right::on("delete", kind, name),
-            _ => policy.right_to_meet(rule, kind, name),
+            Action::Delete => vec![Right::on("delete", kind, name)],
+            _ => policy.rights_to_meet(rule, kind, name),
         });
         let judges =
             matches!(rule.action(), Action::Validate | Action::VerifyImages | Action::Mutate);
@@ -69,7 +66,8 @@ impl Evaluation<'_> {
 
     /// Whether a background rule may have the request denied, when it cannot be handed over.
     pub fn may_deny(&self, candidate: &Candidate<'_>) -> bool {
-        Confined::new(self, candidate).is_none_or(|it| it.ask_for_subject(to_write).is_ok())
+        let rights = |kind: &Served, name: &str| vec![to_write(kind, name)];
+        Confined::new(self, candidate).is_none_or(|it| it.ask_for_subject(rights).is_ok())
     }
 }
 
@@ -109,21 +107,37 @@ impl View<'_> {
         })
     }
 
-    pub(crate) fn check_generated(
-        &self,
-        kind: &Served,
-        name: &str,
-        object: &Value,
-    ) -> Result<(), String> {
+    /// One of the objects that a rule wants for a trigger.
+    pub(crate) fn check_generated(&self, object: &Value, all: &[Generated]) -> Result<(), String> {
         self.require(|| {
+            let kind = stored::resolve_one(self, &KindSelector::from(&Gvk::of(object)), true)?;
             let mut rights =
                 Right::of_content(&kind.gvk, &Value::Null, object, || Ok(kind.clone()))?;
+            let name = object::name(object);
             let verbs = generating(self.candidate.rule).iter();
             rights.extend(
-                verbs.map(|&it| Right::on(it, kind, if it == "create" { "" } else { name })),
+                verbs.map(|&it| Right::on(it, &kind, if it == "create" { "" } else { name })),
             );
+            rights.retain(|it| !self.binds_new_role(it, all));
             Ok(rights)
         })
+    }
+
+    /// Whether the right is to bind a Role that is about to be made, and that its author may make.
+    fn binds_new_role(&self, right: &Right, all: &[Generated]) -> bool {
+        let is_the_role = |it: &&Value| {
+            let gvk = Gvk::of(it);
+            gvk.group == right.group && gvk.kind == "Role" && object::name(it) == right.name
+        };
+        let namespace = self.candidate.policy.namespace().unwrap_or_default();
+        right.verb == "bind"
+            && right.resource == "roles"
+            && all
+                .iter()
+                .map(|it| &it.object)
+                .find(is_the_role)
+                .is_some_and(|it| self.check_generated(it, &[]).is_ok())
+            && matches!(super::role(self.evaluation.lookups, namespace, right), Ok(None))
     }
 
     /// What a mutation has put into an object.

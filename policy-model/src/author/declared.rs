@@ -35,11 +35,18 @@ impl Policy {
         let is_served = |kinds: &_| !served(kinds).is_empty();
         for rule in self.rules() {
             for place in rule.matcher.places(&is_served) {
-                for kind in resources(&place.kinds, served) {
+                let mut kinds = resources(&place.kinds, served);
+                // A name that several groups share, such as Event, seldom means them all. An
+                // audit passes by those that its author may not read.
+                if rule.action() == Action::Validate && !self.may_interfere(rule) {
+                    let first = kinds.first().map(|it| it.gvk.group.clone());
+                    kinds.retain(|it| Some(&it.gvk.group) == first.as_ref());
+                }
+                for kind in kinds {
                     if kind.namespaced {
-                        rights.insert(self.right_to_meet(rule, &kind, ""));
+                        rights.extend(self.rights_to_meet(rule, &kind, ""));
                     } else if kind.gvk.is_core("Namespace") && rule.action() == Action::Generate {
-                        rights.insert(self.right_to_meet(rule, &kind, namespace));
+                        rights.extend(self.rights_to_meet(rule, &kind, namespace));
                     }
                     let mutates = rule.action() == Action::Mutate;
                     rights.extend(Right::to_write_policies(&kind.gvk).filter(|_| mutates));
@@ -71,27 +78,37 @@ impl Policy {
         rights.into_iter().collect()
     }
 
-    /// What it takes for a rule to see the requests for a resource: to update it if the rule can
-    /// change or deny them, and else to read it.
-    pub(super) fn right_to_meet(&self, rule: &Rule, kind: &Served, name: &str) -> Right {
+    /// What it takes for a rule to see the requests for a resource: to read it, and to update it
+    /// too if the rule can change or deny them.
+    pub(super) fn rights_to_meet(&self, rule: &Rule, kind: &Served, name: &str) -> Vec<Right> {
+        if rule.action() == Action::Delete {
+            return vec![Right::on("list", kind, "")];
+        }
+        let write = to_write(kind, name);
+        if write.verb == "create" {
+            return vec![write];
+        }
+        let read = Right { verb: "get".into(), ..write.clone() };
+        if self.may_interfere(rule) { vec![read, write] } else { vec![read] }
+    }
+
+    fn may_interfere(&self, rule: &Rule) -> bool {
         let settings = self.settings();
         // The API server denies a request if such a webhook's conditions err or its time is up.
         let has_own_webhook = settings.own_webhook || !settings.match_conditions.is_empty();
-        let may_interfere = match rule.action() {
-            Action::Delete => return Right::on("list", kind, ""),
-            Action::Mutate | Action::VerifyImages => true,
-            _ => rule.may_enforce() || has_own_webhook && settings.fail_closed,
-        };
-        if may_interfere || !kind.subresource.is_empty() {
-            to_write(kind, name)
-        } else {
-            Right::on("get", kind, name)
-        }
+        matches!(rule.action(), Action::Mutate | Action::VerifyImages)
+            || rule.may_enforce()
+            || has_own_webhook && settings.fail_closed
     }
 }
 
 pub(super) fn to_write(kind: &Served, name: &str) -> Right {
-    Right::on(if POSTED.contains(&&*kind.subresource) { "create" } else { "update" }, kind, name)
+    match &*kind.subresource {
+        subresource if POSTED.contains(&subresource) => Right::on("create", kind, name),
+        // Every rule for Pods meets these, so naming them asks for no more.
+        "ephemeralcontainers" | "resize" => Right::on("update", &kind.parent(), name),
+        _ => Right::on("update", kind, name),
+    }
 }
 
 /// The verbs that a rule uses on the objects that it generates.

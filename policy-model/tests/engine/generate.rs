@@ -73,3 +73,23 @@ fn a_namespaced_policy_stays_in_its_namespace_whatever_its_variables_say() {
         }
     }
 }
+
+#[test]
+fn a_name_that_comes_from_a_secrets_value_is_known_as_such() {
+    let request = create(
+        "{apiVersion: v1, kind: Secret, metadata: {name: db, namespace: shop}, data: {pw: WnE3}}",
+    );
+    for (name, is_secret) in
+        [("{{ base64_decode(request.object.data.pw) }}", true), ("of-{{ request.name }}", false)]
+    {
+        let set = set(&document(&format!(
+            "match: {{resources: {{kinds: [Secret]}}}}, generate: {{apiVersion: v1, kind: ConfigMap, namespace: shop,
+             name: '{name}', data: {{data: {{pw: '{{{{ request.object.data.pw }}}}'}}}}}}"
+        )));
+        let config = Config::default();
+        let made =
+            Evaluation::new(&request, &NoLookups, &config).generate(&set.rule(0).unwrap()).unwrap();
+        assert_eq!((made.objects.len(), made.has_secret_names), (1, is_secret), "{name}");
+        assert_eq!(made.outcome.properties["generated-resources"] == MASK, is_secret);
+    }
+}

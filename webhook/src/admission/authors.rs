@@ -13,12 +13,17 @@ impl Admission {
         if request.namespace.is_empty() || document.is_null() {
             return Answer::default();
         }
-        if !Author::is_replaced(document, previous) {
+        let user = request.user_info.clone().unwrap_or_default();
+        let is_generated = user.username == self.flags.background_service_account_name;
+        if is_generated && previous.is_null() {
+            return annotate(document, Some(&json!(Author::unlimited(&user)).to_string()));
+        }
+        // A tenant's policy gains no right by being patched by a cluster-wide one.
+        if is_generated || !Author::is_replaced(document, previous) {
             return annotate(document, object::annotation(previous, Author::ANNOTATION));
         }
         let lookups =
             self.context.sources.within(deadline.saturating_duration_since(Instant::now()));
-        let user = request.user_info.clone().unwrap_or_default();
         // The validating round refuses one that does not compile, with the reason.
         let check = || Some(Author::of(&user, &Policy::compile(document).ok()?, &lookups));
         match self.aside(deadline, check).await.unwrap_or(Ok(Author::default())) {

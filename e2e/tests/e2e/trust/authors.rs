@@ -87,9 +87,15 @@ fn a_policy_cannot_borrow_the_rights_of_the_requests_that_it_meets() -> Result<(
     let kanon = with_tenant()?;
     let refusal = |policy: &Value| post_as(&kanon, "shop", policy, "").map(|it| it.body);
     let label = "mutate: {patchStrategicMerge: {metadata: {labels: {a: b}}}}";
-    assert_contains(refusal(&policy("all", "'*'", label))?, "may not update *.* in namespace shop");
+    assert_contains(refusal(&policy("all", "'*'", label))?, "update *.* in namespace shop");
     assert_contains(refusal(&policy("policies", "Policy", label))?, "may not do everything");
     assert_contains(refusal(&denying("status", "Pod/status"))?, "may not update pods/status");
+    for ordinary in [
+        denying("debug", "Pod/ephemeralcontainers"),
+        policy("events", "Event, Pod/status", "validate: {failureAction: Audit, deny: {}}"),
+    ] {
+        post_as(&kanon, "shop", &ordinary, "dryRun=All")?.text()?;
+    }
     let mut erring = policy("erring", "LimitRange", "validate: {failureAction: Audit, deny: {}}");
     erring["spec"]["webhookConfiguration"] =
         json!({"matchConditions": [{"name": "a", "expression": "object.absent"}]});
@@ -127,13 +133,18 @@ fn a_mutation_sets_a_ttl_only_if_its_author_may_delete() -> Result<()> {
     allow("update")?;
     bind(&kanon, "shop", "some")?;
     await_right(&kanon, "shop", "update configmaps")?;
+    // A rule sees the objects that it meets.
+    let blind = post_as(&kanon, "shop", &denying("blind", "ConfigMap"), "")?;
+    assert_contains(blind.body, "shop may not get configmaps");
+    allow("get, update")?;
+    await_right(&kanon, "shop", "get configmaps")?;
     let expires =
         "mutate: {patchStrategicMerge: {metadata: {labels: {cleanup.kyverno.io/ttl: 1s}}}}";
     post_as(&kanon, "shop", &policy("expires", "ConfigMap", expires), "")?.text()?;
     kanon.kubectl(&["wait", "--namespace=shop", "--for=condition=Ready", "policy/expires"])?;
     let map = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: shop}}";
     assert_contains(kanon.refusal(map)?, "shop may not delete configmaps");
-    allow("update, delete")?;
+    allow("get, update, delete")?;
     let made = eventually(|| kanon.create(map))?;
     assert_eq!(made["metadata"]["labels"]["cleanup.kyverno.io/ttl"], "1s");
     Ok(())
@@ -157,7 +168,10 @@ fn a_policy_from_before_keeps_working_and_the_doctor_lists_it() -> Result<()> {
 
     let (_, said) = command_line(&kanon, &["doctor"])?;
     assert_contains(&said, "shop/old has no checked author");
-    assert_contains(&said, r#"It uses: get configmaps "kube-root-ca.crt", update limitranges"#);
+    assert_contains(
+        &said,
+        r#"It uses: get configmaps "kube-root-ca.crt", get limitranges, update limitranges"#,
+    );
     assert!(!said.contains("shop/new"), "{said}");
     Ok(())
 }
@@ -256,4 +270,45 @@ fn a_tenants_rule_takes_no_object_from_a_cluster_wide_one() -> Result<()> {
     }
     trigger("tenant", 2)?;
     consistently(std::time::Duration::from_secs(4), || is_of("platform"))
+}
+
+#[test]
+fn one_rule_generates_a_role_with_its_binding_and_another_a_policy() -> Result<()> {
+    let kanon =
+        Kanon::start("{cleanupController: {enabled: false}, reportsController: {enabled: false}}")?;
+    kanon.grant(Component::Background, "kyverno.io", &["policies"], &["create"])?;
+    kanon.apply_policy(format!(
+        "{{apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {{name: starter}}, spec: {{rules: [{{name: r,
+          match: {{any: [resources: {{kinds: [Namespace]}}]}},
+          generate: {{apiVersion: kyverno.io/v1, kind: Policy, namespace: shop, name: given, data: {{spec: {}}}}}}}]}}}}",
+        denying("given", "LimitRange")["spec"]
+    ))?;
+    kanon.create_namespace("shop")?;
+    eventually(|| kanon.get("Policy", "shop/given"))?;
+
+    bind(&kanon, "shop", "admin")?;
+    await_right(&kanon, "shop", "create policies.kyverno.io")?;
+    let pair = |name: &str, resource: &str| {
+        let each = format!(
+            "list: '[`1`]', apiVersion: rbac.authorization.k8s.io/v1, namespace: shop, name: {name}"
+        );
+        let body = format!(
+            "context: [{{name: it, variable: {{value: {resource}}}}}], generate: {{foreach: [
+              {{{each}, kind: RoleBinding, data: {{roleRef: {{apiGroup: rbac.authorization.k8s.io, kind: Role, name: {name}}}}}}},
+              {{{each}, kind: Role, data: {{rules: [{{apiGroups: [''], resources: ['{{{{ it }}}}'], verbs: [update]}}]}}}}]}}"
+        );
+        post_as(&kanon, "shop", &policy(name, "ServiceAccount", &body), "")?.text()?;
+        kanon.kubectl(&[
+            "wait",
+            "--namespace=shop",
+            "--for=condition=Ready",
+            &format!("policy/{name}"),
+        ])
+    };
+    pair("more", "limitranges")?;
+    pair("own", "configmaps")?;
+    kanon.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: go, namespace: shop}}")?;
+    eventually(|| kanon.get("RoleBinding", "shop/own"))?;
+    kanon.absent("Role", "shop/more")?;
+    kanon.absent("RoleBinding", "shop/more")
 }
