@@ -39,6 +39,8 @@ const ADMITTED: &str = "kanon.io/admitted";
 /// The revision of the policy whose reads decided what it holds.
 const REVISION: &str = "kanon.io/revision";
 const SETTLED: &str = "kanon.io/settled";
+/// It stands for an update that leaves the trigger as it is.
+const UNCHANGED: &str = "kanon.io/unchanged";
 /// The number of Secrets that hold its objects.
 const PARTS: &str = "kanon.io/parts";
 

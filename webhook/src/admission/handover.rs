@@ -51,8 +51,8 @@ impl Handover {
                 && candidate.rule.takes_requests()
                 && evaluation.may_trigger(candidate)
         });
-        if candidates.is_empty() || changes_nothing(request) {
-            return Vec::new();
+        if !candidates.is_empty() && changes_nothing(request) {
+            candidates.retain(|candidate| Recording::takes_unchanged(candidate, request));
         }
         let record = |candidate: &Candidate| {
             let roles = user.filter(|_| candidate.needs.roles).map(|user| lookups.roles(user));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cluster::{Settings, Snapshot, object, outcomes, reports};
-use plan::request::Recording;
+use plan::request::{Recording, changes_nothing};
 use policy_model::{
     Action, Candidate, Evaluation, Lookups, Operation, Outcome, Request, Rounds, Sequence, Verdict,
 };
@@ -144,7 +144,11 @@ impl Admission {
     /// Whether another of our webhooks denies a request whose fate the store will not show.
     async fn is_denied_elsewhere(&self, case: &Case, deadline: Instant, size: Size) -> bool {
         let Case { request, route, snapshot, settings, .. } = case;
-        if request.sub_resource.is_empty() || request.operation == Operation::Update {
+        let leaves_no_trace = match request.operation {
+            Operation::Update => changes_nothing(request),
+            _ => !request.sub_resource.is_empty(),
+        };
+        if !leaves_no_trace {
             return false;
         }
         let mut others = snapshot.set.select_for(Rounds::Validating, request);

@@ -7,7 +7,7 @@
 use policy_model::{Operation, object};
 use serde_json::Value;
 
-use super::{Change, REPLACES, REPLACES_LAST, UpdateRequest};
+use super::{Change, REPLACES, REPLACES_LAST, UNCHANGED, UpdateRequest};
 use crate::{drift, seal::created, version};
 
 /// The most seconds from an object's creation time to its UpdateRequest's. A webhook has 30.
@@ -132,6 +132,7 @@ impl UpdateRequest {
             (Operation::Connect, ..) => Finding::STORED,
             _ if self.removes() => self.finding_of_removal(evidence),
             (_, _, None) => Finding::NotYet,
+            _ if self.note(UNCHANGED).is_some() => Finding::STORED,
             (Operation::Create, "", Some(stored)) => self.finding_of_creation(stored, evidence),
             (Operation::Create, "binding", Some(stored)) => match change.holds_in(stored) {
                 true => Finding::stored_if(!self.precedes(stored, evidence), Finding::Refuted),

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     ADMITTED, BACKLOG, BYTES, CHANGE, Change, PART, PARTS, POLICY_KIND, RECORD, REPLACES,
-    REPLACES_LAST, REVISION, SETTLED,
+    REPLACES_LAST, REVISION, SETTLED, UNCHANGED, changes_nothing,
 };
 use crate::{POLICY_NAME, RuleId, label_value, parts, revision};
 
@@ -22,7 +22,19 @@ pub struct Recording {
     pub join: Value,
 }
 
+/// Whether a rule needs more of the request than the stored trigger.
+fn is_distinct(Candidate { needs, .. }: &Candidate<'_>, request: &Request) -> bool {
+    let passing = request.operation == Operation::Connect || !request.sub_resource.is_empty();
+    needs.request() || needs.clock || passing
+}
+
 impl Recording {
+    /// Whether a rule acts on a request that changes nothing. The store cannot bear that out, so
+    /// only one that takes no word of the request does.
+    pub fn takes_unchanged(candidate: &Candidate<'_>, request: &Request) -> bool {
+        request.operation == Operation::Update && !is_distinct(candidate, request)
+    }
+
     /// Requests that a rule cannot tell apart get the same name. `settles` says whether the rule's
     /// gates hold for certain, and `admitted` is the time as text that sorts.
     pub fn new(
@@ -34,8 +46,8 @@ impl Recording {
     ) -> Self {
         let Candidate { policy, rule, needs, .. } = candidate;
         let synchronizes = rule.lifecycle().is_some_and(|it| it.synchronize);
-        let passing = request.operation == Operation::Connect || !request.sub_resource.is_empty();
-        let distinct = needs.request() || needs.clock || passing;
+        let distinct = is_distinct(candidate, request);
+        let is_unchanged = Self::takes_unchanged(candidate, request) && changes_nothing(request);
         let deleting = request.operation == Operation::Delete;
         // Gates must judge the very values that the action reads, so they are asked again where
         // the stored trigger stands in, as it later does for every synchronized rule.
@@ -60,14 +72,14 @@ impl Recording {
             fields.extend(objects.as_object().filter(|_| !is_apart).cloned().unwrap_or_default());
             fields.retain(|_, value| !value.is_null());
         }
-        let own = (distinct || is_apart || deleting).then_some(&request.uid);
+        let own = (distinct || is_apart || deleting || is_unchanged).then_some(&request.uid);
         let identity = json!([RuleId::from(candidate), trigger, deleting, own]);
         let name = format!("ur-{:016x}", object::digest(identity.to_string()));
         let parts = match is_apart {
             true => parts::split(&name, &text, true, &json!({ PART: name }), &Value::Null),
             false => Vec::new(),
         };
-        let replaces = object::version(request.old_object.get());
+        let replaces = if is_unchanged { "" } else { object::version(request.old_object.get()) };
         // What a tenant's own policies leave waiting must not hold up the cluster's.
         let backlog = [policy.namespace().unwrap_or_default(), &request.namespace].join("/");
         let annotations = [
@@ -78,6 +90,7 @@ impl Recording {
             (BACKLOG, Some(backlog)),
             (BYTES, Some((text.len() + change.len() + OVERHEAD).to_string())),
             (CHANGE, Some(change)),
+            (UNCHANGED, is_unchanged.then(|| "true".into())),
             (SETTLED, settled.then(|| "true".into())),
             (PARTS, is_apart.then(|| parts.len().to_string())),
         ];

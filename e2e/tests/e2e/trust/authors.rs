@@ -90,10 +90,11 @@ fn a_policy_cannot_borrow_the_rights_of_the_requests_that_it_meets() -> Result<(
     assert_contains(refusal(&policy("all", "'*'", label))?, "update *.* in namespace shop");
     assert_contains(refusal(&policy("policies", "Policy", label))?, "may not do everything");
     assert_contains(refusal(&denying("status", "Pod/status"))?, "may not update pods/status");
-    for ordinary in [
+    for mut ordinary in [
         denying("debug", "Pod/ephemeralcontainers"),
         policy("events", "Event, Pod/status", "validate: {failureAction: Audit, deny: {}}"),
     ] {
+        ordinary["spec"]["background"] = false.into();
         post_as(&kanon, "shop", &ordinary, "dryRun=All")?.text()?;
     }
     let mut erring = policy("erring", "LimitRange", "validate: {failureAction: Audit, deny: {}}");
