@@ -1,6 +1,7 @@
 //! The webhook's steps from a body to its answer, without the server around them.
 #![no_main]
 
+#[expect(dead_code, reason = "only the server logs an answer")]
 #[path = "../../../webhook/src/admission/answer.rs"]
 mod answer;
 #[path = "../../../webhook/src/admission/denial.rs"]
