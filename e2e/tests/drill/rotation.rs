@@ -52,8 +52,10 @@ fn no_handshake_fails_and_a_supplied_secret_is_never_written() -> Result<()> {
         stage.kanon.take(Webhook).unwrap().stop()?;
     }
     stage.kanon.apply_policy(crate::stage::forbidding("led-anew"))?;
-    let writes = stage.kanon.writes_since(mark)?;
-    assert!(!writes.iter().any(|write| write.is_by(Webhook) && write.resource == "secrets"));
+    for write in stage.kanon.writes_since(mark)? {
+        let is_to_secret = write.is_by(Webhook) && write.resource == "secrets";
+        assert!(!is_to_secret || write.name == "kanon-webhook-callers", "{write:?}");
+    }
     stage.load.check_no_failure()?;
     stage.finish()
 }

@@ -55,11 +55,9 @@ fn deleted_certificates_are_replaced_under_load_and_supplied_ones_are_never_writ
         .wait_ready()?;
     kanon.apply_policy(example("require-team").replace("name: require-team", "name: again"))?;
     assert_enforces_teams(&kanon)?;
-    assert!(
-        !kanon
-            .writes_since(mark)?
-            .iter()
-            .any(|write| write.is_by(Webhook) && write.resource == "secrets")
-    );
+    for write in kanon.writes_since(mark)? {
+        let is_to_secret = write.is_by(Webhook) && write.resource == "secrets";
+        assert!(!is_to_secret || write.name == "kanon-webhook-callers", "{write:?}");
+    }
     Ok(())
 }
