@@ -40,6 +40,7 @@ fn configurations_follow_policies_and_settings_and_are_repaired_at_a_bounded_rat
     // A bad condition that was stored past admission harms no other policy.
     kanon.stop(Webhook)?;
     kanon.delete(KIND, "kyverno-policy-validating-webhook-cfg")?;
+    kanon.delete("MutatingWebhookConfiguration", "kyverno-policy-mutating-webhook-cfg")?;
     eventually(|| kanon.apply(forbids_config_maps("1 +")))?;
     kanon.delete(KIND, RESOURCES)?;
     kanon.run(Webhook)?;
