@@ -22,8 +22,7 @@ impl Admission {
         if is_generated || !Author::is_replaced(document, previous) {
             return annotate(document, object::annotation(previous, Author::ANNOTATION));
         }
-        let lookups =
-            self.context.sources.within(deadline.saturating_duration_since(Instant::now()));
+        let lookups = self.session(deadline);
         // The validating round refuses one that does not compile, with the reason.
         let check = || Some(Author::of(&user, &Policy::compile(document).ok()?, &lookups));
         match self.aside(deadline, check).await.unwrap_or(Ok(Author::default())) {

@@ -207,6 +207,11 @@ impl Admission {
         Ok(answer.encode(&request.uid))
     }
 
+    /// Look-ups that fail once the deadline has passed.
+    fn session(&self, deadline: Instant) -> cluster::Session {
+        self.context.sources.within(deadline.saturating_duration_since(Instant::now()))
+    }
+
     /// Runs work that may block or take long, so that the runtime's threads stay free for other requests.
     async fn aside<T>(&self, deadline: Instant, work: impl FnOnce() -> T) -> T {
         Self::aside_in(&self.blocking, deadline, work).await

@@ -34,8 +34,7 @@ impl Admission {
         if is_leaving(request) {
             return Answer::default();
         }
-        let lookups =
-            self.context.sources.within(deadline.saturating_duration_since(Instant::now()));
+        let lookups = self.session(deadline);
         let previous = Some(request.old_object.get()).filter(|previous| !previous.is_null());
         let Reviewed { policy, mut warnings } = match self
             .aside(deadline, || policy_model::review(&request.object, previous, &lookups))

@@ -182,8 +182,7 @@ impl Admission {
     }
 
     fn lookups(&self, case: &Case, deadline: Instant) -> Box<dyn Lookups> {
-        let session =
-            self.context.sources.within(deadline.saturating_duration_since(Instant::now()));
+        let session = self.session(deadline);
         match case.caller {
             Caller::ApiServer => Box::new(session),
             Caller::Unknown => Box::new(Withheld(session)),

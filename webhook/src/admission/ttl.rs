@@ -52,8 +52,7 @@ impl Admission {
             (self.policies.borrow().clone(), self.context.settings.borrow().clone());
         let unasked = ttl::withdrawn(&request.object, request.old_object.get());
         let request = request.with_object(Some(&unasked));
-        let lookups =
-            self.context.sources.within(deadline.saturating_duration_since(Instant::now()));
+        let lookups = self.session(deadline);
         if is_exempt(&request, &settings, &lookups) || !is_sent(&request, &settings, &lookups) {
             return false;
         }
