@@ -155,12 +155,23 @@ fn what_the_server_filled_in_stays_and_only_a_manifest_is_made_anew() -> Result<
         synchronized("viewers", &version, "ClusterRole", &data)
     };
     kanon.apply_policy(viewers("one"))?;
-    eventually(|| {
-        kanon.get("ClusterRole", "viewers")?.pointer("/rules/0").map(drop).context("no rules")
+    let filled = eventually(|| {
+        let role = kanon.get("ClusterRole", "viewers")?;
+        ensure!(role.pointer("/rules/0").is_some(), "no rules");
+        Ok(role)
     })?;
-    let mark = kanon.audit_mark()?;
     kanon.apply_policy(viewers("two"))?;
     becomes(&kanon, "ClusterRole", "viewers", "/metadata/labels/tier", json!("two"))?;
+    // Kubernetes would fill emptied rules in again, so only the history tells.
+    let history = kanon.api().get(&format!(
+        "/apis/{version}/clusterroles?watch=true&timeoutSeconds=1&fieldSelector=metadata.name=viewers&resourceVersion={}",
+        text(&filled, "/metadata/resourceVersion")
+    ))?;
+    assert_contains(&history, r#""tier":"two""#);
+    for event in history.lines() {
+        let event: Value = serde_json::from_str(event)?;
+        assert!(event["type"] == "MODIFIED" && event["object"]["rules"][0].is_object(), "{event}");
+    }
 
     let binding = |role| {
         let data = format!(
@@ -200,13 +211,6 @@ fn what_the_server_filled_in_stays_and_only_a_manifest_is_made_anew() -> Result<
     assert!(
         kept["metadata"]["uid"] == made["metadata"]["uid"]
             && kept["metadata"]["deletionTimestamp"].is_null()
-    );
-
-    // Had its rules been emptied, Kubernetes would have written them again.
-    let writes = kanon.writes_since(mark)?;
-    assert_eq!(
-        writes.iter().filter(|it| it.resource == "clusterroles" && it.name == "viewers").count(),
-        1
     );
     Ok(())
 }
