@@ -3,6 +3,7 @@
 mod authors;
 mod callers;
 mod matrix;
+mod outage;
 
 use e2e::*;
 

@@ -1,12 +1,14 @@
 //! One webhook for resources, as its configuration holds it.
 
+use std::collections::BTreeMap;
+
 use policy_model::{Action, KindSelector, Operation, Policy, Rule, api::LabelSelector};
 use serde_json::{Value, json};
 
 use super::{
     desired::Plan,
     rules::{Reach, Rules},
-    versions,
+    tenants, versions,
 };
 use crate::route::{Audience, Phase, Route};
 
@@ -45,7 +47,10 @@ impl Plan<'_> {
         let mut merged = Rules::default();
         rules().for_each(|(policy, rule)| self.add(&mut merged, policy, rule));
         let is_shared = matches!(draft.route.audience, Audience::Shared { .. } | Audience::All);
-        if is_shared && !self.flags.auto_update_webhooks {
+        let mut confinement = None;
+        if !is_shared || self.flags.auto_update_webhooks {
+            confinement = self.confinement(draft, &merged);
+        } else {
             let operations = match phase {
                 Phase::Mutate => &[Operation::Create, Operation::Update][..],
                 Phase::Validate => &Operation::ALL,
@@ -57,10 +62,26 @@ impl Plan<'_> {
         let is_named = matches!(draft.route.audience, Audience::Named(..));
         let apart = (is_named && twins.is_empty()).then(|| self.apart(rules())).flatten();
         let own = Some(apart.unwrap_or_else(|| merged.render())).filter(|it| !it.is_empty());
-        let twins = twins
-            .into_iter()
-            .map(|(version, rules)| self.entry(draft, rules.render(), Some(version)));
-        own.map(|rules| self.entry(draft, rules, None)).into_iter().chain(twins).collect()
+        let entry = |rules, version| self.entry(draft, rules, version, confinement.clone());
+        let twins = twins.into_iter().map(|(version, rules)| entry(rules.render(), Some(version)));
+        own.map(|rules| entry(rules, None)).into_iter().chain(twins).collect()
+    }
+
+    /// The match condition for tenants' policies in a webhook that fails closed for all namespaces.
+    fn confinement(&self, draft: &Draft, all: &Rules) -> Option<Value> {
+        let is_plain = draft.selectors == self.operators_selectors();
+        let has_tenants = draft.policies.iter().any(|it| it.namespace().is_some());
+        let is_closed = draft.route.fail_closed == Some(true);
+        if !(is_closed && is_plain && has_tenants) || self.last_resort {
+            return None;
+        }
+        let mut by_namespace: BTreeMap<_, Rules> = BTreeMap::new();
+        for policy in &draft.policies {
+            let rules = by_namespace.entry(policy.namespace().unwrap_or_default()).or_default();
+            called(policy, draft.route.phase).for_each(|rule| self.add(rules, policy, rule));
+        }
+        let wide = by_namespace.remove("").unwrap_or_default();
+        tenants::condition(all, &wide, &by_namespace)
     }
 
     fn add(&self, rules: &mut Rules, policy: &Policy, rule: &Rule) {
@@ -98,12 +119,19 @@ impl Plan<'_> {
     }
 
     /// `version` is that of a twin.
-    pub(super) fn entry(&self, draft: &Draft, rules: Vec<Value>, version: Option<&str>) -> Value {
+    pub(super) fn entry(
+        &self,
+        draft: &Draft,
+        rules: Vec<Value>,
+        version: Option<&str>,
+        confinement: Option<Value>,
+    ) -> Value {
         let closed = draft.route.fail_closed == Some(true);
         let mut conditions = match draft.conditions.as_slice() {
             [] => self.settings.match_conditions.iter().map(|it| json!(it)).collect(),
             own => own.to_vec(),
         };
+        conditions.extend(confinement);
         if closed && self.flags.exclude_bootstrap_resources {
             conditions.push(json!({ "name": "kyverno-exclude-bootstrap-resources", "expression": NOT_BOOTSTRAP }));
         }

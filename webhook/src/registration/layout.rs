@@ -108,11 +108,24 @@ impl<'a> Plan<'a> {
             "apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"],
             "resources": ["pods/ephemeralcontainers", "pods/resize"], "scope": "Namespaced",
         });
-        let draft = self.one_for_all(Phase::Validate, Audience::Pods, policies);
-        (!draft.policies.is_empty())
-            .then(|| self.entry(&draft, vec![rule], None))
-            .into_iter()
-            .collect()
+        let draft = |policies| self.one_for_all(Phase::Validate, Audience::Pods, policies);
+        let closed = || policies.iter().filter(|it| fails_closed(it, self.flags));
+        let tenants: Option<BTreeSet<_>> = closed().map(|it| it.namespace()).collect();
+        let drafts = match tenants.filter(|tenants| !tenants.is_empty()) {
+            None => vec![draft(policies)],
+            // Only tenants fail closed, and each for its own namespace alone.
+            Some(tenants) => {
+                let open = policies.iter().copied().filter(|it| !fails_closed(it, self.flags));
+                let narrowed = |operator, policies| {
+                    let [namespaces, objects] = self.operators_selectors();
+                    let own = by_name(operator, tenants.iter().copied());
+                    Draft { selectors: [both(Some(own), namespaces), objects], ..draft(policies) }
+                };
+                vec![narrowed("NotIn", open.collect()), narrowed("In", policies)]
+            }
+        };
+        let needed = drafts.iter().filter(|it| !it.policies.is_empty());
+        needed.map(|draft| self.entry(draft, vec![rule.clone()], None, None)).collect()
     }
 
     /// A webhook with the operator's selectors and conditions alone.
@@ -240,26 +253,28 @@ impl<'a> Plan<'a> {
         parts.map(|(closed, part)| draft(closed, part)).collect()
     }
 
-    fn operators_selectors(&self) -> Selectors {
+    pub(super) fn operators_selectors(&self) -> Selectors {
         [self.settings.namespace_selector.clone(), self.settings.object_selector.clone()]
     }
 
     /// A tenant's webhook is confined to its namespace, so that its faults deny nobody else.
     fn selectors(&self, policy: &Policy) -> Selectors {
-        let pinned = policy.namespace().map(|namespace| LabelSelector {
-            match_expressions: Some(vec![LabelSelectorRequirement {
-                key: "kubernetes.io/metadata.name".into(),
-                operator: "In".into(),
-                values: Some(vec![namespace.into()]),
-            }]),
-            match_labels: None,
-        });
+        let pinned = policy.namespace().map(|namespace| by_name("In", [namespace]));
         let ([namespaces, objects], own) = (self.operators_selectors(), policy.settings());
         [
             both(pinned.or(own.namespace_selector.clone()), namespaces),
             both(own.object_selector.clone(), objects),
         ]
     }
+}
+
+fn by_name<'n>(operator: &str, namespaces: impl IntoIterator<Item = &'n str>) -> LabelSelector {
+    let requirement = LabelSelectorRequirement {
+        key: "kubernetes.io/metadata.name".into(),
+        operator: operator.into(),
+        values: Some(namespaces.into_iter().map(String::from).collect()),
+    };
+    LabelSelector { match_expressions: Some(vec![requirement]), match_labels: None }
 }
 
 fn listed(policies: &[&Policy]) -> Audience {

@@ -6,6 +6,7 @@ mod layout;
 mod moves;
 mod native;
 mod rules;
+mod tenants;
 mod trials;
 mod ttl;
 mod versions;

@@ -119,6 +119,43 @@ impl Rules {
         self.targets.keys().any(|target| target.covers(&served))
     }
 
+    /// What these rules have and the others lack.
+    pub fn without(&self, others: &Self) -> Self {
+        let targets = self.targets.iter().filter_map(|(target, operations)| {
+            let mut left = operations.clone();
+            for (_, covered) in others.targets.iter().filter(|(other, _)| other.covers(target)) {
+                left.retain(|operation| !covered.contains(operation));
+            }
+            (!left.is_empty()).then(|| (target.clone(), left))
+        });
+        Self { targets: targets.collect() }
+    }
+
+    /// CEL that holds for their requests in every version, unless there is none.
+    pub fn expression(&self) -> Option<String> {
+        let mut alike: BTreeMap<_, BTreeSet<&str>> = BTreeMap::new();
+        for (target, operations) in &self.targets {
+            let key = (target.group.as_str(), target.subresource.as_str(), operations);
+            alike.entry(key).or_default().insert(&target.resource);
+        }
+        let is_among = |field: &str, names: BTreeSet<&str>| {
+            (!names.contains("*")).then(|| format!("{field} in {}", json!(names)))
+        };
+        let terms = alike.into_iter().map(|((group, subresource, operations), resources)| {
+            let parts = [
+                is_among("request.resource.resource", resources),
+                is_among("request.resource.group", [group].into()),
+                is_among(
+                    "(has(request.subResource) ? request.subResource : '')",
+                    [subresource].into(),
+                ),
+                is_among("request.operation", operations.clone()),
+            ];
+            parts.into_iter().flatten().collect::<Vec<_>>().join(" && ")
+        });
+        terms.reduce(|all, term| format!("{all} || {term}"))
+    }
+
     pub fn render(&self) -> Vec<Value> {
         let wide: Vec<_> = self
             .targets
