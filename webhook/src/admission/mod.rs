@@ -11,6 +11,7 @@ mod handover;
 mod policies;
 mod request;
 mod resources;
+mod rivals;
 mod routing;
 mod ttl;
 mod withheld;

@@ -9,7 +9,7 @@ use policy_model::{
 };
 use tokio::time::Instant;
 
-use super::{Admission, Answer, denial, withheld::Withheld};
+use super::{Admission, Answer, denial, rivals, withheld::Withheld};
 use crate::{
     callers::Caller,
     intake::Size,
@@ -141,7 +141,7 @@ impl Admission {
         faults.reduce(|first, _| first)
     }
 
-    /// Whether another of our webhooks denies a request whose fate the store will not show.
+    /// Whether another webhook denies a request whose fate the store will not show.
     async fn is_denied_elsewhere(&self, case: &Case, deadline: Instant, size: Size) -> bool {
         let Case { request, route, snapshot, settings, .. } = case;
         let leaves_no_trace = match request.operation {
@@ -150,6 +150,14 @@ impl Admission {
         };
         if !leaves_no_trace {
             return false;
+        }
+        // Nothing is lost with an update that changes nothing, so doubt is enough.
+        if request.operation == Operation::Update {
+            let asking =
+                tokio::time::timeout_at(deadline, rivals::may_deny(&self.context, request));
+            if !matches!(asking.await, Ok(Ok(false))) {
+                return true;
+            }
         }
         let mut others = snapshot.set.select_for(Rounds::Validating, request);
         others.retain(|it| {

@@ -21,6 +21,16 @@ fn a_denied_request_is_not_borne_out_by_the_next_one() -> Result<()> {
     kanon.apply_policy(policy("evictions", "{kinds: [Pod/eviction]}", generate))?;
     kanon.create(config_map("order", "data: {size: small}"))?;
     eventually(|| kanon.create(crate::fixtures::pod("web", json!({})).to_string()))?;
+    // This rule reads only the stored trigger, so an update that changes nothing is enough for it.
+    kanon.create(config_map("bell", "data: {}"))?;
+    let echo = "generate: {apiVersion: v1, kind: ConfigMap, namespace: default, name: echo}";
+    kanon.apply_policy(policy("bells", "{kinds: [ConfigMap], names: [bell]}", echo))?;
+    kanon.patch("ConfigMap", "bell", json!({}))?;
+    uid(&kanon, "ConfigMap", "echo")?;
+    eventually(|| {
+        kanon.list("UpdateRequest", NAMESPACE)?.is_empty().then_some(()).context("busy")
+    })?;
+    kanon.delete("ConfigMap", "echo")?;
     kanon.create(GUARD)?;
     let send = |kanon: &Kanon, user: &str, method: &str, path: &str, body: Value| {
         let media =
@@ -59,8 +69,12 @@ fn a_denied_request_is_not_borne_out_by_the_next_one() -> Result<()> {
     send(&kanon, "bob", "PATCH", ORDER, size("small"))?;
     // One that changes nothing.
     assert!(send(&kanon, "mallory", "PATCH", ORDER, size("small")).is_err());
+    assert!(
+        send(&kanon, "mallory", "PATCH", &kanon.path("ConfigMap", "bell")?, json!({})).is_err()
+    );
     kanon.run(Component::Background)?;
     made(&kanon, &["alice-update", "bob-update"])?;
+    kanon.absent("ConfigMap", "echo")?;
 
     assert!(send(&kanon, "mallory", "PATCH", ORDER, size("huge")).is_err());
     send(&kanon, "carol", "PATCH", ORDER, size("medium"))?;
