@@ -4,6 +4,7 @@
 
 mod certificate;
 mod keys;
+mod rollout;
 mod rotation;
 
 use std::{sync::Arc, time::Duration};
@@ -33,9 +34,6 @@ const PAUSE: Duration = Duration::from_secs(20);
 const SHORTEST_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long a new replica lets the API server read the new tokens, before it refuses the old ones.
 const SETTLE: Duration = Duration::from_millis(500);
-/// How long a leader leaves the paths as it found them. Replicas of the release before may still
-/// be serving, and do not know a path with a token.
-const ROLLOUT: Duration = Duration::from_secs(120);
 
 /// Who posted a review.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,7 +127,7 @@ impl Callers {
     pub async fn introduce(&self) {
         let mut keys = self.subscribe();
         while self.takes_tokens() && keys.wait_for(|it| it.epoch == UNSIGNED).await.is_ok() {
-            sleep(ROLLOUT).await;
+            rollout::finished(&self.context).await;
             self.renew().await;
         }
     }

@@ -1,17 +1,19 @@
 //! Which policies each replica has loaded. Each says so on a Lease of its own, and the leader reads them all.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::{HashMap, HashSet, VecDeque},
     time::Duration,
 };
 
-use cluster::{Client, Context, Policies, Resource, Snapshot, object, watch::Change};
-use futures::stream::BoxStream;
+use cluster::{Client, Context, Error, Policies, Resource, Snapshot, object, watch::Change};
+use futures::{TryStreamExt, stream::BoxStream};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
 const LABEL: &str = "kanon.io/webhook-replica";
 const LOADED: &str = "kanon.io/loaded";
+/// Tells a replica from those of the releases without tokens in their paths.
+const TOKENS: &str = "kanon.io/takes-tokens";
 const RENEW: Duration = Duration::from_secs(3);
 const EXPIRY: Duration = Duration::from_secs(12);
 /// Sets of policies that the leader can still recognize on a Lease.
@@ -19,6 +21,13 @@ const HISTORY: usize = 1024;
 
 fn lease_name(identity: &str) -> String {
     format!("kanon-replica-{:016x}", object::digest(identity))
+}
+
+/// The replicas that know a path with a token, by the names of their Pods.
+pub async fn taking_tokens(context: &Context) -> Result<HashSet<String>, Error> {
+    let leases = context.client.query(&Resource::leases()).namespace(&context.namespace);
+    let holder = |lease| object::text(&lease, "/spec/holderIdentity").to_owned();
+    leases.labels(TOKENS).list().map_ok(holder).try_collect().await
 }
 
 /// This replica's Lease.
@@ -61,7 +70,7 @@ impl Presence {
         let loaded = digest.map(|digest| format!("{digest:016x}")).unwrap_or_default();
         let lease = json!({
             "apiVersion": "coordination.k8s.io/v1", "kind": "Lease",
-            "metadata": { "name": lease_name(&self.identity), "labels": { LABEL: "true" }, "annotations": { LOADED: loaded } },
+            "metadata": { "name": lease_name(&self.identity), "labels": { LABEL: "true", TOKENS: "true" }, "annotations": { LOADED: loaded } },
             "spec": { "holderIdentity": self.identity, "renewTime": cluster::micro_time(), "leaseDurationSeconds": EXPIRY.as_secs() },
         });
         if let Ok(Err(error)) =

@@ -94,6 +94,10 @@
 - apiGroups: [kyverno.io]
   resources: [updaterequests]
   verbs: [get, list, watch, create, update, patch]
+{{- /* Shows when the replicas of an earlier release have gone. */}}
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [list]
 {{- else if ne . "cleanup" }}
 {{- /* Registry credentials. */}}
 - apiGroups: [""]

@@ -276,3 +276,38 @@ fn a_connection_that_another_of_our_webhooks_denies_generates_nothing() -> Resul
     eventually(|| kanon.get("ConfigMap", "open"))?;
     consistently(Duration::from_secs(2), || kanon.absent("ConfigMap", "closed"))
 }
+
+#[test]
+fn after_an_upgrade_tokens_come_when_the_last_older_replica_has_gone() -> Result<()> {
+    let mut kanon = Kanon::install(WEBHOOK_ONLY)?;
+    kanon.apply(
+        "{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration,
+          metadata: {name: kyverno-policy-validating-webhook-cfg, labels: {webhook.kyverno.io/managed-by: kyverno}},
+          webhooks: [{name: validate-policy.kyverno.svc, admissionReviewVersions: [v1], sideEffects: None,
+            clientConfig: {service: {namespace: kyverno, name: kyverno-svc, path: /policyvalidate}}}]}",
+    )?;
+    kanon.run(Webhook)?;
+    keep_a_confidence(&kanon)?;
+    let own = &kanon.replica(Webhook)?.launch.env["KYVERNO_POD_NAME"];
+    let serve = |older: &str| {
+        kanon.apply(format!(
+            "{{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv4,
+              metadata: {{name: pods, namespace: kyverno, labels: {{kubernetes.io/service-name: kyverno-svc}}}},
+              endpoints: [{{addresses: [192.0.2.1], targetRef: {{name: {own}}}}},
+                {{addresses: [192.0.2.2], targetRef: {{name: older}}, conditions: {older}}}]}}"
+        ))
+    };
+    for conditions in ["{ready: true}", "{ready: false, terminating: true}"] {
+        serve(conditions)?;
+        consistently(Duration::from_secs(3), || {
+            ensure!(registered_path(&kanon)? == "/validate/fail", "the older one would refuse it");
+            Ok(())
+        })?;
+    }
+    serve("{ready: false}")?;
+    eventually_within(Duration::from_secs(30), || {
+        assert_contains(ask(&kanon, "map")?, "confidential");
+        ensure!(forge(&kanon, "/validate/fail", "map")?.contains(REFUSAL), "it is still trusted");
+        Ok(())
+    })
+}
