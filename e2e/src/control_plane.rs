@@ -35,6 +35,7 @@ pub(crate) struct ApiServer {
     pub authority: String,
     pub admin_token: String,
     pub admin: Endpoint,
+    pub etcd: Endpoint,
     flags: String,
     process: Mutex<Process>,
     _store: Process,
@@ -58,7 +59,7 @@ impl ApiServer {
              --listen-peer-urls={peer} --initial-advertise-peer-urls={peer} --initial-cluster=default={peer}
              --heartbeat-interval=50 --election-timeout=250 --experimental-watch-progress-notify-interval=5s"
         );
-        let etcd = start(sandbox, "etcd", &etcd)?;
+        let store_process = start(sandbox, "etcd", &etcd)?;
         let flags = format!(
             "--etcd-servers={store} --bind-address={address} --secure-port={API_PORT}
              --advertise-address={address} --endpoint-reconciler-type=none
@@ -73,7 +74,17 @@ impl ApiServer {
         let process = start(sandbox, "kube-apiserver", &flags)?.into();
         let url = format!("https://{address}:{API_PORT}");
         let admin = Endpoint::new(&url, Some(&admin_token))?;
-        let server = Self { url, authority, admin_token, admin, flags, process, _store: etcd };
+        let etcd = Endpoint::new(&store, None)?;
+        let server = Self {
+            url,
+            authority,
+            admin_token,
+            admin,
+            etcd,
+            flags,
+            process,
+            _store: store_process,
+        };
         server.await_ready(sandbox).map(|()| server)
     }
 

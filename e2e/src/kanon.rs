@@ -1,16 +1,13 @@
 //! Kanon, installed in a cluster.
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::ops::Deref;
-use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::service_proxy::{Backends, ServiceProxy};
-use crate::{
-    Cluster, Component, Launch, Replica, binary_dir, eventually, output, program, project,
-};
+use crate::{Cluster, Component, Launch, Replica, binary_dir, eventually, project};
 
 /// The namespace in which Kanon is installed.
 pub const NAMESPACE: &str = "kyverno";
@@ -243,28 +240,5 @@ impl Drop for Kanon {
                 eprintln!("--- the end of {name}'s log\n{log}");
             }
         }
-    }
-}
-
-impl Cluster {
-    /// Applies what the chart renders under these values, each given as YAML; later ones win.
-    pub fn install_chart(&self, chart: &Path, values: &[impl AsRef<str>]) -> Result<()> {
-        let mut helm = self.command(program("helm")?);
-        helm.args(["template", "kyverno", "--namespace", NAMESPACE]).arg(chart);
-        helm.arg(format!("--set=admissionController.service.port={}", self.service_port()));
-        for (index, values) in values.iter().enumerate() {
-            helm.arg("--values")
-                .arg(self.sandbox.write(&format!("values-{index}.yaml"), values.as_ref())?);
-        }
-        let manifests = output(&mut helm, "")?;
-        self.apply_object(
-            &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}}),
-        )?;
-        self.apply(manifests).map(drop)
-    }
-
-    /// The port for the webhook's Service: 443 where this process may listen on it.
-    pub fn service_port(&self) -> u16 {
-        if TcpListener::bind((self.new_address(), 443)).is_ok() { 443 } else { 20443 }
     }
 }

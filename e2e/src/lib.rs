@@ -14,6 +14,7 @@
 
 mod audit;
 mod binaries;
+mod chart;
 mod cluster;
 mod control_plane;
 mod endpoint;

@@ -201,7 +201,7 @@ impl Cluster {
         Ok(resource.collection(if namespace.is_empty() { "default" } else { namespace }))
     }
 
-    fn resource(&self, kind: &str) -> Result<Resource> {
+    pub(crate) fn resource(&self, kind: &str) -> Result<Resource> {
         let (name, group) =
             kind.split_once('.').map_or((kind, None), |(name, group)| (name, Some(group)));
         self.discover(kind, |it| {
