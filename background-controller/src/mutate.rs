@@ -29,10 +29,18 @@ impl Pass<'_> {
                 let target = ObjectRef::of(&mutation.before);
                 let resource = Resource::from(&mutation.kind);
                 let amendment = controller.sealing.key.amendment(&mutation.before, &mutation.after);
-                let written = match amendment.filter(|_| mutation.kind.subresource.is_empty()) {
+                // A tenant's change to anything but a tenant's object is a user's edit.
+                let is_users = rule.candidate.policy.namespace().is_some()
+                    && !plan::is_tenants(&mutation.before);
+                let written = match amendment
+                    .filter(|_| mutation.kind.subresource.is_empty() && !is_users)
+                {
                     Some(write) => self.send_whole(&resource, &target, &write).await.map(drop),
                     None => {
-                        let path = resource.path(&target.namespace, &target.name);
+                        let mut path = resource.path(&target.namespace, &target.name);
+                        if is_users {
+                            path += &format!("?fieldManager={}", plan::TENANT_MANAGER);
+                        }
                         controller.context.client.replace(&path, &mutation.after).await.map(drop)
                     }
                 };

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use cluster::{Error, Resource};
 use jiff::Timestamp;
-use plan::{Cause, Claim, Failure, Held, Nature, Plan, Reason, Step, Write, identity, version};
+use plan::{
+    Cause, Claim, Failure, Held, Nature, Plan, Reason, Scaling, Step, Write, identity, version,
+};
 use policy_model::{Exposure, Lifecycle, ObjectRef};
 use serde_json::Value;
 use tokio::time::Instant;
@@ -180,7 +182,10 @@ impl Pass<'_> {
             Err(error) if error.code() != 409 => Err(error),
             _ => Ok(None),
         };
-        match &controller.sealing.key.sealed(write, Timestamp::now()) {
+        let catalog = controller.context.discovery.current();
+        let scale = catalog.by_plural(&resource.group, &format!("{}/scale", resource.plural));
+        let scaling = scale.map_or(Scaling::Impossible, |_| Scaling::Possible);
+        match &controller.sealing.key.sealed(write, Timestamp::now(), scaling) {
             Write::Save(part) => {
                 let shelf = Resource::holding(part).path(&controller.context.namespace, "");
                 unless_it_exists(client.create(&shelf, part).await)

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use expr::cel::{Field, Shape};
 use serde::{Deserialize, de::IgnoredAny};
+use serde_json::Value;
 
 use crate::Gvk;
 
@@ -47,6 +48,13 @@ impl OpenApi {
         Some(Node { document: self, schema })
     }
 
+    /// Takes the fields that its kind lacks out of an object.
+    pub fn prune(&self, gvk: &Gvk, object: &mut Value) {
+        if let Some(schema) = self.kind(gvk) {
+            schema.prune(object);
+        }
+    }
+
     fn resolve<'a>(&'a self, schema: &'a Schema) -> Option<Node<'a>> {
         let wrapped = schema.all_of.first().unwrap_or(schema);
         let schema = match &wrapped.reference {
@@ -54,6 +62,23 @@ impl OpenApi {
             None => schema,
         };
         Some(Node { document: self, schema })
+    }
+}
+
+impl Node<'_> {
+    fn prune(self, value: &mut Value) {
+        match (value, self.element()) {
+            (Value::Object(fields), _) => fields.retain(|name, value| match self.field(name) {
+                Field::Known(schema) => {
+                    schema.prune(value);
+                    true
+                }
+                Field::Unknown => true,
+                Field::Undefined => false,
+            }),
+            (Value::Array(items), Some(schema)) => items.iter_mut().for_each(|it| schema.prune(it)),
+            _ => {}
+        }
     }
 }
 

@@ -73,6 +73,10 @@ impl Ownership {
         Self { digest: other.digest.clone(), ..self }
     }
 
+    pub(crate) fn has_epoch(&self) -> bool {
+        self.epoch.is_some()
+    }
+
     pub(crate) fn is_of_epoch(&self, terms: Terms) -> bool {
         number(&self.epoch) == terms.epoch
     }

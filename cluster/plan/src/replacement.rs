@@ -94,12 +94,11 @@ fn keep_filled(update: &mut Value, stored: &Map<String, Value>, authored: &[&Val
     }
 }
 
-/// Whether nothing is lost if the object is deleted and made anew.
+/// Whether nothing but its content is lost if the object is deleted and made anew.
 pub(crate) fn may_recreate(wanted: &Value, stored: &Value) -> bool {
     let is_tied =
         |field| !object::items(stored, field).is_empty() && wanted.pointer(field).is_none();
     kinds::is_declarative(stored)
         && object::items(stored, "/metadata/finalizers").is_empty()
         && !is_tied("/metadata/ownerReferences")
-        && !drift::has_additions(wanted, stored, |entry| !drift::is_by_engine(entry))
 }

@@ -191,10 +191,11 @@ impl<'a> Active<'a> {
 
     /// Whether a webhook would have shown this object to the rule.
     fn is_visible(&self, request: &Request, engine: &Engine<'_>) -> bool {
-        self.candidate.is_in_reach(request)
-            && !(self.candidate.rule.skips_background_requests()
-                && engine.key.shows_generated(&request.object))
-            && !(engine.filters)(request)
+        // A tenant gets no exemption from cluster-wide rules by generating an object.
+        let is_skipped = self.candidate.rule.skips_background_requests()
+            && engine.key.shows_generated(&request.object)
+            && (self.candidate.policy.namespace().is_some() || !crate::is_tenants(&request.object));
+        self.candidate.is_in_reach(request) && !is_skipped && !(engine.filters)(request)
     }
 
     fn takes(&self, kind: &Served, operation: Operation) -> bool {

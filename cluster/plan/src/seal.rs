@@ -28,6 +28,13 @@ pub enum Standing {
     Unsealed,
 }
 
+/// Whether a kind has the subresource `scale`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scaling {
+    Possible,
+    Impossible,
+}
+
 /// The annotation's content. Fields may be added; none may change its meaning.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -40,6 +47,9 @@ struct Seal {
     /// A MAC of the content, where nobody but an author writes that.
     #[serde(skip_serializing_if = "Option::is_none")]
     content: Option<String>,
+    /// An autoscaler may change the content.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    scalable: bool,
     mac: String,
 }
 
@@ -114,9 +124,17 @@ impl Key {
 
     /// Whether the content is as it was sealed; `None` where the seal does not tell.
     pub(crate) fn is_intact(&self, stored: &Value) -> Option<bool> {
-        let sealed = self.open(stored)?.content?;
-        let is_told = self.0.is_some() && !kinds::is_scaled(stored);
+        let seal = self.open(stored)?;
+        let sealed = seal.content?;
+        let is_told = self.0.is_some() && !(seal.scalable && kinds::is_scaled(stored));
         is_told.then(|| sealed == self.mac(&content(stored)))
+    }
+
+    /// Whether no seal covers content that one should, as when somebody has taken it off.
+    pub(crate) fn lacks_content(&self, stored: &Value) -> bool {
+        self.0.is_some()
+            && kinds::is_authored(stored)
+            && self.open(stored).is_none_or(|seal| seal.content.is_none())
     }
 
     /// Whether the seal fits the object as it is stored.
@@ -133,7 +151,7 @@ impl Key {
     }
 
     /// The write as it is sent at this time, with its marks sealed.
-    pub fn sealed(&self, write: &Write, now: Timestamp) -> Write {
+    pub fn sealed(&self, write: &Write, now: Timestamp, scaling: Scaling) -> Write {
         let mut write = write.clone();
         match &mut write {
             Write::Create { object, .. } => {
@@ -143,7 +161,8 @@ impl Key {
                 let has_content = !*apply && kinds::is_authored(object);
                 let content = has_content.then(|| self.mac(&content(object)));
                 let uid = Some(object::uid(object).into());
-                self.stamp(object, Seal { uid, content, ..Seal::default() })
+                let scalable = has_content && scaling == Scaling::Possible;
+                self.stamp(object, Seal { uid, content, scalable, ..Seal::default() })
             }
             Write::Save(_) | Write::Rehearse(_) | Write::Delete(_) => {}
         }
@@ -190,7 +209,8 @@ impl Key {
 
 /// The marks name the object, so the seal covers its identity too.
 fn sealed_text(object: &Value, seal: &Seal) -> Value {
-    json!([object::annotation(object, marks::ANNOTATION), seal.uid, seal.time, seal.content])
+    let marks = object::annotation(object, marks::ANNOTATION);
+    json!([marks, seal.uid, seal.time, seal.content, seal.scalable])
 }
 
 /// All of an object but its identity, metadata and status.

@@ -70,7 +70,8 @@ impl Observation<'_> {
             }
         };
         // The seal shows a change whatever field manager its author has posed as.
-        let is_altered = !apply && self.key.is_intact(&stored) == Some(false);
+        let is_altered =
+            !apply && (self.key.is_intact(&stored) == Some(false) || self.has_lost_seal(&stored));
         let has_same_content = before.as_ref().is_some_and(|it| it.has_digest_of(&ownership))
             && !is_altered
             && !drift::has_drifted(&object, &stored, apply);
@@ -108,6 +109,8 @@ impl Observation<'_> {
             && self.terms.lifecycle.synchronize
             && !(ownership.preexisting || saves)
             && replacement::may_recreate(&object, &stored)
+            // An update would drop a user's additions too, unless it is an apply.
+            && (is_altered || !drift::has_additions(&object, &stored, |it| !drift::is_by_engine(it)))
         {
             let (rehearse, delete) = (Write::Rehearse(object.clone()), Write::Delete(stored));
             step.if_immutable = vec![rehearse, delete, Write::Create { object, apply }];
@@ -142,6 +145,13 @@ impl Observation<'_> {
     /// Where the marks may lie, the saved copy tells them apart.
     fn was_taken_over(&mut self, stored: &Value) -> Result<bool, Failure> {
         Ok(self.is_doubtful(stored) && self.shelf(object::namespace(stored))?.has_copy_of(stored))
+    }
+
+    /// Objects from before the key have never had one.
+    fn has_lost_seal(&self, stored: &Value) -> bool {
+        let awaits_first = self.key.standing(stored) == Standing::Older
+            || self.is_key_new && self.key.is_younger_than(stored) && self.knows(stored).is_none();
+        self.key.lacks_content(stored) && !awaits_first
     }
 
     fn is_doubtful(&self, stored: &Value) -> bool {

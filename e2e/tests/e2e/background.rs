@@ -10,6 +10,7 @@ mod proof;
 mod requests;
 mod scale;
 mod takeovers;
+mod tenants;
 mod upkeep;
 
 use std::time::Duration;

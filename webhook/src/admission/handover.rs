@@ -6,7 +6,7 @@ use cluster::{Context, Error, Event, Resource, Settings, metrics::Counter, objec
 use plan::request::{PART, Recording, changes_nothing};
 use policy_model::{Candidate, Evaluation, Lookups, Policy, Request, Roles};
 
-use super::backlog::Backlogs;
+use super::{backlog::Backlogs, pruning::Schemas};
 
 static DROPS: Counter =
     Counter::new("kyverno_breaker_drops", "Work that was dropped because too much was waiting");
@@ -17,11 +17,26 @@ pub struct Handover {
     controller: String,
     /// Followed from the first time that an UpdateRequest is written.
     backlogs: OnceLock<Backlogs>,
+    pub schemas: Schemas,
 }
 
 impl Handover {
     pub fn new(context: &Context, controller: &str) -> Self {
-        Self { context: context.clone(), controller: controller.into(), backlogs: OnceLock::new() }
+        Self {
+            context: context.clone(),
+            controller: controller.into(),
+            backlogs: OnceLock::new(),
+            schemas: Schemas::default(),
+        }
+    }
+
+    pub fn is_from_controller(&self, request: &Request) -> bool {
+        request.user_info.as_ref().is_some_and(|user| user.username == self.controller)
+    }
+
+    pub fn is_from_installation(&self, request: &Request) -> bool {
+        let account = request.user_info.as_ref().and_then(|user| user.service_account());
+        account.is_some_and(|(namespace, _)| namespace == &*self.context.namespace)
     }
 
     /// The UpdateRequests that a request calls for, each with its rule.
@@ -39,15 +54,19 @@ impl Handover {
         }
         let user = request.user_info.as_ref();
         // Anybody can write the labels, but only the installation has accounts in its namespace.
-        let account = user.and_then(|user| user.service_account());
-        let generated = account.is_some_and(|(namespace, _)| namespace == &*self.context.namespace)
+        let generated = self.is_from_installation(request)
             && object::label(&request.object, plan::POLICY_NAME).is_some();
-        let from_background =
-            generated || user.is_some_and(|user| user.username == self.controller);
+        let from_background = generated || self.is_from_controller(request);
+        let is_tenants = from_background && plan::is_tenants_write(request);
+        // A tenant gets no exemption from cluster-wide rules by writing through a policy.
+        let skips = |candidate: &Candidate| {
+            from_background
+                && candidate.rule.skips_background_requests()
+                && (!is_tenants || candidate.policy.namespace().is_some())
+        };
         let evaluation = Evaluation::new(request, lookups, &settings.engine);
         candidates.retain(|candidate| {
-            !(plan::is_watched(candidate)
-                || from_background && candidate.rule.skips_background_requests())
+            !skips(candidate)
                 && candidate.rule.takes_requests()
                 && evaluation.may_trigger(candidate)
         });

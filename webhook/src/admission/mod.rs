@@ -9,6 +9,7 @@ mod diagnostics;
 mod exceptions;
 mod handover;
 mod policies;
+mod pruning;
 mod request;
 mod resources;
 mod rivals;

@@ -48,7 +48,9 @@ impl Admission {
             (self.policies.borrow().clone(), self.context.settings.borrow().clone());
         let case =
             Case { request: request.clone(), route: route.clone(), caller, snapshot, settings };
-        if is_exempt(request, &case.settings, &*self.lookups(&case, deadline)) {
+        if self.is_own_status(request)
+            || is_exempt(request, &case.settings, &*self.lookups(&case, deadline))
+        {
             return Answer::default();
         }
         if self.flags.protect_managed_resources && self.is_protected(request) {
@@ -104,10 +106,13 @@ impl Admission {
         size: Size,
     ) -> Option<String> {
         let mut candidates = snapshot.set.select_followers(request);
-        candidates.retain(|candidate| self.serves(route, snapshot, request, candidate));
+        candidates.retain(|it| !plan::is_watched(it) && self.serves(route, snapshot, request, it));
         if candidates.is_empty() {
             return None;
         }
+        let pruned = self.handover.schemas.prune(request, &*self.lookups(case, deadline));
+        let request = &pruned.map_or_else(|| request.clone(), Arc::new);
+        let case = &Case { request: request.clone(), ..case.clone() };
         let due = self.handover.due(candidates, request, settings, &*self.lookups(case, deadline));
         let denies = |candidate: &Candidate| {
             let lookups = self.lookups(case, deadline);
@@ -177,12 +182,19 @@ impl Admission {
         self.in_time(&others, deadline, size, judge).await
     }
 
+    /// A policy that denied the write of its own status would be in force and not say so.
+    fn is_own_status(&self, request: &Request) -> bool {
+        request.sub_resource == "status"
+            && ["kyverno.io", "policies.kyverno.io"].contains(&&*request.kind.group)
+            && self.handover.is_from_installation(request)
+    }
+
     fn is_protected(&self, request: &Request) -> bool {
         let managed =
             |object| object::label(object, "app.kubernetes.io/managed-by") == Some("kyverno");
         let permitted = match request.user_info.as_ref().and_then(|user| user.service_account()) {
             Some(("kube-system", "namespace-controller" | "generic-garbage-collector")) => true,
-            account => account.is_some_and(|(namespace, _)| namespace == &*self.context.namespace),
+            _ => self.handover.is_from_installation(request),
         };
         !permitted
             && request.sub_resource != "status"
@@ -201,6 +213,12 @@ impl Admission {
     fn candidates<'a>(&self, case: &'a Case) -> (Vec<Candidate<'a>>, Vec<Candidate<'a>>) {
         let mut all = case.snapshot.set.select_for(case.rounds(), &case.request);
         all.retain(|candidate| self.serves(&case.route, &case.snapshot, &case.request, candidate));
+        // A tenant's rule could otherwise change a cluster-wide rule's object, or keep it away.
+        if self.handover.is_from_controller(&case.request)
+            && plan::is_cluster_synchronized(case.request.subject())
+        {
+            all.retain(|candidate| candidate.policy.namespace().is_none());
+        }
         if case.rounds() == Rounds::Mutating || !all.iter().any(|candidate| candidate.needs.outside)
         {
             return (all, Vec::new());

@@ -90,8 +90,12 @@ impl Plan<'_> {
         // A generate rule may be triggered by its policy's own Namespace.
         let generates = rule.action() == Action::Generate && !policy.kind().has_named_rules();
         for interest in rule.interests() {
-            let reach = Reach { confined: confined && !generates, ..reach };
             rules.add(&interest.kinds, &interest.operations, reach, self.catalog);
+            if confined && generates {
+                let served = self.catalog.select(&interest.kinds);
+                let own = served.filter(|it| it.group.is_empty() && it.plural == "namespaces");
+                own.for_each(|it| rules.add_served(it, &interest.operations));
+            }
         }
         if self.flags.protect_managed_resources && rule.action() == Action::Generate {
             for access in rule.accesses() {

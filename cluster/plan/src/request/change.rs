@@ -24,6 +24,10 @@ pub(super) struct Change {
     salt: String,
     /// The digests leave out the values of a Secret.
     is_blind: bool,
+    /// It is of empty lists or maps alone, so those count.
+    keeps_blanks: bool,
+    /// It is of a custom resource's replicas, which stand where its CRD says.
+    is_custom_scale: bool,
     /// Whether it is known not to hold in the version that it replaces.
     pub is_telling: bool,
     /// The digests of the whole object but its status, before and after.
@@ -40,7 +44,10 @@ pub fn changes_nothing(request: &Request) -> bool {
         Operation::Delete => {
             let old = request.old_object.get();
             let grace = old.pointer("/metadata/deletionGracePeriodSeconds").and_then(Value::as_i64);
-            object::is_going(old) && grace.unwrap_or_default() == 0
+            // An eviction is not reviewed as a DELETE, so the kubelet's is the Pod's first.
+            let is_evicted = object::conditions(old)
+                .any(|it| object::text(it, "/reason") == "EvictionByEvictionAPI");
+            object::is_going(old) && !(is_evicted && grace.unwrap_or_default() > 0)
         }
         Operation::Create | Operation::Connect => false,
     }
@@ -65,10 +72,10 @@ impl Change {
         let between = |old, new| Self::between(old, new, &request.uid, is_blind);
         match (request.operation, &*request.sub_resource) {
             (Operation::Update, _) if request.kind == *parent => between(old, new),
-            // A custom resource may keep its replicas anywhere.
-            (Operation::Update, "scale") if ["", "apps"].contains(&&*parent.group) => {
+            (Operation::Update, "scale") => {
                 let change = Self::between(&replicas(old), &replicas(new), &request.uid, false);
-                Self { from: String::new(), to: String::new(), ..change }
+                let is_custom_scale = !["", "apps"].contains(&&*parent.group);
+                Self { from: String::new(), to: String::new(), is_custom_scale, ..change }
             }
             (Operation::Create, "binding") => {
                 let node = spec("nodeName", new.pointer("/target/name"));
@@ -96,6 +103,7 @@ impl Change {
         let (from, to) = (whole(old), whole(new));
         let mut change =
             Self { pointers, salt: salt.into(), is_blind, from, to, ..Self::default() };
+        change.keeps_blanks = change.values_in(old) == change.values_in(new);
         change.values = change.values_in(new);
         change.is_telling = !change.holds_in(old);
         change
@@ -111,10 +119,29 @@ impl Change {
     }
 
     fn values_in(&self, object: &Value) -> String {
-        let object = comparable(object, self.is_blind);
-        let value = |it: &String| object.pointer(it).and_then(without_blanks);
+        let object = match self.is_custom_scale.then(|| scaled_field(object)).flatten() {
+            Some(replicas) => json!({ "spec": { "replicas": replicas } }),
+            None => comparable(object, self.is_blind),
+        };
+        let kept =
+            |it: &Value| if self.keeps_blanks { Some(it.clone()) } else { without_blanks(it) };
+        let value = |it: &String| object.pointer(it).and_then(kept);
         digest(&json!([self.salt, self.pointers.iter().map(value).collect::<Vec<_>>()]))
     }
+}
+
+/// The one field that a write to `scale` has come to manage.
+fn scaled_field(object: &Value) -> Option<&Value> {
+    let mut managers = object::items(object, "/metadata/managedFields").iter();
+    let mut managed =
+        managers.find(|it| object::text(it, "/subresource") == "scale")?.get("fieldsV1")?;
+    let mut value = object;
+    while let Some((name, inner)) =
+        managed.as_object()?.iter().find_map(|(key, it)| Some((key.strip_prefix("f:")?, it)))
+    {
+        (managed, value) = (inner, value.get(name)?);
+    }
+    Some(value)
 }
 
 fn digest(value: &Value) -> String {

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use kanon_plan::{
     Active, Cause, Claim, Demand, Engine, Held, Ledger, Memory, Nature, Observation, Plan,
-    PolicyId, Read, RuleId, Step, Unit, Write,
+    PolicyId, Read, RuleId, Scaling, Step, Unit, Write,
 };
 use policy_model::{Config, ObjectRef, object};
 use serde_json::Value;
@@ -236,7 +236,8 @@ impl World {
             if self.process.is_none() {
                 return Ok(Err(Refusal::Crash));
             }
-            let sealed = self.key.sealed(write, time_of(self.store.version + 1));
+            let sealed =
+                self.key.sealed(write, time_of(self.store.version + 1), Scaling::Impossible);
             if let Err(refusal) = self.write(&step.object, &sealed) {
                 return Ok(Err(refusal));
             }
@@ -252,7 +253,8 @@ impl World {
             if let Some(sequel) =
                 sequel.filter(|_| self.witness.is_synchronized() && !self.fails(0.1))
             {
-                let sealed = self.key.sealed(&sequel, time_of(self.store.version));
+                let sealed =
+                    self.key.sealed(&sequel, time_of(self.store.version), Scaling::Impossible);
                 drop(self.write(&step.object, &sealed));
                 self.marks.push(self.store.objects[&key(&step.object)]["metadata"].clone());
                 self.show(tenant, &step.object.name);

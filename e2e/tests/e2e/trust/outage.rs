@@ -22,7 +22,8 @@ fn policy(namespace: &str, kind: &str, failure: &str) -> String {
 #[test]
 fn a_tenants_policy_that_fails_closed_refuses_nothing_elsewhere() -> Result<()> {
     const NAMESPACES: [&str; 3] = ["default", "shop", "depot"];
-    let mut kanon = Kanon::start(WEBHOOK_ONLY)?;
+    let mut kanon =
+        Kanon::start("{cleanupController: {enabled: false}, reportsController: {enabled: false}}")?;
     kanon.create_namespace("shop")?;
     kanon.create_namespace("depot")?;
     for namespace in NAMESPACES {
@@ -35,6 +36,11 @@ fn a_tenants_policy_that_fails_closed_refuses_nothing_elsewhere() -> Result<()> 
         kanon.apply_policy(policy(namespace, kind, "Fail"))?;
     }
     kanon.apply_policy(policy("", "Pod", "Ignore"))?;
+    kanon.apply_policy(
+        "{apiVersion: policies.kyverno.io/v1, kind: NamespacedGeneratingPolicy, metadata: {name: roles, namespace: shop}, spec: {
+          matchConstraints: {resourceRules: [{apiGroups: ['*'], apiVersions: [v1], resources: [clusterroles, namespaces], operations: [CREATE, UPDATE]}]},
+          generate: [{expression: \"generator.Apply('shop', [])\"}]}}",
+    )?;
     let post = |kanon: &Kanon, namespace, kind, name| {
         let object = format!(
             "{{apiVersion: v1, kind: {kind}, metadata: {{name: {name}, namespace: {namespace}}}}}"
@@ -58,7 +64,13 @@ fn a_tenants_policy_that_fails_closed_refuses_nothing_elsewhere() -> Result<()> 
         let reply = post(&kanon, namespace, kind, "good")?;
         assert_eq!(reply.contains("failed calling webhook"), is_matched, "{kind} in {namespace}");
     }
+    kanon.create(
+        "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: new}}",
+    )?;
     for namespace in NAMESPACES {
+        let labelled =
+            kanon.patch("Namespace", namespace, json!({"metadata": {"labels": {"a": "b"}}}));
+        assert_eq!(labelled.is_err(), namespace == "shop", "{labelled:?}");
         for subresource in ["resize", "ephemeralcontainers"] {
             let path = format!("/api/v1/namespaces/{namespace}/pods/web/{subresource}");
             let media = [("content-type", "application/merge-patch+json")];
