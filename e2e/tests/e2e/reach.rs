@@ -33,7 +33,9 @@ fn config_map(name: &str, labels: Value) -> String {
 
 #[test]
 fn a_rule_for_one_version_meets_the_others_once() -> Result<()> {
-    let kanon = Kanon::start(WEBHOOK_ONLY)?;
+    let kanon = Kanon::start(&format!(
+        "{WEBHOOK_ONLY}config: {{resourceFiltersExclude: ['[Event,*,*]']}}"
+    ))?;
     let (v1, v2) =
         ("autoscaling/v1/HorizontalPodAutoscaler", "autoscaling/v2/HorizontalPodAutoscaler");
     let counts = json!({"mutate": {"patchStrategicMerge": {"metadata": {"labels": {"+(seen)": "{{ request.kind.version }}"}}}}});
@@ -61,6 +63,28 @@ fn a_rule_for_one_version_meets_the_others_once() -> Result<()> {
         assert_contains(create(500).unwrap_err().to_string(), "most:");
         assert_contains(create(1).unwrap_err().to_string(), "least:");
         assert_eq!(create(5)?["metadata"]["labels"]["seen"], "v2");
+    }
+
+    // Events have two groups, and a tenant's rule for one must not hide it from a rule for the other.
+    let quiet = enforcing(json!({"note": "!loud"}));
+    kanon.apply_policy(cluster_policy("quiet", "events.k8s.io/v1/Event", quiet))?;
+    kanon.create_namespace("shop")?;
+    let tenants = cluster_policy("own", "/v1/Event", enforcing(json!({"kind": "Event"})));
+    let mut tenants: Value = serde_json::from_str(&tenants)?;
+    tenants["kind"] = "Policy".into();
+    tenants["metadata"]["namespace"] = "shop".into();
+    kanon.apply_policy(tenants.to_string())?;
+    for namespace in ["default", "shop"] {
+        let create = |message: &str| {
+            let event = json!({"metadata": {"name": "a"}, "involvedObject": {"namespace": namespace}, "message": message});
+            kanon.api().exchange(
+                "POST",
+                &format!("/api/v1/namespaces/{namespace}/events?dryRun=All"),
+                &event,
+            )
+        };
+        assert_contains(create("loud").unwrap_err().to_string(), "quiet:");
+        create("soft")?;
     }
     Ok(())
 }

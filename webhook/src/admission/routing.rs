@@ -2,7 +2,7 @@
 
 use cluster::Snapshot;
 use expr::wildcard;
-use policy_model::{Candidate, Interest, KindSelector, Policy, Request, Rule, api::Placement};
+use policy_model::{Candidate, Gvr, Interest, KindSelector, Policy, Request, Rule, api::Placement};
 
 use super::Admission;
 use crate::route::{Audience, Route, fails_closed};
@@ -34,8 +34,8 @@ impl Admission {
             Audience::Pods => candidate.reaches_by_subresource(request),
             Audience::All => true,
         };
-        let sent = request.request_resource.as_ref().map(|it| it.version.as_str());
-        let takes_version = || match sent.filter(|sent| *sent != request.resource.version) {
+        let sent = request.request_resource.as_ref();
+        let takes_version = || match sent.filter(|sent| **sent != request.resource) {
             None => !route.converted,
             Some(_) if policy.settings().exact_versions => false,
             Some(sent) => !route.converted || self.needs_conversion(rule, request, sent),
@@ -51,7 +51,7 @@ impl Admission {
     }
 
     /// Whether the rule did not meet the request as it was sent, and this is its first version.
-    fn needs_conversion(&self, rule: &Rule, request: &Request, sent: &str) -> bool {
+    fn needs_conversion(&self, rule: &Rule, request: &Request, sent: &Gvr) -> bool {
         let catalog = self.context.discovery.current();
         let is_for_resource = |it: &&Interest| {
             let kinds = KindSelector { version: "*".into(), ..it.kinds.clone() };
@@ -59,7 +59,15 @@ impl Admission {
                 && catalog.select(&it.kinds).next().is_some()
         };
         let interests: Vec<_> = rule.interests().iter().filter(is_for_resource).collect();
-        !interests.iter().any(|it| wildcard::matches(&it.kinds.version, sent))
-            && interests.first().is_none_or(|it| it.covers(request))
+        let names_sent = |interest: &Interest| {
+            let mut served = catalog.select(&interest.kinds);
+            interest.operations.contains(&request.operation)
+                && served.any(|it| it.group == sent.group && it.plural == sent.resource)
+        };
+        let met_it = match sent.group == request.resource.group {
+            true => interests.iter().any(|it| wildcard::matches(&it.kinds.version, &sent.version)),
+            false => rule.interests().iter().any(names_sent),
+        };
+        !met_it && interests.first().is_none_or(|it| it.covers(request))
     }
 }

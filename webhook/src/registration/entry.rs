@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::{
     desired::Plan,
     rules::{Reach, Rules},
-    tenants, versions,
+    tenants,
+    versions::{self, Twin},
 };
 use crate::route::{Audience, Phase, Route};
 
@@ -62,8 +63,8 @@ impl Plan<'_> {
         let is_named = matches!(draft.route.audience, Audience::Named(..));
         let apart = (is_named && twins.is_empty()).then(|| self.apart(rules())).flatten();
         let own = Some(apart.unwrap_or_else(|| merged.render())).filter(|it| !it.is_empty());
-        let entry = |rules, version| self.entry(draft, rules, version, confinement.clone());
-        let twins = twins.into_iter().map(|(version, rules)| entry(rules.render(), Some(version)));
+        let entry = |rules, twin| self.entry(draft, rules, twin, confinement.clone());
+        let twins = twins.into_iter().map(|(twin, rules)| entry(rules.render(), Some(twin)));
         own.map(|rules| entry(rules, None)).into_iter().chain(twins).collect()
     }
 
@@ -122,12 +123,11 @@ impl Plan<'_> {
         (all.len() <= MAX_APART).then_some(all)
     }
 
-    /// `version` is that of a twin.
     pub(super) fn entry(
         &self,
         draft: &Draft,
         rules: Vec<Value>,
-        version: Option<&str>,
+        twin: Option<Twin>,
         confinement: Option<Value>,
     ) -> Value {
         let closed = draft.route.fail_closed == Some(true);
@@ -140,10 +140,10 @@ impl Plan<'_> {
             conditions.push(json!({ "name": "kyverno-exclude-bootstrap-resources", "expression": NOT_BOOTSTRAP }));
         }
         let mut name = draft.name.clone();
-        if let Some(version) = version {
-            let expression = format!("request.requestResource.version != {}", json!(version));
-            conditions.push(json!({ "name": "kanon.io/converted", "expression": expression }));
-            name = format!("{version}.{name}");
+        if let Some(twin) = twin {
+            conditions
+                .push(json!({ "name": "kanon.io/converted", "expression": twin.condition() }));
+            name = format!("{}.{name}", twin.prefix());
         }
         let settings = || draft.policies.iter().map(|policy| policy.settings());
         let timeout =
@@ -160,7 +160,7 @@ impl Plan<'_> {
             "objectSelector": objects,
             "matchConditions": Some(conditions).filter(|all| !all.is_empty()),
         });
-        let route = Route { converted: version.is_some(), ..draft.route.clone() };
+        let route = Route { converted: twin.is_some(), ..draft.route.clone() };
         self.webhook(&name, &route.path(), rules, more)
     }
 }

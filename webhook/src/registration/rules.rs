@@ -7,6 +7,8 @@ use expr::wildcard::contains_wildcard;
 use policy_model::{KindSelector, Operation};
 use serde_json::{Value, json};
 
+use super::versions;
+
 /// One resource or subresource. Each part is a name or `*`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Target {
@@ -135,16 +137,17 @@ impl Rules {
     pub fn expression(&self) -> Option<String> {
         let mut alike: BTreeMap<_, BTreeSet<&str>> = BTreeMap::new();
         for (target, operations) in &self.targets {
-            let key = (target.group.as_str(), target.subresource.as_str(), operations);
+            let groups = versions::groups(&target.group, &target.resource);
+            let key = (groups, target.subresource.as_str(), operations);
             alike.entry(key).or_default().insert(&target.resource);
         }
         let is_among = |field: &str, names: BTreeSet<&str>| {
             (!names.contains("*")).then(|| format!("{field} in {}", json!(names)))
         };
-        let terms = alike.into_iter().map(|((group, subresource, operations), resources)| {
+        let terms = alike.into_iter().map(|((groups, subresource, operations), resources)| {
             let parts = [
                 is_among("request.resource.resource", resources),
-                is_among("request.resource.group", [group].into()),
+                is_among("request.resource.group", groups.into_iter().collect()),
                 is_among(
                     "(has(request.subResource) ? request.subResource : '')",
                     [subresource].into(),

@@ -25,7 +25,7 @@ pub fn condition(all: &Rules, wide: &Rules, tenants: &BTreeMap<&str, Rules>) -> 
     let each = alike.iter().map(|(own, namespaces)| format!("{} && ({own})", is_in(namespaces)));
     let exact = each.collect::<Vec<_>>().join(" || ");
     let together = is_in(&alike.into_values().flatten().collect::<Vec<_>>());
-    // It says what to leave out, so that a request in an equivalent group is still sent.
+    // It says what to leave out, so that a request that it does not foresee is still sent.
     let wide = wide.expression().unwrap_or_else(|| "false".into());
     let expression = [exact, together]
         .into_iter()
