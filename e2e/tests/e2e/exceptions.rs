@@ -210,8 +210,8 @@ fn under_a_star_no_namespace_admin_gains_the_right_to_write_them() -> Result<()>
         let only = "--show-only=templates/user-roles.yaml";
         let roles = cluster.helm(&["template", chart.to_str().unwrap(), only, &values])?;
         let roles = documents(&roles)?;
-        let admin = roles.iter().find(|it| it["metadata"]["name"] == "kyverno:rbac:admin:policies");
-        let grants = admin.unwrap()["rules"].as_array().unwrap().iter().any(|rule| {
+        let admins = roles.iter().filter(|it| text(it, "/metadata/name").contains(":admin:"));
+        let grants = admins.flat_map(|it| it["rules"].as_array().unwrap()).any(|rule| {
             rule["apiGroups"][0] == "kyverno.io"
                 && rule["resources"].to_string().contains("policyexceptions")
         });

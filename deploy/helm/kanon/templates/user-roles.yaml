@@ -5,6 +5,7 @@
   "policies" (dict
     "kyverno.io" (list "cleanuppolicies" "clustercleanuppolicies" "policies" "clusterpolicies")
     "policies.kyverno.io" (include "kanon.celPolicies" . | fromYamlArray))
+  "policyexceptions" (dict "kyverno.io" (list "policyexceptions"))
   "policyreports" (dict "wgpolicyk8s.io" (list "policyreports" "clusterpolicyreports"))
   "openreports" (dict "openreports.io" (list "reports" "clusterreports"))
   "reports" (dict "reports.kyverno.io" (list "ephemeralreports" "clusterephemeralreports"))
@@ -13,6 +14,8 @@
 {{- range $user, $granted := $verbs }}
 {{- if index $.Values.rbac.roles.aggregate $user }}
 {{- range $topic, $groups := $topics }}
+{{- /* Under "*", a namespace's admin could excuse anything anywhere. */}}
+{{- if not (and (eq $topic "policyexceptions") (eq $user "admin") $exceptions.enabled (eq (toString $exceptions.namespace) "*")) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -25,12 +28,7 @@ rules:
     resources: {{ toJson $resources }}
     verbs: {{ toJson $granted }}
   {{- end }}
-  {{- /* Under "*", a namespace's admin could excuse anything anywhere. */}}
-  {{- if and (eq $topic "policies") (or (eq $user "view") (not $exceptions.enabled) (ne (toString $exceptions.namespace) "*")) }}
-  - apiGroups: [kyverno.io]
-    resources: [policyexceptions]
-    verbs: {{ toJson $granted }}
-  {{- end }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}
