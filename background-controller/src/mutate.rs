@@ -29,18 +29,18 @@ impl Pass<'_> {
                 let target = ObjectRef::of(&mutation.before);
                 let resource = Resource::from(&mutation.kind);
                 let amendment = controller.sealing.key.amendment(&mutation.before, &mutation.after);
-                // A tenant's change to anything but a tenant's object is a user's edit.
-                let is_users = rule.candidate.policy.namespace().is_some()
-                    && !plan::is_tenants(&mutation.before);
-                let written = match amendment
-                    .filter(|_| mutation.kind.subresource.is_empty() && !is_users)
-                {
-                    Some(write) => self.send_whole(&resource, &target, &write).await.map(drop),
+                let is_tenants = rule.candidate.policy.namespace().is_some();
+                let manager = if is_tenants { plan::TENANT_MANAGER } else { plan::MANAGER };
+                // A tenant's change to a cluster-wide rule's object is undone like a user's.
+                let amends = mutation.kind.subresource.is_empty()
+                    && (!is_tenants || plan::is_tenants(&mutation.before));
+                let written = match amendment.filter(|_| amends) {
+                    Some(write) => {
+                        self.send_whole(&resource, &target, &write, manager).await.map(drop)
+                    }
                     None => {
-                        let mut path = resource.path(&target.namespace, &target.name);
-                        if is_users {
-                            path += &format!("?fieldManager={}", plan::TENANT_MANAGER);
-                        }
+                        let path = resource.path(&target.namespace, &target.name);
+                        let path = format!("{path}?fieldManager={manager}");
                         controller.context.client.replace(&path, &mutation.after).await.map(drop)
                     }
                 };

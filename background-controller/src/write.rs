@@ -5,7 +5,8 @@ use std::time::Duration;
 use cluster::{Error, Resource};
 use jiff::Timestamp;
 use plan::{
-    Cause, Claim, Failure, Held, Nature, Plan, Reason, Scaling, Step, Write, identity, version,
+    Cause, Claim, Failure, Held, MANAGER, Nature, Plan, Reason, Scaling, Step, Write, identity,
+    version,
 };
 use policy_model::{Exposure, Lifecycle, ObjectRef};
 use serde_json::Value;
@@ -106,8 +107,8 @@ impl Pass<'_> {
         let resource = self.controller.resource(&step.object)?;
         // An unsynchronized rule may not update, and never deletes.
         let send = async |write: &Write| match lifecycle.synchronize {
-            true => self.send_whole(&resource, &step.object, write).await,
-            false => self.send(&resource, &step.object, write).await,
+            true => self.send_whole(&resource, &step.object, write, MANAGER).await,
+            false => self.send(&resource, &step.object, write, MANAGER).await,
         };
         let mut result = Ok(None);
         for write in &step.writes {
@@ -148,13 +149,14 @@ impl Pass<'_> {
         resource: &Resource,
         target: &ObjectRef,
         write: &Write,
+        manager: &str,
     ) -> Result<Option<Value>, Error> {
-        let mut stored = self.send(resource, target, write).await?;
+        let mut stored = self.send(resource, target, write, manager).await?;
         for _ in 0..SEAL_ATTEMPTS {
             let Some(written) = &stored else { break };
             let Some(sequel) = self.controller.sealing.key.sequel(write, written) else { break };
             // The first write stands whatever comes of this one, which the next look makes up for.
-            match self.send(resource, target, &sequel).await {
+            match self.send(resource, target, &sequel, manager).await {
                 Ok(sealed) => return Ok(sealed),
                 Err(error) if error.code() == 409 => {}
                 Err(_) => break,
@@ -174,6 +176,7 @@ impl Pass<'_> {
         resource: &Resource,
         target: &ObjectRef,
         write: &Write,
+        manager: &str,
     ) -> Result<Option<Value>, Error> {
         let (controller, client) = (self.controller, &self.controller.context.client);
         let collection = resource.path(&target.namespace, "");
@@ -200,11 +203,13 @@ impl Pass<'_> {
                     &mut object,
                     &serde_json::json!({ "metadata": { "resourceVersion": "1" } }),
                 );
-                client.apply(&path, "kanon", &object).await.map(Some)
+                client.apply(&path, manager, &object).await.map(Some)
             }
-            Write::Update { object, apply: false } => client.replace(&path, object).await.map(Some),
+            Write::Update { object, apply: false } => {
+                client.replace(&format!("{path}?fieldManager={manager}"), object).await.map(Some)
+            }
             Write::Update { object, apply: true } => {
-                client.apply(&path, "kanon", object).await.map(Some)
+                client.apply(&path, manager, object).await.map(Some)
             }
             Write::Rehearse(object) => {
                 unless_it_exists(client.create(&format!("{collection}?dryRun=All"), object).await)

@@ -3,7 +3,7 @@
 use policy_model::{expr::quantity::Quantity, object};
 use serde_json::Value;
 
-use crate::seal::content;
+use crate::{MANAGER, TENANT_MANAGER, is_tenants, seal::content};
 
 /// The field managers of Kubernetes' own controllers, whose additions are no tampering.
 const KUBERNETES: [&str; 6] = [
@@ -15,7 +15,7 @@ const KUBERNETES: [&str; 6] = [
     "k3s",
 ];
 /// Kanon's field manager, and those of Kyverno before it.
-const ENGINES: [&str; 3] = ["kanon", "background-controller", "kyverno"];
+const ENGINES: [&str; 3] = [MANAGER, "background-controller", "kyverno"];
 
 /// Whether an entry of `managedFields` is for what Kubernetes has filled in or scaled.
 pub(crate) fn is_by_kubernetes(entry: &Value) -> bool {
@@ -53,8 +53,11 @@ pub(crate) fn has_drifted(wanted: &Value, stored: &Value, shared: bool) -> bool 
         }
         (_, actual) => !holds(actual.unwrap_or(&Value::Null), value),
     };
-    let is_foreign =
-        |entry: &Value| !is_by_kubernetes(entry) && object::text(entry, "/manager") != "kanon";
+    let is_foreign = |entry: &Value| match object::text(entry, "/manager") {
+        MANAGER => false,
+        TENANT_MANAGER => !is_tenants(wanted),
+        _ => !is_by_kubernetes(entry),
+    };
     wanted.as_object().into_iter().flatten().any(differs)
         || (!shared && has_additions(wanted, stored, is_foreign))
 }

@@ -37,6 +37,6 @@ pub use ledger::{Ledger, RuleRecord};
 pub use marks::{Claim, Held, Heritage, Ownership, POLICY_NAME, Terms, label, label_value};
 pub use observation::{Observation, Read};
 pub use rule::{Active, Cause, Engine, Memory, is_background, is_watched};
-pub use scope::{TENANT_MANAGER, is_cluster_synchronized, is_tenants, is_tenants_write};
+pub use scope::{MANAGER, TENANT_MANAGER, is_cluster_synchronized, is_tenants, is_tenants_write};
 pub use seal::{Key, Scaling, Standing};
 pub use step::{Kept, Plan, Reason, Step, Write};

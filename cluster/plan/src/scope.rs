@@ -5,7 +5,9 @@ use serde_json::Value;
 
 use crate::{Ownership, marks};
 
-/// The field manager under which a namespaced policy mutates stored objects.
+/// The background controller's field manager.
+pub const MANAGER: &str = "kanon";
+/// The one under which a namespaced policy mutates stored objects.
 pub const TENANT_MANAGER: &str = "kanon-tenant";
 
 /// Whether the marks say that a namespaced policy has generated the object.

@@ -216,6 +216,7 @@ impl Admission {
         // A tenant's rule could otherwise change a cluster-wide rule's object, or keep it away.
         if self.handover.is_from_controller(&case.request)
             && plan::is_cluster_synchronized(case.request.subject())
+            && !plan::is_tenants_write(&case.request)
         {
             all.retain(|candidate| candidate.policy.namespace().is_none());
         }

@@ -88,6 +88,9 @@ fn what_a_tenants_rule_writes_triggers_cluster_wide_rules() -> Result<()> {
         ))?;
     }
     kanon.create(config_map("mutated", "data: {}"))?;
+    let posing =
+        json!({ "metadata": { "labels": { "generate.kyverno.io/policy-namespace": "default" } } });
+    kanon.patch("ConfigMap", "mutated", posing)?;
     let label = "{metadata: {labels: {open: 'yes'}}}";
     let target = "apiVersion: v1, kind: ConfigMap, namespace: default";
     for (name, body) in [
