@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use cluster::{Error, Resource};
-use jiff::Timestamp;
 use plan::{
     Cause, Claim, Failure, Held, MANAGER, Nature, Plan, Reason, Scaling, Step, Write, identity,
     version,
@@ -188,7 +187,7 @@ impl Pass<'_> {
         let catalog = controller.context.discovery.current();
         let scale = catalog.by_plural(&resource.group, &format!("{}/scale", resource.plural));
         let scaling = scale.map_or(Scaling::Impossible, |_| Scaling::Possible);
-        match &controller.sealing.key.sealed(write, Timestamp::now(), scaling) {
+        match &controller.sealing.key.sealed(write, client.server_time(), scaling) {
             Write::Save(part) => {
                 let shelf = Resource::holding(part).path(&controller.context.namespace, "");
                 unless_it_exists(client.create(&shelf, part).await)

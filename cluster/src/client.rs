@@ -9,6 +9,7 @@ use std::{
 use bytes::Bytes;
 use http::{Method, Request, Response, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
+use jiff::Timestamp;
 use kube::{
     client::Body,
     config::{KubeConfigOptions, Kubeconfig},
@@ -16,7 +17,7 @@ use kube::{
 use serde_json::{Value, json};
 use tokio::{sync::watch, time::Instant};
 
-use crate::{object, telemetry::metrics::Counter};
+use crate::{object, server_clock::ServerClock, telemetry::metrics::Counter};
 
 static QUERIES: Counter = Counter::new("kyverno_client_queries", "Requests to the API server");
 
@@ -92,6 +93,7 @@ impl From<Error> for plan::Failure {
 #[derive(Clone)]
 pub struct Client {
     inner: kube::Client,
+    clock: Arc<ServerClock>,
     pace: Option<Arc<Pace>>,
     /// When the term as leader ends, for a client that was handed to one.
     term: Option<watch::Receiver<Instant>>,
@@ -126,7 +128,13 @@ impl Client {
         config.connect_timeout = Some(Duration::from_secs(5));
         let agent = header::HeaderValue::from_static(concat!("kanon/", env!("CARGO_PKG_VERSION")));
         config.headers.push((header::USER_AGENT, agent));
-        Ok(Self { inner: config.try_into().map_err(Error::transport)?, pace: None, term: None })
+        let inner = config.try_into().map_err(Error::transport)?;
+        Ok(Self { inner, clock: Arc::default(), pace: None, term: None })
+    }
+
+    /// The time by the API server's clock, which stamps new objects.
+    pub fn server_time(&self) -> Timestamp {
+        self.clock.now()
     }
 
     /// The namespace of the kubeconfig's context.
@@ -265,6 +273,7 @@ impl Client {
                 .send(request.map_err(Error::transport)?)
                 .await
                 .map_err(Error::transport)?;
+            self.clock.set(response.headers());
             let code = response.status().as_u16();
             if response.status().is_success() {
                 return Ok(response);

@@ -17,6 +17,7 @@ mod policies;
 mod process;
 pub mod reports;
 mod resource;
+mod server_clock;
 mod settings;
 pub mod telemetry;
 pub mod watch;

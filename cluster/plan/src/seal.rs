@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::{Write, kinds, marks, version};
 
 pub(crate) const ANNOTATION: &str = "kanon.io/seal";
-/// How far the API server's creation time may be from the controller's, in seconds.
+/// How far an object's creation time may be from when it was sent, in seconds.
 const BIRTH: u64 = 60;
 const KEY_BYTES: usize = 32;
 
@@ -41,7 +41,8 @@ pub enum Scaling {
 struct Seal {
     #[serde(skip_serializing_if = "Option::is_none")]
     uid: Option<String>,
-    /// When the object was sent, in seconds. It stands in for a UID, which a new object lacks.
+    /// When the object was sent, in seconds by the API server's clock. It stands in for a UID,
+    /// which a new object lacks.
     #[serde(skip_serializing_if = "Option::is_none")]
     time: Option<i64>,
     /// A MAC of the content, where nobody but an author writes that.
@@ -98,12 +99,10 @@ impl Key {
         }
     }
 
-    /// Whether a rule made the object, and so it triggers no other. No clock decides that for a
-    /// new one, or a wrong clock would let rules feed each other without end.
+    /// Whether a rule made the object, and so it triggers no other.
     pub fn shows_generated(&self, stored: &Value) -> bool {
         object::label(stored, marks::POLICY_NAME).is_some()
-            && (matches!(self.standing(stored), Standing::Sealed | Standing::Older)
-                || self.open(stored).is_some_and(|seal| seal.uid.is_none()))
+            && matches!(self.standing(stored), Standing::Sealed | Standing::Older)
             && !matches!(marks::Claim::of(stored, self), marks::Claim::Foreign)
     }
 
@@ -224,4 +223,25 @@ pub(crate) fn content(object: &Value) -> Value {
 pub(crate) fn created(object: &Value) -> Option<i64> {
     let time = object::text(object, "/metadata/creationTimestamp").parse::<Timestamp>();
     time.ok().map(Timestamp::as_second)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_objects_seal_exempts_no_later_object_of_its_name() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let mut secret = Key::secret([7; KEY_BYTES]);
+        secret["metadata"]["creationTimestamp"] = at(0).to_string().into();
+        let key = Key::read(&secret).unwrap();
+        let object = json!({ "metadata": { "labels": { marks::POLICY_NAME: "quota" } } });
+        let sent =
+            key.sealed(&Write::Create { object, apply: false }, at(100), Scaling::Impossible);
+        let Write::Create { mut object, .. } = sent else { panic!("it is no creation") };
+        for (created, is_generated) in [(101, true), (161, false)] {
+            object["metadata"]["creationTimestamp"] = at(created).to_string().into();
+            assert_eq!(key.shows_generated(&object), is_generated, "created at {created}");
+        }
+    }
 }
