@@ -27,6 +27,8 @@ fn objects_ledgers_and_update_requests_of_the_first_format() -> Result<()> {
         );
     }
     let mark = kanon.audit_mark()?;
+    // Until the webhook has its first certificate, writes are refused and sent again.
+    kanon.run(Component::Webhook)?;
     kanon.run_all()?;
     let holds =
         |name: &str, data| becomes(&kanon, "ConfigMap", &format!("shop/{name}"), "/data", data);
@@ -52,7 +54,7 @@ fn objects_ledgers_and_update_requests_of_the_first_format() -> Result<()> {
     writes.retain(|it| it.namespace == "shop" && all.contains(&&*it.name));
     let mut rewritten: Vec<_> = writes.iter().map(|it| &it.name).collect();
     rewritten.sort();
-    assert_eq!(rewritten, ["cel", "clone", "data-order-1", "record", "taken"]);
+    assert_eq!(rewritten, ["cel", "clone", "data-order-1", "record", "taken"], "{writes:?}");
 
     // The record of the request restores what read the user.
     kanon.patch("ConfigMap", "shop/record", json!({ "data": { "by": "mallory" } }))?;
