@@ -62,8 +62,14 @@ struct Election<'a> {
     name: &'a str,
     identity: &'a str,
     retry: Duration,
-    /// Another holder's Lease and when it last changed, by our own clock, since theirs may differ.
-    observed: Option<(String, Instant)>,
+    observed: Option<Observed>,
+}
+
+/// Another holder's Lease.
+struct Observed {
+    version: String,
+    /// When it runs out unless it changes, by our own clock, since theirs may differ.
+    expiry: Instant,
 }
 
 impl Election<'_> {
@@ -86,7 +92,10 @@ impl Election<'_> {
                 }
                 _ => {}
             }
-            sleep(self.retry / 2).await;
+            let now = Instant::now();
+            let poll = now + self.retry / 2;
+            let expiry = self.observed.as_ref().map(|it| it.expiry).filter(|it| *it > now);
+            sleep_until(expiry.map_or(poll, |it| it.min(poll))).await;
         }
     }
 
@@ -121,7 +130,7 @@ impl Election<'_> {
         };
         let Some(lease) = self.client.find(&self.path()).await? else {
             // Whoever held a Lease that was just deleted still has a term to run out.
-            if self.observed.as_ref().is_some_and(|(_, since)| since.elapsed() < self.retry * 6) {
+            if self.observed.as_ref().is_some_and(|it| Instant::now() < it.expiry) {
                 return Ok(false);
             }
             let lease = json!({ "metadata": { "name": self.name }, "spec": spec(&now, 0) });
@@ -141,15 +150,14 @@ impl Election<'_> {
             )
         } else {
             let version = object::version(&lease);
-            let since = self
-                .observed
-                .take()
-                .filter(|(seen, _)| seen == version)
-                .map_or_else(Instant::now, |o| o.1);
-            self.observed = Some((version.to_owned(), since));
-            if !holder.is_empty()
-                && since.elapsed().as_secs() < number("/spec/leaseDurationSeconds")
-            {
+            self.observed.take_if(|it| it.version != version);
+            // The field has 32 bits, so the sum cannot overflow.
+            let duration = Duration::from_secs(number("/spec/leaseDurationSeconds"));
+            let observed = self.observed.get_or_insert_with(|| Observed {
+                version: version.to_owned(),
+                expiry: Instant::now() + duration,
+            });
+            if !holder.is_empty() && Instant::now() < observed.expiry {
                 return Ok(false);
             }
             spec(&now, transitions + 1)

@@ -43,9 +43,12 @@ fn check_idle(stage: &Stage, old: &[&Replica], deadline: Instant) -> Result<()> 
     eventually(|| stage.kanon.absent("Kite", "shop/fleeting"))?;
     sleep(Duration::from_secs(2));
     for old in old {
-        // Any replica stands for election, and any webhook tells of what it admits and denies.
+        // Any replica stands for election, and any webhook tells of what it admits and denies,
+        // and replaces the tokens after it has stood still.
         let anyones: &[_] = match old.launch.component {
-            Component::Webhook => &["/leases", "/events", "/subjectaccessreviews"],
+            Component::Webhook => {
+                &["/leases", "/events", "/subjectaccessreviews", "/kanon-webhook-callers"]
+            }
             _ => &["/leases"],
         };
         let mut late = stage.proxy(&old.launch).seen_since(deadline);
