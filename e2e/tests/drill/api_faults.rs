@@ -147,9 +147,10 @@ fn slow_the_api_server_restarts() -> Result<()> {
     // A call that is cut off has the tokens replaced, which writes their Secret twice.
     let is_of_tokens = |it: &&Write| it.name == "kanon-webhook-callers" && it.status < 300;
     let replacements = writes.iter().filter(is_of_tokens).count().div_ceil(2);
-    writes.retain(|write| write.resource.ends_with("webhookconfigurations") && write.status < 300);
+    writes.retain(|write| write.resource.ends_with("webhookconfigurations"));
+    assert!(replacements > 0 || writes.is_empty(), "{writes:#?}");
     for write in &writes {
-        let count = writes.iter().filter(|it| it.name == write.name).count();
+        let count = writes.iter().filter(|it| it.name == write.name && it.status < 300).count();
         assert!(write.verb == "update" && count <= replacements, "{replacements}: {writes:#?}");
     }
     stage.finish()
