@@ -19,7 +19,7 @@ mod supervisor;
 use std::{process::ExitCode, sync::Arc};
 
 use cluster::{Component, Context};
-use policy_model::PolicyKind;
+use policy_model::{Policy, PolicyKind};
 
 use crate::{
     flags::Flags,
@@ -34,7 +34,10 @@ fn main() -> ExitCode {
 
 async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
     let kinds = PolicyKind::ALL.iter().filter(|kind| !kind.scheduled);
-    let Some(policies) = cluster::policies::follow(&context, kinds).await else { return Ok(()) };
+    let is_wanted = |it: &Policy| it.rules().iter().any(|rule| plan::is_background(rule.action()));
+    let Some(policies) = cluster::policies::follow(&context, kinds, is_wanted).await else {
+        return Ok(());
+    };
     let flags = Arc::new(flags);
     let reporter = cluster::reports::Reporter::start(&context, flags.max_background_reports);
     backlog::expose(context.namespace.clone());

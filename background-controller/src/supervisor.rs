@@ -84,6 +84,7 @@ impl Supervisor {
         let mut settled = true;
         let edited = controller.rules().edited_in(&rules);
         let failing = controller.problems.take(|rule| edited.contains(rule));
+        controller.room.retain(|rule| rules.contains(rule) && !edited.contains(rule));
         controller.edited.send_replace(edited);
         let policies: BTreeSet<PolicyId> =
             rules.entries.keys().map(|rule| rule.policy.clone()).collect();

@@ -1,6 +1,7 @@
 //! Deletes resources on a policy's schedule, or when their TTL label expires.
 
 mod clock;
+mod exceptions;
 mod roles;
 mod run;
 mod schedules;
@@ -38,7 +39,7 @@ fn main() -> ExitCode {
         |flags: &Flags| &flags.shared,
         async |context, flags| {
             let kinds = PolicyKind::ALL.iter().filter(|kind| kind.scheduled);
-            let Some(policies) = cluster::policies::follow(&context, kinds).await else {
+            let Some(policies) = cluster::policies::follow(&context, kinds, |_| true).await else {
                 return Ok(());
             };
             let watched = ttl::Watched::exported();

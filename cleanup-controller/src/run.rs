@@ -9,6 +9,8 @@ use futures::StreamExt;
 use plan::Key;
 use policy_model::{Evaluation, KindSelector, ObjectRef, Policy, Request, Rule, Verdict};
 
+use crate::exceptions::Freshness;
+
 static DELETED: Counter = Counter::new(
     "kyverno_cleanup_controller_deletedobjects",
     "Objects deleted by scheduled policies",
@@ -30,13 +32,22 @@ pub struct Run<'a> {
     policies: &'a Policies,
     spare_managed: bool,
     key: Key,
+    exceptions: Freshness,
     first_error: Option<String>,
     errors: usize,
 }
 
 impl<'a> Run<'a> {
     pub fn new(context: &'a Context, policies: &'a Policies, spare_managed: bool) -> Self {
-        Self { context, policies, spare_managed, key: Key::default(), first_error: None, errors: 0 }
+        Self {
+            context,
+            policies,
+            spare_managed,
+            key: Key::default(),
+            exceptions: Freshness::default(),
+            first_error: None,
+            errors: 0,
+        }
     }
 
     /// Deletes what the policy selects, and returns what went wrong. No error stops the run.
@@ -108,7 +119,7 @@ impl<'a> Run<'a> {
             };
             let object = &request.object;
             let target = ObjectRef::of(&request.object);
-            let deleted = match self.selects(rule, &request) {
+            let deleted = match self.is_due(rule, &request).await {
                 Ok(false) => continue,
                 Ok(true) => match self
                     .context
@@ -139,6 +150,17 @@ impl<'a> Run<'a> {
         }
     }
 
+    async fn is_due(&mut self, rule: &Rule, request: &Request) -> Result<bool, String> {
+        let judged_under = self.policies.borrow().digest;
+        if !self.selects(rule, request)? {
+            return Ok(false);
+        }
+        let checked = self.exceptions.check(self.context, self.policies, request.home_namespace());
+        checked.await.map_err(|doubt| doubt.to_string())?;
+        let is_unchanged = self.policies.borrow().digest == judged_under;
+        Ok(is_unchanged || self.selects(rule, request)?)
+    }
+
     fn selects(&self, rule: &Rule, request: &Request) -> Result<bool, String> {
         let settings = self.context.settings.borrow().clone();
         let is_spared = self.spare_managed && is_managed(request, &self.key);
@@ -150,8 +172,10 @@ impl<'a> Run<'a> {
         let Some(rule) = set.rules().find(|it| std::ptr::eq(it.rule, rule)) else {
             return Ok(false);
         };
-        let lookups = self.context.sources.within(LOOKUP_TIME);
-        match Evaluation::new(request, &lookups, &settings.engine).triggers(&rule) {
+        let outcome = self.context.evaluate(&request.namespace, LOOKUP_TIME, |lookups| {
+            Evaluation::new(request, lookups, &settings.engine).triggers(&rule)
+        });
+        match outcome {
             Some(outcome) if outcome.verdict == Verdict::Error => Err(outcome.message.into_owned()),
             outcome => Ok(outcome.is_some_and(|outcome| outcome.verdict == Verdict::Pass)),
         }

@@ -275,8 +275,8 @@ impl<'s> Run<'s> {
                     self.results.extend(evaluation.mutate_existing(candidate).into_iter().map(
                         |mutation| {
                             let target = mutation.target.map(|it| Effect::Target {
-                                after: it.mutated.unwrap_or_else(|| it.object.clone()),
-                                before: it.object,
+                                after: it.mutated.as_ref().unwrap_or(&it.object).unpack(),
+                                before: it.object.unpack(),
                             });
                             result(mutation.outcome, target.unwrap_or(Effect::None))
                         },

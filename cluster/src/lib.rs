@@ -8,7 +8,7 @@
 //! lookups              the engine's outside data
 //! api                  the client, discovery, watches and lists
 //! telemetry            logs, metrics and traces
-//! tasks, config        who owns a task; values as operators write them
+//! tasks, turns, config who owns a task; whose evaluation runs; values as operators write them
 //! ```
 
 mod api;
@@ -19,6 +19,7 @@ pub mod reports;
 mod runtime;
 mod tasks;
 pub mod telemetry;
+mod turns;
 
 pub use images;
 pub use policy_model::object;
@@ -38,4 +39,5 @@ pub use self::{
     },
     tasks::{Task, Tasks},
     telemetry::metrics,
+    turns::Turns,
 };

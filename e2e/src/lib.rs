@@ -37,5 +37,5 @@ pub use isolation::{isolated, name_host};
 pub use kanon::Kanon;
 pub use kanon::launch::Launch;
 pub use kanon::replica::Replica;
-pub use manifest::{documents, open_crd, text};
+pub use manifest::{documents, is_ready, open_crd, text};
 pub use serde_json::{Value, json};

@@ -32,3 +32,13 @@ pub fn open_crd(group: &str, version: &str, kind: &str) -> Value {
         },
     })
 }
+
+/// Whether this generation of a policy is Ready.
+pub fn is_ready(policy: &Value) -> bool {
+    let conditions = policy.pointer("/status/conditions").and_then(Value::as_array);
+    let holds = |it: &Value| text(it, "/type") == "Ready" && text(it, "/status") == "True";
+    let is_ready = conditions.into_iter().flatten().any(holds)
+        || policy.pointer("/status/conditionStatus/ready") == Some(&Value::Bool(true));
+    is_ready
+        && policy.pointer("/status/observedGeneration") == policy.pointer("/metadata/generation")
+}

@@ -1,20 +1,20 @@
 //! Watches resources, reports, namespaces and policies, and hands the workers a job for each change.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     future::ready,
     sync::Arc,
     time::Duration,
 };
 
-use cluster::{Change, Context, Policies, Resource, Scope, object, reports};
+use cluster::{Change, Context, Error, Policies, Resource, Scope, object, reports};
 use futures::{
     StreamExt,
     stream::{self, AbortHandle, BoxStream, SelectAll},
 };
 use policy_model::ObjectRef;
 use tokio::{
-    sync::{mpsc, watch},
+    sync::{Semaphore, mpsc, watch},
     time::{Instant, sleep, sleep_until},
 };
 
@@ -22,15 +22,20 @@ use crate::{
     flags::Flags,
     handover,
     index::Index,
-    plan::{Origin, Plan, Watched},
+    plan::{Origin, Plan},
     report::{self, Format},
-    worker::{Job, Task, Worker},
+    rescans::{Rescan, Rescans},
+    worker::{AFTER_ERROR, Job, Task, Worker},
 };
 
 /// Jobs that may wait to be done again. Further ones are left to the next scan.
 const MAX_REQUEUED: usize = 10_000;
 /// Policies often come many at once, and each round of scanning rewrites reports.
 const GATHER: Duration = Duration::from_millis(500);
+/// The memory that objects may take while they wait for a worker. A larger one waits alone.
+const QUEUED_BYTES: usize = 4 << 20;
+/// If the rules change in more namespaces at once, one list of the whole kind costs less.
+const MOST_RESCANS: usize = 100;
 
 enum Input {
     Resource(Change),
@@ -38,6 +43,8 @@ enum Input {
     Ephemeral(Resource, Change),
     Namespace(Change),
     Job(Job),
+    /// A scan of one namespace has ended.
+    Rescanned(Rescan, Result<(), Error>),
 }
 
 /// What a new plan has scanned.
@@ -54,8 +61,11 @@ struct Feed {
     queues: Vec<mpsc::Sender<Job>>,
     inputs: SelectAll<BoxStream<'static, Input>>,
     plan: watch::Sender<Arc<Plan>>,
-    watches: BTreeMap<(String, String), (Watched, AbortHandle)>,
+    watches: BTreeMap<(String, String), AbortHandle>,
     ephemerals: Vec<AbortHandle>,
+    rescans: Rescans,
+    /// The bytes left for objects that wait in `queues`.
+    room: Arc<Semaphore>,
     /// A hash of each namespace's labels.
     namespaces: HashMap<String, u32>,
 }
@@ -87,6 +97,8 @@ pub async fn run(context: Context, flags: Arc<Flags>, mut policies: Policies) {
         plan,
         watches: BTreeMap::new(),
         ephemerals: Vec::new(),
+        rescans: Rescans::default(),
+        room: Semaphore::new(QUEUED_BYTES).into(),
         namespaces: HashMap::new(),
     };
     if flags.policy_reports && flags.aggregate_reports {
@@ -143,7 +155,7 @@ impl Feed {
         for scope in Scope::ALL {
             let reports =
                 self.worker.context.client.watch_resource(&self.worker.format.resource(scope), "");
-            let mut changes = reports.labels(report::MANAGED).page_size(100).json();
+            let mut changes = reports.labels(report::MANAGED).json();
             while let Some(change) = changes.next().await {
                 match change {
                     Change::Applied(report) => _ = self.worker.index.observe(&report),
@@ -163,23 +175,31 @@ impl Feed {
         let worker = self.worker.clone();
         let scans = worker.flags.background_scan;
         let earlier = self.plan.send_replace(plan.clone());
-        // A tenant's exception must not start everyone's scan afresh.
-        for namespace in plan.changed_tenants(&earlier).into_iter().filter(|_| !everything) {
-            self.rescan(namespace, |_| true);
-        }
-        let outdated = |key: &_, (old, _): &mut (Watched, _)| {
-            plan.kinds.get(key).is_none_or(|new| {
-                if scans { everything || new != old } else { new.resource != old.resource }
-            })
-        };
-        self.watches.extract_if(.., outdated).for_each(|(_, (_, handle))| handle.abort());
+        self.watches
+            .extract_if(.., |key, _| !plan.kinds.contains_key(key))
+            .for_each(|(_, it)| it.abort());
         for (key, watched) in &plan.kinds {
+            let before = earlier.kinds.get(key);
+            // A tenant's policy or exception must not start everyone's scan afresh.
+            let namespaces = match scans {
+                true if everything => None,
+                true => before.and_then(|it| watched.changed_since(it)),
+                false => {
+                    before.filter(|it| it.resource == watched.resource).map(|_| BTreeSet::new())
+                }
+            };
+            match namespaces.filter(|namespaces| namespaces.len() <= MOST_RESCANS) {
+                Some(namespaces) => namespaces
+                    .iter()
+                    .for_each(|it| self.rescan(&watched.resource, it, Duration::ZERO)),
+                None => self.watches.remove(key).into_iter().for_each(|it| it.abort()),
+            }
             if !self.watches.contains_key(key) {
                 let changes = worker.context.client.query(&watched.resource).watch();
                 let changes = changes
                     .skip_while(move |change| ready(!scans && !matches!(change, Change::Listed)));
                 let handle = self.add(changes.map(Input::Resource));
-                self.watches.insert(key.clone(), (watched.clone(), handle));
+                self.watches.insert(key.clone(), handle);
             }
         }
         // Reports that hold a result which must go, and that no scan will visit.
@@ -211,7 +231,9 @@ impl Feed {
         let job = match input {
             Input::Job(job) => Some(job),
             Input::Resource(Change::Applied(object)) => {
-                Some(Job { resource: ObjectRef::of(&object), task: Task::Scan(object) })
+                let weight = object::weight(&object).min(QUEUED_BYTES) as u32;
+                let Ok(room) = self.room.clone().acquire_many_owned(weight).await else { return };
+                Some(Job { resource: ObjectRef::of(&object), task: Task::Scan(object, room) })
             }
             Input::Resource(Change::Deleted(object)) => index.forget(&object.uid).and(None),
             Input::Report(Change::Applied(report)) => index.observe(&report).map(refresh),
@@ -227,12 +249,24 @@ impl Feed {
                     .insert(object::name(&namespace).into(), labels)
                     .is_some_and(|old| old != labels)
                 {
-                    self.rescan(object::name(&namespace), |kind| kind.reads_namespace);
+                    let plan = self.plan.borrow().clone();
+                    for kind in plan.kinds.values().filter(|kind| kind.reads_namespace) {
+                        // The engine's look-ups learn of the labels through a watch of their own.
+                        self.rescan(&kind.resource, object::name(&namespace), GATHER);
+                    }
                 }
                 None
             }
             Input::Namespace(Change::Deleted(namespace)) => {
                 self.namespaces.remove(&namespace.name).and(None)
+            }
+            Input::Rescanned(Rescan { resource, namespace, .. }, result) => {
+                // After a refusal the kind's own watch fails as well, and scans all of it once it can.
+                if result.is_err_and(|error| !matches!(error.code(), 403 | 404)) {
+                    self.rescan(&resource, &namespace, AFTER_ERROR);
+                }
+                self.rescans.finish(resource).into_iter().for_each(|next| self.start_rescan(next));
+                None
             }
             _ => None,
         };
@@ -245,32 +279,30 @@ impl Feed {
         }
     }
 
-    /// Scans some kinds in a namespace whose labels or exceptions changed.
-    fn rescan(&mut self, namespace: &str, wanted: fn(&Watched) -> bool) {
-        let plan = self.plan.borrow().clone();
-        let worker = self.worker.clone();
-        let affected = plan.kinds.values().filter(|kind| wanted(kind) && kind.resource.namespaced);
-        for kind in affected.filter(|_| worker.flags.background_scan) {
-            let objects = worker
-                .context
-                .client
-                .query(&kind.resource)
-                .namespace(namespace)
-                .metadata_only()
-                .watch();
-            let objects = objects.take_while(|change| ready(!matches!(change, Change::Listed)));
-            // By name, not by content: the kind's own watch may already have brought a newer version.
-            let jobs = objects.filter_map(|change| {
-                ready(match change {
-                    Change::Applied(object) => Some(Input::Job(Job {
-                        resource: ObjectRef::of(&object),
-                        task: Task::Refresh,
-                    })),
-                    _ => None,
-                })
-            });
-            // The engine's look-ups learn of the labels through a watch of their own.
-            self.add(stream::once(sleep(GATHER)).filter_map(|()| ready(None)).chain(jobs));
+    /// Queues a scan of one kind in a namespace whose labels, policies or exceptions have changed.
+    fn rescan(&mut self, resource: &Resource, namespace: &str, delay: Duration) {
+        if self.worker.flags.background_scan && resource.namespaced {
+            self.rescans
+                .add(resource, namespace, delay)
+                .into_iter()
+                .for_each(|it| self.start_rescan(it));
         }
+    }
+
+    fn start_rescan(&mut self, rescan: Rescan) {
+        let query = self.worker.context.client.query(&rescan.resource);
+        // By name, not by content: the kind's own watch may already have brought a newer version.
+        let objects = query.namespace(&rescan.namespace).metadata_only().list();
+        self.add(async_stream::stream! {
+            sleep_until(rescan.due).await;
+            let mut result = Ok(());
+            for await object in objects {
+                match object {
+                    Ok(it) => yield Input::Job(Job { resource: ObjectRef::of(&it), task: Task::Refresh }),
+                    Err(error) => result = Err(error),
+                }
+            }
+            yield Input::Rescanned(rescan, result);
+        });
     }
 }

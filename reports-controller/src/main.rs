@@ -9,12 +9,13 @@ mod handover;
 mod index;
 mod plan;
 mod report;
+mod rescans;
 mod worker;
 
 use std::{process::ExitCode, sync::Arc, time::Duration};
 
-use cluster::{Component, Context};
-use policy_model::PolicyKind;
+use cluster::{Component, Context, reports};
+use policy_model::{Action, Policy, PolicyKind, Rule};
 
 use crate::flags::Flags;
 
@@ -37,7 +38,16 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
     ];
     let own = PolicyKind::ALL.iter().filter(|kind| !kind.scheduled);
     let native = PolicyKind::NATIVE.iter().filter(|kind| native.contains(&(kind.family, true)));
-    let Some(policies) = cluster::policies::follow(&context, own.chain(native)).await else {
+    let shared = context.flags.clone();
+    // A rule that requires verified images counts on the others that verify, reported or not.
+    let is_wanted = move |it: &Policy| {
+        let is_needed = |rule: &Rule| {
+            rule.action() == Action::VerifyImages || reports::is_reported(&shared, it, rule)
+        };
+        it.rules().iter().any(is_needed)
+    };
+    let Some(policies) = cluster::policies::follow(&context, own.chain(native), is_wanted).await
+    else {
         return Ok(());
     };
     context.readiness.set(true);

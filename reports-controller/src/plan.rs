@@ -19,12 +19,32 @@ pub enum Origin {
 }
 
 /// A kind that validate rules match.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug)]
 pub struct Watched {
     pub resource: Resource,
-    /// Changes with the policies that match it, and with the exceptions that count everywhere.
+    /// Changes with the cluster-wide policies that match it, and with the exceptions that count everywhere.
     digest: u64,
+    /// By namespace, the same for the tenant's own policies and exceptions.
+    tenants: BTreeMap<Arc<str>, u64>,
     pub reads_namespace: bool,
+}
+
+impl Watched {
+    /// The namespaces in which its rules differ from the earlier ones; `None` if they may in any.
+    pub fn changed_since<'w>(&'w self, earlier: &'w Self) -> Option<BTreeSet<&'w str>> {
+        let is_alike = self.resource == earlier.resource && self.digest == earlier.digest;
+        let all = self.tenants.keys().chain(earlier.tenants.keys());
+        let changed = all.filter(|it| self.tenants.get(*it) != earlier.tenants.get(*it));
+        is_alike.then(|| changed.map(|it| &**it).collect())
+    }
+
+    fn add(&mut self, tenant: Option<&Arc<str>>, digest: u64) {
+        let sum = match tenant {
+            None => &mut self.digest,
+            Some(namespace) => self.tenants.entry(namespace.clone()).or_default(),
+        };
+        *sum = sum.wrapping_add(digest);
+    }
 }
 
 #[derive(Default)]
@@ -32,8 +52,6 @@ pub struct Plan {
     pub set: Arc<PolicySet>,
     /// By group and kind.
     pub kinds: BTreeMap<(String, String), Watched>,
-    /// By namespace, a digest of the tenant's exceptions that count against a reported rule.
-    tenants: BTreeMap<String, u64>,
     rules: HashMap<RuleKey, Origin>,
 }
 
@@ -51,11 +69,8 @@ impl Plan {
             let origin =
                 if reports::is_scanned(&candidate) { Origin::Scan } else { Origin::Admission };
             plan.rules.insert(RuleKey::of_rule(&candidate), origin);
-            for (namespace, own) in candidate.tenants() {
-                let digest = plan.tenants.entry(namespace.into()).or_default();
-                let own = own.iter().filter_map(|it| exceptions.get(it.reference()).copied());
-                *digest = own.fold(*digest, u64::wrapping_add);
-            }
+            let owner = candidate.policy.namespace().map(Arc::from);
+            let digest = digests.get(candidate.policy.reference()).copied().unwrap_or_default();
             // Watching every kind only to see a result go out of date is not worth it.
             let interests = candidate
                 .rule
@@ -72,26 +87,24 @@ impl Plan {
                         .or_insert_with(|| Watched {
                             resource: resource.clone(),
                             digest: snapshot.exceptions_digest,
+                            tenants: BTreeMap::new(),
                             reads_namespace: false,
                         });
                     // An object has one report, so it is read in one version.
                     if resource.preferred {
                         watched.resource = resource.clone();
                     }
-                    watched.digest = watched.digest.wrapping_add(
-                        digests.get(candidate.policy.reference()).copied().unwrap_or_default(),
-                    );
+                    watched.add(owner.as_ref(), digest);
+                    for (namespace, own) in candidate.tenants() {
+                        let own =
+                            own.iter().filter_map(|it| exceptions.get(it.reference()).copied());
+                        watched.add(Some(&namespace.into()), own.fold(0, u64::wrapping_add));
+                    }
                     watched.reads_namespace |= candidate.needs.namespace;
                 }
             }
         }
         plan
-    }
-
-    /// The namespaces whose own exceptions differ in the other plan.
-    pub fn changed_tenants<'p>(&'p self, other: &'p Self) -> BTreeSet<&'p String> {
-        let all = self.tenants.keys().chain(other.tenants.keys());
-        all.filter(|it| self.tenants.get(*it) != other.tenants.get(*it)).collect()
     }
 
     /// `None` for a rule that is gone, or is not reported.

@@ -8,7 +8,7 @@ use std::{
 use cluster::{Context, Error, Scope, metrics::Counter, object, outcomes, reports};
 use policy_model::{Evaluation, Gvr, ObjectRef, Request};
 use serde_json::Value;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{OwnedSemaphorePermit, mpsc, watch};
 
 use crate::{
     flags::Flags,
@@ -24,7 +24,7 @@ static DROPPED: Counter = Counter::new("kyverno_controller_drop", "Jobs left to 
 const CONTROLLER: [(&str, &str); 1] = [("controller_name", "background-scan-controller")];
 
 const LOOKUP_TIME: Duration = Duration::from_secs(30);
-const AFTER_ERROR: Duration = Duration::from_secs(5);
+pub const AFTER_ERROR: Duration = Duration::from_secs(5);
 
 pub struct Job {
     pub resource: ObjectRef,
@@ -32,8 +32,8 @@ pub struct Job {
 }
 
 pub enum Task {
-    /// Evaluate the resource as given.
-    Scan(Value),
+    /// Evaluate the resource as given. The permit stands for its memory.
+    Scan(Value, OwnedSemaphorePermit),
     /// Read the resource first.
     Refresh,
     /// Take in the EphemeralReport at this path.
@@ -77,7 +77,7 @@ impl Worker {
             RECONCILED.add(&CONTROLLER);
             let plan = self.plan.borrow().clone();
             let (again, task) = match task {
-                Task::Scan(object) => {
+                Task::Scan(object, _room) => {
                     (self.scan(&plan, &resource, object).await.map(|()| None), Task::Refresh)
                 }
                 Task::Refresh => {
@@ -216,11 +216,18 @@ impl Worker {
         let (scanned, admitted): (Vec<_>, Vec<_>) =
             candidates.into_iter().partition(reports::is_scanned);
 
-        let lookups = self.context.sources.within(LOOKUP_TIME);
-        let start = Instant::now();
-        let evaluation = Evaluation::new(&request, &lookups, &settings.engine);
-        let found = evaluation.audit(&scanned);
-        outcomes::count(&found, &request, start.elapsed());
+        let (found, unmatched) =
+            self.context.evaluate(&request.namespace, LOOKUP_TIME, |lookups| {
+                let start = Instant::now();
+                let evaluation = Evaluation::new(&request, lookups, &settings.engine);
+                let found = evaluation.audit(&scanned);
+                outcomes::count(&found, &request, start.elapsed());
+                // Whether a rule that reads the user still matches, only a request can show.
+                let unmatched = admitted.iter().filter(|c| {
+                    !c.needs.user && !c.needs.roles && evaluation.triggers(c).is_none()
+                });
+                (found, unmatched.map(|candidate| RuleKey::of_rule(candidate)).collect())
+            });
 
         let known = self.index.fingerprints(&resource.uid).unwrap_or_default();
         let mut results = Vec::new();
@@ -239,12 +246,6 @@ impl Worker {
             &request,
             outcomes::Fate::Passed,
         );
-
-        // Whether a rule that reads the user still matches, only a request can show.
-        let unmatched = admitted
-            .iter()
-            .filter(|c| !c.needs.user && !c.needs.roles && evaluation.triggers(c).is_none());
-        let unmatched = unmatched.map(|candidate| RuleKey::of_rule(candidate)).collect();
         Findings { scanned: true, results, unmatched }
     }
 

@@ -61,7 +61,9 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
     let listener = cluster::listen(&flags.webhook_server_host, flags.webhook_server_port).await?;
     // Before the policies are listed, so that the leader cannot call one Ready that this replica then misses.
     let lease = OwnLease::announce(&context).await;
-    let Some(policies) = cluster::policies::follow(&context, PolicyKind::ALL.iter()).await else {
+    let Some(policies) =
+        cluster::policies::follow(&context, PolicyKind::ALL.iter(), |_| true).await
+    else {
         lease.withdraw().await;
         return Ok(());
     };

@@ -40,7 +40,7 @@ impl Subject {
             Self::Requests => {
                 let requests =
                     client.watch_resource::<Document>(&Resource::update_requests(), namespace);
-                requests.page_size(50).signal_lists(controller.is_listing_requests.clone()).json()
+                requests.signal_lists(controller.is_listing_requests.clone()).json()
             }
             // Only their deletions are of interest.
             Self::Ledgers => {

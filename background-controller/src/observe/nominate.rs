@@ -27,8 +27,9 @@ pub fn trigger_seen(
     };
     let kind = Served::from(resource);
     request.operation = rule.stored_operation(&kind);
-    let counts =
-        controller.with_engine(|engine| rule.counts(&kind, request, sighting, has_heir, engine));
+    let counts = controller.with_engine(&trigger.namespace, |engine| {
+        rule.counts(&kind, request, sighting, has_heir, engine)
+    });
     if counts || known {
         controller.queue.add(unit, Cause { counts, ..cause });
     }

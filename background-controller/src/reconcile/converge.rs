@@ -19,6 +19,7 @@ impl Pass<'_> {
         if rule.candidate.rule.action() == Action::MutateExisting {
             return self.mutate(rule, request, attempt).await.map(|()| None);
         }
+        let mut room = self.controller.room.reserve(rule.id, rule.candidate.rule).await;
         let (demand, exposure) = self
             .controller
             .evaluate(request, &attempt.moment, |it| Demand::of(rule, request, trigger, it));
@@ -32,6 +33,7 @@ impl Pass<'_> {
                 return Failure::worst(demand.retry_reason(rule.terms())).map(|()| Some(demand));
             }
         };
+        room.settle(render.weight());
         if rule.synchronizes() && self.controller.index().expect(self.unit, &render.sources) {
             self.controller.review.notify_one();
         }

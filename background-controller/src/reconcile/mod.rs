@@ -81,9 +81,9 @@ impl Pass<'_> {
         let kind = Served::from(&self.controller.resource(&self.unit.trigger)?);
         let stored = (&kind, trigger);
         let memory = self.memory();
-        let request = self
-            .controller
-            .with_engine(|engine| rule.request_for(stored, record, (self.cause, &memory), engine));
+        let request = self.controller.with_engine(&self.unit.trigger.namespace, |engine| {
+            rule.request_for(stored, record, (self.cause, &memory), engine)
+        });
         let Some(request) = request else { return Ok(()) };
         let moment = record.and_then(|it| it.moment.clone());
         let revision = plan::revision(rule.candidate.policy);

@@ -27,14 +27,16 @@ impl Pass<'_> {
             let (mutations, mut failures) = attempt.progress.plan(results, outage.as_deref());
             let mut conflicted = false;
             for mutation in mutations {
-                let target = ObjectRef::of(&mutation.before);
+                let before = mutation.before.unpack();
+                let after = mutation.after.unpack();
+                let target = ObjectRef::of(&before);
                 let resource = Resource::from(&mutation.kind);
-                let amendment = controller.sealing.key.amendment(&mutation.before, &mutation.after);
+                let amendment = controller.sealing.key.amendment(&before, &after);
                 let is_tenants = rule.candidate.policy.namespace().is_some();
                 let manager = if is_tenants { plan::TENANT_MANAGER } else { plan::MANAGER };
                 // A tenant's change to a cluster-wide rule's object is undone like a user's.
                 let amends = mutation.kind.subresource.is_empty()
-                    && (!is_tenants || plan::is_tenants(&mutation.before));
+                    && (!is_tenants || plan::is_tenants(&before));
                 let written = match amendment.filter(|_| amends) {
                     Some(write) => {
                         self.send_and_seal(&resource, &target, &write, manager).await.map(drop)
@@ -42,7 +44,7 @@ impl Pass<'_> {
                     None => {
                         let path = resource.path(&target.namespace, &target.name);
                         let path = format!("{path}?fieldManager={manager}");
-                        controller.context.client.replace(&path, &mutation.after).await.map(drop)
+                        controller.context.client.replace(&path, &after).await.map(drop)
                     }
                 };
                 attempt.progress.note(&mutation, written.is_ok());

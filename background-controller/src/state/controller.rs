@@ -14,7 +14,8 @@ use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
 use super::{
-    index::Index, ledger::Ledgers, problems::Problems, queue::Queue, rules::Rules, sealing::Sealing,
+    index::Index, ledger::Ledgers, problems::Problems, queue::Queue, room::Room, rules::Rules,
+    sealing::Sealing,
 };
 use crate::flags::Flags;
 
@@ -35,6 +36,7 @@ pub struct Controller {
     /// Whether the index may hold only some of the UpdateRequests.
     pub is_listing_requests: watch::Sender<bool>,
     pub queue: Queue,
+    pub room: Room,
     /// Wakes the supervisor, when a kind needs a watch or a ledger may be finished with.
     pub review: Notify,
     pub problems: Problems,
@@ -63,6 +65,7 @@ impl Controller {
             edited: watch::Sender::default(),
             is_listing_requests: watch::Sender::default(),
             queue: Queue::default(),
+            room: Room::default(),
             review: Notify::new(),
             index: Mutex::default(),
         })
@@ -76,14 +79,16 @@ impl Controller {
         self.rules.borrow().clone()
     }
 
-    pub fn with_engine<T>(&self, run: impl FnOnce(&Engine<'_>) -> T) -> T {
-        let lookups = &self.context.sources.within(LOOKUP_TIME);
+    /// Evaluates for a trigger in this namespace.
+    pub fn with_engine<T>(&self, namespace: &str, run: impl FnOnce(&Engine<'_>) -> T) -> T {
         let settings = self.context.settings.borrow().clone();
-        run(&Engine {
-            lookups,
-            config: &settings.engine,
-            key: &self.sealing.key,
-            filters: &|it| settings.filters(it),
+        self.context.evaluate(namespace, LOOKUP_TIME, |lookups| {
+            run(&Engine {
+                lookups,
+                config: &settings.engine,
+                key: &self.sealing.key,
+                filters: &|it| settings.filters(it),
+            })
         })
     }
 
@@ -94,7 +99,7 @@ impl Controller {
         moment: &Moment,
         run: impl FnOnce(&Evaluation<'_>) -> T,
     ) -> (T, Exposure) {
-        self.with_engine(|engine| {
+        self.with_engine(&request.namespace, |engine| {
             let evaluation = engine.evaluation(request);
             (moment.replay(|| run(&evaluation)), evaluation.exposure())
         })

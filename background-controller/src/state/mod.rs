@@ -6,6 +6,7 @@ mod index;
 mod ledger;
 pub mod problems;
 mod queue;
+mod room;
 mod rules;
 mod sealing;
 

@@ -174,8 +174,9 @@ pub fn text(path: &Path) -> Result<String> {
 
 fn documents(path: &Path, text: String, selection: Selection) -> Result<Vec<Document>> {
     let file = Arc::new(File { path: path.into(), text, selection });
+    let aliases = yaml::Aliases::of_file(&file.text);
     let parts = yaml::split_documents(&file.text).into_par_iter().map(|(lines_before, part)| {
-        let values = values(part).map_err(|error| {
+        let values = values(part, &aliases).map_err(|error| {
             located(path, &file.text, lines_before + error.line, Some(error.column), &error.message)
         })?;
         let origin = Origin::new(file.clone(), lines_before, part, values.len() == 1);
@@ -187,13 +188,13 @@ fn documents(path: &Path, text: String, selection: Selection) -> Result<Vec<Docu
 }
 
 /// JSON is tried first: YAML has no place for several values in a row.
-fn values(text: &str) -> Result<Vec<Value>, yaml::Error> {
+fn values(text: &str, aliases: &yaml::Aliases) -> Result<Vec<Value>, yaml::Error> {
     if text.trim_start().starts_with('{')
         && let Ok(values) = serde_json::Deserializer::from_str(text).into_iter().collect()
     {
         return Ok(values);
     }
-    yaml::from_str(text).map(|value| vec![value])
+    yaml::from_part(text, aliases).map(|value| vec![value])
 }
 
 fn located(

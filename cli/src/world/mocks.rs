@@ -1,9 +1,9 @@
 //! The replies that a test gives in place of API calls and GlobalContextEntries.
 
-use std::{collections::HashMap, path::Path, sync::Arc};
+use std::{collections::HashMap, path::Path};
 
 use anyhow::{Context, Result};
-use expr::{Budget, JmesPath};
+use expr::{Budget, JmesPath, Packed};
 use policy_model::LookupError;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -14,7 +14,7 @@ use crate::input::{files, load};
 pub struct Mocks {
     calls: Vec<Call>,
     /// By `entry` and by `entry.projection`.
-    entries: HashMap<String, Arc<Value>>,
+    entries: HashMap<String, Packed>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -114,7 +114,7 @@ impl Mocks {
         })
     }
 
-    pub fn entry(&self, name: &str) -> Option<Arc<Value>> {
+    pub fn entry(&self, name: &str) -> Option<Packed> {
         self.entries.get(name).cloned()
     }
 }

@@ -6,6 +6,7 @@ use std::{
 };
 
 use cluster::images::Images;
+use expr::Packed;
 use policy_model::{
     ApiCall, Given, KindSelector, ListOrder, LookupError, Lookups, NoLookups, ObjectRef, PolicySet,
     Right, Roles, Served, ServiceCall, UserInfo,
@@ -51,7 +52,7 @@ impl World {
         let rules = self.values.has_variables().then(|| set.rules()).into_iter().flatten();
         Sources {
             world: self,
-            session: self.cluster.as_ref().map(|cluster| cluster.within(LOOKUP_TIMEOUT)),
+            session: self.cluster.as_ref().map(|cluster| cluster.within(LOOKUP_TIMEOUT, "")),
             given: rules
                 .map(|it| {
                     (
@@ -121,9 +122,9 @@ impl Lookups for Sources<'_> {
         kind: &Served,
         namespace: &str,
         labels: &str,
-    ) -> Result<Vec<Value>, LookupError> {
-        let stored: Vec<_> =
-            self.world.store.list(&kind.gvk.group, &kind.plural, namespace).cloned().collect();
+    ) -> Result<Arc<[Packed]>, LookupError> {
+        let stored: Arc<[_]> =
+            self.world.store.packed(&kind.gvk.group, &kind.plural, namespace).collect();
         match &self.session {
             Some(session) if stored.is_empty() => session.list(kind, namespace, labels),
             _ => Ok(stored),
@@ -135,12 +136,12 @@ impl Lookups for Sources<'_> {
         stored.map_or_else(|| self.cluster().config_map(namespace, name), |map| Ok(map.into()))
     }
 
-    fn api_call(&self, call: &ApiCall<'_>) -> Result<Value, LookupError> {
+    fn api_call(&self, call: &ApiCall<'_>) -> Result<Packed, LookupError> {
         let World { mocks, store, store_is_complete, .. } = self.world;
         let stored =
             || (*store_is_complete && call.body.is_none()).then(|| store.answer(call.path));
         (mocks.reply(call.path, call.body, ReplyForm::Body).or_else(stored))
-            .unwrap_or_else(|| self.cluster().api_call(call))
+            .map_or_else(|| self.cluster().api_call(call), |reply| reply.map(Packed::from))
     }
 
     fn service_call(&self, call: &ServiceCall<'_>) -> Result<Value, LookupError> {
@@ -149,7 +150,7 @@ impl Lookups for Sources<'_> {
             .unwrap_or_else(|| self.cluster().service_call(call))
     }
 
-    fn global_context(&self, name: &str) -> Result<Arc<Value>, LookupError> {
+    fn global_context(&self, name: &str) -> Result<Packed, LookupError> {
         let World { mocks, store, .. } = self.world;
         let known = mocks.entry(name).map(Ok).or_else(|| store.global_context(name));
         known.unwrap_or_else(|| self.cluster().global_context(name))

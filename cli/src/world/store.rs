@@ -1,9 +1,12 @@
 //! Objects from files that stand in for a cluster's.
 
-use std::{path::Path, sync::Arc};
+use std::{path::Path, sync::OnceLock};
 
 use anyhow::Result;
-use expr::image::{DEFAULT_REGISTRY, Reference};
+use expr::{
+    Packed, Packer,
+    image::{DEFAULT_REGISTRY, Reference},
+};
 use policy_model::{Gvk, KindSelector, LookupError, Served, document};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -17,6 +20,8 @@ use crate::{
 pub struct Store {
     pub kinds: Kinds,
     objects: Vec<(Served, Value)>,
+    /// The same objects, once a rule has listed any.
+    packed: OnceLock<Vec<Packed>>,
     /// What registries would say.
     images: Vec<Value>,
 }
@@ -38,6 +43,7 @@ struct Listed {
 
 impl Store {
     pub fn add(&mut self, objects: Vec<Value>) {
+        self.packed.take();
         objects.iter().for_each(|object| self.kinds.define(object));
         for mut object in objects {
             self.kinds.default_namespace(&mut object);
@@ -74,17 +80,37 @@ impl Store {
 
     /// The objects of a resource; an empty namespace stands for all.
     pub fn list(&self, group: &str, plural: &str, namespace: &str) -> impl Iterator<Item = &Value> {
-        let of_kind = self
-            .objects
-            .iter()
-            .filter(move |(kind, _)| kind.gvk.group == group && kind.plural == plural);
-        of_kind
-            .filter(move |(kind, object)| {
-                namespace.is_empty()
-                    || !kind.namespaced
-                    || document::metadata(object, "namespace") == namespace
-            })
-            .map(|(_, object)| object)
+        self.select(group, plural, namespace).map(|(_, object)| object)
+    }
+
+    /// The same, as rules get them.
+    pub fn packed(
+        &self,
+        group: &str,
+        plural: &str,
+        namespace: &str,
+    ) -> impl Iterator<Item = Packed> {
+        let packed = self.packed.get_or_init(|| {
+            let mut packer = Packer::default();
+            self.objects.iter().map(|(_, object)| packer.pack(object)).collect()
+        });
+        self.select(group, plural, namespace)
+            .filter_map(|(position, _)| packed.get(position).cloned())
+    }
+
+    fn select(
+        &self,
+        group: &str,
+        plural: &str,
+        namespace: &str,
+    ) -> impl Iterator<Item = (usize, &Value)> {
+        self.objects.iter().enumerate().filter_map(move |(position, (kind, object))| {
+            let is_within = namespace.is_empty()
+                || !kind.namespaced
+                || document::metadata(object, "namespace") == namespace;
+            (kind.gvk.group == group && kind.plural == plural && is_within)
+                .then_some((position, object))
+        })
     }
 
     pub fn get(&self, group: &str, plural: &str, namespace: &str, name: &str) -> Option<Value> {
@@ -104,16 +130,14 @@ impl Store {
     }
 
     /// The data of a stored GlobalContextEntry that reads the API server.
-    pub fn global_context(&self, name: &str) -> Option<Result<Arc<Value>, LookupError>> {
+    pub fn global_context(&self, name: &str) -> Option<Result<Packed, LookupError>> {
         let entry = self.get("kyverno.io", "globalcontextentries", "", name)?;
         if let Some(path) = entry.pointer("/spec/apiCall/urlPath").and_then(Value::as_str) {
-            return Some(self.answer(path).map(Arc::new));
+            return Some(self.answer(path).map(Packed::from));
         }
         let listed = entry.pointer("/spec/kubernetesResource")?;
         let text = |key| listed.get(key).and_then(Value::as_str).unwrap_or_default();
-        Some(Ok(Arc::new(
-            self.list(text("group"), text("resource"), text("namespace")).cloned().collect(),
-        )))
+        Some(Ok(self.packed(text("group"), text("resource"), text("namespace")).collect()))
     }
 
     /// What an API server would answer to a GET of `path`.

@@ -138,7 +138,7 @@ fn two_entries_for_one_target_both_patch_it_unless_they_do_the_same() {
                 .mutate_existing(&set.rules().next().unwrap());
             let first = progress.plan(results, None).0.into_iter().next()?;
             progress.note(&first, true);
-            Some(first.after["data"].clone())
+            Some(first.after.at(&["data"]).unpack())
         };
         std::iter::from_fn(round).take(3).collect::<Vec<_>>()
     };

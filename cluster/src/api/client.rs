@@ -17,7 +17,8 @@ use tokio::{sync::watch, time::Instant};
 
 use super::{
     error::{Error, Found},
-    transport::{MAX_REPLY, Pace, Transport},
+    paging::{MAX_REPLY, Paging},
+    transport::{Pace, Transport},
 };
 use crate::config::env;
 
@@ -181,6 +182,16 @@ impl Client {
         limit: usize,
     ) -> Result<Bytes, Error> {
         self.0.fetch(request(method, path, media, body)?, limit).await
+    }
+
+    /// Reads one page of a list.
+    pub(super) async fn page(
+        &self,
+        path: &str,
+        accept: &str,
+        paging: &Paging,
+    ) -> Result<Bytes, Error> {
+        self.0.page(request(Method::GET, path, accept, None)?, paging).await
     }
 
     /// Returns as soon as the reply begins.

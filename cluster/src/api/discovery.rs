@@ -59,7 +59,7 @@ impl Discovery {
 
     /// Follows one of Kanon's own kinds, whose CRD may be absent: it then has no objects.
     pub fn watch_if_served(&self, resource: &Resource) -> BoxStream<'static, Change> {
-        let watch = self.client.watch_resource(resource, "").page_size(50);
+        let watch = self.client.watch_resource(resource, "");
         let mut catalog = self.subscribe();
         let resource = resource.clone();
         let served = move |catalog: &Arc<Catalog>| {
@@ -96,7 +96,7 @@ impl Discovery {
         const IDLE: Duration = Duration::from_secs(30);
         const SOON: Duration = Duration::from_millis(250);
         let crds = Resource::of::<CustomResourceDefinition>();
-        let changes = self.client.query(&crds).metadata_only().page_size(20).watch();
+        let changes = self.client.query(&crds).metadata_only().watch();
         let mut changes = changes
             .filter(|c| std::future::ready(!matches!(c, Change::Failed(_))))
             .ready_chunks(1000);

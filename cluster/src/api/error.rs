@@ -18,6 +18,9 @@ pub enum Error {
     /// No usable answer came.
     #[error("{0}")]
     Transport(String),
+    /// The reply has more than this many bytes.
+    #[error("response length must be less than max allowed response length of {0}")]
+    TooLong(usize),
     /// Kanon held a write back, because of what is stored.
     #[error("{0}")]
     Withheld(String),
@@ -56,12 +59,6 @@ impl Error {
             },
             name: details.map(|it| it.name).filter(|name| !name.is_empty()),
         }
-    }
-
-    pub(crate) fn too_long(limit: usize) -> Self {
-        Self::Transport(format!(
-            "response length must be less than max allowed response length of {limit}"
-        ))
     }
 
     /// Keeps the whole chain of causes, since the outermost says only "client error".

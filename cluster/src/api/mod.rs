@@ -11,6 +11,7 @@ mod client;
 mod discovery;
 mod document;
 mod error;
+mod paging;
 mod query;
 mod resource;
 mod server_clock;

@@ -1,14 +1,12 @@
 //! Lists and follows users' objects without keeping them.
 //!
-//! kube-runtime's watcher does not suit these. It decodes a whole page at once and cannot vary
-//! its size, which costs too much for large objects, and it fails on an aggregated API that has no
-//! resourceVersions.
+//! kube-runtime's watcher does not suit these. It decodes a whole page at once, and it fails on an
+//! aggregated API that has no resourceVersions.
 
 use std::time::Duration;
 
 use async_stream::{stream, try_stream};
 use futures::{Stream, StreamExt, stream::BoxStream};
-use http::Method;
 use http_body_util::BodyExt;
 use kube::core::Status;
 use policy_model::object;
@@ -22,8 +20,8 @@ use super::{
     client::{Client, JSON},
     document::decode,
     error::Error,
+    paging::{MAX_REPLY, Paging},
     resource::Resource,
-    transport::MAX_REPLY,
     watch::{POLL, WATCH_SECONDS},
 };
 
@@ -105,7 +103,7 @@ impl Query {
         Self { metadata_only: true, ..self }
     }
 
-    /// Sets the number of objects in a page, for kinds whose objects are large.
+    /// Sets the most objects in a page. It holds fewer if they are large.
     pub fn page_size(self, page_size: u32) -> Self {
         Self { page_size, ..self }
     }
@@ -194,9 +192,10 @@ impl Query {
         try_stream! {
             let accept = if self.metadata_only { METADATA_LIST } else { JSON };
             let mut next = String::new();
+            let paging = Paging::default();
             loop {
                 let url = self.url(&[("limit", &self.page_size.to_string()), ("continue", &next)]);
-                let body = self.client.fetch(Method::GET, &url, accept, None, MAX_REPLY).await?;
+                let body = self.client.page(&url, accept, &paging).await?;
                 let page: Page = serde_json::from_slice(&body).map_err(Error::transport)?;
                 for item in page.items.unwrap_or_default() {
                     yield WatchEvent::Applied(decode(item, &self.resource));
@@ -231,6 +230,9 @@ impl Query {
                 let data = frame.map_err(Error::transport)?.into_data().unwrap_or_default();
                 for piece in data.split_inclusive(|&byte| byte == b'\n') {
                     pending.extend_from_slice(piece);
+                    if pending.len() > MAX_REPLY {
+                        Err(Error::TooLong(MAX_REPLY))?;
+                    }
                     if !piece.ends_with(b"\n") {
                         continue;
                     }

@@ -7,11 +7,15 @@ use std::{
 
 use bytes::Bytes;
 use http::{Method, Request, Response, header};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use kube::client::Body;
 use tokio::{sync::watch, time::Instant};
 
-use super::{error::Error, server_clock::ServerClock};
+use super::{
+    error::Error,
+    paging::{MAX_REPLY, Paging},
+    server_clock::ServerClock,
+};
 use crate::telemetry::metrics::Counter;
 
 static QUERIES: Counter = Counter::new("kyverno_client_queries", "Requests to the API server");
@@ -20,7 +24,6 @@ static QUERIES: Counter = Counter::new("kyverno_client_queries", "Requests to th
 const TIMEOUT: Duration = Duration::from_secs(65);
 /// Less than kube-runtime waits for a watch to begin. It would try again without telling of a failure.
 const WATCH_START: Duration = Duration::from_secs(50);
-pub const MAX_REPLY: usize = 512 << 20;
 
 #[derive(Clone)]
 pub struct Transport {
@@ -36,6 +39,11 @@ impl Transport {
     pub async fn fetch(&self, request: Request<Bytes>, limit: usize) -> Result<Bytes, Error> {
         let whole = async { read_body(self.send(request).await?.into_body(), limit).await };
         within(TIMEOUT, whole).await
+    }
+
+    /// Reads a whole reply, which for a list is one page of a bounded size.
+    pub async fn page(&self, request: Request<Bytes>, paging: &Paging) -> Result<Bytes, Error> {
+        paging.fetch(request, |request, limit| self.fetch(request, limit)).await
     }
 
     /// Any status but a success is an error.
@@ -79,18 +87,18 @@ impl Transport {
         let namespace = self.inner.default_namespace().to_owned();
         // kube-runtime starts a watch again as soon as it ends, even if a proxy ends each at once.
         let watches = Pace::new(Duration::from_secs(1), 3);
-        let shared = Arc::new((self, watches, amend));
+        let shared = Arc::new((self, watches, Paging::default(), amend));
         let service = tower::service_fn(move |request: Request<Body>| {
             let shared = shared.clone();
             async move {
-                let (transport, watches, amend) = &*shared;
+                let (transport, watches, paging, amend) = &*shared;
                 let (head, body) = request.into_parts();
                 let request = Request::from_parts(head, amend(read_body(body, MAX_REPLY).await?));
                 if operation(&request) == "Watch" {
                     watches.wait().await;
                     return within(WATCH_START, transport.send(request)).await;
                 }
-                Ok(Response::new(transport.fetch(request, MAX_REPLY).await?.into()))
+                Ok(Response::new(transport.page(request, paging).await?.into()))
             }
         });
         kube::Client::new(service, namespace)
@@ -106,12 +114,17 @@ async fn within<T>(
         .map_err(|_| Error::transport("the API server did not answer"))?
 }
 
-async fn read_body(body: Body, limit: usize) -> Result<Bytes, Error> {
-    match Limited::new(body, limit).collect().await {
-        Ok(whole) => Ok(whole.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => Err(Error::too_long(limit)),
-        Err(error) => Err(Error::transport(error)),
+async fn read_body(mut body: Body, limit: usize) -> Result<Bytes, Error> {
+    // Collecting the frames and then joining them would hold the reply twice.
+    let mut whole = Vec::new();
+    while let Some(frame) = body.frame().await {
+        let data = frame.map_err(Error::transport)?.into_data().unwrap_or_default();
+        if whole.len() + data.len() > limit {
+            return Err(Error::TooLong(limit));
+        }
+        whole.extend_from_slice(&data);
     }
+    Ok(whole.into())
 }
 
 fn operation(request: &Request<Bytes>) -> &'static str {

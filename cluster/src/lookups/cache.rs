@@ -1,9 +1,6 @@
 //! A copy of some objects, which starts to follow them when it is first read.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Once},
-};
+use std::{collections::HashMap, sync::Once};
 
 use futures::StreamExt;
 use policy_model::object;
@@ -15,9 +12,13 @@ use crate::{
     tasks::Tasks,
 };
 
+/// What a bounded cache may hold.
+const MAX_BYTES: usize = 16 << 20;
+
 pub(super) struct Cache<T> {
     query: Query,
     reduce: fn(Value) -> T,
+    weigh: fn(&T) -> usize,
     tasks: Tasks,
     started: Once,
     objects: watch::Sender<HashMap<String, T>>,
@@ -31,11 +32,17 @@ impl<T: Send + Sync + 'static> Cache<T> {
         Self {
             query,
             reduce,
+            weigh: |_| 0,
             tasks: tasks.clone(),
             started: Once::new(),
             objects: Default::default(),
             listed: Default::default(),
         }
+    }
+
+    /// Leaves out the objects that do not fit, for a reader that takes no miss as proof.
+    pub fn bounded(self, weigh: fn(&T) -> usize) -> Self {
+        Self { weigh, ..self }
     }
 
     /// What is known so far, by `namespace/name`.
@@ -61,11 +68,22 @@ impl<T: Send + Sync + 'static> Cache<T> {
             let objects = self.objects.clone();
             let listed = self.listed.clone();
             let reduce = self.reduce;
+            let weigh = self.weigh;
+            let mut room = MAX_BYTES;
+            let mut replace = move |key: String, new: Option<T>| {
+                objects.send_modify(|all| {
+                    room += all.remove(&key).as_ref().map_or(0, weigh);
+                    if let Some(new) = new
+                        && let Some(left) = room.checked_sub(weigh(&new))
+                    {
+                        room = left;
+                        all.insert(key, new);
+                    }
+                })
+            };
             let apply = move |change| match change {
-                Change::Applied(new) => {
-                    objects.send_modify(|all| _ = all.insert(object::key(&new), reduce(new)))
-                }
-                Change::Deleted(old) => objects.send_modify(|all| _ = all.remove(&key(&old))),
+                Change::Applied(new) => replace(object::key(&new), Some(reduce(new))),
+                Change::Deleted(old) => replace(key(&old), None),
                 Change::Listed => _ = listed.send_replace(Some(Ok(()))),
                 Change::Failed(error) => listed.send_modify(|first| {
                     if !matches!(first, Some(Ok(()))) {
@@ -82,9 +100,9 @@ impl<T: Send + Sync + 'static> Cache<T> {
 }
 
 /// An object without what no policy reads.
-pub(super) fn lean(mut object: Value) -> Arc<Value> {
+pub(super) fn without_managed_fields(mut object: Value) -> Value {
     if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
         metadata.remove("managedFields");
     }
-    Arc::new(object)
+    object
 }

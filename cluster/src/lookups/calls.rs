@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use expr::{Packed, Packer};
 use http::Method;
 use policy_model::{ApiCall, ServiceCall, object};
+use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
@@ -20,6 +22,23 @@ pub enum CallError {
     Api { method: Method, path: String, cause: String },
     #[error("failed to execute HTTP request: {0}")]
     Service(Error),
+}
+
+/// A reply, and about the bytes that it takes.
+pub struct Weighed(pub Packed, pub usize);
+
+impl<'de> Deserialize<'de> for Weighed {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let mut packer = Packer::default();
+        Ok(Self(input.deserialize_any(&mut packer)?, packer.weight()))
+    }
+}
+
+impl From<Value> for Weighed {
+    fn from(value: Value) -> Self {
+        let mut packer = Packer::default();
+        Self(packer.pack(&value), packer.weight())
+    }
 }
 
 /// API and service calls, within the limits on their time and size.
@@ -66,7 +85,7 @@ impl Calls {
         }
     }
 
-    pub async fn api(&self, call: &ApiCall<'_>) -> Result<Value, CallError> {
+    pub async fn api(&self, call: &ApiCall<'_>) -> Result<Weighed, CallError> {
         self.permit(call.body, Some(call.path))?;
         let method = if call.body.is_some() { Method::POST } else { Method::GET };
         const UNSAFE: &percent_encoding::AsciiSet =
@@ -98,10 +117,10 @@ impl Calls {
         self.timed(self.services.call(call, self.limit)).await.map_err(CallError::Service)
     }
 
-    async fn timed(
+    async fn timed<T: DeserializeOwned>(
         &self,
         reply: impl Future<Output = Result<bytes::Bytes, Error>>,
-    ) -> Result<Value, Error> {
+    ) -> Result<T, Error> {
         let reply = tokio::time::timeout(self.timeout, reply).await;
         let reply = reply
             .map_err(|_| Error::Transport(format!("no answer within {:?}", self.timeout)))??;

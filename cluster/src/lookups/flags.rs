@@ -17,6 +17,9 @@ pub struct Lookups {
     /// Longest wait for an API or service call; 0 for no limit but the request's own
     #[arg(long, default_value = "30s", value_parser = duration)]
     pub api_call_timeout: Duration,
+    /// Most memory for the lists and replies that rules read, and again for GlobalContextEntries, in bytes; 0 for no limit
+    #[arg(long, default_value_t = 64 << 20)]
+    pub max_lookup_bytes: usize,
     /// Most GlobalContextEntries held; 0 for no limit
     #[arg(long, default_value_t = 0)]
     pub max_global_context_entries: usize,
@@ -59,6 +62,7 @@ impl Default for Lookups {
         Self {
             max_api_call_response_length: 10_000_000,
             api_call_timeout: Duration::from_secs(30),
+            max_lookup_bytes: 0,
             max_global_context_entries: 0,
             allow_http_in_namespaced_policies: false,
             http_blocklist: DEFAULT_BLOCKLIST.split(',').map(String::from).collect(),

@@ -6,10 +6,11 @@ use std::{
     time::Duration,
 };
 
+use expr::Packed;
 use futures::StreamExt;
 use policy_model::{
     ApiCall, Privilege, ServiceCall,
-    api::{self, KubernetesResource, Method, RepeatedApiCall},
+    api::{self, Method, RepeatedApiCall},
     object,
 };
 use serde_json::Value;
@@ -19,12 +20,13 @@ use tokio::{
 };
 
 use super::{
-    cache::lean,
-    calls::Calls,
+    calls::{Calls, Weighed},
+    global_objects,
     global_spec::{Data, Invalid, Plan, Source, Unavailable},
+    memory::{Claim, Memory},
 };
 use crate::{
-    api::{Backoff, Change, Discovery, Resource, Scope, key},
+    api::{Backoff, Change, Discovery, Resource},
     tasks::{Task, Tasks},
 };
 
@@ -62,6 +64,7 @@ type Listed = Option<Result<BTreeMap<String, Arc<Entry>>, Unavailable>>;
 
 pub(super) struct Entries {
     calls: Arc<Calls>,
+    memory: Arc<Memory>,
     discovery: Discovery,
     limit: usize,
     tasks: Tasks,
@@ -70,13 +73,27 @@ pub(super) struct Entries {
 }
 
 impl Entries {
-    pub fn new(calls: Arc<Calls>, discovery: Discovery, limit: usize, tasks: Tasks) -> Self {
+    pub fn new(
+        calls: Arc<Calls>,
+        memory: Arc<Memory>,
+        discovery: Discovery,
+        limit: usize,
+        tasks: Tasks,
+    ) -> Self {
         let limit = if limit == 0 { usize::MAX } else { limit };
-        Self { calls, discovery, limit, tasks, changed: Arc::default(), listed: OnceLock::new() }
+        Self {
+            calls,
+            memory,
+            discovery,
+            limit,
+            tasks,
+            changed: Arc::default(),
+            listed: OnceLock::new(),
+        }
     }
 
     /// The data of `entry` or `entry.projection`; `None` if there is no such entry.
-    pub async fn read(&self, key: &str) -> Result<Option<Arc<Value>>, Unavailable> {
+    pub async fn read(&self, key: &str) -> Result<Option<Packed>, Unavailable> {
         let missing = || Unavailable(format!("failed to fetch entry key={key}"));
         let mut listed = self.listed();
         let (entry, view) = {
@@ -179,6 +196,7 @@ impl Entries {
             let (state, receiver) = watch::channel(None);
             let plan = Plan::read(&entry.document);
             let calls = self.calls.clone();
+            let claim = self.memory.claim(object::name(&entry.document));
             let changed = self.changed.clone();
             let publish = move |data: Result<Data, Unavailable>| {
                 state.send_replace(Some(data));
@@ -189,12 +207,16 @@ impl Entries {
                     Ok(plan) => plan,
                     Err(error) => return publish(Err(Unavailable(error.to_string()))),
                 };
-                let publish = |read: Result<Value, Unavailable>| {
+                let publish = |read: Result<Packed, Unavailable>| {
                     publish(read.and_then(|whole| plan.project(whole)))
                 };
                 match &plan.source {
-                    Source::Objects(objects) => follow(&calls, objects, publish).await,
-                    Source::Call(call, interval) => repeat(&calls, call, *interval, publish).await,
+                    Source::Objects(objects) => {
+                        global_objects::follow(&calls.client, objects, claim, publish).await
+                    }
+                    Source::Call(call, interval) => {
+                        repeat(&calls, call, *interval, claim, publish).await
+                    }
                 }
             });
             (receiver, task)
@@ -203,49 +225,12 @@ impl Entries {
     }
 }
 
-async fn follow(
-    calls: &Calls,
-    wanted: &KubernetesResource,
-    publish: impl Fn(Result<Value, Unavailable>),
-) {
-    let group = wanted.group.clone().unwrap_or_default();
-    // The engine knows Secrets by their kind, which the items of a list come without.
-    let kind = if group.is_empty() && wanted.resource == "secrets" { "Secret" } else { "" };
-    let resource = Resource {
-        group,
-        ..Resource::new(&wanted.version, kind, &wanted.resource, Scope::Namespaced)
-    };
-    let query =
-        calls.client.query(&resource).namespace(wanted.namespace.as_deref().unwrap_or_default());
-    let mut changes = query.watch().ready_chunks(10_000);
-    let mut objects = BTreeMap::new();
-    let mut complete = false;
-    while let Some(batch) = changes.next().await {
-        for change in batch {
-            match change {
-                Change::Applied(new) => _ = objects.insert(object::key(&new), lean(new)),
-                Change::Deleted(old) => _ = objects.remove(&key(&old)),
-                Change::Listed => complete = true,
-                Change::Failed(error) if !complete => {
-                    publish(Err(Unavailable(format!("cannot list {resource}: {error}"))))
-                }
-                Change::Failed(_) => {}
-            }
-        }
-        if complete {
-            let began = tokio::time::Instant::now();
-            publish(Ok(objects.values().map(|object| Value::clone(object)).collect()));
-            // However busy the kind, copying it takes at most a tenth of the time.
-            sleep(began.elapsed() * 10).await;
-        }
-    }
-}
-
 async fn repeat(
     calls: &Calls,
     call: &RepeatedApiCall,
     interval: Duration,
-    publish: impl Fn(Result<Value, Unavailable>),
+    mut claim: Claim,
+    publish: impl Fn(Result<Packed, Unavailable>),
 ) {
     let body =
         Value::from_iter(call.data.iter().map(|field| (field.key.clone(), field.value.clone())));
@@ -271,6 +256,7 @@ async fn repeat(
                         privilege: Privilege::Cluster,
                     })
                     .await
+                    .map(Weighed::from)
             }
             None => {
                 calls
@@ -278,12 +264,18 @@ async fn repeat(
                     .await
             }
         };
+        let reply = reply.map_err(|error| Unavailable(error.to_string())).and_then(
+            |Weighed(reply, weight)| {
+                claim.resize(weight).map_err(|full| Unavailable(full.to_string()))?;
+                Ok(reply)
+            },
+        );
         failures = if reply.is_ok() { 0 } else { failures + 1 };
         if (1..call.retry_limit.unwrap_or(3)).contains(&failures) {
             backoff.wait().await;
             continue;
         }
-        publish(reply.map_err(|error| Unavailable(error.to_string())));
+        publish(reply);
         backoff = Backoff::default();
         // A failure must not stand for a whole interval of, say, an hour.
         sleep(if failures == 0 { interval } else { interval.min(Duration::from_secs(30)) }).await;

@@ -1,8 +1,8 @@
 //! What a GlobalContextEntry asks for.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, time::Duration};
 
-use expr::{Budget, JmesPath};
+use expr::{Budget, JmesPath, Packed, Packer};
 use policy_model::{
     MASK,
     api::{self, GlobalContextEntrySpec, KubernetesResource, Method, RepeatedApiCall},
@@ -107,26 +107,26 @@ impl Plan {
         Ok(Self { source, projections })
     }
 
-    pub fn project(&self, whole: Value) -> Result<Data, Unavailable> {
+    pub fn project(&self, whole: Packed) -> Result<Data, Unavailable> {
         let mut views = HashMap::new();
         for (name, path) in &self.projections {
-            let view =
-                path.eval(&(&whole).into(), &Budget::default()).and_then(|view| view.to_json());
+            let view = path.eval(&(&whole).into(), &Budget::default());
+            let view = view.and_then(|it| it.to_packed(&mut Packer::default(), &Budget::default()));
             let failed = |error: expr::Error| match holds_secrets(&whole) {
                 true if !error.is_not_found() => format!("projection {name}: {MASK}"),
                 _ => format!("projection {name}: {error}"),
             };
-            let view = view.map_err(failed).map_err(Unavailable)?.into_owned();
-            views.insert(name.clone(), Arc::new(view));
+            let view = view.map_err(failed).map_err(Unavailable)?;
+            views.insert(name.clone(), view);
         }
-        views.insert(String::new(), Arc::new(whole));
+        views.insert(String::new(), whole);
         Ok(Data { views, read: jiff::Timestamp::now() })
     }
 }
 
 pub struct Data {
     /// By projection; the whole is under the empty name.
-    pub views: HashMap<String, Arc<Value>>,
+    pub views: HashMap<String, Packed>,
     pub read: jiff::Timestamp,
 }
 

@@ -43,7 +43,7 @@ impl Services {
             return Err(Error::Transport(format!("HTTP {status}")));
         }
         let body = response.read(limit, None).await.map_err(|error| match error {
-            outbound::Error::TooLarge(limit) => Error::too_long(limit),
+            outbound::Error::TooLarge(limit) => Error::TooLong(limit),
             error => Error::transport(error),
         })?;
         if !call.with_status {

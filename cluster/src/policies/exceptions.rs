@@ -19,6 +19,7 @@ pub struct StoredException {
     pub compiled: Result<Arc<Exception>, Invalid>,
     /// Changes with whatever the compiler reads.
     pub digest: u64,
+    pub(super) version: u64,
     outline: Box<str>,
 }
 
@@ -49,7 +50,16 @@ impl StoredException {
             "spec": document.get("spec").filter(|_| !is_tenants),
             "status": document.get("status"),
         });
-        Self { kind, reference, is_tenants, compiled, digest, outline: outline.to_string().into() }
+        let version = plan::version(document);
+        Self {
+            kind,
+            reference,
+            is_tenants,
+            compiled,
+            digest,
+            version,
+            outline: outline.to_string().into(),
+        }
     }
 
     /// Its identity, version and status as last seen, and its spec unless it is a tenant's.

@@ -6,11 +6,15 @@ pub mod permissions;
 mod snapshot;
 mod store;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use policy_model::PolicyKind;
+use policy_model::{ObjectRef, Policy, PolicyKind};
 use tokio::{sync::watch, time::timeout};
 
 use self::store::Store;
@@ -18,7 +22,10 @@ pub use self::{
     exceptions::StoredException,
     snapshot::{Snapshot, Stored},
 };
-use crate::runtime::Context;
+use crate::{
+    api::{Error, Resource},
+    runtime::Context,
+};
 
 /// The longest wait for an exception to expire, in case the clock is set meanwhile.
 const CLOCK_CHECK: Duration = Duration::from_secs(30);
@@ -27,15 +34,16 @@ const CLOCK_CHECK: Duration = Duration::from_secs(30);
 pub type Policies = watch::Receiver<Arc<Snapshot>>;
 
 /// Follows the policies of these kinds, and the exceptions. Of Kubernetes' own kinds it takes the
-/// policies that are labelled for reports.
+/// policies that are labelled for reports. A policy that compiles is kept only if it is wanted.
 ///
 /// Returns once every kind has been listed in full, or with `None` on shutdown.
 pub async fn follow(
     context: &Context,
     kinds: impl Iterator<Item = &'static PolicyKind>,
+    is_wanted: impl Fn(&Policy) -> bool + Send + 'static,
 ) -> Option<Policies> {
     let kinds: Vec<_> = kinds.chain(PolicyKind::EXCEPTIONS).collect();
-    let mut store = Store::new(&kinds, context.exception_namespace());
+    let mut store = Store::new(&kinds, context.exception_namespace(), Box::new(is_wanted));
     let watches = kinds.into_iter().map(|kind| {
         let changes = match PolicyKind::NATIVE.contains(kind) {
             true => native::watch(context, kind),
@@ -68,6 +76,27 @@ pub async fn follow(
     });
     context.shutdown.run_until_cancelled(receiver.changed()).await?.ok()?;
     Some(receiver)
+}
+
+/// Lists the exceptions, and returns the namespaces of those that the snapshot lacks or has older.
+pub async fn unseen_exceptions(
+    context: &Context,
+    policies: &Policies,
+) -> Result<BTreeSet<String>, Error> {
+    let catalog = context.discovery.current();
+    let mut listed = Vec::new();
+    for resource in PolicyKind::EXCEPTIONS.iter().map(Resource::from) {
+        if catalog.by_kind(&resource.api_version(), &resource.kind).is_some() {
+            let exceptions = context.client.query(&resource).metadata_only().list();
+            let versions = exceptions.map_ok(|it| (ObjectRef::of(&it), plan::version(&it)));
+            listed.extend(versions.try_collect::<Vec<_>>().await?);
+        }
+    }
+    let snapshot = policies.borrow().clone();
+    let shown: HashMap<_, _> =
+        snapshot.exceptions.iter().map(|it| (&it.reference.uid, it.version)).collect();
+    listed.retain(|(exception, version)| shown.get(&exception.uid).is_none_or(|it| it < version));
+    Ok(listed.into_iter().map(|(exception, _)| exception.namespace).collect())
 }
 
 fn time_until(due: Timestamp) -> Duration {

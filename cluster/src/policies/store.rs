@@ -18,18 +18,32 @@ use crate::api::{Change, key};
 
 type Key = (&'static PolicyKind, String);
 
-#[derive(Default)]
+type Filter = Box<dyn Fn(&Policy) -> bool + Send>;
+
 pub struct Store {
     pub unlisted: BTreeSet<&'static PolicyKind>,
     policies: BTreeMap<Key, Arc<Stored>>,
     pub exceptions: BTreeMap<Key, Arc<StoredException>>,
     exception_namespace: String,
+    is_wanted: Filter,
+    /// The digests of the policies that are not kept, so that a new status compiles nothing.
+    unwanted: BTreeMap<Key, u64>,
 }
 
 impl Store {
-    pub fn new(kinds: &[&'static PolicyKind], exception_namespace: &str) -> Self {
-        let unlisted = kinds.iter().copied().collect();
-        Self { unlisted, exception_namespace: exception_namespace.into(), ..Self::default() }
+    pub fn new(
+        kinds: &[&'static PolicyKind],
+        exception_namespace: &str,
+        is_wanted: Filter,
+    ) -> Self {
+        Self {
+            unlisted: kinds.iter().copied().collect(),
+            policies: BTreeMap::new(),
+            exceptions: BTreeMap::new(),
+            exception_namespace: exception_namespace.into(),
+            is_wanted,
+            unwanted: BTreeMap::new(),
+        }
     }
 
     pub fn apply(&mut self, kind: &'static PolicyKind, change: Change) {
@@ -46,6 +60,7 @@ impl Store {
             Change::Deleted(old) => {
                 let key = (kind, key(&old));
                 self.policies.remove(&key);
+                self.unwanted.remove(&key);
                 self.exceptions.remove(&key);
             }
             Change::Listed => _ = self.unlisted.remove(kind),
@@ -59,6 +74,9 @@ impl Store {
         }
         let key = (kind, object::key(&document));
         let digest = digest(&document);
+        if self.unwanted.get(&key) == Some(&digest) {
+            return;
+        }
         let old = self.policies.get(&key);
         let placement =
             document.pointer("/status/webhook").and_then(|it| Placement::deserialize(it).ok());
@@ -68,6 +86,12 @@ impl Store {
                 tracing::error!(kind = kind.kind, policy = key.1, %error, "a policy does not compile and has no effect");
             }),
         };
+        if compiled.as_ref().is_ok_and(|it| it.fault().is_none() && !(self.is_wanted)(it)) {
+            self.policies.remove(&key);
+            self.unwanted.insert(key, digest);
+            return;
+        }
+        self.unwanted.remove(&key);
         let reference = ObjectRef::of(&document);
         let generation = object::generation(&document);
         let stored = Stored {
@@ -146,9 +170,10 @@ mod tests {
     fn a_broken_policy_harms_no_other_and_a_status_compiles_nothing() {
         let kind = &PolicyKind::ALL[0];
         let rules = json!([{"name": "r", "match": {"resources": {"kinds": ["Secret"]}}, "validate": {"deny": {}}}]);
-        let mut store = Store::default();
+        let mut store = Store::new(&[], "", Box::new(|policy| policy.name() != "unwanted"));
         store.apply(kind, policy("broken", json!(7), ""));
         store.apply(kind, policy("sound", rules.clone(), ""));
+        store.apply(kind, policy("unwanted", rules.clone(), ""));
         let before = store.snapshot(&Snapshot::default());
         assert_eq!((before.stored.len(), before.set.policies().len()), (2, 1));
 

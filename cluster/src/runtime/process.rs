@@ -27,6 +27,10 @@ const GRACE: Duration = Duration::from_secs(25);
 /// Evaluation recurses over documents of up to 512 levels. Untouched stack costs no memory.
 const STACK: usize = 16 << 20;
 
+/// More than the reviews that the webhook takes at once. With fewer, costly evaluations that wait
+/// for their turns could leave no thread for the runtime's own tasks.
+const MAX_THREADS: usize = 5000;
+
 /// Names a controller.
 #[derive(Clone, Copy, Debug)]
 pub struct Component {
@@ -49,8 +53,11 @@ pub fn run<F: clap::Parser>(
     for flag in unneeded {
         tracing::warn!(flag, "this flag is not needed and has no effect");
     }
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK).build();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(STACK)
+        .max_blocking_threads(MAX_THREADS)
+        .build();
     let result = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let result =
             runtime.block_on(live(component, shared, async |context| main(context, flags).await));
@@ -160,6 +167,7 @@ async fn start(
         client,
         discovery,
         sources,
+        turns: Arc::default(),
         flags,
         namespace,
         readiness,

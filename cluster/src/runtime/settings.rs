@@ -169,6 +169,8 @@ impl Settings {
                 Self::parse(data.as_ref(), &namespace, flags.filter_k8s_resources.as_deref());
             settings.engine.http_in_namespaced_policies =
                 flags.lookups.allow_http_in_namespaced_policies;
+            // A worker holds a render about three times over.
+            settings.engine.max_cloned_bytes = flags.lookups.max_lookup_bytes / 4;
             Arc::new(settings)
         };
         let (settings, receiver) = watch::channel(parse(&data.borrow_and_update()));

@@ -37,18 +37,8 @@ impl Cluster {
         let path = format!("{}/{}", self.collection_of(&policy)?, text(&policy, "/metadata/name"));
         eventually(|| {
             let policy: Value = serde_json::from_str(&self.api().get(&path)?)?;
-            let mut conditions = policy
-                .pointer("/status/conditions")
-                .and_then(Value::as_array)
-                .into_iter()
-                .flatten();
-            let ready = conditions
-                .any(|it| text(it, "/type") == "Ready" && text(it, "/status") == "True")
-                || policy.pointer("/status/conditionStatus/ready") == Some(&Value::Bool(true));
-            let current = policy.pointer("/status/observedGeneration")
-                == policy.pointer("/metadata/generation");
             ensure!(
-                ready && current,
+                crate::is_ready(&policy),
                 "{path} is not ready: {}",
                 policy.get("status").unwrap_or(&Value::Null)
             );

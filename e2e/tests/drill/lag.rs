@@ -82,6 +82,11 @@ fn a_later_request_is_fetched(stage: &mut Stage) -> Result<()> {
     Ok(())
 }
 
+fn give_lease(stage: &Stage, holder: &str) -> Result<Value> {
+    let spec = json!({"spec": {"holderIdentity": holder, "leaseDurationSeconds": 600}});
+    stage.kanon.patch("Lease", "kyverno/kyverno-cleanup-controller", spec)
+}
+
 fn a_deleted_cleanup_policy_deletes_nothing(stage: &mut Stage) -> Result<()> {
     stage.kanon.grant(Cleanup, "", &["configmaps"], &["get", "list", "watch", "delete"])?;
     stage.kanon.create("{apiVersion: v1, kind: ConfigMap, metadata: {name: spared}}")?;
@@ -95,10 +100,6 @@ fn a_deleted_cleanup_policy_deletes_nothing(stage: &mut Stage) -> Result<()> {
     // A run has been missed, so the next leader makes one at once.
     let status = json!({"lastExecutionTime": "2020-01-01T00:00:00Z"});
     stage.kanon.patch_status("ClusterCleanupPolicy", "stale", status)?;
-    let give_lease = |stage: &Stage, holder: &str| {
-        let spec = json!({"spec": {"holderIdentity": holder, "leaseDurationSeconds": 600}});
-        stage.kanon.patch("Lease", "kyverno/kyverno-cleanup-controller", spec)
-    };
     give_lease(stage, "another")?;
     start_holding(stage, &launch, "/clustercleanuppolicies?&watch")?;
     stage.kanon.delete("ClusterCleanupPolicy", "stale")?;
@@ -108,11 +109,45 @@ fn a_deleted_cleanup_policy_deletes_nothing(stage: &mut Stage) -> Result<()> {
     consistently(Duration::from_secs(1), || stage.kanon.get("ConfigMap", "spared").map(drop))
 }
 
+fn a_new_exception_spares_its_object(stage: &mut Stage) -> Result<()> {
+    stage.kanon.create(
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: excepted, labels: {sweep: me}}}",
+    )?;
+    let launch = stop(stage, Cleanup)?;
+    stage.proxy(&launch).inject(Fault::None);
+    stage.kanon.apply(
+        "{apiVersion: policies.kyverno.io/v1, kind: DeletingPolicy, metadata: {name: sweep}, spec: {schedule: '0 0 * * *',
+          matchConstraints: {objectSelector: {matchLabels: {sweep: me}},
+                             resourceRules: [{apiGroups: [''], apiVersions: [v1], resources: [configmaps], operations: ['*']}]}}}",
+    )?;
+    let status = json!({"lastExecutionTime": "2020-01-01T00:00:00Z"});
+    stage.kanon.patch_status("DeletingPolicy", "sweep", status)?;
+    give_lease(stage, "another")?;
+    start_holding(stage, &launch, "policies.kyverno.io/v1/policyexceptions?&watch")?;
+    stage.kanon.apply(
+        "{apiVersion: policies.kyverno.io/v1, kind: PolicyException, metadata: {name: keep, namespace: kyverno}, spec: {
+          policyRefs: [{kind: DeletingPolicy, name: sweep}],
+          matchConditions: [{name: one, expression: \"object.metadata.name == 'excepted'\"}]}}",
+    )?;
+    give_lease(stage, "")?;
+    eventually(|| {
+        let policy = stage.kanon.get("DeletingPolicy", "sweep")?;
+        ensure!(
+            policy["status"].to_string().contains("watch on PolicyExceptions is behind"),
+            "{policy}"
+        );
+        Ok(())
+    })?;
+    stage.proxy(&launch).inject(Fault::None);
+    stage.kanon.get("ConfigMap", "excepted").map(drop)
+}
+
 #[test]
 fn no_controller_acts_on_what_it_has_only_partly_seen() -> Result<()> {
     let mut stage = Stage::start([1; 4])?;
     a_record_is_awaited(&mut stage)?;
     a_later_request_is_fetched(&mut stage)?;
     a_deleted_cleanup_policy_deletes_nothing(&mut stage)?;
+    a_new_exception_spares_its_object(&mut stage)?;
     stage.finish()
 }

@@ -3,6 +3,7 @@
 
 mod background;
 mod bad_reviews;
+mod bounds;
 mod calls;
 mod cel_libraries;
 mod certificates;

@@ -74,8 +74,8 @@ fn idle(library: &Library) -> Result<()> {
     components.into_iter().try_for_each(|component| rig::run(&mut kanon, component))?;
     std::thread::sleep(Duration::from_secs(30));
     for component in components {
-        let name = component.binary().trim_start_matches("kanon-").replace('-', " ");
-        memory(&format!("{name}, idle"), kanon.replica(component)?.peak_memory_kib()?, 20);
+        let name = rig::title(component);
+        memory(&format!("{name}, idle"), kanon.replica(component)?.peak_memory_kib()?, 16);
     }
     Ok(())
 }
@@ -128,18 +128,12 @@ fn work(kanon: &mut Kanon, component: Component, collection: &str, count: usize)
     rig::run(kanon, component)?;
     eventually_within(Duration::from_secs(60 + count as u64 / 10), || {
         std::thread::sleep(Duration::from_secs(2));
-        let made = size(kanon, collection)?;
-        ensure!(made == count as u64, "{made} of {count} are in {collection}");
+        let made = rig::count(kanon, collection)?;
+        ensure!(made == count, "{made} of {count} are in {collection}");
         Ok(())
     })?;
     let replica = kanon.replica(component)?;
     rig::await_rest(replica.pid())?;
     let cpu_each = rig::cpu(replica.pid())? / u32::try_from(count)?;
     Ok(Cost { cpu_each, peak_kib: replica.peak_memory_kib()? })
-}
-
-fn size(cluster: &Cluster, collection: &str) -> Result<u64> {
-    let page: Value = serde_json::from_str(&cluster.api().get(&format!("{collection}?limit=1"))?)?;
-    let rest = page.pointer("/metadata/remainingItemCount").and_then(Value::as_u64);
-    Ok(u64::from(page.pointer("/items/0").is_some()) + rest.unwrap_or_default())
 }

@@ -39,7 +39,7 @@ pub fn measure(library: &Library) -> Result<()> {
             }
             let name = format!("`apply`, 1,000 Pods, {}, {mode}", language.name());
             let beside = ("Kyverno 1.17.1", percentile(&theirs, 50));
-            ratio(&name, percentile(&own, 50), beside, Goal::Ahead(100.0));
+            ratio(&name, percentile(&own, 50), beside, Goal::Ahead(150.0));
         }
 
         let cpu = |file, pods, runs| {

@@ -23,7 +23,7 @@ pub fn measure(library: &Library) -> Result<()> {
 
         let _peer = allow_everything(&kanon)?;
         let [own, allowed] = interleave([(&kanon, GOVERNED), (&kanon, ALLOWED)], 4000)?;
-        for (percent, most) in [(50, 1.1), (99, 1.25)] {
+        for (percent, most) in [(50, 1.05), (99, 1.12)] {
             let beside = ("a webhook that allows", percentile(&allowed, percent));
             ratio(&name(percent), percentile(&own, percent), beside, Goal::Within(most));
         }

@@ -2,9 +2,11 @@
 
 mod chart;
 mod controllers;
+mod crowd;
 mod figure;
 mod files;
 mod latency;
+mod neighbour;
 mod peer;
 mod reviews;
 mod rig;
@@ -51,6 +53,10 @@ enum Part {
     Controllers,
     /// The reports controller with 50,000 Pods.
     Large,
+    /// All controllers with 5,000 namespaces, 4,000 Policies, 20,000 Pods and 300 large Secrets.
+    Crowd,
+    /// Pod creation beside a tenant whose policies are costly.
+    Neighbour,
 }
 
 fn main() -> Result<()> {
@@ -75,6 +81,8 @@ fn main() -> Result<()> {
             }
             Part::Files => files::measure(&library)?,
             Part::Controllers => controllers::measure(&library)?,
+            Part::Crowd => crowd::measure(&library)?,
+            Part::Neighbour => neighbour::measure(&library)?,
             Part::Large => controllers::measure_large(&library)?,
         }
     }

@@ -42,7 +42,7 @@ pub fn measure(library: &Library) -> Result<Vec<(String, Duration)>> {
         let own = webhook(&mut kanon, &policies, &reviews)?;
         own.load(200, 50_000)?;
         let peak = kanon.replica(Component::Webhook)?.peak_memory_kib()?;
-        memory(&format!("webhook under 200 connections, {}", language.name()), peak, 40);
+        memory(&format!("webhook under 200 connections, {}", language.name()), peak, 32);
 
         let peer = Server::peer(&kanon)?;
         let opa = Server::opa(&kanon)?;

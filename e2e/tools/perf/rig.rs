@@ -8,15 +8,21 @@ use std::time::Duration;
 
 use e2e::{Cluster, Component, Context, Kanon, Launch, Result, Value, ensure, eventually, json};
 
-use crate::workload::selecting;
-
-/// The only namespace whose requests Kanon's webhook is sent.
+/// The namespace whose requests Kanon's webhook is sent.
 pub const GOVERNED: &str = "governed";
 
 /// There is no controller manager, which would compete for the cores.
 pub fn install() -> Result<Kanon> {
+    install_for(&[GOVERNED])
+}
+
+/// The same, with the requests of these namespaces sent to the webhook.
+pub fn install_for(namespaces: &[&str]) -> Result<Kanon> {
     let cluster = Cluster::without_controllers()?;
-    let values = json!({"config": {"webhooks": {"namespaceSelector": selecting(GOVERNED)}}});
+    let named =
+        json!({"key": "kubernetes.io/metadata.name", "operator": "In", "values": namespaces});
+    let values =
+        json!({"config": {"webhooks": {"namespaceSelector": {"matchExpressions": [named]}}}});
     cluster.install_chart(&e2e::project("deploy/helm/kanon"), &[values.to_string()])?;
     // Nothing aggregates their own roles.
     let accounts = "--group=system:serviceaccounts:kyverno";
@@ -27,7 +33,7 @@ pub fn install() -> Result<Kanon> {
         "--clusterrole=cluster-admin",
         accounts,
     ])?;
-    add_namespace(&cluster, GOVERNED)?;
+    namespaces.iter().try_for_each(|name| add_namespace(&cluster, name))?;
     Ok(Kanon::on(cluster).quiet())
 }
 
@@ -70,6 +76,18 @@ pub fn fill(
     numbers
         .into_par_iter()
         .try_for_each(|number| cluster.post(&object(number), "")?.text().map(drop))
+}
+
+/// The number of objects in a collection.
+pub fn count(cluster: &Cluster, collection: &str) -> Result<usize> {
+    let page: Value = serde_json::from_str(&cluster.api().get(&format!("{collection}?limit=1"))?)?;
+    let rest = page.pointer("/metadata/remainingItemCount").and_then(Value::as_u64);
+    Ok(usize::from(page.pointer("/items/0").is_some()) + usize::try_from(rest.unwrap_or_default())?)
+}
+
+/// A component's name in a table, such as `reports controller`.
+pub fn title(component: Component) -> String {
+    component.binary().trim_start_matches("kanon-").replace('-', " ")
 }
 
 /// The CPU time that the living threads of a process have used.

@@ -112,6 +112,16 @@ pub fn unrelated_policy(language: Language, number: usize) -> Value {
     }
 }
 
+/// A tenant's own rule for its Pods.
+pub fn tenant_policy(namespace: &str) -> Value {
+    let pattern = json!({"spec": {"containers": [{"image": format!("registry.example.com/shop/* | {namespace}.example/*")}]}});
+    json!({
+        "apiVersion": "kyverno.io/v1", "kind": "Policy", "metadata": {"name": "registry", "namespace": namespace},
+        "spec": {"rules": [{"name": "images", "match": {"any": [{"resources": {"kinds": ["Pod"]}}]},
+            "validate": {"failureAction": "Enforce", "message": "use our registry", "pattern": pattern}}]},
+    })
+}
+
 /// A Pod, and the one policy that it breaks if it breaks any.
 #[derive(Clone)]
 pub struct Pod {

@@ -1,19 +1,26 @@
 //! The bound on the work of an evaluation, and on request a record of what the work read.
 //!
-//! It may use only `error`.
+//! It may use only `error` and `pause`.
 
 pub(crate) mod reads;
 
-use std::cell::{Cell, RefCell};
+use std::{
+    cell::{Cell, RefCell},
+    time::Instant,
+};
 
 pub use self::reads::Reads;
-use crate::error::Error;
+use crate::{error::Error, pause::pause};
+
+/// The units between two pauses, which take well under a millisecond.
+const STRIDE: u64 = 1 << 13;
 
 /// Counts cost down. One unit is about one step of evaluation or ten bytes of text.
 #[derive(Debug)]
 pub struct Budget {
     left: Cell<u64>,
     reads: Option<RefCell<Reads>>,
+    deadline: Option<Instant>,
 }
 
 impl Default for Budget {
@@ -26,12 +33,22 @@ impl Default for Budget {
 impl Budget {
     /// A budget of `limit` units.
     pub fn new(limit: u64) -> Self {
-        Self { left: Cell::new(limit), reads: None }
+        Self { left: Cell::new(limit), reads: None, deadline: None }
+    }
+
+    /// The same, but nothing is left soon after the deadline.
+    pub fn until(self, deadline: Option<Instant>) -> Self {
+        Self { deadline, ..self }
     }
 
     /// The same, but [`Self::record`] tells what expressions read.
     pub fn recording(limit: u64) -> Self {
         Self { reads: Some(RefCell::default()), ..Self::new(limit) }
+    }
+
+    /// A recording budget with what this one has left, and its deadline.
+    pub fn rest_recording(&self) -> Self {
+        Self::recording(self.remaining()).until(self.deadline)
     }
 
     /// Runs `work` on at most `limit` of what is left, and charges what it spends.
@@ -42,6 +59,7 @@ impl Budget {
     ) -> Result<T, Error> {
         let granted = self.remaining().min(limit);
         let part = if self.is_recording() { Self::recording(granted) } else { Self::new(granted) };
+        let part = part.until(self.deadline);
         let result = work(&part);
         part.reads.iter().for_each(|reads| self.recall(&reads.borrow()));
         self.charge(granted - part.remaining()).and(result)
@@ -80,12 +98,21 @@ impl Budget {
     /// Spends `cost`, or fails if less is left.
     #[inline]
     pub fn charge(&self, cost: u64) -> Result<(), Error> {
-        let left = self.left.get().checked_sub(cost);
-        self.left.set(left.unwrap_or(0));
-        match left {
-            Some(_) => Ok(()),
-            None => Err(Error::CostLimit),
+        let before = self.left.get();
+        if cost <= before % STRIDE {
+            self.left.set(before - cost);
+            return Ok(());
         }
+        self.charge_past_stride(cost)
+    }
+
+    #[cold]
+    fn charge_past_stride(&self, cost: u64) -> Result<(), Error> {
+        pause();
+        let is_late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        let left = self.left.get().checked_sub(cost).filter(|_| !is_late);
+        self.left.set(left.unwrap_or(0));
+        left.map(drop).ok_or(Error::CostLimit)
     }
 
     /// What is left to spend.
@@ -98,8 +125,9 @@ impl Budget {
         self.charge(count as u64)
     }
 
+    /// Spends what this much text costs.
     #[inline]
-    pub(crate) fn charge_text(&self, bytes: usize) -> Result<(), Error> {
+    pub fn charge_text(&self, bytes: usize) -> Result<(), Error> {
         self.charge(bytes.div_ceil(10) as u64)
     }
 }

@@ -5,7 +5,7 @@
 //! The layers, from the bottom up. Each may use only those before it.
 //!
 //! 1. `error`, `syntax`: why an expression fails, or does not compile
-//! 2. `budget`, `moment`: the cost limit, the clock and the randomness of an evaluation
+//! 2. `pause`, `budget`, `moment`: the turns, the cost limit, the clock and the randomness of an evaluation
 //! 3. `format`: durations, quantities, times, images, YAML and other text formats
 //! 4. `value`: [`Val`]
 //! 5. `cel`, `jmespath`: the two languages, which do not use each other
@@ -19,6 +19,7 @@ mod error;
 mod format;
 pub mod jmespath;
 mod moment;
+mod pause;
 mod syntax;
 mod template;
 mod value;
@@ -34,10 +35,11 @@ pub use format::{
 };
 pub use jmespath::JmesPath;
 pub use moment::Moment;
+pub use pause::{pause, with_pauses};
 pub use regex::Regex;
 pub use syntax::{Reference, SyntaxError};
 pub use template::{
     Apart, FilledQuery, JsonTemplate, Query, Template, resolve_references,
     resolve_references_in_rule, resolve_references_under,
 };
-pub use value::{Fields, Items, Json, Map, Opaque, Val};
+pub use value::{Fields, Items, Json, Map, Opaque, Packed, PackedMap, Packer, Val};

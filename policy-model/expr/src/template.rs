@@ -35,7 +35,7 @@ pub struct Template {
     source: Box<str>,
     /// Where the string stands in its document, for error texts.
     path: Box<str>,
-    parts: Vec<Part>,
+    parts: Box<[Part]>,
 }
 
 #[derive(Clone, Debug)]
@@ -74,7 +74,7 @@ impl Template {
         quoting: Option<Marks>,
         budget: &Budget,
     ) -> Result<Val<'a>, Error> {
-        match self.parts.as_slice() {
+        match &*self.parts {
             // There is no string of the policy's around it that a quote could end.
             [Part::Variable(variable)] => {
                 variable.eval(root, &self.path, quoting.map(|marks| marks - Marks::QUOTE), budget)
@@ -162,7 +162,7 @@ impl Template {
 
     /// The text with its escapes undone, if it has no variable.
     pub fn as_literal(&self) -> Option<&str> {
-        match self.parts.as_slice() {
+        match &*self.parts {
             [] => Some(""),
             [Part::Text(text)] => Some(text),
             _ => None,

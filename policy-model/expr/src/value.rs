@@ -4,15 +4,19 @@
 
 pub(crate) mod go_json;
 mod opaque;
+mod packed;
 mod quoting;
 mod recording;
 
-use std::{borrow::Cow, cmp::Ordering, fmt, rc::Rc, slice};
+use std::{borrow::Cow, cmp::Ordering, fmt, rc::Rc, slice, sync::Arc};
 
 use serde_json::Value;
 
-pub use self::opaque::Opaque;
 pub(crate) use self::opaque::Special;
+pub use self::{
+    opaque::Opaque,
+    packed::{Packed, PackedMap, Packer},
+};
 use crate::{budget::Budget, error::Error, format::quoting::Marks};
 
 /// An object whose fields are computed when they are read.
@@ -56,13 +60,17 @@ pub enum Val<'a> {
     /// Borrowed text.
     Str(&'a str),
     /// Computed text.
-    String(Rc<str>),
+    String(Arc<str>),
     /// A borrowed array or object.
     Json(Json<'a>),
     /// A computed list.
     List(Rc<Vec<Val<'a>>>),
     /// A computed map.
     Map(Rc<Map<'a>>),
+    /// A list that was looked up.
+    PackedList(Arc<[Packed]>),
+    /// A map that was looked up.
+    PackedMap(PackedMap),
     /// A virtual object.
     Object(&'a dyn Fields),
     /// A value that only CEL has.
@@ -103,11 +111,12 @@ fn key_order(a: &Val<'_>, b: &Val<'_>) -> Ordering {
 }
 
 /// The elements of a list.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Items<'v, 'a> {
-    // One of the two is empty.
+    // All but one are empty.
     borrowed: slice::Iter<'a, Value>,
     computed: slice::Iter<'v, Val<'a>>,
+    packed: slice::Iter<'v, Packed>,
 }
 
 impl<'a> Iterator for Items<'_, 'a> {
@@ -115,22 +124,34 @@ impl<'a> Iterator for Items<'_, 'a> {
 
     #[inline]
     fn next(&mut self) -> Option<Val<'a>> {
-        self.borrowed.next().map(Val::from).or_else(|| self.computed.next().cloned())
+        self.borrowed
+            .next()
+            .map(Val::from)
+            .or_else(|| self.computed.next().cloned())
+            .or_else(|| self.packed.next().map(Val::from))
     }
 
     fn nth(&mut self, n: usize) -> Option<Val<'a>> {
-        self.borrowed.nth(n).map(Val::from).or_else(|| self.computed.nth(n).cloned())
+        self.borrowed
+            .nth(n)
+            .map(Val::from)
+            .or_else(|| self.computed.nth(n).cloned())
+            .or_else(|| self.packed.nth(n).map(Val::from))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        let len = self.borrowed.len() + self.computed.len();
+        let len = self.borrowed.len() + self.computed.len() + self.packed.len();
         (len, Some(len))
     }
 }
 
 impl DoubleEndedIterator for Items<'_, '_> {
     fn next_back(&mut self) -> Option<Self::Item> {
-        self.borrowed.next_back().map(Val::from).or_else(|| self.computed.next_back().cloned())
+        self.borrowed
+            .next_back()
+            .map(Val::from)
+            .or_else(|| self.computed.next_back().cloned())
+            .or_else(|| self.packed.next_back().map(Val::from))
     }
 }
 
@@ -144,12 +165,18 @@ impl<'a> Val<'a> {
 
     /// Whether this is a list.
     pub fn is_list(&self) -> bool {
-        matches!(self, Self::List(_) | Self::Json(Json(Value::Array(_))))
+        matches!(self, Self::List(_) | Self::PackedList(_) | Self::Json(Json(Value::Array(_))))
     }
 
     /// Whether this is a map or an object.
     pub fn is_map(&self) -> bool {
-        matches!(self, Self::Map(_) | Self::Object(_) | Self::Json(Json(Value::Object(_))))
+        matches!(
+            self,
+            Self::Map(_)
+                | Self::PackedMap(_)
+                | Self::Object(_)
+                | Self::Json(Json(Value::Object(_)))
+        )
     }
 
     /// The text, if this is a string.
@@ -201,9 +228,10 @@ impl<'a> Val<'a> {
     pub fn items(&self) -> Option<Items<'_, 'a>> {
         match self {
             Self::Json(Json(Value::Array(items))) => {
-                Some(Items { borrowed: items.iter(), computed: [].iter() })
+                Some(Items { borrowed: items.iter(), ..Items::default() })
             }
-            Self::List(items) => Some(Items { borrowed: [].iter(), computed: items.iter() }),
+            Self::List(items) => Some(Items { computed: items.iter(), ..Items::default() }),
+            Self::PackedList(items) => Some(Items { packed: items.iter(), ..Items::default() }),
             _ => None,
         }
     }
@@ -215,6 +243,7 @@ impl<'a> Val<'a> {
             Self::Json(Json(Value::Object(map))) => Ok(map.get(key).map(Val::from)),
             Self::Object(fields) => (*fields).field(key),
             Self::Map(map) => Ok(map.find(&Val::Str(key)).cloned()),
+            Self::PackedMap(map) => Ok(map.get(key).map(Val::from)),
             _ => Ok(None),
         }
     }
@@ -226,6 +255,9 @@ impl<'a> Val<'a> {
                 map.iter().map(|(key, value)| (Val::Str(key), value.into())).collect()
             }
             Self::Map(map) => map.0.clone(),
+            Self::PackedMap(map) => {
+                map.0.iter().map(|(key, value)| (Val::String(key.clone()), value.into())).collect()
+            }
             Self::Object(fields) => {
                 let fields: &'a dyn Fields = *fields;
                 let mut names = fields.names();
@@ -248,6 +280,8 @@ impl<'a> Val<'a> {
             Self::Json(Json(Value::Object(map))) => Some(map.len()),
             Self::List(items) => Some(items.len()),
             Self::Map(map) => Some(map.0.len()),
+            Self::PackedList(items) => Some(items.len()),
+            Self::PackedMap(map) => Some(map.0.len()),
             Self::Object(fields) => Some(fields.names().len()),
             _ => None,
         }
@@ -260,6 +294,47 @@ impl<'a> Val<'a> {
             // Lists share their parts, so a small value can stand for an enormous document.
             other => other.build_json(&Budget::new(2_000_000)).map(Cow::Owned),
         }
+    }
+
+    /// The value in the form that outlasts what it borrows. What is packed already stays shared.
+    pub fn to_packed(&self, packer: &mut Packer, budget: &Budget) -> Result<Packed, Error> {
+        budget.charge(1)?;
+        Ok(match self {
+            Self::String(text) => Packed::String(text.clone()),
+            Self::PackedList(items) => Packed::List(items.clone()),
+            Self::PackedMap(map) => Packed::Map(map.clone()),
+            Self::List(items) => {
+                items.iter().map(|it| it.to_packed(packer, budget)).collect::<Result<_, _>>()?
+            }
+            Self::Map(map) if map.0.iter().all(|(key, _)| key.as_str().is_some()) => {
+                let entries = map.0.iter().map(|(key, value)| {
+                    Ok((key.as_str().unwrap_or_default(), value.to_packed(packer, budget)?))
+                });
+                Packed::map(entries.collect::<Result<Vec<_>, Error>>()?)
+            }
+            other => packer.pack(&other.build_json(budget)?),
+        })
+    }
+
+    /// About its length as JSON. It stops counting once that is past `most`.
+    pub fn json_size(&self, most: usize) -> usize {
+        fn add(value: &Val<'_>, size: &mut usize, most: usize) -> Option<()> {
+            *size += value
+                .as_str()
+                .map_or(if value.count().is_some() { 1 } else { 4 }, |it| it.len() + 2);
+            for item in value.items().into_iter().flatten() {
+                *size += 1;
+                add(&item, size, most)?;
+            }
+            for (key, item) in value.entries().ok()? {
+                *size += key.as_str().map_or(0, str::len) + 4;
+                add(&item, size, most)?;
+            }
+            (*size <= most).then_some(())
+        }
+        let mut size = 0;
+        add(self, &mut size, most);
+        size
     }
 
     pub(crate) fn build_json(&self, budget: &Budget) -> Result<Value, Error> {
@@ -364,6 +439,19 @@ impl<'a> From<&'a Value> for Val<'a> {
             Value::Number(number) => number.into(),
             Value::String(text) => Self::Str(text),
             Value::Array(_) | Value::Object(_) => Self::Json(Json(value)),
+        }
+    }
+}
+
+impl From<&Packed> for Val<'_> {
+    fn from(value: &Packed) -> Self {
+        match value {
+            Packed::Null => Self::Null,
+            Packed::Bool(value) => Self::Bool(*value),
+            Packed::Number(number) => number.into(),
+            Packed::String(text) => Self::String(text.clone()),
+            Packed::List(items) => Self::PackedList(items.clone()),
+            Packed::Map(map) => Self::PackedMap(map.clone()),
         }
     }
 }

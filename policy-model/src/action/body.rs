@@ -8,12 +8,13 @@ use crate::action::{
     verify::Verify,
 };
 
+/// The large ones are boxed, since every rule would have their size.
 #[derive(Debug)]
 pub(crate) enum Body {
     Validate(Validate),
     VerifyImages(Verify),
     Mutate(Mutate),
-    MutateExisting(MutateExisting),
-    Generate(Generate),
-    Delete(Deletion),
+    MutateExisting(Box<MutateExisting>),
+    Generate(Box<Generate>),
+    Delete(Box<Deletion>),
 }

@@ -29,7 +29,7 @@ pub struct Sequence<'r> {
     pub trace: Option<&'r Trace>,
     /// Whether [`Decision::versions`] is filled in, which takes a copy of the object for each policy.
     pub keeps_versions: bool,
-    /// No rule of a namespaced policy begins after it, so that a tenant cannot make an answer late.
+    /// No rule of a namespaced policy runs past it, so that a tenant cannot make an answer late.
     pub deadline: Option<Instant>,
     /// Whether an error of this policy denies the request.
     pub fails_closed: &'r dyn Fn(&Policy) -> bool,

@@ -18,7 +18,6 @@ use crate::{
         scope::{Local, Scope},
     },
     policy::{exception::Exception, set::Candidate},
-    resource::object,
     runtime::{rule_info::Action, view::Meter},
 };
 
@@ -40,7 +39,7 @@ impl Evaluation<'_> {
         let meter = Meter::default();
         let view = self.view(candidate, &self.env.request.object, &meter);
         let frame = Scope::new(&view).enter(Local::Nothing, &candidate.rule.bindings);
-        let active = ActiveRule::new(frame.scope(), candidate.rule.cel.as_ref());
+        let active = ActiveRule::new(frame.scope(), candidate.rule.cel.as_deref());
         // An exception's allowances may make a condition hold.
         let closed = || {
             candidate.gate_exceptions(self.env.request).next().is_none()
@@ -82,7 +81,7 @@ impl Evaluation<'_> {
             Some(excepted.finding)
         })?;
         outcome.exceptions.extend(exceptions);
-        let Desired { objects, missing_sources, sources, has_secret_names } = desired;
+        let Desired { objects, missing_sources, sources, has_secret_names, .. } = desired;
         Some(Generation { outcome, objects, missing_sources, sources, has_secret_names })
     }
 
@@ -95,7 +94,8 @@ impl Evaluation<'_> {
             let is_excused = |target: &Target| {
                 !excusing.is_empty()
                     && target.kind.namespaced
-                    && object::namespace(&target.object) == self.env.request.home_namespace()
+                    && target.object.text_at(&["metadata", "namespace"])
+                        == self.env.request.home_namespace()
             };
             mutate.run(active, &mut |finding, target| {
                 let (ruling, target) = match target {

@@ -59,6 +59,7 @@ impl<'r> Evaluation<'r> {
         object: &'v Value,
         meter: &'v Meter,
     ) -> View<'v> {
+        self.lookups.act_for(candidate.policy.principal.privilege);
         let given = self.lookups.given(candidate.policy.reference(), candidate.rule.name());
         View::new(&self.env, candidate.info(given), object, meter)
     }

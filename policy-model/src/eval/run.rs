@@ -2,6 +2,7 @@
 
 use std::{fmt::Display, ptr, sync::Arc, time::Instant};
 
+use expr::Budget;
 use serde_json::Value;
 
 use crate::{
@@ -56,8 +57,10 @@ impl Evaluation<'_> {
         object: &Value,
         act: impl FnOnce(&ActiveRule<'_>) -> Option<Finding<'a>>,
     ) -> Option<Outcome<'a>> {
+        expr::pause();
         let rule = candidate.rule;
-        let meter = Meter::default();
+        let deadline = self.env.deadline.filter(|_| candidate.policy.namespace().is_some());
+        let meter = Meter { budget: Budget::default().until(deadline), ..Meter::default() };
         let mut view = self.view(candidate, object, &meter).traced(trace);
         if let Some(trace) = trace {
             trace.begin(candidate.position(), view.subject());
@@ -75,8 +78,8 @@ impl Evaluation<'_> {
             Ok(false) => return None,
             Err(cause) => return Some(error("failed to match the rule", &cause)),
         }
-        let deadline = self.env.deadline.filter(|_| candidate.policy.namespace().is_some());
-        if deadline.is_some_and(|it| Instant::now() >= it) {
+        let is_late = || deadline.is_some_and(|it| Instant::now() >= it);
+        if is_late() {
             return Some(error("the rule did not run", &"the request's time is up"));
         }
         view.as_created = self.is_for_creation_alone(candidate, object);
@@ -108,6 +111,9 @@ impl Evaluation<'_> {
                 Err(stopped) => stopped,
             },
         };
+        if is_late() && meter.is_spent() {
+            return Some(error("the rule was stopped", &"the request's time is up"));
+        }
         if self.is_image_to_blame(candidate, &scope, ruling.finding.verdict) {
             ruling.finding.verdict = Verdict::Fail;
         }
@@ -191,7 +197,7 @@ fn pass_gates<'s>(
 ) -> Result<ActiveRule<'s>, Ruling<'static>> {
     let rule = candidate.rule;
     let request = scope.view.request();
-    let mut active = ActiveRule::new(scope, rule.cel.as_ref());
+    let mut active = ActiveRule::new(scope, rule.cel.as_deref());
     if request.settled {
         return Ok(active);
     }

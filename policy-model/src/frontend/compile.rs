@@ -100,6 +100,7 @@ fn compile(
         Form::Native => cel::native::compile(c, spec, bindings, &mut policy),
         Form::Exception | Form::CelException => Err(unknown()),
     })?;
+    policy.rules.shrink_to_fit();
     policy.principal.registries = compiler.registries.into_iter().collect();
     policy.conditions = compiler.conditions;
     policy.declared = compiler.declared;

@@ -13,7 +13,7 @@ use std::{
 };
 
 use expr::{
-    Error, Val,
+    Budget, Error, Packed, Packer, Val,
     cel::{Activation, Program, Variables},
 };
 use serde_json::Value;
@@ -225,6 +225,14 @@ impl<'p> Evaluator<'_, 'p> {
         self.activation
             .eval(program)
             .and_then(|value| Ok(value.to_json()?.into_owned()))
+            .map_err(|error| self.failed(program, &error))
+    }
+
+    /// The same for a value that may hold many looked-up objects.
+    pub fn packed(&self, program: &'p Program) -> Result<Packed, EvalError> {
+        self.activation
+            .eval(program)
+            .and_then(|value| value.to_packed(&mut Packer::default(), &Budget::default()))
             .map_err(|error| self.failed(program, &error))
     }
 

@@ -160,10 +160,12 @@ impl Compiler {
         items: &[S],
         mut compile: impl FnMut(&mut Self, &S) -> Result<T, Invalid>,
     ) -> Result<Vec<T>, Invalid> {
-        let items = items.iter().enumerate();
-        items
-            .map(|(index, item)| self.at(&format!("{field}[{index}]"), |c| compile(c, item)))
-            .collect()
+        // `collect` would make room for at least four, and most lists of a policy have one.
+        let mut compiled = Vec::with_capacity(items.len());
+        for (index, item) in items.iter().enumerate() {
+            compiled.push(self.at(&format!("{field}[{index}]"), |c| compile(c, item))?);
+        }
+        Ok(compiled)
     }
 
     pub fn declare(&mut self, name: &str) {

@@ -1,6 +1,7 @@
 //! Preconditions and deny conditions.
 
 mod operator;
+mod set;
 
 use std::{borrow::Cow, sync::Arc};
 

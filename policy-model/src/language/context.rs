@@ -4,7 +4,7 @@ mod source;
 
 use std::{fmt::Display, sync::Arc};
 
-use expr::{Error, FilledQuery, JsonTemplate, Marks, Query, Val};
+use expr::{Error, FilledQuery, JsonTemplate, Marks, Packed, Packer, Query, Val};
 use serde_json::Value;
 
 use self::source::Source;
@@ -16,7 +16,7 @@ use crate::{
         scope::Scope,
     },
     lookup::{eval_error::EvalError, lookups::LookupError, right::Right},
-    resource::document::{self, GoText},
+    resource::document::GoText,
     runtime::trace::Step,
 };
 
@@ -37,6 +37,28 @@ pub(crate) struct Binding {
     /// Applied to what the source gives.
     query: Option<Query>,
     default: Option<JsonTemplate>,
+}
+
+/// The value of a context entry.
+#[derive(Clone)]
+pub(crate) enum Bound {
+    Json(Arc<Value>),
+    Packed(Packed),
+}
+
+impl From<Value> for Bound {
+    fn from(value: Value) -> Self {
+        Self::Json(value.into())
+    }
+}
+
+impl<'a> From<&'a Bound> for Val<'a> {
+    fn from(bound: &'a Bound) -> Self {
+        match bound {
+            Bound::Json(value) => value.as_ref().into(),
+            Bound::Packed(value) => value.into(),
+        }
+    }
 }
 
 impl Binding {
@@ -121,11 +143,11 @@ impl Binding {
     }
 
     /// `None` if the source is unavailable here, or a given value stands in for it.
-    pub fn load(&self, scope: &Scope<'_>) -> Result<Option<Arc<Value>>, EvalError> {
+    pub fn load(&self, scope: &Scope<'_>) -> Result<Option<Bound>, EvalError> {
         let loaded = self.read(scope);
         scope.view.note(|| {
             let shown = loaded.clone().map(|value| match value {
-                Some(value) => scope.view.show(&Val::from(&*value)),
+                Some(value) => scope.view.show(&Val::from(&value)),
                 None => "(not looked up here; given values stand in)".into(),
             });
             Step::variable(&self.field, &self.name, shown)
@@ -150,16 +172,16 @@ impl Binding {
         Ok(in_result | self.default.as_ref().map_or(Ok(Marks::NONE), chosen_in)?)
     }
 
-    fn read(&self, scope: &Scope<'_>) -> Result<Option<Arc<Value>>, EvalError> {
+    fn read(&self, scope: &Scope<'_>) -> Result<Option<Bound>, EvalError> {
         let impaired = |cause: EvalError| {
             scope.view.meter.lookup_failed.set(true);
             scope.view.env.lookup_failed(cause)
         };
         let value = match &self.source {
-            Source::Scope => Arc::new(self.variable(scope, None)?),
+            Source::Scope => self.variable(scope, None)?.into(),
             Source::Value(value) => {
                 let value = scope.json(value).map_err(|error| self.unsubstituted(error))?;
-                Arc::new(self.variable(scope, Some(&value))?)
+                self.variable(scope, Some(&value))?.into()
             }
             _ if scope.is_given(&self.name) => return Ok(None),
             outside => match (outside.fetch(scope, &self.name), &self.default) {
@@ -168,18 +190,24 @@ impl Binding {
                     self.narrow(scope, reply)?
                 }
                 (Err(LookupError::Unavailable(_)), _) => return Ok(None),
+                (Err(error @ LookupError::TooLarge(_)), _) | (Err(error), None) => {
+                    return Err(impaired(error.into()));
+                }
                 (Err(error), Some(default)) => {
                     scope.view.env.lookup_failed(error);
                     let default = scope.json(default).map_err(|error| self.unsubstituted(error))?;
-                    Arc::new(default.into_owned())
+                    default.into_owned().into()
                 }
-                (Err(error), None) => return Err(impaired(error.into())),
             },
         };
         let used = &scope.view.meter.context_bytes;
         let limit = scope.view.env.config.max_context_size;
-        used.set(used.get().saturating_add(document::json_size(&value)));
-        if limit > 0 && used.get() > limit {
+        if limit > 0 {
+            // Packed values share their parts, so a small one can stand for an enormous document.
+            let size = Val::from(&value).json_size(limit.saturating_mul(4));
+            used.set(used.get().saturating_add(size));
+        }
+        if used.get() > limit {
             return Err(impaired(
                 format!(
                     "context size limit exceeded: {} bytes exceeds limit of {limit} bytes",
@@ -228,11 +256,12 @@ impl Binding {
         }
     }
 
-    fn narrow(&self, scope: &Scope<'_>, reply: Arc<Value>) -> Result<Arc<Value>, EvalError> {
+    fn narrow(&self, scope: &Scope<'_>, reply: Bound) -> Result<Bound, EvalError> {
         let Some(query) = &self.query else { return Ok(reply) };
         let path = self.fill(query, scope)?;
-        let found = path.eval(&reply.as_ref().into(), scope.budget()).and_then(|it| it.to_json());
-        found.map(|found| Arc::new(found.into_owned())).map_err(|error| {
+        let found = path.eval(&(&reply).into(), scope.budget());
+        let found = found.and_then(|it| it.to_packed(&mut Packer::default(), scope.budget()));
+        found.map(Bound::Packed).map_err(|error| {
             format!(
                 "failed to apply JMESPath {} for context entry {}: {error}",
                 query.source(),

@@ -171,6 +171,7 @@ impl Matcher {
                 }
             }
         }
+        interests.shrink_to_fit();
         interests
     }
 
@@ -206,7 +207,9 @@ impl Clause {
         let every = !source.all.is_empty();
         // An empty filter matches nothing.
         let hopeless = every && filters.iter().any(Option::is_none);
-        Ok(Self { every, filters: filters.into_iter().flatten().filter(|_| !hopeless).collect() })
+        let mut filters: Vec<_> = filters.into_iter().flatten().filter(|_| !hopeless).collect();
+        filters.shrink_to_fit();
+        Ok(Self { every, filters })
     }
 
     fn holds(&self, view: &View<'_>, reading: Reading<'_>) -> Result<bool, LookupError> {

@@ -23,7 +23,7 @@ pub(crate) struct Pattern(Node);
 enum Node {
     Scalar(Scalar),
     List(List),
-    Map { conditions: Vec<Field>, anchored: Vec<Field>, plain: Vec<Field> },
+    Map { conditions: Box<[Field]>, anchored: Box<[Field]>, plain: Box<[Field]> },
 }
 
 #[derive(Debug)]
@@ -130,7 +130,7 @@ impl Node {
                 _ => plain.push(field),
             }
         }
-        Self::Map { conditions, anchored, plain }
+        Self::Map { conditions: conditions.into(), anchored: anchored.into(), plain: plain.into() }
     }
 
     fn fit<'a>(&'a self, value: &'a Value, report: Report) -> Fit<'a> {

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use self::request::RequestVariable;
 use crate::{
-    language::context::Binding,
+    language::context::{Binding, Bound},
     lookup::{eval_error::EvalError, lookups::Given},
     resource::{document, secret::blanked},
     runtime::{images, rule_info::Action, trace::Step, view::View},
@@ -41,7 +41,7 @@ struct Loaded {
 }
 
 /// `None` if the source is unavailable.
-type Loading = Result<Option<Arc<Value>>, EvalError>;
+type Loading = Result<Option<Bound>, EvalError>;
 
 /// What a frame defines besides its bindings.
 pub(crate) enum Local<'a> {
@@ -74,7 +74,7 @@ impl Frame<'_> {
                 loaded.value.get_or_init(|| scope.budget().record(|| binding.load(&scope)));
             scope.budget().recall(reads);
             match value {
-                Ok(Some(value)) => return Ok(Some(value.as_ref().into())),
+                Ok(Some(value)) => return Ok(Some(value.into())),
                 Ok(None) => {}
                 Err(cause) => return Err(Error::Lookup(cause.to_string())),
             }

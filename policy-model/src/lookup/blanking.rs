@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use expr::Packed;
 use serde_json::Value;
 
 use crate::{
@@ -28,6 +29,10 @@ pub struct Blanking<'a>(pub &'a dyn Lookups);
 
 fn withheld<T>() -> Result<T, LookupError> {
     Err(LookupError::Failed("it is not asked again".into()))
+}
+
+fn packed_blanked(data: Packed) -> Packed {
+    if holds_secrets(&data) { blanked(data.unpack()).into() } else { data }
 }
 
 impl Lookups for Blanking<'_> {
@@ -57,16 +62,16 @@ impl Lookups for Blanking<'_> {
         kind: &Served,
         namespace: &str,
         labels: &str,
-    ) -> Result<Vec<Value>, LookupError> {
-        Ok(self.0.list(kind, namespace, labels)?.into_iter().map(blanked).collect())
+    ) -> Result<Arc<[Packed]>, LookupError> {
+        Ok(self.0.list(kind, namespace, labels)?.iter().cloned().map(packed_blanked).collect())
     }
 
     fn config_map(&self, namespace: &str, name: &str) -> Result<Arc<Value>, LookupError> {
         self.0.config_map(namespace, name)
     }
 
-    fn api_call(&self, call: &ApiCall<'_>) -> Result<Value, LookupError> {
-        if call.body.is_some() { withheld() } else { self.0.api_call(call).map(blanked) }
+    fn api_call(&self, call: &ApiCall<'_>) -> Result<Packed, LookupError> {
+        if call.body.is_some() { withheld() } else { self.0.api_call(call).map(packed_blanked) }
     }
 
     fn lacking(
@@ -82,11 +87,10 @@ impl Lookups for Blanking<'_> {
         withheld()
     }
 
-    fn global_context(&self, name: &str) -> Result<Arc<Value>, LookupError> {
+    fn global_context(&self, name: &str) -> Result<Packed, LookupError> {
         match self.0.global_context(name)? {
             _ if projects_secrets(self.0, name) => withheld(),
-            data if holds_secrets(&data) => Ok(blanked(Value::clone(&data)).into()),
-            data => Ok(data),
+            data => Ok(packed_blanked(data)),
         }
     }
 

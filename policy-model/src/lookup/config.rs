@@ -9,6 +9,8 @@ pub struct Config {
     pub default_registry_mutation: bool,
     /// The bytes that one rule's context entries may hold; 0 for no limit.
     pub max_context_size: usize,
+    /// The memory that one rule's clones for one trigger may take; 0 for no limit.
+    pub max_cloned_bytes: usize,
     /// Whether namespaced policies and exceptions may call services.
     pub http_in_namespaced_policies: bool,
 }
@@ -19,6 +21,7 @@ impl Default for Config {
             default_registry: expr::image::DEFAULT_REGISTRY.into(),
             default_registry_mutation: true,
             max_context_size: 2 << 20,
+            max_cloned_bytes: 0,
             http_in_namespaced_policies: false,
         }
     }

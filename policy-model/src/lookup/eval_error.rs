@@ -30,7 +30,7 @@ impl From<LookupError> for EvalError {
         match error {
             LookupError::NotFound(cause) => Self::NotFound(cause),
             LookupError::Failed(cause) => Self::reported(cause),
-            LookupError::Unavailable(_) | LookupError::NoEntry(_) => {
+            LookupError::Unavailable(_) | LookupError::NoEntry(_) | LookupError::TooLarge(_) => {
                 Self::Failed(error.to_string())
             }
         }

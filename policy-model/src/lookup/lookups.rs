@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use expr::Packed;
 use serde_json::Value;
 
 use crate::{
@@ -30,6 +31,9 @@ pub enum LookupError {
     /// The source has answered that there is no such thing.
     #[error("{0}")]
     NotFound(String),
+    /// There is no memory for the answer. Others' requests can cause that, so no `default` stands in.
+    #[error("{0}")]
+    TooLarge(String),
     #[error("{0}")]
     Failed(String),
 }
@@ -79,6 +83,9 @@ pub enum ListOrder {
 /// Outside data. Calls block, so a rule whose [`Needs`](crate::Needs) name any runs off the
 /// async threads. A source that is not implemented is [`LookupError::Unavailable`].
 pub trait Lookups {
+    /// Tells whose rule the look-ups that follow are for.
+    fn act_for(&self, _privilege: Privilege) {}
+
     /// A Namespace. One that does not exist is an error.
     fn namespace(&self, _name: &str) -> Result<Arc<Value>, LookupError> {
         Err(LookupError::Unavailable("a namespace"))
@@ -116,7 +123,7 @@ pub trait Lookups {
         _kind: &Served,
         _namespace: &str,
         _labels: &str,
-    ) -> Result<Vec<Value>, LookupError> {
+    ) -> Result<Arc<[Packed]>, LookupError> {
         Err(LookupError::Unavailable("a list of objects"))
     }
 
@@ -126,7 +133,7 @@ pub trait Lookups {
     }
 
     /// The API server's reply.
-    fn api_call(&self, _call: &ApiCall<'_>) -> Result<Value, LookupError> {
+    fn api_call(&self, _call: &ApiCall<'_>) -> Result<Packed, LookupError> {
         Err(LookupError::Unavailable("an API call"))
     }
 
@@ -146,7 +153,7 @@ pub trait Lookups {
     }
 
     /// A GlobalContextEntry's data, by `entry` or `entry.projection`.
-    fn global_context(&self, _name: &str) -> Result<Arc<Value>, LookupError> {
+    fn global_context(&self, _name: &str) -> Result<Packed, LookupError> {
         Err(LookupError::Unavailable("a GlobalContextEntry"))
     }
 

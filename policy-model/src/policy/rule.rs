@@ -30,8 +30,8 @@ pub struct Rule {
     pub(crate) bindings: Vec<Binding>,
     pub(crate) preconditions: Conditions,
     /// Conditions that are part of matching, so that they leave no result if false.
-    pub(crate) filter: Option<RuleCel>,
-    pub(crate) cel: Option<RuleCel>,
+    pub(crate) filter: Option<Box<RuleCel>>,
+    pub(crate) cel: Option<Box<RuleCel>>,
     /// The message of the skip where the conditions of `cel` do not hold.
     pub(crate) unmet_message: &'static str,
     pub(crate) body: Body,
@@ -127,6 +127,11 @@ impl Rule {
     /// [`Self::reach`] has all that it reads and writes.
     pub fn accesses(&self) -> &[Access] {
         &self.accesses
+    }
+
+    /// Whether its text shows that it copies stored objects.
+    pub fn clones(&self) -> bool {
+        !self.sources.is_empty()
     }
 
     /// Whether it leaves alone what the background controller writes.

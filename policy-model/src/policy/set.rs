@@ -1,4 +1,5 @@
-//! An immutable set of policies, indexed so that a request meets only the rules for its kind.
+//! An immutable set of policies, indexed so that a request meets only the rules for its kind and
+//! its namespace.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -29,6 +30,8 @@ pub struct PolicySet {
     /// By kind, or by plural name.
     by_kind: HashMap<String, Vec<usize>>,
     any_kind: Vec<usize>,
+    /// The rules of namespaced policies, which are in neither of those.
+    by_namespace: HashMap<String, Vec<usize>>,
     for_payloads: Vec<usize>,
     /// Whether it stands in for the several webhooks of a cluster.
     pub(crate) by_webhook: bool,
@@ -101,7 +104,7 @@ impl PolicySet {
                     let namespace = exception.tenant().unwrap_or_default();
                     tenants.entry(namespace.into()).or_default().push(exception.clone());
                 }
-                set.index(rule);
+                set.index(policy, rule);
                 set.entries.push(Entry {
                     policy: policy.clone(),
                     rule: position,
@@ -115,10 +118,13 @@ impl PolicySet {
         set
     }
 
-    fn index(&mut self, rule: &Rule) {
+    fn index(&mut self, policy: &Policy, rule: &Rule) {
         let entry = self.entries.len();
         if rule.for_payloads {
             return self.for_payloads.push(entry);
+        }
+        if let Some(namespace) = policy.namespace() {
+            return self.by_namespace.entry(namespace.into()).or_default().push(entry);
         }
         if rule.interests().iter().any(|interest| interest.kinds.is_wildcard()) {
             return self.any_kind.push(entry);
@@ -169,9 +175,15 @@ impl PolicySet {
         }
         let named = |name: &str| self.by_kind.get(name).map_or(&[][..], Vec::as_slice);
         let parent = request.parent_kind.as_ref().map_or(&[][..], |parent| named(&parent.kind));
-        let mut positions =
-            [named(&request.kind.kind), named(&request.resource.resource), parent, &self.any_kind]
-                .concat();
+        let own = self.by_namespace.get(&request.namespace).map_or(&[][..], Vec::as_slice);
+        let mut positions = [
+            named(&request.kind.kind),
+            named(&request.resource.resource),
+            parent,
+            &self.any_kind,
+            own,
+        ]
+        .concat();
         positions.sort_unstable();
         positions.dedup();
         let applies = |it: &Candidate| {

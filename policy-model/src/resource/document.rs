@@ -126,15 +126,3 @@ impl fmt::Display for GoText<'_> {
 pub fn field_keys(field: &str) -> Vec<String> {
     field.split(['.', '[', ']']).filter(|key| !key.is_empty()).map(String::from).collect()
 }
-
-/// About the length of a value as JSON.
-pub(crate) fn json_size(value: &Value) -> usize {
-    match value {
-        Value::String(text) => text.len() + 2,
-        Value::Array(items) => items.iter().map(|item| json_size(item) + 1).sum::<usize>() + 1,
-        Value::Object(map) => {
-            map.iter().map(|(key, value)| key.len() + 4 + json_size(value)).sum::<usize>() + 1
-        }
-        _ => 4,
-    }
-}

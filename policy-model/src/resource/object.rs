@@ -123,6 +123,21 @@ pub fn too_deep(json: &[u8]) -> bool {
     false
 }
 
+/// About the bytes that a value takes in memory.
+pub fn weight(value: &Value) -> usize {
+    /// A map's entries lie in nodes of eleven.
+    const NODE: usize = 640;
+    match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(|item| size_of::<Value>() + weight(item)).sum(),
+        Value::Object(map) => {
+            let entries = map.iter().map(|(key, value)| key.len() + weight(value));
+            map.len().div_ceil(8) * NODE + entries.sum::<usize>()
+        }
+        _ => 0,
+    }
+}
+
 /// A 64-bit hash that is the same in every process and release.
 pub fn digest(bytes: impl AsRef<[u8]>) -> u64 {
     let hash = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes.as_ref());

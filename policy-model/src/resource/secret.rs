@@ -1,6 +1,7 @@
 //! The values of Secrets: where they lie, and a copy of a Secret without them.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use expr::Val;
 use serde_json::Value;
 
 use crate::resource::document::text_at;
@@ -30,9 +31,11 @@ pub fn may_hold_values(path: &[impl AsRef<str>]) -> bool {
 }
 
 /// Whether it is a Secret or a list of them. A list is of one kind, so its first element tells.
-pub fn holds_secrets(data: &Value) -> bool {
-    let object = data.get(0).unwrap_or(data);
-    matches!(text_at(object, &["kind"]), "Secret" | "SecretList")
+pub fn holds_secrets<'a>(data: impl Into<Val<'a>>) -> bool {
+    let data = data.into();
+    let first = data.items().and_then(|mut items| items.next());
+    let kind = first.as_ref().unwrap_or(&data).get("kind").ok().flatten().unwrap_or_default();
+    matches!(kind.as_str(), Some("Secret" | "SecretList"))
 }
 
 /// The same data, with any Secrets blanked.

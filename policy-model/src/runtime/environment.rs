@@ -7,6 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use expr::Packed;
 use serde_json::Value;
 
 use crate::{
@@ -17,7 +18,10 @@ use crate::{
         image_call::{ImageFault, Login, Question},
         lookups::{LookupError, Lookups},
     },
-    resource::request::{Request, Roles},
+    resource::{
+        request::{Request, Roles},
+        secret::holds_secrets,
+    },
     runtime::{secrets::Secrets, trace::Trace},
 };
 
@@ -90,8 +94,15 @@ impl<'r> Environment<'r> {
         self.trace.into_iter().for_each(|trace| trace.secrets.note(found));
     }
 
+    /// The same for what is packed.
+    pub fn note_packed(&self, found: &Packed) {
+        if self.trace.is_some() && holds_secrets(found) {
+            self.note_read(&found.unpack());
+        }
+    }
+
     /// A GlobalContextEntry's data, by `entry` or `entry.projection`.
-    pub fn global_context(&self, key: &str) -> Result<Arc<Value>, LookupError> {
+    pub fn global_context(&self, key: &str) -> Result<Packed, LookupError> {
         let data = self.lookups.global_context(key)?;
         if projects_secrets(self.lookups, key) {
             self.secrets.expose();

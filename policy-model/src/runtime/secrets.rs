@@ -10,8 +10,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use expr::Error;
-use serde_json::Value;
+use expr::{Error, Val};
 
 use crate::resource::{
     request::Request,
@@ -65,7 +64,7 @@ impl Secrets {
     }
 
     /// Notes something that the rule's expressions can read.
-    pub fn note(&self, data: &Value) {
+    pub fn note<'a>(&self, data: impl Into<Val<'a>>) {
         if secret::holds_secrets(data) {
             self.expose();
         }

@@ -1,12 +1,12 @@
 //! Finds the stored objects that a rule clones or mutates.
 
-use expr::wildcard;
+use expr::{Packed, Packer, wildcard};
 use serde_json::Value;
 
 use crate::{
     lookup::{eval_error::EvalError, right::Right, tenancy},
     resource::{
-        document::{self, ObjectRef, metadata},
+        document::{ObjectRef, metadata},
         kinds::{Gvk, Served},
         selector::Selector,
     },
@@ -50,23 +50,33 @@ pub(crate) fn search(
     namespace: &str,
     name: &str,
     selector: Option<&Selector>,
-) -> Result<Vec<Value>, EvalError> {
+) -> Result<Vec<Packed>, EvalError> {
     let namespace = if kind.namespaced { namespace } else { "" };
     let within = if wildcard::contains_wildcard(namespace) { "" } else { namespace };
     tenancy::check_objects(view.rule.principal, kind, within, "")?;
     let parent = kind.parent();
     view.check_right(|| Right::on("list", &parent, ""))?;
     let hint = selector.map(Selector::hint).unwrap_or_default();
-    let mut found =
+    let listed =
         view.env.lookups.list(&parent, within, &hint).map_err(|it| view.env.lookup_failed(it))?;
-    found.iter().for_each(|object| view.env.note_read(object));
-    let fits = |pattern: &str, text: &str| pattern.is_empty() || wildcard::matches(pattern, text);
-    found.retain(|object| {
-        fits(namespace, metadata(object, "namespace"))
-            && fits(name, metadata(object, "name"))
-            && selector.is_none_or(|selector| selector.matches(document::labels(object)))
+    listed.iter().for_each(|object| view.env.note_packed(object));
+    let fits = |object: &Packed, field, pattern: &str| {
+        pattern.is_empty() || wildcard::matches(pattern, object.text_at(&["metadata", field]))
+    };
+    let has_labels = |object: &Packed, selector: &Selector| {
+        selector.matches(object.at(&["metadata", "labels"]).unpack().as_object())
+    };
+    let found = listed.iter().filter(|object| {
+        fits(object, "namespace", namespace)
+            && fits(object, "name", name)
+            && selector.is_none_or(|selector| has_labels(object, selector))
     });
-    found.into_iter().filter_map(|object| through(view, kind, object).transpose()).collect()
+    if !kind.has_own_kind() {
+        return Ok(found.cloned().collect());
+    }
+    let mut packer = Packer::default();
+    let served = found.filter_map(|object| through(view, kind, object.unpack()).transpose());
+    served.map(|object| Ok(packer.pack(&object?))).collect()
 }
 
 /// An object as one of its subresources serves it; `None` if it has gone meanwhile.

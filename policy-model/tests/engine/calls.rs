@@ -21,8 +21,8 @@ impl Outside {
 }
 
 impl Lookups for Outside {
-    fn api_call(&self, call: &ApiCall<'_>) -> Result<Value, LookupError> {
-        self.note(call.path.into())
+    fn api_call(&self, call: &ApiCall<'_>) -> Result<Packed, LookupError> {
+        self.note(call.path.into()).map(Packed::from)
     }
 
     fn get(&self, kind: &Served, _: &str, _: &str) -> Result<Option<Value>, LookupError> {

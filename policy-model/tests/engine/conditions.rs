@@ -32,3 +32,24 @@ fn operators_compare_by_type() {
         }
     }
 }
+
+#[test]
+fn long_lists_without_wildcards_are_within_the_budget() {
+    let hosts: Vec<_> = (0..20_000).map(|number| format!("host-{number}")).collect();
+    let allowed = [&hosts[..], &["*.example".into()]].concat();
+    let verdict_of = |operator: &str, extra: &str| {
+        let mut pod = parse(POD);
+        pod["hosts"] = hosts.iter().rev().map(String::as_str).chain([extra]).collect();
+        let condition =
+            json!({"key": "{{ request.object.hosts }}", "operator": operator, "value": allowed});
+        verdict(
+            &format!("validate: {{deny: {{conditions: {{all: [{condition}]}}}}}}"),
+            &Request::create(pod),
+        )
+    };
+    assert_eq!(verdict_of("AnyNotIn", "shop.example"), Some(Verdict::Pass));
+    assert_eq!(verdict_of("AnyNotIn", "host-20000"), Some(Verdict::Fail));
+    assert_eq!(verdict_of("AnyNotIn", "host-*"), Some(Verdict::Fail));
+    assert_eq!(verdict_of("NotIn", "host-7"), Some(Verdict::Pass));
+    assert_eq!(verdict_of("NotIn", "shop.example"), Some(Verdict::Fail));
+}

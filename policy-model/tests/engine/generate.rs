@@ -17,8 +17,8 @@ impl Lookups for Everything {
         Ok(Arc::new(json!({})))
     }
 
-    fn api_call(&self, _: &ApiCall<'_>) -> Result<Value, LookupError> {
-        Ok(json!({}))
+    fn api_call(&self, _: &ApiCall<'_>) -> Result<Packed, LookupError> {
+        Ok(json!({}).into())
     }
 }
 

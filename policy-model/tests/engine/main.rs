@@ -29,7 +29,10 @@ mod verdicts;
 
 use std::sync::Arc;
 
-use policy_model::{expr::yaml, *};
+use policy_model::{
+    expr::{Packed, yaml},
+    *,
+};
 use serde_json::{Value, json};
 
 const POD: &str = "{apiVersion: v1, kind: Pod, metadata: {name: web, namespace: shop, labels: {app: web}},

@@ -24,26 +24,26 @@ impl Lookups for Vault {
         Ok(Some(parse(SECRET)))
     }
 
-    fn list(&self, _: &Served, _: &str, _: &str) -> Result<Vec<Value>, LookupError> {
-        Ok(vec![parse(SECRET)])
+    fn list(&self, _: &Served, _: &str, _: &str) -> Result<Arc<[Packed]>, LookupError> {
+        Ok([parse(SECRET).into()].into())
     }
 
-    fn api_call(&self, call: &ApiCall<'_>) -> Result<Value, LookupError> {
+    fn api_call(&self, call: &ApiCall<'_>) -> Result<Packed, LookupError> {
         self.0.update(|count| count + 1);
         let mut secret = parse(SECRET);
         match call.path {
-            "/version" => Ok(json!({"major": "1"})),
+            "/version" => Ok(json!({"major": "1"}).into()),
             "/api/v1/secrets" => {
                 secret.as_object_mut().unwrap().remove("kind");
-                Ok(json!({"kind": "SecretList", "items": [secret]}))
+                Ok(json!({"kind": "SecretList", "items": [secret]}).into())
             }
-            path if path.ends_with("/login") => Ok(secret),
+            path if path.ends_with("/login") => Ok(secret.into()),
             path => Err(LookupError::Failed(format!("{path} is down"))),
         }
     }
 
-    fn global_context(&self, name: &str) -> Result<Arc<Value>, LookupError> {
-        Ok(Arc::new(if name == "all" { json!([parse(SECRET)]) } else { json!("zq") }))
+    fn global_context(&self, name: &str) -> Result<Packed, LookupError> {
+        Ok(Packed::from(if name == "all" { json!([parse(SECRET)]) } else { json!("zq") }))
     }
 }
 

@@ -20,9 +20,13 @@ impl Lookups for Store {
         Ok(matches!(name, "web" | "db").then_some(object))
     }
 
-    fn list(&self, kind: &Served, _: &str, _: &str) -> Result<Vec<Value>, LookupError> {
+    fn list(&self, kind: &Served, _: &str, _: &str) -> Result<Arc<[Packed]>, LookupError> {
         assert_eq!(kind.subresource, "", "a subresource cannot be listed");
-        Ok(["db", "web"].iter().filter_map(|name| self.get(kind, "", name).unwrap()).collect())
+        Ok(["db", "web"]
+            .iter()
+            .filter_map(|name| self.get(kind, "", name).unwrap())
+            .map(Packed::from)
+            .collect())
     }
 }
 
@@ -36,7 +40,7 @@ fn writes(policy: &Value) -> Vec<String> {
     let write = |TargetMutation { outcome, target }| {
         assert_eq!(outcome.verdict, Verdict::Pass, "{}", outcome.message);
         let Target { kind, mutated, .. } = target.unwrap();
-        let sent = ObjectRef::of(&mutated.unwrap());
+        let sent = ObjectRef::of(&mutated.unwrap().unpack());
         format!("{}/{}/{} {}", kind.plural, sent.name, kind.subresource, sent.kind)
     };
     mutations.map(write).collect()

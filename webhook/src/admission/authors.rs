@@ -23,10 +23,15 @@ impl Admission {
         if is_generated || !Author::is_replaced(document, previous) {
             return annotate(document, object::annotation(previous, Author::ANNOTATION));
         }
-        let lookups = self.session(deadline);
+        let lookups = self.session(request, deadline);
         // The validating round refuses one that does not compile, with the reason.
         let check = || Some(Author::of(&user, &Policy::compile(document).ok()?, &lookups));
-        match self.aside(deadline, check).await.unwrap_or(Ok(Author::default())) {
+        match self
+            .blocking
+            .run(&request.namespace, deadline, check)
+            .await
+            .unwrap_or(Ok(Author::default()))
+        {
             Ok(author) => annotate(document, Some(&json!(author).to_string())),
             Err(unfit) => Answer::deny(unfit),
         }

@@ -8,6 +8,7 @@ mod denial;
 mod diagnostics;
 mod exceptions;
 mod handover;
+mod places;
 mod policies;
 mod pruning;
 mod request;
@@ -26,10 +27,12 @@ use cluster::{
     reports::Reporter,
 };
 use http::HeaderMap;
-use tokio::{sync::Semaphore, time::Instant};
+use policy_model::Request;
+use tokio::time::Instant;
 
 use self::{
     answer::Answer,
+    places::Places,
     request::{BadReview, read},
 };
 use crate::{
@@ -47,11 +50,11 @@ static UNKNOWN: Counter = Counter::new(
 static DURATION: Histogram =
     Histogram::new("kyverno_admission_review_duration_seconds", "Time taken by admission requests");
 
-/// Evaluations that may wait on look-ups at once, each on a thread.
+/// Evaluations that may wait on look-ups or for their turn at once, each on a thread.
 const BLOCKING: usize = 128;
 /// The same for those that verify images, so that a slow registry takes no place of the others.
-/// It is more than the 200 writes that an API server has in flight by default.
-const VERIFYING: usize = 256;
+/// One namespace's half is the 200 writes that an API server has in flight by default.
+const VERIFYING: usize = 400;
 
 /// What a path is for.
 #[derive(Clone, Debug)]
@@ -115,8 +118,8 @@ pub struct Admission {
     policies: Policies,
     reporter: Option<Reporter>,
     handover: handover::Handover,
-    blocking: Semaphore,
-    verifying: Semaphore,
+    blocking: Places,
+    verifying: Places,
     audits: audits::Audits,
 }
 
@@ -129,8 +132,8 @@ impl Admission {
                 .admission_reports
                 .then(|| Reporter::start(context, flags.max_admission_reports)),
             handover: handover::Handover::new(context, &flags.background_service_account_name),
-            blocking: Semaphore::new(BLOCKING),
-            verifying: Semaphore::new(VERIFYING),
+            blocking: Places::new(BLOCKING),
+            verifying: Places::new(VERIFYING),
             audits: audits::Audits::new(&flags, context.shutdown.clone()),
             flags,
         }
@@ -212,19 +215,9 @@ impl Admission {
         Ok(answer.encode(&request.uid))
     }
 
-    /// Look-ups that fail once the deadline has passed.
-    fn session(&self, deadline: Instant) -> cluster::Session {
-        self.context.sources.within(deadline.saturating_duration_since(Instant::now()))
-    }
-
-    /// Runs work that may block or take long, so that the runtime's threads stay free for other requests.
-    async fn aside<T>(&self, deadline: Instant, work: impl FnOnce() -> T) -> T {
-        Self::aside_in(&self.blocking, deadline, work).await
-    }
-
-    async fn aside_in<T>(places: &Semaphore, deadline: Instant, work: impl FnOnce() -> T) -> T {
-        // Past the deadline every look-up fails at once, so the work is short and needs no place.
-        let _place = tokio::time::timeout_at(deadline, places.acquire()).await;
-        tokio::task::block_in_place(work)
+    /// Look-ups for a request, which fail once the deadline has passed.
+    fn session(&self, request: &Request, deadline: Instant) -> cluster::Session {
+        let time = deadline.saturating_duration_since(Instant::now());
+        self.context.sources.within(time, &request.namespace)
     }
 }

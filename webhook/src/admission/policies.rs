@@ -37,10 +37,13 @@ impl Admission {
         if is_leaving(request) {
             return Answer::default();
         }
-        let lookups = self.session(deadline);
+        let lookups = self.session(request, deadline);
         let previous = Some(request.old_object.get()).filter(|previous| !previous.is_null());
         let Reviewed { policy, mut warnings } = match self
-            .aside(deadline, || policy_model::review(&request.object, previous, &lookups))
+            .blocking
+            .run(&request.namespace, deadline, || {
+                policy_model::review(&request.object, previous, &lookups)
+            })
             .await
         {
             Ok(reviewed) => reviewed,

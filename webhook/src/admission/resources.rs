@@ -63,7 +63,7 @@ impl Admission {
         }
         let (now, later) = self.candidates(&case);
         let judge = || self.judge(&case, &now, deadline, Fate::Passed);
-        let mut answer = self.in_time(&now, deadline, size, judge).await;
+        let mut answer = self.in_time(request, &now, deadline, size, judge).await;
         if answer.denial.is_none() && route.phase == Phase::Validate && !request.dry_run {
             answer.denial = self.hand_over(&case, deadline, size).await;
         }
@@ -76,12 +76,18 @@ impl Admission {
                 let admission = self.clone();
                 let case = case.clone();
                 self.audits.defer(place, move |deadline| {
-                    admission.judge(&case, &admission.candidates(&case).1, deadline, fate);
+                    let judge =
+                        || admission.judge(&case, &admission.candidates(&case).1, deadline, fate);
+                    admission.context.turns.run(
+                        &case.request.namespace,
+                        deadline.into_std(),
+                        judge,
+                    );
                 });
             }
             None => {
                 let judge = || self.judge(&case, &later, deadline, fate);
-                self.in_time(&later, deadline, size, judge).await;
+                self.in_time(request, &later, deadline, size, judge).await;
             }
         }
         answer
@@ -90,17 +96,21 @@ impl Admission {
     /// Judges on this thread, or on another if that may block or take long.
     async fn in_time<T>(
         &self,
+        request: &Request,
         candidates: &[Candidate<'_>],
         deadline: Instant,
         size: Size,
         judge: impl FnOnce() -> T,
     ) -> T {
-        if !size.is_large && !candidates.iter().any(|candidate| candidate.needs.outside) {
+        let turns = &self.context.turns;
+        let judge = || turns.run(&request.namespace, deadline.into_std(), judge);
+        let waits = candidates.iter().any(|candidate| candidate.needs.outside);
+        if !(size.is_large || waits || turns.is_costly(&request.namespace)) {
             return judge();
         }
         let verifies = candidates.iter().any(|it| it.rule.action() == Action::VerifyImages);
         let places = if verifies { &self.verifying } else { &self.blocking };
-        Self::aside_in(places, deadline, judge).await
+        places.run(&request.namespace, deadline, judge).await
     }
 
     /// Leaves the request for the background controller. If that fails, it follows the failure policy.
@@ -118,7 +128,9 @@ impl Admission {
         let pruned = self.handover.schemas.prune(request, &*self.lookups(case, deadline));
         let request = &pruned.map_or_else(|| request.clone(), Arc::new);
         let case = &Case { request: request.clone(), ..case.clone() };
-        let due = self.handover.due(candidates, request, settings, &*self.lookups(case, deadline));
+        let due = self.context.turns.run(&request.namespace, deadline.into_std(), || {
+            self.handover.due(candidates, request, settings, &*self.lookups(case, deadline))
+        });
         let denies = |candidate: &Candidate| {
             let lookups = self.lookups(case, deadline);
             fails_closed(candidate.policy, &self.flags)
@@ -187,7 +199,7 @@ impl Admission {
             };
             sequence.admit(Rounds::Validating, request, &others).denied
         };
-        self.in_time(&others, deadline, size, judge).await
+        self.in_time(request, &others, deadline, size, judge).await
     }
 
     /// A policy that denied the write of its own status would be in force and not say so.
@@ -210,7 +222,7 @@ impl Admission {
     }
 
     fn lookups(&self, case: &Case, deadline: Instant) -> Box<dyn Lookups> {
-        let session = self.session(deadline);
+        let session = self.session(&case.request, deadline);
         match case.caller {
             Caller::ApiServer => Box::new(session),
             Caller::Unknown => Box::new(Withheld(session)),

@@ -33,7 +33,11 @@ impl Admission {
             Ok(Err(error)) => format!("it cannot be checked: {error}"),
             Err(_) => "the API server did not say in time who has it".into(),
         };
-        if self.aside(deadline, || self.is_set_by_policy(request, &wanted, deadline)).await {
+        if self
+            .blocking
+            .run(&request.namespace, deadline, || self.is_set_by_policy(request, &wanted, deadline))
+            .await
+        {
             return Answer::default();
         }
         let kind = [resource.plural.as_str(), &resource.group].join(".");
@@ -54,7 +58,7 @@ impl Admission {
         let settings = self.context.settings.borrow().clone();
         let unasked = ttl::withdrawn(&request.object, request.old_object.get());
         let request = request.with_object(Some(&unasked));
-        let lookups = self.session(deadline);
+        let lookups = self.session(&request, deadline);
         if is_exempt(&request, &settings, &lookups) || !is_sent(&request, &settings, &lookups) {
             return false;
         }

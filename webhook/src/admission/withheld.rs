@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use cluster::Session;
+use expr::Packed;
 use policy_model::{
     ApiCall, KindSelector, LookupError, Lookups, OpenApi, Right, Roles, Served, ServiceCall,
     UserInfo,
@@ -40,7 +41,7 @@ impl Lookups for Withheld {
         refuse()
     }
 
-    fn list(&self, _: &Served, _: &str, _: &str) -> Result<Vec<Value>, LookupError> {
+    fn list(&self, _: &Served, _: &str, _: &str) -> Result<Arc<[Packed]>, LookupError> {
         refuse()
     }
 
@@ -48,7 +49,7 @@ impl Lookups for Withheld {
         refuse()
     }
 
-    fn api_call(&self, _: &ApiCall<'_>) -> Result<Value, LookupError> {
+    fn api_call(&self, _: &ApiCall<'_>) -> Result<Packed, LookupError> {
         refuse()
     }
 
@@ -60,7 +61,7 @@ impl Lookups for Withheld {
         refuse()
     }
 
-    fn global_context(&self, _: &str) -> Result<Arc<Value>, LookupError> {
+    fn global_context(&self, _: &str) -> Result<Packed, LookupError> {
         refuse()
     }
 

@@ -229,8 +229,9 @@ impl Preview<'_> {
             let results = evaluation.mutate_existing(&candidate);
             let (mutations, failures) = Progress::default().plan(results, evaluation.outage());
             for it in mutations {
-                let detail = paths(&json_patch::diff(&it.before, &it.after));
-                self.forecast.add(Fate::Mutated, &candidate, &it.before, "now", &detail);
+                let before = it.before.unpack();
+                let detail = paths(&json_patch::diff(&before, &it.after.unpack()));
+                self.forecast.add(Fate::Mutated, &candidate, &before, "now", &detail);
             }
             return self.forecast_plan(
                 &candidate,

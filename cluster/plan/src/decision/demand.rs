@@ -158,6 +158,11 @@ impl<'a> Demand<'a> {
 }
 
 impl Render<'_> {
+    /// About the memory that its objects take.
+    pub fn weight(&self) -> usize {
+        self.objects.iter().map(|(it, _)| object::weight(it)).sum()
+    }
+
     pub(crate) fn is_complete(&self) -> bool {
         self.outcome.verdict == Verdict::Pass && !self.is_guess
     }

@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use policy_model::{ObjectRef, Outcome, Served, Target, TargetMutation, Verdict, object};
+use policy_model::{
+    ObjectRef, Outcome, Served, Target, TargetMutation, Verdict, expr::Packed, object,
+};
 use serde_json::Value;
 
 use crate::{failure::Failure, objects::ids::key};
@@ -19,8 +21,8 @@ pub struct Progress {
 pub struct Mutation<'a> {
     pub outcome: Outcome<'a>,
     pub kind: Served,
-    pub before: Value,
-    pub after: Value,
+    pub before: Packed,
+    pub after: Packed,
     key: u64,
 }
 
@@ -43,7 +45,7 @@ impl Progress {
                 continue;
             };
             // Several entries of a rule may name one target, each with a patch of its own.
-            let place = key(&ObjectRef::of(&object))
+            let place = key(&ObjectRef::of(&object.unpack()))
                 ^ object::digest(format!("{}/{}", kind.plural, kind.subresource));
             let key =
                 place.wrapping_add(*mentions.entry(place).and_modify(|it| *it += 1).or_default());
@@ -73,8 +75,8 @@ impl Progress {
 }
 
 /// A digest of what a write sets.
-fn content(object: &Value) -> u64 {
-    let mut object = object.clone();
+fn content(object: &Packed) -> u64 {
+    let mut object = object.unpack();
     if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
         metadata.retain(|field, _| {
             !["resourceVersion", "generation", "managedFields"].contains(&field.as_str())

@@ -1,11 +1,13 @@
 //! As much of an API server as the plan can tell: versions, UIDs, preconditions, field managers
 //! and one immutable field.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
 use kanon_plan::Key as SealKey;
-use policy_model::{ApiCall, KindSelector, LookupError, Lookups, ObjectRef, Served, object};
+use policy_model::{
+    ApiCall, KindSelector, LookupError, Lookups, ObjectRef, Served, expr::Packed, object,
+};
 use serde_json::{Value, json};
 
 pub type Key = (String, String, String);
@@ -134,11 +136,11 @@ impl Lookups for Store {
         self.answer(self.objects.get(&at(&kind.gvk.kind, namespace, name)).cloned())
     }
 
-    fn list(&self, kind: &Served, namespace: &str, _: &str) -> Result<Vec<Value>, LookupError> {
-        self.answer(self.within(&kind.gvk.kind, namespace).cloned().collect())
+    fn list(&self, kind: &Served, namespace: &str, _: &str) -> Result<Arc<[Packed]>, LookupError> {
+        self.answer(self.within(&kind.gvk.kind, namespace).map(Packed::from).collect())
     }
 
-    fn api_call(&self, _: &ApiCall<'_>) -> Result<Value, LookupError> {
-        self.answer(json!(self.directory))
+    fn api_call(&self, _: &ApiCall<'_>) -> Result<Packed, LookupError> {
+        self.answer(json!(self.directory).into())
     }
 }

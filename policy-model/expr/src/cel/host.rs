@@ -2,10 +2,12 @@
 
 use serde_json::Value;
 
+use crate::value::Packed;
+
 /// Answers the calls that need outside data. A failure is [`Error::Lookup`](crate::Error::Lookup).
 pub trait Host {
     /// The answer, or why there is none.
-    fn call(&self, call: Call<'_>) -> Result<Value, String>;
+    fn call(&self, call: Call<'_>) -> Result<Packed, String>;
 }
 
 /// One such call. A namespace that the expression leaves out is empty.
@@ -43,7 +45,7 @@ pub enum Call<'a> {
 pub struct NoHost;
 
 impl Host for NoHost {
-    fn call(&self, _: Call<'_>) -> Result<Value, String> {
+    fn call(&self, _: Call<'_>) -> Result<Packed, String> {
         Err("outside data cannot be looked up here".into())
     }
 }

@@ -14,6 +14,7 @@ mod network;
 mod operators;
 mod outside;
 mod printf;
+mod set;
 mod strings;
 mod time;
 
@@ -169,7 +170,7 @@ pub(super) fn custom(signature: &'static str) -> Option<Arc<Overload>> {
     let body: Body = |a| {
         let arguments =
             a.values.iter().map(|value| value.build_json(a.budget)).collect::<Result<_, _>>()?;
-        a.ask(Call::Custom { name: a.overload.name, arguments }).map(Val::from)
+        a.ask(Call::Custom { name: a.overload.name, arguments })
     };
     Overload::parse(signature, Property::Host, body)?.pop().map(Arc::new)
 }
@@ -264,9 +265,9 @@ impl<'c, 'a> Arguments<'c, 'a> {
         }
     }
 
-    fn ask(&self, call: Call<'_>) -> Result<Value, Error> {
+    fn ask(&self, call: Call<'_>) -> Outcome<'a> {
         self.budget.charge(Self::HOST_COST)?;
-        self.host.call(call).map_err(Error::Lookup)
+        self.host.call(call).map(|reply| Val::from(&reply)).map_err(Error::Lookup)
     }
 }
 

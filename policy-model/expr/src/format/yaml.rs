@@ -1,13 +1,29 @@
 //! YAML as kubectl reads it: YAML 1.1 scalars, merge keys, and the last of duplicate keys.
 
-use std::{borrow::Cow, collections::HashMap};
+use std::{
+    borrow::Cow,
+    collections::HashMap,
+    sync::atomic::{AtomicUsize, Ordering},
+};
 
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{self as syntax, Event, Parser, ScalarStyle, StrInput, Tag};
 
 const MAX_DEPTH: usize = 512;
-/// How much aliases may add to one document, in nodes.
+/// How much aliases may add to a file, in nodes, beside one for each of its bytes.
 const MAX_ALIASED: usize = 1_000_000;
+/// A map takes the memory of this many other nodes.
+const MAP_WEIGHT: usize = 8;
+
+/// What aliases may still add to the documents of one file.
+pub struct Aliases(AtomicUsize);
+
+impl Aliases {
+    /// The budget for a file of this text.
+    pub fn of_file(text: &str) -> Self {
+        Self(AtomicUsize::new(MAX_ALIASED + text.len()))
+    }
+}
 
 /// Why a text is not YAML, and where.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -23,6 +39,17 @@ pub struct Error {
 
 /// The first document of `text`, or null if there is none.
 pub fn from_str(text: &str) -> Result<Value, Error> {
+    from_part(text, &Aliases::of_file(text))
+}
+
+/// Each document of `text`.
+pub fn documents(text: &str) -> impl Iterator<Item = Result<Value, Error>> {
+    let aliases = Aliases::of_file(text);
+    split_documents(text).into_iter().map(move |(_, part)| from_part(part, &aliases))
+}
+
+/// The document in one of the parts that [`split_documents`] gives.
+pub fn from_part(text: &str, aliases: &Aliases) -> Result<Value, Error> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let mut options = syntax::Options::default();
     options.set_emit_comments(false);
@@ -35,7 +62,7 @@ pub fn from_str(text: &str) -> Result<Value, Error> {
         at: (1, 1),
         anchors: HashMap::new(),
         weight: 0,
-        aliased: 0,
+        aliases,
     };
     let event = reader.next()?;
     if matches!(event, Event::StreamEnd { .. }) {
@@ -89,7 +116,7 @@ struct Reader<'t> {
     /// Each anchored value with its weight.
     anchors: HashMap<usize, (Value, usize)>,
     weight: usize,
-    aliased: usize,
+    aliases: &'t Aliases,
 }
 
 impl<'t> Reader<'t> {
@@ -139,23 +166,21 @@ impl<'t> Reader<'t> {
         Ok(value)
     }
 
-    fn count_copy(&mut self, weight: usize) -> Result<(), Error> {
-        self.aliased += weight;
-        if self.aliased > MAX_ALIASED {
-            return Err(self.error("document contains excessive aliasing"));
-        }
-        Ok(())
+    fn count_copy(&self, weight: usize) -> Result<(), Error> {
+        let spend = |left: usize| left.checked_sub(weight);
+        let spent = self.aliases.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, spend);
+        spent.map(drop).map_err(|_| self.error("the file contains excessive aliasing"))
     }
 
     fn alias(&mut self, anchor: usize, depth: usize) -> Result<Value, Error> {
-        let anchored = self.anchors.get(&anchor).cloned();
+        let anchored = self.anchors.get(&anchor);
         let (value, weight) = anchored.ok_or_else(|| self.error("an anchor contains itself"))?;
-        if depth + height(&value) > MAX_DEPTH {
+        self.count_copy(*weight)?;
+        if depth + height(value) > MAX_DEPTH {
             return Err(self.error(format!("nested more than {MAX_DEPTH} levels deep")));
         }
         self.weight += weight;
-        self.count_copy(weight)?;
-        Ok(value)
+        Ok(value.clone())
     }
 
     fn sequence(&mut self, depth: usize) -> Result<Value, Error> {
@@ -169,6 +194,7 @@ impl<'t> Reader<'t> {
     }
 
     fn mapping(&mut self, depth: usize) -> Result<Value, Error> {
+        self.weight += MAP_WEIGHT - 1;
         let mut map = Map::new();
         loop {
             let event = self.next()?;

@@ -16,12 +16,12 @@ use crate::robustness::{seeded, soup};
 struct Recorder(RefCell<Vec<String>>);
 
 impl Host for Recorder {
-    fn call(&self, call: Call<'_>) -> Result<Value, String> {
+    fn call(&self, call: Call<'_>) -> Result<kanon_expr::Packed, String> {
         self.0.borrow_mut().push(format!("{call:?}"));
         match call {
             Call::Http { .. } => Err("unreachable".into()),
-            Call::Plural { .. } => Ok("pods".into()),
-            _ => Ok(json!({"allowed": true})),
+            Call::Plural { .. } => Ok(json!("pods").into()),
+            _ => Ok(json!({"allowed": true}).into()),
         }
     }
 }
@@ -196,4 +196,15 @@ proptest! {
             let _ = run(&env, &text);
         }
     }
+}
+
+#[test]
+fn sets_cost_what_their_members_do() {
+    assert_all_hold(&[
+        "sets.equivalent(lists.range(20000), lists.range(20000).reverse())",
+        "lists.range(20000).map(i, {'name': string(i % 10000)}).distinct().size() == 10000",
+        "!sets.intersects(lists.range(20000).map(i, string(i)), lists.range(20000).map(i, 'x' + string(i)))",
+        "sets.equivalent([1, 2u, -0.0, [1], {'a': 1}], [1.0, 2, 0, [1u], {'a': 1.0}])",
+        "[duration('1s'), duration('2s'), duration('1000ms')].distinct().size() == 2",
+    ]);
 }

@@ -5,5 +5,6 @@ mod cel;
 mod formats;
 mod jmespath;
 mod jmespath_suite;
+mod packed;
 mod robustness;
 mod templates;

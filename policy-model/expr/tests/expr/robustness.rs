@@ -116,3 +116,17 @@ fn explosive_aliases_are_refused() {
     }
     assert!(yaml::from_str(&text).unwrap_err().message.contains("excessive aliasing"));
 }
+
+#[test]
+fn the_documents_of_a_file_share_one_budget_for_aliases() {
+    let mut document = "---\na0: &a0 x\n".to_owned();
+    for level in 1..6 {
+        document += &format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9));
+    }
+    let read = |text: &str| yaml::documents(text).filter(Result::is_ok).count();
+    assert_eq!(read(&document), 1);
+    assert!(read(&document.repeat(100)) < 10);
+
+    let modest = "---\nlabels: &labels {app: web, tier: front}\nselector: *labels\n";
+    assert_eq!(read(&modest.repeat(60_000)), 60_000);
+}

@@ -14,6 +14,7 @@ use crate::{
     resource::{
         document::{ObjectRef, metadata},
         kinds::Served,
+        object,
     },
     runtime::view::View,
 };
@@ -25,6 +26,7 @@ pub(crate) struct Desired {
     pub missing_sources: Vec<ObjectRef>,
     pub sources: Vec<ObjectRef>,
     pub has_secret_names: bool,
+    cloned_bytes: usize,
 }
 
 impl Desired {
@@ -39,6 +41,13 @@ impl Desired {
     ) -> Result<(), EvalError> {
         tenancy::check_objects(view.rule.principal, kind, namespace, name)?;
         let object = identified(content, kind, namespace, name)?;
+        self.cloned_bytes += source.as_ref().map_or(0, |_| object::weight(&object));
+        let limit = view.env.config.max_cloned_bytes;
+        if limit > 0 && self.cloned_bytes > limit {
+            return Err(format!(
+                "the clones for one trigger may take at most {limit} bytes; select fewer, or raise --maxLookupBytes"
+            ).into());
+        }
         let is_its_source =
             |it: &ObjectRef| (&*it.namespace, &*it.name) == (metadata(&object, "namespace"), name);
         if !source.as_ref().is_some_and(is_its_source) {

@@ -46,10 +46,8 @@ impl YamlTemplate {
             }
             _ => (source.value.clone(), Vec::new()),
         };
-        let documents =
-            yaml::split_documents(&text).into_iter().map(|(_, document)| yaml::from_str(document));
         let mut documents: Vec<_> =
-            documents.collect::<Result<_, _>>().map_err(|error| c.invalid(error))?;
+            yaml::documents(&text).collect::<Result<_, _>>().map_err(|error| c.invalid(error))?;
         documents.retain(|document| !document.is_null());
         if documents.is_empty()
             || !documents

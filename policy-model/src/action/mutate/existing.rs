@@ -1,6 +1,6 @@
 //! Mutation of stored objects other than the trigger.
 
-use expr::{Template, wildcard};
+use expr::{Packed, Packer, Template, wildcard};
 use serde_json::{Value, json};
 
 use super::{Mutate, selected::Selected, steps::Steps};
@@ -19,7 +19,7 @@ use crate::{
     },
     lookup::{eval_error::EvalError, principal::Principal, right::Right},
     resource::{
-        document::{self, ObjectRef},
+        document::ObjectRef,
         kinds::{KindSelector, Served},
         object,
         selector::Selector,
@@ -102,12 +102,14 @@ impl MutateExisting {
         let listed =
             self.targets.iter().map(|targets| (targets.find(&active.scope), Some(targets)));
         let selected = self.selected.iter().map(|it| (it.find(active), None));
+        let mut packer = Packer::default();
         for (found, targets) in listed.chain(selected) {
             let found = found.unwrap_or_else(|cause| {
                 report(Finding::error("failed to load targets", cause), None);
                 Vec::new()
             });
-            for (kind, object) in found {
+            for (kind, packed) in found {
+                let object = packed.unpack();
                 let right = || Right::on("update", &kind, object::name(&object));
                 let (mut finding, mutated) = match active.scope.view.check_right(right) {
                     Ok(()) => self.run_on(active, targets, &object),
@@ -115,7 +117,8 @@ impl MutateExisting {
                 };
                 let patched = mutated.as_ref().map(|it| ObjectRef::of(it).in_report());
                 finding.properties.extend(patched.map(|it| ("patched-target".into(), it)));
-                report(finding, Some(Target { kind, object, mutated }));
+                let mutated = mutated.map(|it| packer.pack(&it));
+                report(finding, Some(Target { kind, object: packed, mutated }));
             }
         }
     }
@@ -194,7 +197,7 @@ impl Targets {
         Ok(targets)
     }
 
-    fn find(&self, scope: &Scope<'_>) -> Result<Vec<(Served, Value)>, EvalError> {
+    fn find(&self, scope: &Scope<'_>) -> Result<Vec<(Served, Packed)>, EvalError> {
         let view = scope.view;
         let text = |template| scope.text(template).map_err(EvalError::from);
         let namespace = text(&self.namespace)?;
@@ -219,24 +222,24 @@ impl Targets {
                 None if exact(&name) && (exact(namespace) || !kind.namespaced) => {
                     let missing =
                         || EvalError::NotFound(format!("{} {name:?} not found", kind.gvk.kind));
-                    vec![stored::get(view, &kind, namespace, &name)?.ok_or_else(missing)?]
+                    vec![stored::get(view, &kind, namespace, &name)?.ok_or_else(missing)?.into()]
                 }
                 None => stored::search(view, &kind, namespace, &name, None)?,
             };
             let objects = objects
                 .into_iter()
-                .filter(|it| uid.is_empty() || document::metadata(it, "uid") == uid);
+                .filter(|it| uid.is_empty() || it.text_at(&["metadata", "uid"]) == uid);
             found.extend(objects.map(|object| (kind.clone(), object)));
         }
         Ok(found)
     }
 }
 
-/// A stored object that a mutate-existing rule looked at.
+/// A stored object that a mutate-existing rule looked at. It is packed, since there can be many.
 #[derive(Clone, Debug)]
 pub struct Target {
     pub kind: Served,
-    pub object: Value,
+    pub object: Packed,
     /// `None` if the rule changed nothing.
-    pub mutated: Option<Value>,
+    pub mutated: Option<Packed>,
 }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use expr::{
+    Packed, Packer, Val,
     cel::{Program, Sketch},
     wildcard,
 };
@@ -41,15 +42,17 @@ pub(crate) struct Selected {
 }
 
 impl Selected {
-    pub fn find(&self, active: &ActiveRule<'_>) -> Result<Vec<(Served, Value)>, EvalError> {
+    pub fn find(&self, active: &ActiveRule<'_>) -> Result<Vec<(Served, Packed)>, EvalError> {
         let view = active.scope.view;
         let found = match (&self.expression, &self.constraints) {
             (Some(program), _) => given(active, program)?,
             (None, Some(constraints)) => search(view, constraints)?,
-            (None, None) => vec![(kind_of(view, view.subject())?, view.subject().clone())],
+            (None, None) => vec![(kind_of(view, view.subject())?, view.subject().into())],
         };
         let mut targets = Vec::new();
-        for (kind, object) in found {
+        let mut packer = Packer::default();
+        for (kind, packed) in found {
+            let object = packed.unpack();
             let namespace = metadata(&object, "namespace");
             let name = metadata(&object, "name");
             tenancy::check_objects(view.rule.principal, &kind, namespace, name)?;
@@ -59,13 +62,17 @@ impl Selected {
                 }
                 _ => vec![kind],
             };
-            targets.extend(self.by_first_route(view, routes, object)?);
+            let Some((route, served)) = self.by_first_route(view, routes, object)? else {
+                continue;
+            };
+            let served = if route.has_own_kind() { packer.pack(&served) } else { packed };
+            targets.push((route, served));
         }
         // Rules may overlap, or name one resource in several versions.
         let mut seen = HashSet::new();
         targets.retain(|(kind, object)| {
-            let namespace = metadata(object, "namespace");
-            let name = metadata(object, "name");
+            let namespace = object.text_at(&["metadata", "namespace"]);
+            let name = object.text_at(&["metadata", "name"]);
             let route = [&*kind.gvk.group, &kind.plural, &kind.subresource, namespace, name];
             seen.insert(route.map(String::from))
         });
@@ -138,20 +145,28 @@ fn kind_of(view: &View<'_>, object: &Value) -> Result<Served, EvalError> {
 }
 
 /// The objects that an expression gives, each with the resource or subresource that it was read from.
-fn given(active: &ActiveRule<'_>, program: &Program) -> Result<Vec<(Served, Value)>, EvalError> {
+fn given(active: &ActiveRule<'_>, program: &Program) -> Result<Vec<(Served, Packed)>, EvalError> {
     let (value, effects) =
-        active.cel().run_for_effects(active, None, &Value::Null, |cel| cel.json(program));
-    let mut value = value?;
-    let objects = match value.get_mut("items").map(Value::take).unwrap_or(value) {
-        Value::Array(objects) => objects,
-        Value::Null => Vec::new(),
-        object => vec![object],
+        active.cel().run_for_effects(active, None, &Value::Null, |cel| cel.packed(program));
+    let value = value?;
+    // Packed values share their parts, so a small one can stand for an enormous document.
+    let budget = &active.scope.view.meter.budget;
+    let affordable = usize::try_from(budget.remaining() * 10).unwrap_or(usize::MAX);
+    budget.charge_text(Val::from(&value).json_size(affordable))?;
+    let listed = Some(value.at(&["items"])).filter(|items| **items != Packed::Null);
+    let objects = match listed.unwrap_or(&value) {
+        Packed::List(objects) => objects,
+        Packed::Null => &[][..],
+        object => std::slice::from_ref(object),
     };
-    let with_kind = |object: Value| match effects.subresources.get(&ObjectRef::of(&object)) {
-        Some(kind) => Ok((kind.clone(), object)),
-        None => Ok((kind_of(active.scope.view, &object)?, object)),
+    let with_kind = |packed: &Packed| {
+        let object = Val::from(packed).to_json()?;
+        match effects.subresources.get(&ObjectRef::of(&object)) {
+            Some(kind) => Ok((kind.clone(), packed.clone())),
+            None => Ok((kind_of(active.scope.view, &object)?, packed.clone())),
+        }
     };
-    objects.into_iter().map(with_kind).collect()
+    objects.iter().map(with_kind).collect()
 }
 
 /// The ways to write an object that was read as `kind`: that, and then what the constraints name of
@@ -184,7 +199,7 @@ fn routes(
 }
 
 /// The stored objects that the constraints may admit, each with the resource or subresource named.
-fn search(view: &View<'_>, constraints: &Matcher) -> Result<Vec<(Served, Value)>, EvalError> {
+fn search(view: &View<'_>, constraints: &Matcher) -> Result<Vec<(Served, Packed)>, EvalError> {
     let namespace = view.rule.principal.namespace().unwrap_or_default();
     let mut searched = HashSet::new();
     let mut found = Vec::new();
@@ -195,7 +210,9 @@ fn search(view: &View<'_>, constraints: &Matcher) -> Result<Vec<(Served, Value)>
                 continue;
             }
             let objects = match name {
-                Some(name) => Vec::from_iter(stored::get(view, &kind.parent(), namespace, &name)?),
+                Some(name) => Vec::from_iter(
+                    stored::get(view, &kind.parent(), namespace, &name)?.map(Packed::from),
+                ),
                 None => stored::search(view, &kind.parent(), namespace, "", None)?,
             };
             found.extend(objects.into_iter().map(|it| (kind.clone(), it)));

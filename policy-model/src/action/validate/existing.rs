@@ -8,7 +8,6 @@ mod ephemeral;
 
 use std::collections::BTreeSet;
 
-use expr::Budget;
 use serde_json::Value;
 
 use self::changes::{Changes, Collection, Path};
@@ -26,7 +25,7 @@ use crate::{
         needs::Needs,
         scope::{Local, Scope},
     },
-    resource::{document, interest::Interest, request::Operation},
+    resource::{interest::Interest, request::Operation},
     runtime::view::{Meter, View},
 };
 
@@ -72,7 +71,7 @@ impl Validate {
         if !may_excuse {
             return finding;
         }
-        let budget = Budget::recording(view.meter.budget.remaining());
+        let budget = view.meter.budget.rest_recording();
         let trials =
             Trials { validate: self, active, gates, meter: Meter { budget, ..Meter::default() } };
         if trials.excuse(by_subresource) && !trials.meter.is_impaired() {
@@ -175,7 +174,7 @@ impl Trials<'_> {
         view.replayed = original.replayed;
 
         let lookups = if self.gates.needs.outside { LOOKUP_COST } else { 0 };
-        let copy = document::json_size(view.object) as u64 / 10;
+        let copy = expr::Val::from(view.object).json_size(usize::MAX) as u64 / 10;
         if self.meter.budget.charge(lookups + copy).is_err() {
             return Vec::new();
         }

@@ -159,7 +159,7 @@ fn names(pattern: &api::ObjectPattern, object: &Value) -> bool {
 fn find(message: &[u8], object: &Value) -> Result<Value, ImageFault> {
     let archive = message.starts_with(GZIP).then(|| inflate(message)).transpose()?;
     let files = archive.as_deref().map_or_else(|| vec![message], files);
-    let texts = files.into_iter().flat_map(str::from_utf8).flat_map(expr::yaml::split_documents);
+    let documents = files.into_iter().flat_map(str::from_utf8).flat_map(expr::yaml::documents);
     let wanted = ObjectRef::of(object);
     let is_wanted = |document: &Value| {
         let ObjectRef { kind, namespace, name, .. } = ObjectRef::of(document);
@@ -167,7 +167,7 @@ fn find(message: &[u8], object: &Value) -> Result<Value, ImageFault> {
             && (name.is_empty() || name == wanted.name)
             && (namespace.is_empty() || namespace == wanted.namespace)
     };
-    let found = texts.flat_map(|(_, text)| expr::yaml::from_str(text)).find(is_wanted);
+    let found = documents.flatten().find(is_wanted);
     found.ok_or_else(|| {
         ImageFault::Denied(format!("the signed message holds no {} {}", wanted.kind, wanted.name))
     })
@@ -216,5 +216,6 @@ fn dry_run(scope: &Scope<'_>, signed: &Value, namespace: &str) -> Result<Value, 
         .env
         .lookups
         .api_call(&ApiCall { path: &path, body: Some(&body) })
+        .map(|reply| reply.unpack())
         .map_err(EvalError::from)
 }

@@ -63,7 +63,7 @@ impl MatchFields<'_> {
             Subjects::StoredObjects => &[Operation::Create],
         });
         Ok(Rule {
-            cel: Some(cel_compiler.cel),
+            cel: Some(cel_compiler.cel.into()),
             interests,
             needs: c.needs,
             gate_needs,

@@ -34,7 +34,7 @@ pub(super) fn compile(c: &mut Compiler, spec: &Value, policy: &mut Policy) -> Re
         needs: c.needs,
         gate_needs: c.needs,
         interests,
-        ..Rule::new("", matcher, Body::Delete(Deletion { schedule, propagation }))
+        ..Rule::new("", matcher, Body::Delete(Deletion { schedule, propagation }.into()))
     }];
     policy.settings = Settings::default();
     Ok(())

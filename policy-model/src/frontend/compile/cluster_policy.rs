@@ -149,7 +149,7 @@ fn rule(c: &mut Compiler, spec: &api::PolicySpec, source: &api::Rule) -> Result<
         Ok(Rule {
             field,
             filter,
-            cel: cel_compiler.map(|cel_compiler| cel_compiler.cel),
+            cel: cel_compiler.map(|cel_compiler| cel_compiler.cel.into()),
             unmet_message: "cel preconditions not met",
             bindings,
             preconditions,
@@ -172,7 +172,7 @@ fn rule(c: &mut Compiler, spec: &api::PolicySpec, source: &api::Rule) -> Result<
 fn webhook_conditions(
     c: &mut Compiler,
     spec: &api::PolicySpec,
-) -> Result<Option<RuleCel>, Invalid> {
+) -> Result<Option<Box<RuleCel>>, Invalid> {
     let Some(webhook) =
         spec.webhook_configuration.as_ref().filter(|it| !it.match_conditions.is_empty())
     else {
@@ -188,7 +188,7 @@ fn webhook_conditions(
     c.needs = c.needs | at_spec.needs;
     c.paths.extend(&at_spec.paths);
     c.conditions.extend(at_spec.conditions);
-    Ok(Some(cel_compiler.cel))
+    Ok(Some(cel_compiler.cel.into()))
 }
 
 /// The variables, parameters and preconditions of a rule that validates with CEL.
@@ -236,12 +236,12 @@ fn body(
         (None, Some(mutate), None, true) if mutate.targets.is_empty() => {
             c.at("mutate", |c| Mutate::compile(c, mutate).map(Body::Mutate))
         }
-        (None, Some(mutate), None, true) => {
-            c.at("mutate", |c| MutateExisting::compile(c, spec, mutate).map(Body::MutateExisting))
-        }
-        (None, None, Some(generate), true) => {
-            c.at("generate", |c| Generate::compile(c, spec, source, generate).map(Body::Generate))
-        }
+        (None, Some(mutate), None, true) => c.at("mutate", |c| {
+            MutateExisting::compile(c, spec, mutate).map(|it| Body::MutateExisting(it.into()))
+        }),
+        (None, None, Some(generate), true) => c.at("generate", |c| {
+            Generate::compile(c, spec, source, generate).map(|it| Body::Generate(it.into()))
+        }),
         (None, None, None, false) => {
             Entries::compile(c, spec, source).map(|it| Body::VerifyImages(Verify::Entries(it)))
         }

@@ -2,7 +2,10 @@
 
 use std::{cell::RefCell, collections::HashMap};
 
-use expr::cel::{self, Call};
+use expr::{
+    Packed, Val,
+    cel::{self, Call},
+};
 use serde_json::{Value, json};
 
 use super::{ActiveRule, Library};
@@ -32,6 +35,8 @@ pub(super) struct Host<'a> {
     /// That of whoever wrote the expressions: an exception's are a tenant's, whatever the policy.
     privilege: Privilege,
     pub effects: RefCell<Effects>,
+    /// The objects and lists read so far, by the call.
+    read: RefCell<HashMap<String, Packed>>,
 }
 
 /// What expressions did besides giving a value.
@@ -54,6 +59,7 @@ impl<'a> Host<'a> {
             library: active.library,
             privilege,
             effects: RefCell::default(),
+            read: RefCell::default(),
         }
     }
 
@@ -82,8 +88,8 @@ impl<'a> Host<'a> {
         Ok((kind, namespace))
     }
 
-    fn get(&self, kind: &Served, namespace: &str, name: &str) -> Result<Value, EvalError> {
-        let found = stored::get(self.view, kind, namespace, name)?;
+    fn get(&self, kind: &Served, namespace: &str, name: &str) -> Result<Packed, EvalError> {
+        let found = stored::get(self.view, kind, namespace, name)?.map(Packed::from);
         self.note_subresource(kind, found.as_slice());
         let place = stored::place(kind, namespace, name);
         let mut effects = self.effects.borrow_mut();
@@ -92,24 +98,26 @@ impl<'a> Host<'a> {
         found.ok_or_else(|| EvalError::NotFound(format!("{} {name:?} not found", kind.plural)))
     }
 
-    fn list(&self, kind: &Served, namespace: &str, labels: &str) -> Result<Value, EvalError> {
+    fn list(&self, kind: &Served, namespace: &str, labels: &str) -> Result<Packed, EvalError> {
         let selector = Selector::parse(labels)?;
         let items = stored::search(self.view, kind, namespace, "", Some(&selector))?;
         self.note_subresource(kind, &items);
         self.effects.borrow_mut().read.push(stored::place(kind, namespace, ""));
-        Ok(
-            json!({ "apiVersion": kind.gvk.api_version(), "kind": format!("{}List", kind.gvk.kind), "items": items }),
-        )
+        Ok(Packed::map([
+            ("apiVersion", Packed::String(kind.gvk.api_version().into())),
+            ("kind", Packed::String(format!("{}List", kind.gvk.kind).into())),
+            ("items", Packed::List(items.into())),
+        ]))
     }
 
-    fn note_subresource(&self, kind: &Served, objects: &[Value]) {
+    fn note_subresource(&self, kind: &Served, objects: &[Packed]) {
         if !kind.subresource.is_empty() {
-            let read = objects.iter().map(|object| (ObjectRef::of(object), kind.clone()));
+            let read = objects.iter().map(|object| (ObjectRef::of(&object.unpack()), kind.clone()));
             self.effects.borrow_mut().subresources.extend(read);
         }
     }
 
-    fn post(&self, path: &str, body: &Value) -> Result<Value, EvalError> {
+    fn post(&self, path: &str, body: &Value) -> Result<Packed, EvalError> {
         self.view.env.lookups.api_call(&ApiCall { path, body: Some(body) }).map_err(EvalError::from)
     }
 
@@ -117,7 +125,7 @@ impl<'a> Host<'a> {
         &self,
         account: Option<(&str, &str)>,
         mut spec: Value,
-    ) -> Result<Value, EvalError> {
+    ) -> Result<Packed, EvalError> {
         let who = match (account, self.view.user()) {
             (Some((namespace, name)), _) => json!({
                 "user": format!("system:serviceaccount:{namespace}:{name}"),
@@ -132,17 +140,17 @@ impl<'a> Host<'a> {
         document::overlay(&mut spec, &who);
         let review = self
             .post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &json!({ "spec": spec }))?;
-        Ok(review.get("status").cloned().unwrap_or_default())
+        Ok(review.at(&["status"]).clone())
     }
 }
 
 impl cel::Host for Host<'_> {
-    fn call(&self, call: Call<'_>) -> Result<Value, String> {
+    fn call(&self, call: Call<'_>) -> Result<Packed, String> {
         let env = self.view.env;
         let missing = || self.effects.borrow().missing.len();
         let before = missing();
         env.looked_up.set(true);
-        let reply = self.answer(call).inspect(|reply| env.secrets.note(reply));
+        let reply = self.answer_once(call).inspect(|reply| env.secrets.note(reply));
         // That a named object does not exist is an answer, and no failed look-up.
         let noted = |error| if missing() == before { env.lookup_failed(error) } else { error };
         reply.map_err(|error| noted(error).to_string())
@@ -150,7 +158,28 @@ impl cel::Host for Host<'_> {
 }
 
 impl Host<'_> {
-    fn answer(&self, call: Call<'_>) -> Result<Value, EvalError> {
+    /// An expression can keep every reply, so the rule pays for the memory of each new one.
+    fn answer_once(&self, call: Call<'_>) -> Result<Packed, EvalError> {
+        let key = matches!(call, Call::Get { .. } | Call::List { .. }).then(|| format!("{call:?}"));
+        if let Some(reply) = key.as_ref().and_then(|key| self.read.borrow().get(key).cloned()) {
+            return Ok(reply);
+        }
+        let weigh: fn(&Packed) -> usize = match call {
+            // The look-ups count these themselves, but for the list's own copy.
+            Call::GlobalContext { .. } => |_| 0,
+            Call::List { .. } => |list| match list.at(&["items"]) {
+                Packed::List(items) => size_of_val(&**items),
+                _ => 0,
+            },
+            _ => |reply| Val::from(reply).json_size(usize::MAX),
+        };
+        let reply = self.answer(call)?;
+        self.view.meter.budget.charge_text(weigh(&reply))?;
+        self.read.borrow_mut().extend(key.map(|key| (key, reply.clone())));
+        Ok(reply)
+    }
+
+    fn answer(&self, call: Call<'_>) -> Result<Packed, EvalError> {
         let env = self.view.env;
         let policy = self.view.rule.principal;
         match call {
@@ -175,13 +204,15 @@ impl Host<'_> {
                 self.view.check_call(&path, Some(body))?;
                 self.post(&path, body)
             }
-            Call::Plural { api_version, kind } => Ok(discovery::resolve_one(
-                self.view,
-                &KindSelector::of(api_version, kind),
-                AssumedScope::Namespaced,
-            )?
-            .plural
-            .into()),
+            Call::Plural { api_version, kind } => Ok(Packed::String(
+                discovery::resolve_one(
+                    self.view,
+                    &KindSelector::of(api_version, kind),
+                    AssumedScope::Namespaced,
+                )?
+                .plural
+                .into(),
+            )),
             Call::Http { url, body, headers, ca_bundle } => {
                 self.privilege.check_service(env.config)?;
                 tenancy::check_url(url)?;
@@ -205,16 +236,16 @@ impl Host<'_> {
                 if let Value::Object(reply) = &mut reply {
                     reply.extend(fields.into_iter().filter(|(name, _)| name != "statusCode"));
                 }
-                Ok(reply)
+                Ok(reply.into())
             }
             Call::GlobalContext { name, projection } => {
                 tenancy::check_namespace(policy, "")?;
                 let key = [name, projection].join(".");
                 match env.global_context(key.trim_end_matches('.')) {
-                    Ok(data) => Ok((*data).clone()),
+                    Ok(data) => Ok(data),
                     Err(error @ LookupError::NoEntry(_)) => {
                         env.lookup_failed(error);
-                        Ok(Value::Null)
+                        Ok(Packed::Null)
                     }
                     Err(error) => Err(error.into()),
                 }
@@ -224,7 +255,7 @@ impl Host<'_> {
                     .borrow_mut()
                     .generated
                     .extend(objects.into_iter().map(|object| (namespace.into(), object)));
-                Ok(true.into())
+                Ok(Packed::Bool(true))
             }
             Call::Authorize { service_account, attributes } => {
                 self.authorize(service_account, attributes)
@@ -233,12 +264,13 @@ impl Host<'_> {
                 let registry = self
                     .library
                     .map_or_else(|| Registry::new(self.view), |it| it.registry().clone());
-                registry.written_by(self.privilege).metadata(image).map_err(EvalError::from)
+                Ok(registry.written_by(self.privilege).metadata(image)?.into())
             }
             Call::Custom { name, arguments } => self
                 .library
                 .ok_or_else(|| format!("{name} cannot be called here"))?
-                .call(name, &arguments),
+                .call(name, &arguments)
+                .map(Packed::from),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The objects that parameterize a rule.
 
+use expr::Packed;
 use serde_json::Value;
 
 use crate::{
@@ -79,8 +80,11 @@ impl Params {
             }
             _ => {}
         }
-        let found = match &self.selector {
-            Some(selector) => stored::search(view, &kind, namespace, "", Some(selector))?,
+        let found: Vec<_> = match &self.selector {
+            Some(selector) => stored::search(view, &kind, namespace, "", Some(selector))?
+                .iter()
+                .map(Packed::unpack)
+                .collect(),
             None => stored::get(view, &kind, namespace, &self.name)?.into_iter().collect(),
         };
         found.iter().for_each(|params| view.env.secrets.note(params));

@@ -1,10 +1,11 @@
 //! The operators of a condition. Operands of types that an operator cannot compare make it false.
 
-use std::{borrow::Cow, cmp::Ordering};
+use std::cmp::Ordering;
 
 use expr::{Budget, Error, Marks, Val, duration, quantity::Quantity, unquote, version, wildcard};
 
-use crate::{language::pattern::scalar::Range, resource::document::GoText};
+use super::set::{Comparison, Set, texts};
+use crate::language::pattern::scalar::Range;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Operator {
@@ -112,7 +113,8 @@ impl Operator {
                 let (Some(keys), Some(set)) = (texts(key)?, Set::of_range_or_items(value)?) else {
                     return Ok(false);
                 };
-                budget.charge(set.cost(&keys))?;
+                let set = set.for_keys(keys.len());
+                budget.charge(set.cost(&keys, Comparison::Wildcards))?;
                 let mut wanted =
                     keys.iter().map(|text| set.has(text, Comparison::Wildcards) != negated);
                 if every { wanted.all(|is| is) } else { wanted.any(|is| is) }
@@ -125,9 +127,10 @@ impl Operator {
                     return Ok(!negated);
                 }
                 let Some(set) = Set::of_items(value)? else { return Ok(false) };
-                budget.charge(set.cost(&keys))?;
                 let comparison =
                     if key.is_list() { Comparison::Exact } else { Comparison::Wildcards };
+                let set = set.for_keys(keys.len());
+                budget.charge(set.cost(&keys, comparison))?;
                 keys.iter().all(|text| set.has(text, comparison)) != negated
             }
         })
@@ -198,64 +201,4 @@ fn seconds(value: &Val<'_>) -> Option<f64> {
 
 fn number(value: &Val<'_>) -> Option<f64> {
     value.as_f64().or_else(|| value.as_str()?.parse().ok())
-}
-
-/// A scalar or the items of a list, as text.
-fn texts<'a>(value: &Val<'a>) -> Result<Option<Vec<Cow<'a, str>>>, Error> {
-    let text = |item: &Val<'a>| {
-        Ok(match item {
-            Val::Str(text) => Cow::Borrowed(*text),
-            other => Cow::Owned(GoText(&*other.to_json()?).to_string()),
-        })
-    };
-    match value.items() {
-        Some(items) => items.map(|item| text(&item)).collect::<Result<_, _>>().map(Some),
-        None if value.is_null() || value.is_map() => Ok(None),
-        None => Ok(Some(vec![text(value)?])),
-    }
-}
-
-/// How a key is compared with the items of a set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Comparison {
-    Wildcards,
-    Exact,
-}
-
-enum Set<'a> {
-    Items(Vec<Cow<'a, str>>),
-    Range(Range),
-}
-
-impl<'a> Set<'a> {
-    /// A list, a string that holds a JSON list of strings, or one item.
-    fn of_items(value: &Val<'a>) -> Result<Option<Self>, Error> {
-        match value.as_str().and_then(|text| serde_json::from_str::<Vec<String>>(text).ok()) {
-            Some(items) => Ok(Some(Self::Items(items.into_iter().map(Cow::Owned).collect()))),
-            None => Ok(texts(value)?.map(Self::Items)),
-        }
-    }
-
-    /// The same, or a range such as `1-10`.
-    fn of_range_or_items(value: &Val<'a>) -> Result<Option<Self>, Error> {
-        match value.as_str().and_then(Range::parse) {
-            Some(range) => Ok(Some(Self::Range(range))),
-            None => Self::of_items(value),
-        }
-    }
-
-    fn has(&self, key: &str, comparison: Comparison) -> bool {
-        match self {
-            Self::Range(range) => range.has(&key.into()),
-            Self::Items(items) => items.iter().any(|item| match comparison {
-                Comparison::Wildcards => wildcard::either_matches(item, key),
-                Comparison::Exact => item == key || unquote(item) == unquote(key),
-            }),
-        }
-    }
-
-    fn cost(&self, keys: &[Cow<'_, str>]) -> u64 {
-        let size = if let Self::Items(items) = self { items.len() } else { 1 };
-        (size as u64).saturating_mul(keys.len() as u64) / 4
-    }
 }

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use expr::{JsonTemplate, Template, Val};
+use expr::{JsonTemplate, Packed, Template, Val};
 use serde_json::{Map, Value};
 
+use super::Bound;
 use crate::{
     language::{
         compiler::Compiler, credentials, invalid::Invalid, prepared::Prepared, scope::Scope,
@@ -75,7 +76,7 @@ impl Source {
         }
     }
 
-    pub fn fetch(&self, scope: &Scope<'_>, entry: &str) -> Result<Arc<Value>, LookupError> {
+    pub fn fetch(&self, scope: &Scope<'_>, entry: &str) -> Result<Bound, LookupError> {
         let lookups = scope.view.env.lookups;
         let policy = scope.view.rule.principal;
         scope.view.env.looked_up.set(true);
@@ -119,13 +120,13 @@ impl Source {
                     &namespace
                 };
                 let step = format!("failed to retrieve config map for context entry {entry}");
-                config_map(scope.view, namespace, &name).map_err(failed(step))
+                config_map(scope.view, namespace, &name).map(Bound::Json).map_err(failed(step))
             }
             Self::Api { path: template, body } => {
                 let path = address(template)?;
                 let body = body.as_ref().map(json).transpose()?;
                 call_api(scope.view, &ApiCall { path: &path, body: body.as_deref() })
-                    .map(Arc::new)
+                    .map(Bound::Packed)
                     .map_err(call_failed)
                     .inspect_err(|error| {
                         if body.is_none() {
@@ -152,14 +153,14 @@ impl Source {
                 };
                 lookups
                     .service_call(&call)
-                    .map(Arc::new)
+                    .map(Bound::from)
                     .map_err(call_failed)
                     .inspect_err(|error| mark_safe(template, error))
             }
             Self::Image { reference, login } => {
                 let image = text(reference)?;
                 match credentials::registry(scope, login).and_then(|it| it.context(&image)) {
-                    Ok(data) => Ok(Arc::new(data)),
+                    Ok(data) => Ok(data.into()),
                     Err(ImageFault::Unavailable) => Err(LookupError::Unavailable("an image")),
                     Err(fault) => Err(LookupError::Failed(format!(
                         "failed to fetch image descriptor: {image}, error: {fault}"
@@ -171,6 +172,7 @@ impl Source {
                 tenancy::check_namespace(policy, "")
                     .map_err(LookupError::from)
                     .and_then(|()| scope.view.env.global_context(&name))
+                    .map(Bound::Packed)
                     .map_err(failed(format!(
                         "failed to marshal APICall data for context entry {entry}"
                     )))
@@ -186,12 +188,12 @@ fn config_map(view: &View<'_>, namespace: &str, name: &str) -> Result<Arc<Value>
     view.env.lookups.config_map(namespace, name)
 }
 
-fn call_api(view: &View<'_>, call: &ApiCall<'_>) -> Result<Value, LookupError> {
+fn call_api(view: &View<'_>, call: &ApiCall<'_>) -> Result<Packed, LookupError> {
     let principal = view.rule.principal;
     tenancy::check_path(principal, call.path)?;
     if is_proxied(call.path) {
         principal.privilege.check_service(view.env.config)?;
     }
     view.check_call(call.path, call.body)?;
-    view.env.lookups.api_call(call).inspect(|reply| view.env.note_read(reply))
+    view.env.lookups.api_call(call).inspect(|reply| view.env.note_packed(reply))
 }

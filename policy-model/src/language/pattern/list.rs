@@ -11,10 +11,10 @@ use super::{
 #[derive(Debug)]
 pub(super) struct List {
     /// Each describes every element of the object's list.
-    universal: Vec<Node>,
+    universal: Box<[Node]>,
     /// These rule one another out, as `a` and `b` do, so together they spell out the object's list:
     /// each must be in it, in any order, and nothing else may be.
-    listed: Vec<Node>,
+    listed: Box<[Node]>,
     /// Whether it demands anything, as opposed to stating conditions only.
     pub checks: bool,
 }
@@ -31,7 +31,7 @@ impl List {
         for (node, has_rival) in nodes.into_iter().zip(rivals) {
             if has_rival { &mut listed } else { &mut universal }.push(node);
         }
-        Self { universal, listed, checks }
+        Self { universal: universal.into(), listed: listed.into(), checks }
     }
 
     pub fn fit<'a>(&'a self, list: &'a Value, items: &'a [Value], report: Report) -> Fit<'a> {
@@ -50,7 +50,7 @@ impl List {
             Node::Scalar(_) => node.fit(list, report),
             _ => unless_all_skip(indexed(items.iter().map(|item| node.fit(item, report))), report),
         };
-        let fit = match (self.universal.as_slice(), self.listed.is_empty()) {
+        let fit = match (&*self.universal, self.listed.is_empty()) {
             ([only], true) => every(only),
             (nodes, true) => unless_all_skip(nodes.iter().map(every), report),
             (nodes, false) => {

@@ -9,7 +9,7 @@ use serde_json::Value;
 pub(super) struct Scalar {
     pub source: Value,
     /// For a string: alternatives, each of terms that must all hold.
-    alternatives: Vec<Vec<Term>>,
+    alternatives: Box<[Box<[Term]>]>,
     /// It is a lone `*`, which asks only that the field is set, whatever its type.
     pub is_star: bool,
     /// It also accepts its own text, so that a command or URL with `|` or `&` can be stated.
@@ -45,7 +45,7 @@ impl Scalar {
             alternative.split('&').map(|term| Term::parse(term.trim())).collect()
         };
         let alternatives = source.as_str().map(|text| text.split('|').map(terms).collect());
-        let alternatives: Vec<Vec<Term>> = alternatives.unwrap_or_default();
+        let alternatives: Box<[Box<[Term]>]> = alternatives.unwrap_or_default();
         Self {
             source: source.as_str().map_or_else(|| source.clone(), |text| unquote(text).into()),
             is_star: source == "*",
@@ -66,8 +66,8 @@ impl Scalar {
 
     /// What it must match, if that is all it says.
     fn operand(&self) -> Option<&Operand> {
-        let [terms] = self.alternatives.as_slice() else { return None };
-        match terms.as_slice() {
+        let [terms] = &*self.alternatives else { return None };
+        match &**terms {
             [Term::Matches { operand, negated: false }] => Some(operand),
             _ => None,
         }

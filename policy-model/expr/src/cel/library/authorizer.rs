@@ -68,6 +68,7 @@ fn check<'a>(a: &Arguments<'_, 'a>, kind: &str) -> Outcome<'a> {
         a.ask(Call::Authorize {
             service_account: part(0).zip(part(1)),
             attributes: json!({kind: attributes}),
-        })?,
+        })?
+        .build_json(a.budget)?,
     )
 }

@@ -2,7 +2,9 @@
 
 use std::cmp::Ordering;
 
-use super::{Arguments, Definition, Outcome, Property::Cheap, def, fail, operators::position};
+use super::{
+    Arguments, Definition, Outcome, Property::Cheap, def, fail, operators::position, set::Set,
+};
 use crate::{
     budget::Budget,
     cel::{types::Type, values::no_overload},
@@ -53,9 +55,10 @@ fn slice<'a>(a: &Arguments<'_, 'a>) -> Outcome<'a> {
 }
 
 fn distinct<'a>(a: &Arguments<'_, 'a>) -> Outcome<'a> {
+    let mut seen = Set::default();
     let mut kept = Vec::new();
-    for (index, item) in a.items(0).enumerate() {
-        if position(a, 0, &item)?.is_none_or(|first| first == index) {
+    for item in a.items(0) {
+        if seen.insert(&item, a.budget)? {
             kept.push(item);
         }
     }
@@ -140,5 +143,7 @@ fn sum<'a>(a: &Arguments<'_, 'a>) -> Outcome<'a> {
 
 /// How many elements of argument `others` are in argument `set`.
 fn shared(a: &Arguments<'_, '_>, set: usize, others: usize) -> Result<usize, Error> {
-    a.items(others).map(|item| Ok(usize::from(position(a, set, &item)?.is_some()))).sum()
+    let mut members = Set::default();
+    a.items(set).try_for_each(|item| members.insert(&item, a.budget).map(drop))?;
+    a.items(others).map(|item| Ok(usize::from(members.contains(&item, a.budget)?))).sum()
 }

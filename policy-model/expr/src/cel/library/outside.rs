@@ -34,8 +34,8 @@ pub(super) const ALL: &[Definition] = &[
          httpClient#Post|post(string, dyn) -> dyn; httpClient#Post|post(string, dyn, map(string, string)) -> dyn", |a| http(a, Method::Post)).is(Service),
 
     def("globalContext.Get|globalContext.get(string) -> dyn; globalContext.Get|globalContext.get(string, string) -> dyn",
-        |a| a.ask(Call::GlobalContext { name: a.text(0), projection: a.text(1) }).map(Val::from)).is(Host),
-    def("image.GetMetadata|image.getMetadata(string) -> dyn", |a| a.ask(Call::ImageMetadata { image: a.text(0) }).map(Val::from)).is(Host),
+        |a| a.ask(Call::GlobalContext { name: a.text(0), projection: a.text(1) })).is(Host),
+    def("image.GetMetadata|image.getMetadata(string) -> dyn", |a| a.ask(Call::ImageMetadata { image: a.text(0) })).is(Host),
     def("generator.Apply|generator.apply(string, list(dyn)) -> bool", generate).is(Host),
     def("generator.Apply|generator.apply(list(dyn)) -> bool", generate).is(NamespacedHost),
 ];
@@ -78,25 +78,23 @@ fn pairs(map: &Val<'_>) -> Result<Vec<(String, String)>, Error> {
 fn get<'a>(a: &Arguments<'_, 'a>, form: Namespace) -> Outcome<'a> {
     let ([api_version, resource, namespace], name) = located(a, form);
     a.ask(Call::Get { api_version, resource, namespace, name: name.as_str().unwrap_or_default() })
-        .map(Val::from)
 }
 
 fn list<'a>(a: &Arguments<'_, 'a>, form: Namespace) -> Outcome<'a> {
     let ([api_version, resource, namespace], labels) = located(a, form);
     let labels: Vec<_> =
         pairs(labels)?.iter().map(|(key, value)| format!("{key}={value}")).collect();
-    a.ask(Call::List { api_version, resource, namespace, labels: &labels.join(",") }).map(Val::from)
+    a.ask(Call::List { api_version, resource, namespace, labels: &labels.join(",") })
 }
 
 fn post<'a>(a: &Arguments<'_, 'a>, form: Namespace) -> Outcome<'a> {
     let ([api_version, resource, namespace], body) = located(a, form);
     a.ask(Call::Post { api_version, resource, namespace, body: &body.build_json(a.budget)? })
-        .map(Val::from)
 }
 
 fn to_resource<'a>(a: &Arguments<'_, 'a>) -> Outcome<'a> {
     let resource = a.ask(Call::Plural { api_version: a.text(0), kind: a.text(1) })?;
-    record("gvr", json!({"apiVersion": a.text(0), "resource": resource}))
+    record("gvr", json!({"apiVersion": a.text(0), "resource": resource.as_str()}))
 }
 
 fn http<'a>(a: &Arguments<'_, 'a>, method: Method) -> Outcome<'a> {
@@ -105,7 +103,7 @@ fn http<'a>(a: &Arguments<'_, 'a>, method: Method) -> Outcome<'a> {
     let body = has_body.then(|| a.at(url + 1).build_json(a.budget)).transpose()?;
     let headers = pairs(a.at(url + 1 + usize::from(has_body)))?;
     let ca_bundle = a.record(0).as_str().unwrap_or_default();
-    a.ask(Call::Http { url: a.text(url), body: body.as_ref(), headers, ca_bundle }).map(Val::from)
+    a.ask(Call::Http { url: a.text(url), body: body.as_ref(), headers, ca_bundle })
 }
 
 fn generate<'a>(a: &Arguments<'_, 'a>) -> Outcome<'a> {

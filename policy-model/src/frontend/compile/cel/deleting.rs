@@ -31,7 +31,7 @@ pub(in crate::frontend::compile) fn compile(
     }
     let propagation = spec.deletion_propagation_policy.map(|policy| policy.as_str().into());
     policy.rules =
-        vec![fields.rule(c, |_, _| Ok(Body::Delete(Deletion { schedule, propagation })))?];
+        vec![fields.rule(c, |_, _| Ok(Body::Delete(Deletion { schedule, propagation }.into())))?];
     policy.settings.awaits_permissions = true;
     Ok(())
 }

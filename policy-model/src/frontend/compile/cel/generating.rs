@@ -54,7 +54,7 @@ pub(in crate::frontend::compile) fn compile(
         })?;
         let outliner = cel_compiler.outliner();
         steps.iter().for_each(|step| step.declare_accesses(c, &outliner));
-        Ok(Body::Generate(Generate::of_cel(steps, lifecycle)))
+        Ok(Body::Generate(Generate::of_cel(steps, lifecycle).into()))
     })?;
     policy.rules = vec![Rule {
         skips_background_requests: evaluation.skip_background_requests.unwrap_or(true),

@@ -121,7 +121,7 @@ fn for_existing(c: &mut Compiler, spec: &Spec, has_targets: bool) -> Result<Rule
         // idempotent, so a policy update does not repeat it. A stored trigger counts as a CREATE,
         // so the rule must match that.
         let on_policy_update = !has_targets || !c.reads_request && matches_creation(spec);
-        Ok(Body::MutateExisting(MutateExisting::of_steps(targets, steps, on_policy_update)))
+        Ok(Body::MutateExisting(MutateExisting::of_steps(targets, steps, on_policy_update).into()))
     })
 }
 

@@ -1,0 +1,155 @@
+//! Shares the CPU among namespaces, and keeps costly evaluation off the runtime's threads.
+//!
+//! An evaluation starts where it is called, since nearly all end within a slice. One that does not
+//! hands its thread's tasks to another thread, and from then on waits for its namespace's turn
+//! after each slice.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use rustix::time::{ClockId, clock_gettime};
+use tokio::{runtime::Handle, task};
+
+/// How long an evaluation runs before it lets others go first.
+const SLICE: Duration = Duration::from_millis(2);
+/// How long a namespace counts as costly after its last turn.
+const MEMORY: Duration = Duration::from_millis(100);
+
+/// The turns of the namespaces whose evaluations are costly.
+pub struct Turns {
+    /// The cores that costly evaluation may use. One is left for everything else.
+    cores: u32,
+    /// Until when each has used its share.
+    booked: Mutex<HashMap<Arc<str>, Instant>>,
+}
+
+impl Default for Turns {
+    fn default() -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Self::new(cores.saturating_sub(1).try_into().unwrap_or(u32::MAX))
+    }
+}
+
+impl Turns {
+    fn new(cores: u32) -> Self {
+        Self { cores: cores.max(1), booked: Mutex::default() }
+    }
+
+    /// Evaluates for a namespace. It waits for no turn past the deadline.
+    pub fn run<T>(
+        self: &Arc<Self>,
+        namespace: &str,
+        deadline: Instant,
+        evaluate: impl FnOnce() -> T,
+    ) -> T {
+        let turns = self.clone();
+        let namespace = Arc::<str>::from(namespace);
+        let mut began = Instant::now();
+        let mut cpu_before = cpu_time();
+        let mut has_successor = false;
+        let hook = move || {
+            // The CPU's clock is slow to read, and cannot run ahead of this one.
+            if began.elapsed() < SLICE {
+                return;
+            }
+            let used = cpu_time().saturating_sub(cpu_before);
+            if used < SLICE {
+                return;
+            }
+            let turn = turns.book(&namespace, used, Instant::now());
+            task::block_in_place(|| {
+                if !std::mem::replace(&mut has_successor, true) {
+                    await_successor();
+                }
+                std::thread::sleep(turn.min(deadline).saturating_duration_since(Instant::now()));
+            });
+            began = Instant::now();
+            cpu_before = cpu_time();
+        };
+        expr::with_pauses(hook, evaluate)
+    }
+
+    /// Whether the namespace's evaluations have been costly of late.
+    pub fn is_costly(&self, namespace: &str) -> bool {
+        self.booked().get(namespace).is_some_and(|until| until.elapsed() < MEMORY)
+    }
+
+    /// Counts time that a namespace has just used, and returns when it may go on.
+    fn book(&self, namespace: &Arc<str>, used: Duration, now: Instant) -> Instant {
+        let mut booked = self.booked();
+        booked.retain(|_, until| *until + MEMORY > now);
+        let is_rival = |(other, until): &(&Arc<str>, &Instant)| {
+            *other != namespace && **until + SLICE * 2 > now
+        };
+        let sharers = booked.iter().filter(is_rival).count() + 1;
+        let began = now.checked_sub(used).unwrap_or(now);
+        let until = booked.entry(namespace.clone()).or_insert(began);
+        *until = began.max(*until) + used.mul_f64(sharers as f64 / f64::from(self.cores));
+        *until
+    }
+
+    fn booked(&self) -> MutexGuard<'_, HashMap<Arc<str>, Instant>> {
+        self.booked.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Waits until another thread has taken this one's tasks over. If `block_in_place` ended sooner,
+/// this thread would take them back. Blocking tasks start in order, and the takeover is one.
+fn await_successor() {
+    _ = Handle::current().block_on(task::spawn_blocking(|| ()));
+}
+
+fn cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The slices that each evaluation gets in a second, if it runs as soon as it may.
+    fn slices(cores: u32, namespaces: &[&str]) -> Vec<u32> {
+        let turns = Turns::new(cores);
+        let start = Instant::now();
+        let mut evaluations: Vec<_> =
+            namespaces.iter().map(|it| (start, 0, (*it).into())).collect();
+        while let Some((due, count, namespace)) = evaluations.iter_mut().min_by_key(|it| it.0)
+            && *due < start + Duration::from_secs(1)
+        {
+            let end = *due + SLICE;
+            *due = turns.book(namespace, SLICE, end).max(end);
+            *count += 1;
+        }
+        evaluations.iter().map(|it| it.1).collect()
+    }
+
+    #[test]
+    fn a_namespace_gets_one_share_however_many_evaluations_it_runs() {
+        assert_eq!(slices(1, &["alone"]), [500]);
+        assert_eq!(slices(3, &["a", "a", "b"]).last(), Some(&500));
+
+        let slices = slices(1, &[&["calm"][..], &["busy"; 20]].concat());
+        let calm = slices[0];
+        let busy: u32 = slices[1..].iter().sum();
+        assert!((240..=260).contains(&calm) && (240..=280).contains(&busy), "{slices:?}");
+    }
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    async fn other_tasks_run_during_a_costly_evaluation() {
+        let turns = Arc::new(Turns::default());
+        let deadline = Instant::now() + Duration::from_secs(20);
+        let evaluation = tokio::spawn(async move {
+            let other = tokio::spawn(async {});
+            turns.run("busy", deadline, || {
+                while !other.is_finished() && Instant::now() < deadline {
+                    expr::pause();
+                }
+                (other.is_finished(), turns.is_costly("calm"))
+            })
+        });
+        assert_eq!(evaluation.await.unwrap(), (true, false));
+    }
+}
