@@ -18,7 +18,7 @@ mod supervisor;
 
 use std::{process::ExitCode, sync::Arc};
 
-use cluster::{Component, Context};
+use cluster::{Component, Context, policies::Keep};
 use policy_model::{Policy, PolicyKind};
 
 use crate::{
@@ -34,8 +34,11 @@ fn main() -> ExitCode {
 
 async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
     let kinds = PolicyKind::ALL.iter().filter(|kind| !kind.scheduled);
-    let is_wanted = |it: &Policy| it.rules().iter().any(|rule| plan::is_background(rule.action()));
-    let Some(policies) = cluster::policies::follow(&context, kinds, is_wanted).await else {
+    let keep = |it: &Policy| {
+        let has_work = it.rules().iter().any(|rule| plan::is_background(rule.action()));
+        if has_work { Keep::Whole } else { Keep::Nothing }
+    };
+    let Some(policies) = cluster::policies::follow(&context, kinds, keep).await else {
         return Ok(());
     };
     let flags = Arc::new(flags);

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use clap::Parser;
 use cluster::flags::{Shared, duration};
+use cluster::policies::Keep;
 use policy_model::PolicyKind;
 
 const COMPONENT: cluster::Component =
@@ -39,7 +40,8 @@ fn main() -> ExitCode {
         |flags: &Flags| &flags.shared,
         async |context, flags| {
             let kinds = PolicyKind::ALL.iter().filter(|kind| kind.scheduled);
-            let Some(policies) = cluster::policies::follow(&context, kinds, |_| true).await else {
+            let Some(policies) = cluster::policies::follow(&context, kinds, |_| Keep::Whole).await
+            else {
                 return Ok(());
             };
             let watched = ttl::Watched::exported();

@@ -14,7 +14,7 @@ mod worker;
 
 use std::{process::ExitCode, sync::Arc, time::Duration};
 
-use cluster::{Component, Context, reports};
+use cluster::{Component, Context, policies::Keep, reports};
 use policy_model::{Action, Policy, PolicyKind, Rule};
 
 use crate::flags::Flags;
@@ -40,14 +40,13 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
     let native = PolicyKind::NATIVE.iter().filter(|kind| native.contains(&(kind.family, true)));
     let shared = context.flags.clone();
     // A rule that requires verified images counts on the others that verify, reported or not.
-    let is_wanted = move |it: &Policy| {
+    let keep = move |it: &Policy| {
         let is_needed = |rule: &Rule| {
             rule.action() == Action::VerifyImages || reports::is_reported(&shared, it, rule)
         };
-        it.rules().iter().any(is_needed)
+        if it.rules().iter().any(is_needed) { Keep::Compiled } else { Keep::Nothing }
     };
-    let Some(policies) = cluster::policies::follow(&context, own.chain(native), is_wanted).await
-    else {
+    let Some(policies) = cluster::policies::follow(&context, own.chain(native), keep).await else {
         return Ok(());
     };
     context.readiness.set(true);

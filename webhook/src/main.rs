@@ -30,7 +30,7 @@ mod status;
 
 use std::{process::ExitCode, sync::Arc};
 
-use cluster::{Component, Context};
+use cluster::{Component, Context, policies::Keep};
 use policy_model::PolicyKind;
 use tokio::sync::watch;
 
@@ -62,7 +62,7 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
     // Before the policies are listed, so that the leader cannot call one Ready that this replica then misses.
     let lease = OwnLease::announce(&context).await;
     let Some(policies) =
-        cluster::policies::follow(&context, PolicyKind::ALL.iter(), |_| true).await
+        cluster::policies::follow(&context, PolicyKind::ALL.iter(), |_| Keep::Whole).await
     else {
         lease.withdraw().await;
         return Ok(());

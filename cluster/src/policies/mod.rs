@@ -15,12 +15,16 @@ use std::{
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use policy_model::{ObjectRef, Policy, PolicyKind};
-use tokio::{sync::watch, time::timeout};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until},
+};
 
 use self::store::Store;
 pub use self::{
     exceptions::StoredException,
     snapshot::{Snapshot, Stored},
+    store::Keep,
 };
 use crate::{
     api::{Error, Resource},
@@ -29,21 +33,23 @@ use crate::{
 
 /// The longest wait for an exception to expire, in case the clock is set meanwhile.
 const CLOCK_CHECK: Duration = Duration::from_secs(30);
+/// The longest that a change waits for the next snapshot.
+const LONGEST_GATHERING: Duration = Duration::from_millis(250);
 
 /// The current [`Snapshot`]. It wakes its readers when a policy or exception changes or expires, but not for a status.
 pub type Policies = watch::Receiver<Arc<Snapshot>>;
 
 /// Follows the policies of these kinds, and the exceptions. Of Kubernetes' own kinds it takes the
-/// policies that are labelled for reports. A policy that compiles is kept only if it is wanted.
+/// policies that are labelled for reports.
 ///
 /// Returns once every kind has been listed in full, or with `None` on shutdown.
 pub async fn follow(
     context: &Context,
     kinds: impl Iterator<Item = &'static PolicyKind>,
-    is_wanted: impl Fn(&Policy) -> bool + Send + 'static,
+    keep: impl Fn(&Policy) -> Keep + Send + 'static,
 ) -> Option<Policies> {
     let kinds: Vec<_> = kinds.chain(PolicyKind::EXCEPTIONS).collect();
-    let mut store = Store::new(&kinds, context.exception_namespace(), Box::new(is_wanted));
+    let mut store = Store::new(&kinds, context.exception_namespace(), Box::new(keep));
     let watches = kinds.into_iter().map(|kind| {
         let changes = match PolicyKind::NATIVE.contains(kind) {
             true => native::watch(context, kind),
@@ -51,27 +57,33 @@ pub async fn follow(
         };
         changes.map(move |change| (kind, change))
     });
-    let mut changes = stream::select_all(watches).ready_chunks(64);
+    let mut changes = stream::select_all(watches);
     let (sender, mut receiver) = watch::channel(Arc::new(Snapshot::default()));
     context.tasks.spawn("policies", async move {
         let mut first = true;
-        let mut expiry = None;
+        let mut rested = Instant::now();
+        let mut due = None;
         loop {
-            let next = match expiry {
-                Some(due) => timeout(time_until(due), changes.next()).await,
-                None => Ok(changes.next().await),
-            };
-            let Some(batch) = next.unwrap_or(Some(Vec::new())) else { break };
-            batch.into_iter().for_each(|(kind, change)| store.apply(kind, change));
-            // Before the snapshot, so that none can expire unnoticed between the two.
-            expiry = store.exceptions.values().filter_map(|it| it.live()?.expiry()).min();
-            if store.unlisted.is_empty() {
-                let snapshot = Arc::new(store.snapshot(&sender.borrow().clone()));
-                let digest = snapshot.digest;
-                sender.send_if_modified(|old| {
-                    (std::mem::replace(old, snapshot).digest != digest) | std::mem::take(&mut first)
-                });
+            tokio::select! {
+                change = changes.next() => {
+                    let Some((kind, change)) = change else { break };
+                    store.apply(kind, change);
+                    due = store.unlisted.is_empty().then_some(rested);
+                    continue;
+                }
+                () = sleep_until(due.unwrap_or(rested)), if due.is_some() => {}
             }
+            let began = Instant::now();
+            // Before the snapshot, so that none can expire unnoticed between the two.
+            let expiry = store.exceptions.values().filter_map(|it| it.live()?.expiry()).min();
+            due = expiry.map(|expiry| began + time_until(expiry));
+            let snapshot = Arc::new(store.snapshot(&sender.borrow().clone()));
+            let digest = snapshot.digest;
+            sender.send_if_modified(|old| {
+                (std::mem::replace(old, snapshot).digest != digest) | std::mem::take(&mut first)
+            });
+            // A snapshot costs as much as there are policies, so with many it takes in several changes.
+            rested = Instant::now() + LONGEST_GATHERING.min(began.elapsed() * 100);
         }
     });
     context.shutdown.run_until_cancelled(receiver.changed()).await?.ok()?;

@@ -18,30 +18,37 @@ use crate::api::{Change, key};
 
 type Key = (&'static PolicyKind, String);
 
-type Filter = Box<dyn Fn(&Policy) -> bool + Send>;
+/// What a controller needs of a policy that compiles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keep {
+    /// It has no work for the policy.
+    Nothing,
+    /// [`Stored::document`] is then null.
+    Compiled,
+    /// The stored object too, with its status.
+    Whole,
+}
+
+type Filter = Box<dyn Fn(&Policy) -> Keep + Send>;
 
 pub struct Store {
     pub unlisted: BTreeSet<&'static PolicyKind>,
     policies: BTreeMap<Key, Arc<Stored>>,
     pub exceptions: BTreeMap<Key, Arc<StoredException>>,
     exception_namespace: String,
-    is_wanted: Filter,
+    keep: Filter,
     /// The digests of the policies that are not kept, so that a new status compiles nothing.
     unwanted: BTreeMap<Key, u64>,
 }
 
 impl Store {
-    pub fn new(
-        kinds: &[&'static PolicyKind],
-        exception_namespace: &str,
-        is_wanted: Filter,
-    ) -> Self {
+    pub fn new(kinds: &[&'static PolicyKind], exception_namespace: &str, keep: Filter) -> Self {
         Self {
             unlisted: kinds.iter().copied().collect(),
             policies: BTreeMap::new(),
             exceptions: BTreeMap::new(),
             exception_namespace: exception_namespace.into(),
-            is_wanted,
+            keep,
             unwanted: BTreeMap::new(),
         }
     }
@@ -86,7 +93,9 @@ impl Store {
                 tracing::error!(kind = kind.kind, policy = key.1, %error, "a policy does not compile and has no effect");
             }),
         };
-        if compiled.as_ref().is_ok_and(|it| it.fault().is_none() && !(self.is_wanted)(it)) {
+        let sound = compiled.as_deref().ok().filter(|policy| policy.fault().is_none());
+        let keep = sound.map_or(Keep::Whole, &self.keep);
+        if keep == Keep::Nothing {
             self.policies.remove(&key);
             self.unwanted.insert(key, digest);
             return;
@@ -101,7 +110,11 @@ impl Store {
             digest,
             compiled,
             placement,
-            document: document.to_string().into(),
+            document: if keep == Keep::Whole {
+                document.to_string().as_str().into()
+            } else {
+                Box::default()
+            },
         };
         self.policies.insert(key, Arc::new(stored));
     }
@@ -170,7 +183,11 @@ mod tests {
     fn a_broken_policy_harms_no_other_and_a_status_compiles_nothing() {
         let kind = &PolicyKind::ALL[0];
         let rules = json!([{"name": "r", "match": {"resources": {"kinds": ["Secret"]}}, "validate": {"deny": {}}}]);
-        let mut store = Store::new(&[], "", Box::new(|policy| policy.name() != "unwanted"));
+        let mut store = Store::new(
+            &[],
+            "",
+            Box::new(|it| if it.name() == "unwanted" { Keep::Nothing } else { Keep::Whole }),
+        );
         store.apply(kind, policy("broken", json!(7), ""));
         store.apply(kind, policy("sound", rules.clone(), ""));
         store.apply(kind, policy("unwanted", rules.clone(), ""));

@@ -15,7 +15,7 @@ use crate::{
     runtime::{rule_info::Action, view::View},
 };
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Matcher {
     include: Clause,
     exclude: Option<Clause>,
@@ -24,7 +24,7 @@ pub(crate) struct Matcher {
     within: Option<Box<Matcher>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Clause {
     every: bool,
     filters: Vec<Filter>,

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use expr::Template;
+use internment::ArcIntern;
 
 use crate::{
     action::{body::Body, delete::Deletion, generate::lifecycle::Lifecycle, mutate::Mutate},
@@ -26,7 +27,8 @@ pub struct Rule {
     pub(crate) name: String,
     pub(crate) field: Arc<str>,
     pub(crate) autogen: bool,
-    pub(crate) matcher: Matcher,
+    /// Most rules match what many others do, so equal matchers and interests are held once.
+    pub(crate) matcher: ArcIntern<Matcher>,
     pub(crate) bindings: Vec<Binding>,
     pub(crate) preconditions: Conditions,
     /// Conditions that are part of matching, so that they leave no result if false.
@@ -41,7 +43,7 @@ pub struct Rule {
     pub(crate) gate_needs: Needs,
     pub(crate) gate_paths: Paths,
     pub(crate) action_paths: Paths,
-    pub(crate) interests: Vec<Interest>,
+    pub(crate) interests: ArcIntern<Vec<Interest>>,
     pub(crate) accesses: Vec<Access>,
     /// What it clones.
     pub(crate) sources: Vec<Access>,
@@ -58,7 +60,7 @@ impl Rule {
             name: name.into(),
             field: "spec".into(),
             autogen: false,
-            matcher,
+            matcher: matcher.into(),
             bindings: Vec::new(),
             preconditions: Conditions::default(),
             body,
@@ -68,7 +70,7 @@ impl Rule {
             gate_needs: Needs::default(),
             gate_paths: Paths::default(),
             action_paths: Paths::default(),
-            interests: Vec::new(),
+            interests: ArcIntern::default(),
             accesses: Vec::new(),
             sources: Vec::new(),
             skips_background_requests: true,

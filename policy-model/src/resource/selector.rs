@@ -5,13 +5,13 @@ use serde_json::{Map, Value};
 
 use crate::resource::{document, malformed::Malformed};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Selector {
     labels: Vec<(String, String)>,
     requirements: Vec<Requirement>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Requirement {
     key: String,
     /// `None` asks only whether the key exists.

@@ -64,7 +64,7 @@ impl MatchFields<'_> {
         });
         Ok(Rule {
             cel: Some(cel_compiler.cel.into()),
-            interests,
+            interests: interests.into(),
             needs: c.needs,
             gate_needs,
             gate_paths,

@@ -33,7 +33,7 @@ pub(super) fn compile(c: &mut Compiler, spec: &Value, policy: &mut Policy) -> Re
         preconditions,
         needs: c.needs,
         gate_needs: c.needs,
-        interests,
+        interests: interests.into(),
         ..Rule::new("", matcher, Body::Delete(Deletion { schedule, propagation }.into()))
     }];
     policy.settings = Settings::default();

@@ -157,7 +157,7 @@ fn rule(c: &mut Compiler, spec: &api::PolicySpec, source: &api::Rule) -> Result<
             gate_paths,
             action_paths,
             image_extractors: extractors::compile(c, &source.image_extractors)?,
-            interests: matcher.required_interests(c, default_operations)?,
+            interests: matcher.required_interests(c, default_operations)?.into(),
             needs: c.needs,
             gate_needs,
             accesses: mem::take(&mut c.accesses),

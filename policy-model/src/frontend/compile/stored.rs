@@ -95,7 +95,8 @@ fn with_stand_in_rules(document: &Value) -> Option<Policy> {
             rule.fault = Some(fault.clone());
             // Only `deny` judges a deletion unasked, and a fault must not keep objects from going.
             if !denies {
-                rule.interests = rule.matcher.interests(&[Operation::Create, Operation::Update]);
+                rule.interests =
+                    rule.matcher.interests(&[Operation::Create, Operation::Update]).into();
             }
         }
     }

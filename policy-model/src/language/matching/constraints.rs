@@ -24,7 +24,7 @@ pub(crate) enum Subjects {
 }
 
 /// Selectors that hold for all of a matcher's filters.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Selectors {
     namespace: Option<(Arc<str>, Selector)>,
     object: Option<(Arc<str>, Selector)>,

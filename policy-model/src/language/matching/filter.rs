@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// All that it states must hold; within a list, one entry is enough.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Filter {
     pub field: Arc<str>,
     pub kinds: Vec<KindSelector>,

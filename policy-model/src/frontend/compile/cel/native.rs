@@ -132,7 +132,7 @@ fn rule(c: &mut Compiler, spec: &Spec, binding: &Binding) -> Result<Rule, Invali
         Ok(Body::Validate(Validate::of_expressions(expressions, FailureAction::always(denies), "")))
     })?;
     Ok(match narrowed {
-        Some(outer) => Rule { matcher: rule.matcher.within(outer), ..rule },
+        Some(outer) => Rule { matcher: Matcher::clone(&rule.matcher).within(outer).into(), ..rule },
         None => rule,
     })
 }
