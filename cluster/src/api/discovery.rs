@@ -59,7 +59,7 @@ impl Discovery {
 
     /// Follows one of Kanon's own kinds, whose CRD may be absent: it then has no objects.
     pub fn watch_if_served(&self, resource: &Resource) -> BoxStream<'static, Change> {
-        let watch = self.client.watch_resource(resource, "");
+        let watch = self.client.watch_resource(resource, "").page_size(50);
         let mut catalog = self.subscribe();
         let resource = resource.clone();
         let served = move |catalog: &Arc<Catalog>| {

@@ -77,6 +77,11 @@ impl<K> Watch<K> {
         Self { config: self.config.fields(&format!("metadata.name={name}")), ..self }
     }
 
+    /// Sets the most objects in a page. It holds fewer if they are large.
+    pub fn page_size(self, page_size: u32) -> Self {
+        Self { config: self.config.page_size(page_size), ..self }
+    }
+
     /// Holds the flag up while a list is under way. Its changes come in the order of names, so until
     /// it ends, the consumer may know of an object and not of an older one.
     pub fn signal_lists(self, is_listing: watch::Sender<bool>) -> Self {

@@ -114,7 +114,7 @@ fn a_new_exception_spares_its_object(stage: &mut Stage) -> Result<()> {
         "{apiVersion: v1, kind: ConfigMap, metadata: {name: excepted, labels: {sweep: me}}}",
     )?;
     let launch = stop(stage, Cleanup)?;
-    stage.proxy(&launch).inject(Fault::None);
+    let launch = launch.flag("enablePolicyException", true).flag("exceptionNamespace", NAMESPACE);
     stage.kanon.apply(
         "{apiVersion: policies.kyverno.io/v1, kind: DeletingPolicy, metadata: {name: sweep}, spec: {schedule: '0 0 * * *',
           matchConstraints: {objectSelector: {matchLabels: {sweep: me}},
@@ -123,7 +123,7 @@ fn a_new_exception_spares_its_object(stage: &mut Stage) -> Result<()> {
     let status = json!({"lastExecutionTime": "2020-01-01T00:00:00Z"});
     stage.kanon.patch_status("DeletingPolicy", "sweep", status)?;
     give_lease(stage, "another")?;
-    start_holding(stage, &launch, "policies.kyverno.io/v1/policyexceptions?&watch")?;
+    start_holding(stage, &launch, "/policyexceptions?&watch")?;
     stage.kanon.apply(
         "{apiVersion: policies.kyverno.io/v1, kind: PolicyException, metadata: {name: keep, namespace: kyverno}, spec: {
           policyRefs: [{kind: DeletingPolicy, name: sweep}],
