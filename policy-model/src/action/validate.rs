@@ -48,7 +48,7 @@ enum Method {
     Assert(Assertion),
     PodSecurity(PodSecurity),
     Expressions(Expressions),
-    Manifest(SignedManifest),
+    Manifest(Box<SignedManifest>),
 }
 
 impl Validate {
@@ -115,7 +115,7 @@ impl Validate {
                 });
             }
             (false, None, None, None, Some(signed)) => {
-                Method::Manifest(c.at("manifests", |c| SignedManifest::compile(c, signed))?)
+                Method::Manifest(c.at("manifests", |c| SignedManifest::compile(c, signed))?.into())
             }
             _ => {
                 let methods = "pattern, anyPattern, deny, foreach, podSecurity, cel, assert";
