@@ -8,7 +8,7 @@
 //! lookups              the engine's outside data
 //! api                  the client, discovery, watches and lists
 //! telemetry            logs, metrics and traces
-//! tasks, turns, config who owns a task; whose evaluation runs; values as operators write them
+//! tasks, turns, …      who owns a task; whose evaluation runs; values as operators write them
 //! ```
 
 mod api;
@@ -20,6 +20,7 @@ mod runtime;
 mod tasks;
 pub mod telemetry;
 mod turns;
+mod weak_map;
 
 pub use images;
 pub use policy_model::object;
@@ -40,4 +41,5 @@ pub use self::{
     tasks::{Task, Tasks},
     telemetry::metrics,
     turns::Turns,
+    weak_map::WeakMap,
 };

@@ -48,14 +48,16 @@ impl Turns {
         let turns = self.clone();
         let namespace = Arc::<str>::from(namespace);
         let mut began = Instant::now();
-        let mut cpu_before = cpu_time();
+        let mut cpu_before = None;
         let mut has_successor = false;
         let hook = move || {
-            // The CPU's clock is slow to read, and cannot run ahead of this one.
-            if began.elapsed() < SLICE {
+            // The CPU's clock is slow to read, and cannot run ahead of this one. Most evaluations
+            // end before its first reading.
+            if began.elapsed() < if cpu_before.is_some() { SLICE } else { SLICE / 8 } {
                 return;
             }
-            let used = cpu_time().saturating_sub(cpu_before);
+            let now = cpu_time();
+            let used = now.saturating_sub(*cpu_before.get_or_insert(now));
             if used < SLICE {
                 return;
             }
@@ -67,7 +69,7 @@ impl Turns {
                 std::thread::sleep(turn.min(deadline).saturating_duration_since(Instant::now()));
             });
             began = Instant::now();
-            cpu_before = cpu_time();
+            cpu_before = Some(cpu_time());
         };
         expr::with_pauses(hook, evaluate)
     }

@@ -97,7 +97,7 @@ impl Intake {
             }
             bytes.extend_from_slice(&data);
         }
-        let weight = weigh(&bytes);
+        let weight = cluster::object::weigh(&bytes, LIGHT / 16);
         let parsed = match weight {
             weight if weight <= LIGHT => None,
             weight if weight <= HEAVY_BUDGET => Some(self.take(&self.heavy, weight).await?),
@@ -134,40 +134,4 @@ fn too_long() -> Refusal {
 
 fn busy() -> Refusal {
     (StatusCode::SERVICE_UNAVAILABLE, "too many reviews are waiting".into())
-}
-
-/// About the bytes that JSON takes as a `serde_json::Value`.
-fn weigh(json: &[u8]) -> usize {
-    // A map's first entry allocates a node for eleven, and a list's first item room for four.
-    const MAP: usize = 680;
-    const LIST: usize = 128;
-    const VALUE: usize = 64;
-    let mut weight = json.len();
-    let mut quoted = false;
-    let mut bytes = json.iter();
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'"' => quoted = !quoted,
-            b'\\' => _ = bytes.next(),
-            _ if quoted => {}
-            b'{' if !bytes.as_slice().starts_with(b"}") => weight += MAP,
-            b'[' => weight += LIST,
-            b',' => weight += VALUE,
-            _ => {}
-        }
-    }
-    weight
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn structure_is_heavy_and_text_is_not() {
-        let structure = r#"{"a":0},"#.repeat(1000);
-        assert!(weigh(structure.as_bytes()) > 600_000);
-        let text = serde_json::to_vec(&structure).unwrap();
-        assert_eq!(weigh(&text), text.len());
-    }
 }

@@ -19,7 +19,7 @@ pub fn expose(mut policies: Policies, tasks: &Tasks) {
         let snapshot = current.borrow().clone();
         for stored in snapshot.stored.iter().filter(|stored| !stored.kind.scheduled) {
             let Ok(policy) = &stored.compiled else { continue };
-            let ready = flag_label(cluster::object::is_ready(&stored.document()));
+            let ready = flag_label(stored.is_ready);
             for rule in policy.rules() {
                 let own = [
                     ("status_ready", ready),

@@ -3,10 +3,7 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use cluster::{
-    Context,
-    metrics::{Counter, Histogram},
-};
+use cluster::{Context, metrics::Timer};
 use http::{HeaderValue, Method, Request, Response, StatusCode, Version, header};
 use http_body_util::Full;
 use hyper::{body::Incoming, service::service_fn};
@@ -27,9 +24,10 @@ use crate::{
     intake::{Intake, Refusal},
 };
 
-static REQUESTS: Counter = Counter::new("kyverno_http_requests", "Requests to the webhook");
-static DURATION: Histogram =
-    Histogram::new("kyverno_http_requests_duration_seconds", "Time taken to answer");
+static REQUESTS: Timer = Timer::new(
+    ("kyverno_http_requests", "Requests to the webhook"),
+    ("kyverno_http_requests_duration_seconds", "Time taken to answer"),
+);
 
 const MAX_CONNECTIONS: usize = 4096;
 const MAX_STREAMS: u32 = 250;
@@ -183,8 +181,7 @@ impl Server {
         if closes {
             response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
         }
-        REQUESTS.add(&labels);
-        DURATION.record(start.elapsed(), &labels);
+        REQUESTS.record(start.elapsed(), &labels);
         Ok(response)
     }
 

@@ -152,7 +152,10 @@ impl Pass<'_> {
                     Some(Ok(WatchEvent::Applied(it)))
                         if request.removes() && !object::is_going(&it) => {}
                     Some(Ok(WatchEvent::Applied(it) | WatchEvent::Deleted(it))) => {
-                        return History::Shows(it);
+                        return match object::unreadable(&it) {
+                            Some(_) => History::Lost,
+                            None => History::Shows(it),
+                        };
                     }
                     Some(Ok(WatchEvent::Bookmark(_))) => {}
                     Some(Err(_)) | None => return History::Lost,

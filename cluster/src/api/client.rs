@@ -11,11 +11,11 @@ use kube::{
     client::Body,
     config::{KubeConfigOptions, Kubeconfig},
 };
-use policy_model::object;
 use serde_json::{Value, json};
 use tokio::{sync::watch, time::Instant};
 
 use super::{
+    document::Parser,
     error::{Error, Found},
     paging::{MAX_REPLY, Paging},
     transport::{Pace, Transport},
@@ -62,7 +62,29 @@ impl Client {
     }
 
     pub(crate) fn over(inner: kube::Client) -> Self {
-        Self(Transport { inner, clock: Arc::default(), pace: None, term: None })
+        Self(Transport {
+            inner,
+            clock: Arc::default(),
+            parser: Parser::new(0),
+            lanes: Arc::default(),
+            lane: None,
+            pace: None,
+            term: None,
+        })
+    }
+
+    /// A client that reads no object which takes more memory than this; 0 for no limit.
+    pub(crate) fn with_heaviest(&self, bytes: usize) -> Self {
+        Self(Transport { parser: Parser::new(bytes), ..self.0.clone() })
+    }
+
+    pub(crate) fn parser(&self) -> Parser {
+        self.0.parser
+    }
+
+    /// A client for the look-ups of one namespace, which takes turns with the others.
+    pub(crate) fn for_namespace(&self, namespace: &str) -> Self {
+        Self(Transport { lane: Some(self.0.lanes.of(namespace)), ..self.0.clone() })
     }
 
     /// The objects of a built-in kind in one namespace, under this client's limits.
@@ -169,7 +191,7 @@ impl Client {
         body: Option<&Value>,
     ) -> Result<Value, Error> {
         let reply = self.fetch(method, path, media, body, MAX_REPLY).await?;
-        object::parse(&reply).map_err(Error::transport)
+        self.0.parser.parse(&reply)
     }
 
     /// Reads a whole reply of at most `limit` bytes.

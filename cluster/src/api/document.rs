@@ -3,12 +3,13 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
+use expr::{Packed, Packer};
 use kube::core::{DynamicResourceScope, ObjectMeta};
 use policy_model::object;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json, value::RawValue};
 
-use super::resource::Resource;
+use super::{error::Error, resource::Resource};
 
 /// A whole object, with the fields that Kanon's types do not know.
 #[derive(Clone, Debug)]
@@ -57,16 +58,66 @@ impl<'de> Deserialize<'de> for Document {
 }
 
 impl Document {
-    pub(super) fn into_json(self, resource: &Resource) -> Value {
-        decode(&self.text, resource)
+    pub(super) fn into_json(self, resource: &Resource, parser: Parser) -> Value {
+        decode(&self.text, resource, parser)
     }
 }
 
-/// Reads one object. One that is nested too deeply keeps only its identity, so that it is not taken for deleted.
-pub(super) fn decode(text: &RawValue, resource: &Resource) -> Value {
-    let mut object = object::parse(text.get().as_bytes()).unwrap_or_else(|error| {
-        let Metadata { metadata } = serde_json::from_str(text.get()).unwrap_or_default();
-        let object = json!({ "metadata": ObjectMeta { annotations: None, ..metadata } });
+/// Parses JSON that takes at most so many bytes of memory.
+#[derive(Clone, Copy)]
+pub struct Parser(usize);
+
+impl Parser {
+    /// A limit of 0 is none.
+    pub fn new(limit: usize) -> Self {
+        Self(if limit == 0 { usize::MAX } else { limit })
+    }
+
+    pub fn check(self, json: &[u8]) -> Result<(), Error> {
+        let Self(limit) = self;
+        if object::weigh(json, limit) > limit { Err(Error::TooHeavy(limit)) } else { Ok(()) }
+    }
+
+    pub fn parse(self, json: &[u8]) -> Result<Value, Error> {
+        self.check(json)?;
+        object::parse(json).map_err(Error::transport)
+    }
+}
+
+/// The field in which a stand-in has the object's text.
+const TEXT: &str = "text";
+
+/// Packs an object from [`decode`]. One that is too heavy for a `Value` may well fit in that form.
+pub fn pack(object: &Value, packer: &mut Packer) -> Result<Packed, Error> {
+    if object::unreadable(object).is_none() {
+        return Ok(packer.pack(object));
+    }
+    let text = object.get(TEXT).and_then(Value::as_str).unwrap_or_default();
+    let packed = serde_json::Deserializer::from_str(text).deserialize_any(packer);
+    let packed = packed.map_err(Error::transport)?;
+    let identity = ["apiVersion", "kind"].into_iter();
+    Ok(packed.with(identity.filter_map(|field| Some((field, object.get(field)?.into())))))
+}
+
+/// The metadata of an object that cannot be read, so that it is not taken for deleted.
+fn stand_in(text: &RawValue, cause: &Error) -> Value {
+    #[derive(Default, Deserialize)]
+    struct Object<'a> {
+        #[serde(borrow)]
+        metadata: BTreeMap<String, &'a RawValue>,
+    }
+    let Object { mut metadata } = serde_json::from_str(text.get()).unwrap_or_default();
+    metadata.remove("managedFields");
+    let parse = |text: &RawValue| object::parse(text.get().as_bytes()).unwrap_or_default();
+    let fields = metadata.into_iter().map(|(field, text)| (field, parse(text)));
+    let mark = (object::UNREADABLE.to_owned(), Value::from(cause.to_string()));
+    json!({ "metadata": fields.chain([mark]).collect::<Value>(), TEXT: text.get() })
+}
+
+/// Reads one object. For one that is too large or nested too deeply, see [`object::unreadable`].
+pub(super) fn decode(text: &RawValue, resource: &Resource, parser: Parser) -> Value {
+    let mut object = parser.parse(text.get().as_bytes()).unwrap_or_else(|error| {
+        let object = stand_in(text, &error);
         tracing::warn!(%resource, name = object::key(&object), %error, "cannot read an object");
         object
     });
@@ -117,3 +168,25 @@ macro_rules! of_any_resource {
 
 of_any_resource!(Document, metadata_only: false);
 of_any_resource!(Metadata, metadata_only: true);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_heavy_object_has_a_stand_in_and_can_still_be_packed() {
+        let metadata = json!({ "name": "a", "labels": { "team": "b" }, "managedFields": [{}] });
+        let mut stored = json!({ "metadata": metadata, "rules": vec![json!({ "a": 1 }); 1000] });
+        let text = serde_json::value::to_raw_value(&stored).unwrap();
+        let read = |limit| decode(&text, &Resource::config_maps(), Parser::new(limit));
+        (stored["apiVersion"], stored["kind"]) = ("v1".into(), "ConfigMap".into());
+        assert_eq!(read(1 << 20), stored);
+
+        let stand_in = read(100_000);
+        assert!(object::unreadable(&stand_in).unwrap().contains("at most 100000 bytes"));
+        assert_eq!((object::label(&stand_in, "team"), stand_in.get("rules")), (Some("b"), None));
+        let mut packer = Packer::default();
+        assert_eq!(pack(&stand_in, &mut packer).unwrap().unpack(), stored);
+        assert!(packer.weight() < 100_000);
+    }
+}

@@ -21,6 +21,9 @@ pub enum Error {
     /// The reply has more than this many bytes.
     #[error("response length must be less than max allowed response length of {0}")]
     TooLong(usize),
+    /// The object would take more than this many bytes of memory.
+    #[error("an object may take at most {0} bytes once parsed; raise --maxLookupBytes")]
+    TooHeavy(usize),
     /// Kanon held a write back, because of what is stored.
     #[error("{0}")]
     Withheld(String),

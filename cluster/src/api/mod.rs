@@ -11,6 +11,7 @@ mod client;
 mod discovery;
 mod document;
 mod error;
+mod lanes;
 mod paging;
 mod query;
 mod resource;
@@ -25,7 +26,7 @@ pub use self::{
     change::{Change, key},
     client::{Client, JSON},
     discovery::Discovery,
-    document::{Document, Metadata},
+    document::{Document, Metadata, Parser, pack},
     error::{Error, Found},
     query::{Query, WatchEvent},
     resource::{Resource, Scope},

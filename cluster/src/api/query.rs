@@ -198,7 +198,7 @@ impl Query {
                 let body = self.client.page(&url, accept, &paging).await?;
                 let page: Page = serde_json::from_slice(&body).map_err(Error::transport)?;
                 for item in page.items.unwrap_or_default() {
-                    yield WatchEvent::Applied(decode(item, &self.resource));
+                    yield WatchEvent::Applied(decode(item, &self.resource, self.client.parser()));
                 }
                 next = object::text(&page.metadata, "/continue").to_owned();
                 if next.is_empty() {
@@ -238,7 +238,7 @@ impl Query {
                     }
                     let text = std::mem::take(&mut pending);
                     let line: Line = serde_json::from_slice(&text).map_err(Error::transport)?;
-                    let object = decode(line.object, &self.resource);
+                    let object = decode(line.object, &self.resource, self.client.parser());
                     let version = object::version(&object).to_owned();
                     match line.r#type {
                         "ERROR" => {

@@ -9,10 +9,15 @@ use bytes::Bytes;
 use http::{Method, Request, Response, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
-use tokio::{sync::watch, time::Instant};
+use tokio::{
+    sync::{OwnedSemaphorePermit, watch},
+    time::Instant,
+};
 
 use super::{
+    document::Parser,
     error::Error,
+    lanes::{Lane, Lanes, SMALL_REPLY},
     paging::{MAX_REPLY, Paging},
     server_clock::ServerClock,
 };
@@ -29,6 +34,10 @@ const WATCH_START: Duration = Duration::from_secs(50);
 pub struct Transport {
     pub inner: kube::Client,
     pub clock: Arc<ServerClock>,
+    pub parser: Parser,
+    pub lanes: Arc<Lanes>,
+    /// That of the namespace for which it looks data up.
+    pub lane: Option<Lane>,
     pub pace: Option<Arc<Pace>>,
     /// When the term as leader ends, for a client that was handed to one.
     pub term: Option<watch::Receiver<Instant>>,
@@ -37,7 +46,9 @@ pub struct Transport {
 impl Transport {
     /// Reads a whole reply of at most `limit` bytes.
     pub async fn fetch(&self, request: Request<Bytes>, limit: usize) -> Result<Bytes, Error> {
-        let whole = async { read_body(self.send(request).await?.into_body(), limit).await };
+        let whole = async {
+            read_body(self.send(request).await?.into_body(), limit, self.lane.as_ref()).await
+        };
         within(TIMEOUT, whole).await
     }
 
@@ -51,8 +62,10 @@ impl Transport {
         QUERIES.add(&[("operation", operation(&request)), ("client_type", "dynamic")]);
         let mut retries = 0..4;
         loop {
-            if let Some(pace) = &self.pace {
-                pace.wait().await;
+            match (&self.pace, &self.lane) {
+                (Some(pace), Some(lane)) => lane.queue(pace.wait()).await,
+                (Some(pace), None) => pace.wait().await,
+                (None, _) => {}
             }
             if request.method() != Method::GET
                 && self.term.as_ref().is_some_and(|end| *end.borrow() <= Instant::now())
@@ -74,7 +87,7 @@ impl Transport {
                 tokio::time::sleep(Duration::from_secs(asked.unwrap_or(1).min(10))).await;
                 continue;
             }
-            let status = read_body(response.into_body(), 1 << 20).await?;
+            let status = read_body(response.into_body(), 1 << 20, None).await?;
             return Err(Error::from_status(
                 code,
                 serde_json::from_slice(&status).unwrap_or_default(),
@@ -93,7 +106,8 @@ impl Transport {
             async move {
                 let (transport, watches, paging, amend) = &*shared;
                 let (head, body) = request.into_parts();
-                let request = Request::from_parts(head, amend(read_body(body, MAX_REPLY).await?));
+                let request =
+                    Request::from_parts(head, amend(read_body(body, MAX_REPLY, None).await?));
                 if operation(&request) == "Watch" {
                     watches.wait().await;
                     return within(WATCH_START, transport.send(request)).await;
@@ -114,17 +128,34 @@ async fn within<T>(
         .map_err(|_| Error::transport("the API server did not answer"))?
 }
 
-async fn read_body(mut body: Body, limit: usize) -> Result<Bytes, Error> {
+/// A body, with its place among the large replies if it needs one.
+#[derive(Default)]
+struct Content {
+    bytes: Vec<u8>,
+    place: Option<OwnedSemaphorePermit>,
+}
+
+impl AsRef<[u8]> for Content {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+async fn read_body(mut body: Body, limit: usize, lane: Option<&Lane>) -> Result<Bytes, Error> {
     // Collecting the frames and then joining them would hold the reply twice.
-    let mut whole = Vec::new();
+    let mut content = Content::default();
     while let Some(frame) = body.frame().await {
         let data = frame.map_err(Error::transport)?.into_data().unwrap_or_default();
-        if whole.len() + data.len() > limit {
+        let length = content.bytes.len() + data.len();
+        if length > limit {
             return Err(Error::TooLong(limit));
         }
-        whole.extend_from_slice(&data);
+        if let Some(lane) = lane.filter(|_| length > SMALL_REPLY && content.place.is_none()) {
+            content.place = lane.large_reply().await;
+        }
+        content.bytes.extend_from_slice(&data);
     }
-    Ok(whole.into())
+    Ok(Bytes::from_owner(content))
 }
 
 fn operation(request: &Request<Bytes>) -> &'static str {

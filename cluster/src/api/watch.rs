@@ -21,7 +21,7 @@ use super::{
     backoff::Backoff,
     change::{Change, Known},
     client::Client,
-    document::Document,
+    document::{Document, Parser},
     error::Error,
     resource::Resource,
 };
@@ -172,10 +172,12 @@ where
 }
 
 impl Watch<Document> {
-    /// Each change, with the object as JSON.
+    /// Each change, with the object as JSON of any size: a policy that was left out would not be enforced.
     pub fn json(self) -> BoxStream<'static, Change> {
         let resource = self.resource.clone();
-        self.changes().map(move |change| change.map(|it| it.into_json(&resource))).boxed()
+        self.changes()
+            .map(move |change| change.map(|it| it.into_json(&resource, Parser::new(0))))
+            .boxed()
     }
 }
 

@@ -1,6 +1,9 @@
 //! A copy of some objects, which starts to follow them when it is first read.
 
-use std::{collections::HashMap, sync::Once};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Once,
+};
 
 use futures::StreamExt;
 use policy_model::object;
@@ -12,7 +15,7 @@ use crate::{
     tasks::Tasks,
 };
 
-/// What a bounded cache may hold.
+/// What a cache may hold.
 const MAX_BYTES: usize = 16 << 20;
 
 pub(super) struct Cache<T> {
@@ -21,32 +24,45 @@ pub(super) struct Cache<T> {
     weigh: fn(&T) -> usize,
     tasks: Tasks,
     started: Once,
-    objects: watch::Sender<HashMap<String, T>>,
+    objects: watch::Sender<Objects<T>>,
     /// How the first list went. Once it has succeeded, the copy is served even while the watch is down.
     listed: watch::Sender<Option<Result<(), Error>>>,
 }
 
+/// By `namespace/name`.
+pub(super) struct Objects<T> {
+    pub kept: HashMap<String, T>,
+    /// Those that did not fit, or could not be read.
+    left_out: HashSet<String>,
+}
+
+impl<T> Objects<T> {
+    pub fn is_whole(&self) -> bool {
+        self.left_out.is_empty()
+    }
+}
+
 impl<T: Send + Sync + 'static> Cache<T> {
-    /// `reduce` picks what is kept of each object.
-    pub fn new(query: Query, reduce: fn(Value) -> T, tasks: &Tasks) -> Self {
+    /// `reduce` picks what is kept of each object. Those that do not fit are left out.
+    pub fn new(
+        query: Query,
+        reduce: fn(Value) -> T,
+        weigh: fn(&T) -> usize,
+        tasks: &Tasks,
+    ) -> Self {
         Self {
             query,
             reduce,
-            weigh: |_| 0,
+            weigh,
             tasks: tasks.clone(),
             started: Once::new(),
-            objects: Default::default(),
+            objects: watch::Sender::new(Objects { kept: HashMap::new(), left_out: HashSet::new() }),
             listed: Default::default(),
         }
     }
 
-    /// Leaves out the objects that do not fit, for a reader that takes no miss as proof.
-    pub fn bounded(self, weigh: fn(&T) -> usize) -> Self {
-        Self { weigh, ..self }
-    }
-
-    /// What is known so far, by `namespace/name`.
-    pub fn read(&self) -> watch::Ref<'_, HashMap<String, T>> {
+    /// What is known so far.
+    pub fn read(&self) -> watch::Ref<'_, Objects<T>> {
         self.start();
         self.objects.borrow()
     }
@@ -70,19 +86,23 @@ impl<T: Send + Sync + 'static> Cache<T> {
             let reduce = self.reduce;
             let weigh = self.weigh;
             let mut room = MAX_BYTES;
-            let mut replace = move |key: String, new: Option<T>| {
-                objects.send_modify(|all| {
-                    room += all.remove(&key).as_ref().map_or(0, weigh);
-                    if let Some(new) = new
-                        && let Some(left) = room.checked_sub(weigh(&new))
-                    {
-                        room = left;
-                        all.insert(key, new);
+            let mut replace = move |key: String, new: Option<Value>| {
+                let new = new.map(|new| object::unreadable(&new).is_none().then(|| reduce(new)));
+                objects.send_modify(|Objects { kept, left_out }| {
+                    room += kept.remove(&key).as_ref().map_or(0, weigh);
+                    left_out.remove(&key);
+                    match new.map(|new| new.filter(|new| weigh(new) <= room)) {
+                        Some(Some(new)) => {
+                            room -= weigh(&new);
+                            kept.insert(key, new);
+                        }
+                        Some(None) => _ = left_out.insert(key),
+                        None => {}
                     }
                 })
             };
             let apply = move |change| match change {
-                Change::Applied(new) => replace(object::key(&new), Some(reduce(new))),
+                Change::Applied(new) => replace(object::key(&new), Some(new)),
                 Change::Deleted(old) => replace(key(&old), None),
                 Change::Listed => _ = listed.send_replace(Some(Ok(()))),
                 Change::Failed(error) => listed.send_modify(|first| {

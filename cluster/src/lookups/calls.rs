@@ -68,7 +68,7 @@ impl Calls {
         let timeout = Some(flags.api_call_timeout).filter(|timeout| !timeout.is_zero());
         Self {
             client: client.clone(),
-            services: Services::new(outbound),
+            services: Services::new(outbound, client.parser()),
             limit: limit.unwrap_or(usize::MAX),
             timeout: timeout.unwrap_or(Duration::MAX),
             posts: flags.posts,
@@ -85,7 +85,8 @@ impl Calls {
         }
     }
 
-    pub async fn api(&self, call: &ApiCall<'_>) -> Result<Weighed, CallError> {
+    /// `client` is [`Self::client`], or one namespace's share of it.
+    pub async fn api(&self, client: &Client, call: &ApiCall<'_>) -> Result<Weighed, CallError> {
         self.permit(call.body, Some(call.path))?;
         let method = if call.body.is_some() { Method::POST } else { Method::GET };
         const UNSAFE: &percent_encoding::AsciiSet =
@@ -95,7 +96,7 @@ impl Calls {
             percent_encoding::utf8_percent_encode(call.path.trim_start_matches('/'), UNSAFE)
         );
         let reply =
-            self.timed(self.client.fetch(method.clone(), &path, JSON, call.body, self.limit)).await;
+            self.timed(client.fetch(method.clone(), &path, JSON, call.body, self.limit)).await;
         reply.map_err(|error| {
             let cause = match error.code() {
                 // Whoever sent the request reads this, so our own account's permissions go only to the log.

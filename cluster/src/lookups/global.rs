@@ -197,6 +197,7 @@ impl Entries {
             let plan = Plan::read(&entry.document);
             let calls = self.calls.clone();
             let claim = self.memory.claim(object::name(&entry.document));
+            let mut projections = self.memory.claim(object::name(&entry.document));
             let changed = self.changed.clone();
             let publish = move |data: Result<Data, Unavailable>| {
                 state.send_replace(Some(data));
@@ -208,7 +209,7 @@ impl Entries {
                     Err(error) => return publish(Err(Unavailable(error.to_string()))),
                 };
                 let publish = |read: Result<Packed, Unavailable>| {
-                    publish(read.and_then(|whole| plan.project(whole)))
+                    publish(read.and_then(|whole| plan.project(whole, &mut projections)))
                 };
                 match &plan.source {
                     Source::Objects(objects) => {
@@ -230,7 +231,7 @@ async fn repeat(
     call: &RepeatedApiCall,
     interval: Duration,
     mut claim: Claim,
-    publish: impl Fn(Result<Packed, Unavailable>),
+    mut publish: impl FnMut(Result<Packed, Unavailable>),
 ) {
     let body =
         Value::from_iter(call.data.iter().map(|field| (field.key.clone(), field.value.clone())));
@@ -260,7 +261,10 @@ async fn repeat(
             }
             None => {
                 calls
-                    .api(&ApiCall { path: call.url_path.as_deref().unwrap_or_default(), body })
+                    .api(
+                        &calls.client,
+                        &ApiCall { path: call.url_path.as_deref().unwrap_or_default(), body },
+                    )
                     .await
             }
         };

@@ -10,9 +10,10 @@ use tokio::time::{Instant, sleep};
 use super::{
     cache::without_managed_fields,
     global_spec::Unavailable,
+    lists::ListError,
     memory::{Claim, Full},
 };
-use crate::api::{Change, Client, Resource, Scope, key};
+use crate::api::{Change, Client, Resource, Scope, key, pack};
 
 /// The wait before objects that did not fit are listed again.
 const AFTER_OVERFLOW: Duration = Duration::from_secs(30);
@@ -22,7 +23,7 @@ pub async fn follow(
     client: &Client,
     wanted: &KubernetesResource,
     mut claim: Claim,
-    publish: impl Fn(Result<Packed, Unavailable>),
+    mut publish: impl FnMut(Result<Packed, Unavailable>),
 ) {
     let group = wanted.group.clone().unwrap_or_default();
     // The engine knows Secrets by their kind, which the items of a list come without.
@@ -32,8 +33,8 @@ pub async fn follow(
         ..Resource::new(&wanted.version, kind, &wanted.resource, Scope::Namespaced)
     };
     let namespace = wanted.namespace.as_deref().unwrap_or_default();
-    while let Err(full) = watch(client, &resource, namespace, &mut claim, &publish).await {
-        publish(Err(Unavailable(format!("the list of {resource} is too large: {full}"))));
+    while let Err(error) = watch(client, &resource, namespace, &mut claim, &mut publish).await {
+        publish(Err(Unavailable(error.to_string())));
         _ = claim.resize(0);
         sleep(AFTER_OVERFLOW).await;
     }
@@ -44,8 +45,8 @@ async fn watch(
     resource: &Resource,
     namespace: &str,
     claim: &mut Claim,
-    publish: &impl Fn(Result<Packed, Unavailable>),
-) -> Result<(), Full> {
+    publish: &mut impl FnMut(Result<Packed, Unavailable>),
+) -> Result<(), ListError> {
     let mut changes = client.query(resource).namespace(namespace).watch();
     let mut objects = Objects::default();
     let mut is_complete = false;
@@ -67,7 +68,9 @@ async fn watch(
             None => return Ok(()),
             Some(Change::Applied(new)) => {
                 let key = object::key(&new);
-                objects.by_key.insert(key, objects.packer.pack(&without_managed_fields(new)));
+                objects
+                    .by_key
+                    .insert(key, pack(&without_managed_fields(new), &mut objects.packer)?);
             }
             Some(Change::Deleted(old)) => _ = objects.by_key.remove(&key(&old)),
             Some(Change::Listed) => is_complete = true,
@@ -77,7 +80,7 @@ async fn watch(
             Some(Change::Failed(_)) => continue,
         }
         is_changed = true;
-        objects.account(claim)?;
+        objects.account(claim).map_err(|full| ListError::Full(resource.to_string(), full))?;
     }
 }
 

@@ -11,6 +11,7 @@ use policy_model::{
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::memory::Claim;
 use crate::config::duration;
 
 /// A field of an entry that is wrong.
@@ -107,16 +108,23 @@ impl Plan {
         Ok(Self { source, projections })
     }
 
-    pub fn project(&self, whole: Packed) -> Result<Data, Unavailable> {
+    /// `claim` is for the projections alone.
+    pub fn project(&self, whole: Packed, claim: &mut Claim) -> Result<Data, Unavailable> {
+        let mut packer = Packer::default();
+        _ = claim.resize(0);
         let mut views = HashMap::new();
         for (name, path) in &self.projections {
             let view = path.eval(&(&whole).into(), &Budget::default());
-            let view = view.and_then(|it| it.to_packed(&mut Packer::default(), &Budget::default()));
+            let view = view.and_then(|it| it.to_packed(&mut packer, &Budget::default()));
             let failed = |error: expr::Error| match holds_secrets(&whole) {
                 true if !error.is_not_found() => format!("projection {name}: {MASK}"),
                 _ => format!("projection {name}: {error}"),
             };
             let view = view.map_err(failed).map_err(Unavailable)?;
+            if let Err(full) = claim.resize(packer.weight()) {
+                _ = claim.resize(0);
+                return Err(Unavailable(format!("projection {name}: {full}")));
+            }
             views.insert(name.clone(), view);
         }
         views.insert(String::new(), whole);
@@ -135,6 +143,21 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::lookups::memory::Memory;
+
+    #[test]
+    fn what_a_projection_builds_counts_against_the_limit() {
+        let names: Packed = (0..1000).map(|it| Packed::from(json!({ "name": it }))).collect();
+        let project = |path: &str| {
+            let projections = [json!({"name": "p", "jmesPath": path})];
+            let spec = json!({"apiCall": {"urlPath": "/api"}, "projections": projections});
+            let plan = Plan::read(&json!({ "spec": spec })).unwrap();
+            plan.project(names.clone(), &mut Memory::new(50_000).claim("e")).map(drop)
+        };
+        assert_eq!(project("[].name"), Ok(()));
+        let refusal = project("[].{a: name, b: to_string(name)}").unwrap_err().0;
+        assert!(refusal.starts_with("projection p: looked-up data may take"), "{refusal}");
+    }
 
     #[test]
     fn a_faulty_entry_is_refused_with_its_field() {

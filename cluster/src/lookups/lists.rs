@@ -1,16 +1,16 @@
 //! Lists that rules ask for: packed as they come, and shared by the evaluations that wait together.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError, Weak},
-};
+use std::sync::Arc;
 
 use expr::{Packed, Packer};
 use futures::TryStreamExt;
 use tokio::time::Instant;
 
 use super::memory::{Claim, Full};
-use crate::api::{Client, Error, Resource};
+use crate::{
+    api::{Client, Error, Resource, pack},
+    weak_map::WeakMap,
+};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Selection {
@@ -38,13 +38,13 @@ type Outcome = Result<Arc<Listed>, Arc<ListError>>;
 type Latest = tokio::sync::Mutex<Option<(Instant, Outcome)>>;
 
 #[derive(Default)]
-pub struct Lists(Mutex<HashMap<Selection, Weak<Latest>>>);
+pub struct Lists(WeakMap<Selection, Latest>);
 
 impl Lists {
     /// A list that began after this call did, so it is as fresh as one of the caller's own.
     pub async fn get(&self, client: &Client, selection: &Selection, claim: Claim) -> Outcome {
         let asked = Instant::now();
-        let latest = self.latest(selection);
+        let latest = self.0.get_or(selection.clone(), Latest::default);
         let mut latest = latest.lock().await;
         if let Some((_, outcome)) = latest.as_ref().filter(|(began, _)| *began > asked) {
             return outcome.clone();
@@ -58,14 +58,6 @@ impl Lists {
         }
         outcome
     }
-
-    fn latest(&self, selection: &Selection) -> Arc<Latest> {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        all.retain(|_, latest| latest.strong_count() > 0);
-        let latest = all.get(selection).and_then(Weak::upgrade).unwrap_or_default();
-        all.insert(selection.clone(), Arc::downgrade(&latest));
-        latest
-    }
 }
 
 async fn list(
@@ -78,7 +70,7 @@ async fn list(
     let mut packer = Packer::default();
     let mut objects = Vec::new();
     while let Some(object) = listed.try_next().await? {
-        objects.push(packer.pack(&object));
+        objects.push(pack(&object, &mut packer)?);
         let weight = packer.weight() + size_of_val(objects.as_slice());
         claim.resize(weight).map_err(|full| ListError::Full(resource.to_string(), full))?;
     }

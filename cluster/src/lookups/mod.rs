@@ -77,9 +77,13 @@ impl Sources {
         Ok(Self(Arc::new(Shared {
             runtime: Handle::current(),
             discovery: discovery.clone(),
-            namespaces: Cache::new(client.query(&Resource::namespaces()), text, tasks)
-                .bounded(String::capacity),
-            config_maps: Cache::new(cached_maps, lean, tasks).bounded(|it| object::weight(it)),
+            namespaces: Cache::new(
+                client.query(&Resource::namespaces()),
+                text,
+                String::capacity,
+                tasks,
+            ),
+            config_maps: Cache::new(cached_maps, lean, |it| object::weight(it), tasks),
             bindings: Bindings::new(client, tasks),
             global: global::Entries::new(
                 calls.clone(),

@@ -1,5 +1,6 @@
 //! The roles that are bound to a user.
 
+use futures::TryStreamExt;
 use k8s_openapi::api::rbac::v1::{ClusterRoleBinding, RoleBinding};
 use policy_model::{
     Roles, UserInfo,
@@ -9,7 +10,7 @@ use serde_json::Value;
 
 use super::cache::Cache;
 use crate::{
-    api::{Client, Error, Resource},
+    api::{Client, Error, Query, Resource},
     tasks::Tasks,
 };
 
@@ -51,16 +52,26 @@ impl Binding {
         }
     }
 
-    fn binds(&self, user: &UserInfo) -> bool {
-        self.users.contains(&user.username)
+    fn weight(&self) -> usize {
+        let names = self.users.iter().chain(&self.groups).chain([&self.role]);
+        names.map(|name| size_of::<String>() + name.len()).sum()
+    }
+
+    /// Adds its role, if it binds the user.
+    fn grant(&self, user: &UserInfo, roles: &mut Roles) {
+        if self.users.contains(&user.username)
             || self.groups.iter().any(|group| user.groups.contains(group))
+        {
+            if self.cluster_role { &mut roles.cluster_roles } else { &mut roles.roles }
+                .push(self.role.clone());
+        }
     }
 }
 
 impl Bindings {
     pub fn new(client: &Client, tasks: &Tasks) -> Self {
-        let resources = [Resource::of::<RoleBinding>(), Resource::of::<ClusterRoleBinding>()];
-        Self(resources.map(|resource| Cache::new(client.query(&resource), Binding::read, tasks)))
+        let cache = |query| Cache::new(query, Binding::read, Binding::weight, tasks);
+        Self(queries(client).map(cache))
     }
 
     pub fn is_loaded(&self) -> bool {
@@ -71,18 +82,41 @@ impl Bindings {
         futures::future::try_join_all(self.0.iter().map(Cache::load)).await.map(drop)
     }
 
-    pub fn of(&self, user: &UserInfo) -> Roles {
+    /// `None` if there are more bindings than the caches hold.
+    pub fn cached(&self, user: &UserInfo) -> Option<Roles> {
         let mut found = Roles::default();
         for cache in &self.0 {
-            for binding in cache.read().values().filter(|binding| binding.binds(user)) {
-                if binding.cluster_role { &mut found.cluster_roles } else { &mut found.roles }
-                    .push(binding.role.clone());
-            }
+            let bindings = cache.read();
+            bindings.is_whole().then_some(())?;
+            bindings.kept.values().for_each(|binding| binding.grant(user, &mut found));
         }
-        for names in [&mut found.roles, &mut found.cluster_roles] {
-            names.sort();
-            names.dedup();
-        }
-        found
+        Some(sorted(found))
     }
+}
+
+/// The same without the caches.
+pub(super) async fn list_roles(client: &Client, user: &UserInfo) -> Result<Roles, Error> {
+    let mut found = Roles::default();
+    for query in queries(client) {
+        let mut bindings = query.list();
+        while let Some(binding) = bindings.try_next().await? {
+            Binding::read(binding).grant(user, &mut found);
+        }
+    }
+    Ok(sorted(found))
+}
+
+fn queries(client: &Client) -> [Query; 2] {
+    // One binding that could not be read would leave everyone's roles unknown.
+    let client = client.with_heaviest(0);
+    [Resource::of::<RoleBinding>(), Resource::of::<ClusterRoleBinding>()]
+        .map(|it| client.query(&it))
+}
+
+fn sorted(mut roles: Roles) -> Roles {
+    for names in [&mut roles.roles, &mut roles.cluster_roles] {
+        names.sort();
+        names.dedup();
+    }
+    roles
 }

@@ -2,26 +2,31 @@
 
 use bytes::Bytes;
 use http::Method;
-use outbound::{Body, Purpose, Request, Trust};
+use outbound::{Body, Purpose, Request, Room, Trust};
 use policy_model::{Privilege, ServiceCall};
 use url::Url;
 
 use crate::{
-    api::{Error, JSON},
+    api::{Error, JSON, Parser},
     config::env,
 };
 
+/// For the large replies that are being read.
+const ROOM: usize = 32 << 20;
+
 pub(super) struct Services {
     client: outbound::Client,
+    room: Room,
+    parser: Parser,
     /// A token made for services. The one for the API server never comes here.
     token_path: String,
 }
 
 impl Services {
-    pub fn new(client: outbound::Client) -> Self {
+    pub fn new(client: outbound::Client, parser: Parser) -> Self {
         let token_path = env("KYVERNO_SCOPED_TOKEN_PATH")
             .unwrap_or("/var/run/secrets/kyverno/apicall/token".into());
-        Self { client, token_path }
+        Self { client, room: Room::new(ROOM), parser, token_path }
     }
 
     pub async fn call(&self, call: &ServiceCall<'_>, limit: usize) -> Result<Bytes, Error> {
@@ -42,10 +47,11 @@ impl Services {
         if !status.is_success() && !call.with_status {
             return Err(Error::Transport(format!("HTTP {status}")));
         }
-        let body = response.read(limit, None).await.map_err(|error| match error {
+        let body = response.read(limit, Some(&self.room)).await.map_err(|error| match error {
             outbound::Error::TooLarge(limit) => Error::TooLong(limit),
             error => Error::transport(error),
         })?;
+        self.parser.check(&body)?;
         if !call.with_status {
             return Ok(body);
         }

@@ -23,8 +23,9 @@ use super::{
     calls::Weighed,
     lists::{Listed, Selection},
     memory::Claim,
+    roles::list_roles,
 };
-use crate::api::{Access, Error, JSON, Resource, Scope};
+use crate::api::{Access, Client, Error, JSON, Resource, Scope};
 
 /// Kubernetes' largest OpenAPI document has 2 MB.
 const MAX_OPEN_API: usize = 16 << 20;
@@ -56,6 +57,10 @@ impl Session {
 
     fn held(&self) -> MutexGuard<'_, Held> {
         self.held.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn client(&self) -> Client {
+        self.sources.calls.client.for_namespace(&self.namespace)
     }
 
     fn claim(&self) -> Claim {
@@ -93,9 +98,9 @@ impl Session {
         path: impl Fn() -> String,
     ) -> Result<Arc<Value>, LookupError> {
         let _runtime = self.sources.runtime.enter();
-        let hit = cache.read().get(key).and_then(restore);
+        let hit = cache.read().kept.get(key).and_then(restore);
         let read = || {
-            let object = without_managed_fields(self.wait(self.sources.calls.client.get(&path()))?);
+            let object = without_managed_fields(self.wait(self.client().get(&path()))?);
             self.hold(object, object::weight).map(Arc::new)
         };
         hit.map_or_else(read, Ok)
@@ -128,7 +133,7 @@ impl policy_model::Lookups for Session {
         if !bindings.is_loaded() {
             self.wait(bindings.load())?;
         }
-        Ok(bindings.of(user))
+        bindings.cached(user).map_or_else(|| self.wait(list_roles(&self.client(), user)), Ok)
     }
 
     fn served(&self, kinds: &KindSelector) -> Result<Vec<Served>, LookupError> {
@@ -142,7 +147,7 @@ impl policy_model::Lookups for Session {
     fn open_api(&self, api_version: &str) -> Result<OpenApi, LookupError> {
         let root = if api_version.contains('/') { "apis" } else { "api" };
         let path = format!("/openapi/v3/{root}/{api_version}");
-        let client = &self.sources.calls.client;
+        let client = self.client();
         let document = self.wait(client.fetch(Method::GET, &path, JSON, None, MAX_OPEN_API))?;
         serde_json::from_slice(&document).map_err(|error| LookupError::Failed(error.to_string()))
     }
@@ -154,7 +159,7 @@ impl policy_model::Lookups for Session {
         name: &str,
     ) -> Result<Option<Value>, LookupError> {
         let path = Resource::from(kind).path(namespace, named(name)?);
-        let found = self.wait(self.sources.calls.client.find(&path))?;
+        let found = self.wait(self.client().find(&path))?;
         found.map(|object| self.hold(object, object::weight)).transpose()
     }
 
@@ -169,8 +174,7 @@ impl policy_model::Lookups for Session {
         if let Some(listed) = self.held().lists.get(&selection) {
             return Ok(listed.objects.clone());
         }
-        let Shared { lists, calls, .. } = &*self.sources;
-        let listed = self.wait(lists.get(&calls.client, &selection, self.claim()))?;
+        let listed = self.wait(self.sources.lists.get(&self.client(), &selection, self.claim()))?;
         self.held().lists.insert(selection, listed.clone());
         Ok(listed.objects.clone())
     }
@@ -186,7 +190,7 @@ impl policy_model::Lookups for Session {
     }
 
     fn api_call(&self, call: &ApiCall<'_>) -> Result<Packed, LookupError> {
-        let Weighed(reply, weight) = self.wait(self.sources.calls.api(call))?;
+        let Weighed(reply, weight) = self.wait(self.sources.calls.api(&self.client(), call))?;
         self.hold(reply, |_| weight)
     }
 

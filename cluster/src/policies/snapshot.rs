@@ -48,6 +48,10 @@ pub struct Stored {
     pub compiled: Result<Arc<Policy>, Invalid>,
     /// Its `status.webhook`.
     pub placement: Option<Placement>,
+    /// Whether its status calls this generation Ready.
+    pub is_ready: bool,
+    /// About the bytes that its `spec` takes once parsed.
+    pub weight: usize,
     /// As text, which takes a tenth of the memory.
     pub(super) document: Box<str>,
 }

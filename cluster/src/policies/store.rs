@@ -110,6 +110,8 @@ impl Store {
             digest,
             compiled,
             placement,
+            is_ready: object::is_ready(&document),
+            weight: document.get("spec").map_or(0, object::weight),
             document: if keep == Keep::Whole {
                 document.to_string().as_str().into()
             } else {

@@ -6,48 +6,54 @@ use policy_model::{Action, ObjectRef, Operation, Outcome, Policy, Request, Rule,
 
 use crate::{
     runtime::{Event, Events, Settings},
-    telemetry::metrics::{Counter, Histogram},
+    telemetry::metrics::Timer,
 };
 
-static RESULTS: Counter = Counter::new("kyverno_policy_results", "Results of rules");
-static DURATION: Histogram =
-    Histogram::new("kyverno_policy_execution_duration_seconds", "Time taken by rules");
+static RESULTS: Timer = Timer::new(
+    ("kyverno_policy_results", "Results of rules"),
+    ("kyverno_policy_execution_duration_seconds", "Time taken by rules"),
+);
 
-/// The results and durations of the kinds that have metrics of their own, by their stem.
-static BY_KIND: [(&str, Counter, Histogram); 4] = [
+/// The results of the kinds that have metrics of their own, by their stem.
+static BY_KIND: [(&str, Timer); 4] = [
     (
         "image_validating_policy",
-        Counter::new(
-            "kyverno_image_validating_policy_results",
-            "Results of ImageValidatingPolicies",
-        ),
-        Histogram::new(
-            "kyverno_image_validating_policy_execution_duration_seconds",
-            "Time taken by ImageValidatingPolicies",
+        Timer::new(
+            ("kyverno_image_validating_policy_results", "Results of ImageValidatingPolicies"),
+            (
+                "kyverno_image_validating_policy_execution_duration_seconds",
+                "Time taken by ImageValidatingPolicies",
+            ),
         ),
     ),
     (
         "validating_policy",
-        Counter::new("kyverno_validating_policy_results", "Results of ValidatingPolicies"),
-        Histogram::new(
-            "kyverno_validating_policy_execution_duration_seconds",
-            "Time taken by ValidatingPolicies",
+        Timer::new(
+            ("kyverno_validating_policy_results", "Results of ValidatingPolicies"),
+            (
+                "kyverno_validating_policy_execution_duration_seconds",
+                "Time taken by ValidatingPolicies",
+            ),
         ),
     ),
     (
         "mutating_policy",
-        Counter::new("kyverno_mutating_policy_results", "Results of MutatingPolicies"),
-        Histogram::new(
-            "kyverno_mutating_policy_execution_duration_seconds",
-            "Time taken by MutatingPolicies",
+        Timer::new(
+            ("kyverno_mutating_policy_results", "Results of MutatingPolicies"),
+            (
+                "kyverno_mutating_policy_execution_duration_seconds",
+                "Time taken by MutatingPolicies",
+            ),
         ),
     ),
     (
         "generating_policy",
-        Counter::new("kyverno_generating_policy_results", "Results of GeneratingPolicies"),
-        Histogram::new(
-            "kyverno_generating_policy_execution_duration_seconds",
-            "Time taken by GeneratingPolicies",
+        Timer::new(
+            ("kyverno_generating_policy_results", "Results of GeneratingPolicies"),
+            (
+                "kyverno_generating_policy_execution_duration_seconds",
+                "Time taken by GeneratingPolicies",
+            ),
         ),
     ),
 ];
@@ -99,8 +105,8 @@ pub fn count(outcomes: &[Outcome], request: &Request, took: Duration) {
         let kind = ("resource_kind", request.kind.kind.as_str());
         let place = ("resource_namespace", request.home_namespace());
         let operation = ("resource_request_operation", operation_label(request.operation));
-        if let Some((_, results, duration)) =
-            BY_KIND.iter().find(|(stem, ..)| *stem == outcome.policy.kind().metric)
+        if let Some((_, results)) =
+            BY_KIND.iter().find(|(stem, _)| *stem == outcome.policy.kind().metric)
         {
             let labels = [
                 name,
@@ -119,8 +125,7 @@ pub fn count(outcomes: &[Outcome], request: &Request, took: Duration) {
                 _ => 1,
             };
             let labels = labels.split_at(labels.len() - unused).0;
-            results.add(labels);
-            duration.record(each, labels);
+            results.record(each, labels);
             continue;
         }
         let labels = [
@@ -138,8 +143,7 @@ pub fn count(outcomes: &[Outcome], request: &Request, took: Duration) {
             ("rule_execution_cause", cause),
             ("dry_run", flag_label(request.dry_run)),
         ];
-        RESULTS.add(&labels);
-        DURATION.record(each, &labels);
+        RESULTS.record(each, &labels);
     }
 }
 

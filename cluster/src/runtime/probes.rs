@@ -10,8 +10,11 @@ use std::{
 };
 
 use anyhow::Context as _;
+use bytes::Bytes;
+use futures::stream;
 use http::{Request, Response, StatusCode, header};
-use hyper::{server::conn::http1, service::service_fn};
+use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
+use hyper::{body::Frame, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::{net::TcpListener, task::JoinSet};
 
@@ -81,12 +84,17 @@ pub(crate) async fn serve(listener: TcpListener, readiness: Readiness) {
     }
 }
 
-fn answer<B>(request: &Request<B>, readiness: &Readiness) -> Response<String> {
-    let (status, body) = match request.uri().path() {
-        "/metrics" => (StatusCode::OK, metrics::render()),
-        path => readiness
-            .probe(path)
-            .map_or((StatusCode::NOT_FOUND, String::new()), |(code, text)| (code, text.into())),
+fn answer<B>(
+    request: &Request<B>,
+    readiness: &Readiness,
+) -> Response<UnsyncBoxBody<Bytes, Infallible>> {
+    let path = request.uri().path();
+    let (status, body) = if path == "/metrics" {
+        let pieces = metrics::render().map(|piece| Ok(Frame::data(Bytes::from(piece))));
+        (StatusCode::OK, StreamBody::new(stream::iter(pieces)).boxed_unsync())
+    } else {
+        let (status, text) = readiness.probe(path).unwrap_or((StatusCode::NOT_FOUND, ""));
+        (status, Full::from(text).boxed_unsync())
     };
     let mut response = Response::new(body);
     *response.status_mut() = status;

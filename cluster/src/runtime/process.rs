@@ -139,6 +139,7 @@ async fn start(
         .await
         .context("cannot set up the API client; is --kubeconfig right?")?;
     let client = client.paced(flags.client_rate_limit_qps, flags.client_rate_limit_burst);
+    let client = client.with_heaviest(flags.lookups.max_lookup_bytes / 2);
     let namespace = own_namespace();
     let identity = env("KYVERNO_POD_NAME")
         .unwrap_or_else(|| format!("{}-{:08x}", component.name, rand::random::<u32>()));

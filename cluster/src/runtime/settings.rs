@@ -169,8 +169,7 @@ impl Settings {
                 Self::parse(data.as_ref(), &namespace, flags.filter_k8s_resources.as_deref());
             settings.engine.http_in_namespaced_policies =
                 flags.lookups.allow_http_in_namespaced_policies;
-            // A worker holds a render about three times over.
-            settings.engine.max_cloned_bytes = flags.lookups.max_lookup_bytes / 4;
+            settings.engine.max_lookup_bytes = flags.lookups.max_lookup_bytes;
             Arc::new(settings)
         };
         let (settings, receiver) = watch::channel(parse(&data.borrow_and_update()));

@@ -1,41 +1,35 @@
 //! Metrics, declared as statics beside the code that counts them.
 //!
-//! To add one, declare a [`Counter`] or a [`Histogram`] there, or call [`gauge`] once, and give it a
+//! To add one, declare a [`Counter`] or a [`Timer`] there, or call [`gauge`] once, and give it a
 //! row in docs/operating.md.
 //!
 //! They go through OpenTelemetry, to Prometheus or a collector. A change of the `kyverno-metrics` ConfigMap starts
 //! a new pipeline, and each static binds itself to it on its next use.
 
 use std::{
-    cell::RefCell,
-    collections::HashMap,
     sync::{Arc, Mutex, PoisonError, RwLock},
     time::Duration,
 };
 
 use arc_swap::ArcSwapOption;
-use opentelemetry::{
-    KeyValue,
-    metrics::{self as otel, BoundCounter, BoundHistogram, Meter, MeterProvider},
-};
+use opentelemetry::metrics::{Meter, MeterProvider};
 use opentelemetry_otlp::MetricExporter;
 use opentelemetry_sdk::metrics::{Instrument, SdkMeterProvider, Stream};
+use prometheus::TextEncoder;
 use tokio::sync::watch;
 
+pub use super::series::Labels;
 use super::{
     collector::{Collector, service},
     exposure::Exposure,
+    series::{LabelValues, MAX_SERIES, SeriesSet},
 };
 use crate::{config::Data, tasks::Tasks};
 
-/// Series in one metric. Further ones are added up under `otel_metric_overflow`.
-const MAX_SERIES: usize = 10_000;
+const SERIES_IN_PIECE: usize = 32;
 
 static PIPELINE: ArcSwapOption<Pipeline> = ArcSwapOption::const_empty();
 static GAUGES: Mutex<Vec<Gauge>> = Mutex::new(Vec::new());
-
-/// Names and values of labels. A metric is always given the same names in the same order.
-pub type Labels<'a> = [(&'static str, &'a str)];
 
 struct Pipeline {
     serial: u64,
@@ -45,122 +39,79 @@ struct Pipeline {
     exposure: Exposure,
 }
 
+/// A metric's name, and what it says.
+pub type Description = (&'static str, &'static str);
+
 /// A count that only grows. Prometheus sees its name with `_total` added.
-pub struct Counter(Family<otel::Counter<u64>, BoundCounter<u64>>);
+pub struct Counter(Family);
 
 impl Counter {
     /// Declares a counter.
     pub const fn new(name: &'static str, help: &'static str) -> Self {
-        Self(Family { name, help, bound: RwLock::new(None) })
+        Self(Family { count: (name, help), duration: None, bound: RwLock::new(None) })
     }
 
     /// Adds one.
     pub fn add(&self, labels: &Labels) {
-        let Family { name, help, .. } = self.0;
-        let build =
-            |pipeline: &Pipeline| pipeline.meter.u64_counter(name).with_description(help).build();
-        self.0.record(labels, build, otel::Counter::bind, |series| series.add(1));
+        self.0.record(Duration::ZERO, labels);
     }
 }
 
-/// A distribution of durations.
-pub struct Histogram(Family<otel::Histogram<f64>, BoundHistogram<f64>>);
+/// A counter, and a histogram of the time that each thing it counts took.
+pub struct Timer(Family);
 
-impl Histogram {
-    /// Declares a histogram.
-    pub const fn new(name: &'static str, help: &'static str) -> Self {
-        Self(Family { name, help, bound: RwLock::new(None) })
+impl Timer {
+    /// Declares both.
+    pub const fn new(count: Description, duration: Description) -> Self {
+        Self(Family { count, duration: Some(duration), bound: RwLock::new(None) })
     }
 
-    /// Records one duration.
+    /// Counts one, with its time.
     pub fn record(&self, took: Duration, labels: &Labels) {
-        let Family { name, help, .. } = self.0;
-        let build = |pipeline: &Pipeline| {
-            let buckets = pipeline.exposure.buckets(name);
-            pipeline
-                .meter
-                .f64_histogram(name)
-                .with_description(help)
-                .with_boundaries(buckets)
-                .build()
-        };
-        self.0.record(labels, build, otel::Histogram::bind, |series| {
-            series.record(took.as_secs_f64())
-        });
+        self.0.record(took, labels);
     }
 }
 
-/// An instrument and its series, found by their label values without allocating.
-struct Family<I, S> {
-    name: &'static str,
-    help: &'static str,
-    bound: RwLock<Option<Bound<I, S>>>,
+struct Family {
+    count: Description,
+    duration: Option<Description>,
+    /// The serial number of a pipeline, and the series in it.
+    bound: RwLock<Option<(u64, SeriesSet)>>,
 }
 
-struct Bound<I, S> {
-    serial: u64,
-    /// `None` if the metric is turned off.
-    instrument: Option<I>,
-    dropped: Vec<String>,
-    series: HashMap<Box<str>, S>,
-}
-
-impl<I, S> Family<I, S> {
-    fn record(
-        &self,
-        labels: &Labels,
-        build: impl Fn(&Pipeline) -> I,
-        bind: fn(&I, &[KeyValue]) -> S,
-        add: impl Fn(&S),
-    ) {
-        thread_local!(static KEY: RefCell<String> = const { RefCell::new(String::new()) });
+impl Family {
+    fn record(&self, took: Duration, labels: &Labels) {
         let pipeline = PIPELINE.load();
         let Some(pipeline) = pipeline.as_deref().filter(|pipeline| pipeline.covers(labels)) else {
             return;
         };
-        if let Some(bound) = self.bound.read().unwrap_or_else(PoisonError::into_inner).as_ref()
-            && bound.serial == pipeline.serial
-            && (bound.instrument.is_none()
-                || KEY.with_borrow_mut(|key| {
-                    bound.series.get(bound.key(labels, key)).map(&add).is_some()
-                }))
+        if let Some((serial, set)) = &*self.bound.read().unwrap_or_else(PoisonError::into_inner)
+            && *serial == pipeline.serial
+            && let Some(series) = set.find(labels)
         {
-            return;
+            return series.record(took);
         }
         let mut slot = self.bound.write().unwrap_or_else(PoisonError::into_inner);
-        slot.take_if(|bound| bound.serial != pipeline.serial);
-        let bound = slot.get_or_insert_with(|| Bound {
-            serial: pipeline.serial,
-            instrument: pipeline.exposure.enabled(self.name).then(|| build(pipeline)),
-            dropped: pipeline.exposure.dropped_labels(self.name),
-            series: HashMap::new(),
+        slot.take_if(|(serial, _)| *serial != pipeline.serial);
+        let (_, set) = slot.get_or_insert_with(|| (pipeline.serial, self.bind(pipeline, labels)));
+        set.start(labels, took);
+    }
+
+    fn bind(&self, Pipeline { meter, exposure, .. }: &Pipeline, labels: &Labels) -> SeriesSet {
+        let is_on = |(name, _): &Description| exposure.enabled(name);
+        let counter = Some(self.count).filter(is_on).map(|(name, help)| {
+            let counter = meter.u64_counter(name).with_description(help);
+            (counter.build(), exposure.dropped_labels(name))
         });
-        let Some(instrument) = &bound.instrument else { return };
-        let series = bind(instrument, &attributes(labels, &bound.dropped));
-        add(&series);
-        if bound.series.len() < MAX_SERIES {
-            bound.series.insert(bound.key(labels, &mut String::new()).into(), series);
-        }
+        let histogram = self.duration.filter(is_on).map(|(name, help)| {
+            let histogram = meter.f64_histogram(name).with_description(help);
+            (
+                histogram.with_boundaries(exposure.buckets(name)).build(),
+                exposure.dropped_labels(name),
+            )
+        });
+        SeriesSet::new(counter, histogram, labels)
     }
-}
-
-impl<I, S> Bound<I, S> {
-    fn key<'k>(&self, labels: &Labels, key: &'k mut String) -> &'k str {
-        key.clear();
-        key.extend(kept(labels, &self.dropped).flat_map(|(_, value)| [value, "\0"]));
-        key
-    }
-}
-
-fn kept<'a>(
-    labels: &'a Labels,
-    dropped: &'a [String],
-) -> impl Iterator<Item = (&'static str, &'a str)> {
-    labels.iter().copied().filter(|(name, _)| !dropped.iter().any(|dropped| dropped == name))
-}
-
-fn attributes(labels: &Labels, dropped: &[String]) -> Vec<KeyValue> {
-    kept(labels, dropped).map(|(name, value)| KeyValue::new(name, value.to_owned())).collect()
 }
 
 type Observer = dyn Fn(&mut dyn FnMut(u64, &Labels)) + Send + Sync;
@@ -235,7 +186,10 @@ impl Pipeline {
             let gauge = self.meter.u64_observable_gauge(name).with_description(help);
             gauge
                 .with_callback(move |out| {
-                    observe(&mut |value, labels| out.observe(value, &attributes(labels, &dropped)))
+                    let mut values = LabelValues::default();
+                    observe(&mut |value, labels| {
+                        out.observe(value, &values.attributes(labels, &dropped));
+                    });
                 })
                 .build();
         }
@@ -270,11 +224,20 @@ pub(crate) fn start(
     Ok(())
 }
 
-/// Everything in Prometheus' text format.
-pub(crate) fn render() -> String {
+/// Everything in Prometheus' text format, piece by piece: the text of many series is large.
+pub(crate) fn render() -> impl Iterator<Item = String> + Send {
     let families =
         PIPELINE.load().as_ref().map(|pipeline| pipeline.registry.gather()).unwrap_or_default();
-    prometheus::TextEncoder::new().encode_to_string(&families).unwrap_or_default()
+    families.into_iter().flat_map(|mut family| {
+        let mut rest = family.take_metric().into_iter();
+        (0..rest.len().div_ceil(SERIES_IN_PIECE)).map(move |piece| {
+            family.set_metric(rest.by_ref().take(SERIES_IN_PIECE).collect());
+            let text = TextEncoder::new().encode_to_string(std::slice::from_ref(&family));
+            // The encoder heads each piece with the metric's help and type.
+            let is_kept = |line: &&str| piece == 0 || !line.starts_with('#');
+            text.unwrap_or_default().split_inclusive('\n').filter(is_kept).collect()
+        })
+    })
 }
 
 /// Sends what a collector has not had yet. It blocks.
@@ -291,13 +254,15 @@ mod tests {
     #[tokio::test]
     async fn the_config_map_decides_what_is_exposed() {
         static SEEN: Counter = Counter::new("test_seen", "help");
-        static TOOK: Histogram = Histogram::new("test_took_seconds", "help");
+        static TOOK: Timer = Timer::new(("test_runs", "help"), ("test_took_seconds", "help"));
         let count = || {
             for namespace in ["a", "b", "hidden"] {
                 SEEN.add(&[("kind", "Pod"), ("resource_namespace", namespace)]);
             }
-            TOOK.record(Duration::from_secs(2), &[]);
-            render()
+            for (size, shape) in [("s", "a"), ("s", "b"), ("m", "b"), ("m", "b")] {
+                TOOK.record(Duration::from_secs(2), &[("size", size), ("shape", shape)]);
+            }
+            render().collect::<String>()
         };
         gauge("test_rules_total", "help", |out| out(7, &[]));
         Pipeline::install("test", None, Exposure::standard()).unwrap();
@@ -306,7 +271,12 @@ mod tests {
         let data = [
             ("namespaces", r#"{"exclude": ["hidden"]}"#),
             ("bucketBoundaries", "1, 3"),
-            ("metricsExposure", r#"{"test_seen_total": {"disabledLabelDimensions": ["kind"]}}"#),
+            (
+                "metricsExposure",
+                r#"{"test_seen_total": {"disabledLabelDimensions": ["kind"]},
+                "test_runs_total": {"disabledLabelDimensions": ["size"]},
+                "test_took_seconds": {"disabledLabelDimensions": ["shape"]}}"#,
+            ),
         ];
         Pipeline::install(
             "test",
@@ -321,9 +291,17 @@ mod tests {
             "{text}"
         );
         assert!(
-            text.contains("test_took_seconds_bucket{le=\"3\"} 1\n")
+            text.contains("test_took_seconds_bucket{size=\"s\",le=\"3\"} 2\n")
+                && text.contains("test_runs_total{shape=\"b\"} 3\n")
                 && text.contains("test_rules_total 7"),
             "{text}"
         );
+
+        static MANY: Counter = Counter::new("test_many", "help");
+        (0..250).for_each(|number| MANY.add(&[("kind", &format!("{number}{}", "é".repeat(999)))]));
+        let text: String = render().collect();
+        assert_eq!(text.matches("# TYPE test_many_total").count(), 1);
+        let series = text.lines().filter(|line| line.starts_with("test_many_total{"));
+        assert_eq!(series.filter(|line| line.len() < 300).count(), 250);
     }
 }

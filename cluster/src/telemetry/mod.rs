@@ -5,6 +5,7 @@ mod exposure;
 mod flags;
 pub(crate) mod logs;
 pub mod metrics;
+mod series;
 pub(crate) mod traces;
 
 pub(crate) use self::collector::Collector;

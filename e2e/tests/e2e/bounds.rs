@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use Component::{Background, Reports, Webhook};
+use Component::{Background, Cleanup, Reports, Webhook};
 use e2e::*;
 
 const SECRETS: usize = 40;
@@ -140,7 +140,7 @@ fn clones_past_the_limit_are_refused_and_the_earlier_ones_stay(kanon: &Kanon) ->
 #[test]
 fn forty_large_secrets_stay_within_bounds() -> Result<()> {
     let mut kanon = Kanon::install("{cleanupController: {enabled: false}}")?;
-    for component in [Webhook, Background, Reports] {
+    for component in [Webhook, Background, Cleanup, Reports] {
         kanon.grant(
             component,
             "",
@@ -154,4 +154,104 @@ fn forty_large_secrets_stay_within_bounds() -> Result<()> {
     a_tenants_edit_scans_only_its_namespace(&kanon)?;
     a_list_past_the_limit_is_refused_with_the_reason(&kanon)?;
     clones_past_the_limit_are_refused_and_the_earlier_ones_stay(&kanon)
+}
+
+/// A Role of 400 KB that takes 7 MB once parsed.
+fn heavy_role(namespace: &str) -> Value {
+    let rule = json!({"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]});
+    json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "rules": vec![rule; 6000],
+        "metadata": {"name": "heavy", "namespace": namespace, "labels": {"sweep": "me"}}})
+}
+
+fn a_heavy_object_is_not_judged_in_part(kanon: &Kanon) -> Result<()> {
+    kanon.create_namespace("roles")?;
+    kanon.post(&heavy_role("roles"), "")?.text()?;
+    kanon.create("{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: empty, namespace: roles, labels: {sweep: me}}}")?;
+    let roles = "match: {any: [resources: {kinds: [Role], selector: {matchLabels: {sweep: me}}}]}";
+    kanon.apply_policy(format!(
+        "{{apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {{name: no-rules}}, spec: {{admission: false,
+          rules: [{{name: none, {roles}, validate: {{pattern: {{=(rules): null}}}}}}]}}}}"
+    ))?;
+    eventually(|| {
+        let reports = kanon.list("PolicyReport", "roles")?;
+        let report = reports.iter().find(|it| it["scope"]["name"] == "heavy");
+        let result = &report.context("no report")?["results"][0];
+        ensure!(result["result"] == "error", "{result}");
+        assert_contains(result["message"].to_string(), "raise --maxLookupBytes");
+        Ok(())
+    })?;
+
+    kanon.apply(format!(
+        "{{apiVersion: kyverno.io/v2, kind: ClusterCleanupPolicy, metadata: {{name: empty}}, spec: {{schedule: '@every 1s', {roles},
+          conditions: {{all: [{{key: '{{{{ length(target.rules || `[]`) }}}}', operator: Equals, value: 0}}]}}}}}}"
+    ))?;
+    eventually(|| {
+        let status = kanon.get("ClusterCleanupPolicy", "empty")?["status"].to_string();
+        ensure!(status.contains("raise --maxLookupBytes"), "{status}");
+        Ok(())
+    })?;
+    let left = kanon.list("Role", "roles")?;
+    ensure!(left.len() == 1 && left[0]["metadata"]["name"] == "heavy", "{} are left", left.len());
+
+    kanon.apply_policy(
+        "{apiVersion: policies.kyverno.io/v1, kind: ValidatingPolicy, metadata: {name: rules}, spec: {
+          validationActions: [Deny], evaluation: {background: {enabled: false}},
+          matchConstraints: {resourceRules: [{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [serviceaccounts], resourceNames: [counted]}]},
+          validations: [{expression: 'false', messageExpression:
+            \"resource.List('rbac.authorization.k8s.io/v1', 'roles', 'roles').items.map(it, it.kind + string(it.rules.size())).join()\"}]}}",
+    )?;
+    let account = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: counted}}";
+    assert_contains(kanon.refusal(account)?, "Role6000");
+    Ok(())
+}
+
+fn roles_are_known_with_more_bindings_than_the_cache_holds(kanon: &Kanon) -> Result<()> {
+    let bind = |name: &str, role: &str, subjects: Vec<Value>| {
+        let binding = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding",
+            "metadata": {"name": name, "namespace": "roles"}, "subjects": subjects,
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": role}});
+        kanon.post(&binding, "")?.text().map(drop)
+    };
+    let crowd = vec![json!({"kind": "User", "name": "u".repeat(10_000)}); 100];
+    (0..17).try_for_each(|number| bind(&format!("crowd-{number}"), "other", crowd.clone()))?;
+    let everyone = json!({"kind": "Group", "name": "system:authenticated"});
+    bind("last", "barred", [crowd, vec![everyone]].concat())?;
+    kanon.apply_policy(
+        "{apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: barred}, spec: {background: false, rules: [{name: all,
+          match: {any: [{resources: {kinds: [ConfigMap], names: [barred]}, roles: ['roles:barred']}]},
+          validate: {failureAction: Enforce, message: you are barred, deny: {}}}]}}",
+    )?;
+    let map = "{apiVersion: v1, kind: ConfigMap, metadata: {name: barred}}";
+    assert_contains(kanon.refusal(map)?, "you are barred");
+    Ok(())
+}
+
+fn a_namespace_has_a_quota_of_policies(kanon: &Kanon) -> Result<()> {
+    let policy = |name: &str, maps: usize| {
+        let patterns = vec![json!({"data": {"a": "b"}}); maps / 2];
+        json!({"apiVersion": "kyverno.io/v1", "kind": "Policy", "metadata": {"name": name, "namespace": "roles"},
+            "spec": {"background": false, "rules": [{"name": "r", "match": {"any": [{"resources": {"kinds": ["LimitRange"]}}]},
+                "validate": {"anyPattern": patterns}}]}})
+        .to_string()
+    };
+    assert_contains(kanon.refusal(policy("heavy", 7000))?, "may take at most 4 MiB");
+    (0..8)
+        .try_for_each(|number| kanon.apply_policy(policy(&format!("p{number}"), 6000)).map(drop))?;
+    assert_contains(kanon.refusal(policy("more", 6000))?, "one namespace may take at most 32 MiB");
+    kanon.apply_policy(policy("p0", 2))?;
+    kanon.apply_policy(policy("more", 6000)).map(drop)
+}
+
+#[test]
+fn what_a_tenant_can_store_stays_within_bounds() -> Result<()> {
+    let mut kanon = Kanon::install("{backgroundController: {enabled: false}}")?;
+    for component in [Webhook, Cleanup, Reports] {
+        let verbs = ["get", "list", "watch", "delete"];
+        kanon.grant(component, "rbac.authorization.k8s.io", &["roles"], &verbs)?;
+        kanon.spawn(Launch::deployed(&kanon, component)?.flag("maxLookupBytes", 8 << 20))?;
+    }
+    kanon.await_ready()?;
+    a_heavy_object_is_not_judged_in_part(&kanon)?;
+    roles_are_known_with_more_bindings_than_the_cache_holds(&kanon)?;
+    a_namespace_has_a_quota_of_policies(&kanon)
 }

@@ -22,6 +22,7 @@ mod helm;
 mod images;
 mod kustomize;
 mod lookups;
+mod managed_fields;
 mod manual;
 mod merges;
 mod missing_kinds;

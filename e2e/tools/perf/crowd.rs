@@ -99,6 +99,8 @@ fn run(library: &Library, size: &Size) -> Result<Vec<Cost>> {
     let cost = |component| {
         let replica = kanon.replica(component)?;
         rig::await_rest(replica.pid())?;
+        // Tenants' policies make many series, so a scrape is part of the load.
+        replica.metrics()?;
         Ok(Cost { cpu: rig::cpu(replica.pid())?, peak_kib: replica.peak_memory_kib()? })
     };
     COMPONENTS.into_iter().map(cost).collect()

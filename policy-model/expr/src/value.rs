@@ -300,17 +300,20 @@ impl<'a> Val<'a> {
     pub fn to_packed(&self, packer: &mut Packer, budget: &Budget) -> Result<Packed, Error> {
         budget.charge(1)?;
         Ok(match self {
-            Self::String(text) => Packed::String(text.clone()),
+            Self::String(text) => packer.adopt(Packed::String(text.clone())),
             Self::PackedList(items) => Packed::List(items.clone()),
             Self::PackedMap(map) => Packed::Map(map.clone()),
             Self::List(items) => {
-                items.iter().map(|it| it.to_packed(packer, budget)).collect::<Result<_, _>>()?
+                let items = items.iter().map(|it| it.to_packed(packer, budget));
+                let list = items.collect::<Result<_, _>>()?;
+                packer.adopt(list)
             }
             Self::Map(map) if map.0.iter().all(|(key, _)| key.as_str().is_some()) => {
                 let entries = map.0.iter().map(|(key, value)| {
                     Ok((key.as_str().unwrap_or_default(), value.to_packed(packer, budget)?))
                 });
-                Packed::map(entries.collect::<Result<Vec<_>, Error>>()?)
+                let map = Packed::map(entries.collect::<Result<Vec<_>, Error>>()?);
+                packer.adopt(map)
             }
             other => packer.pack(&other.build_json(budget)?),
         })

@@ -124,6 +124,8 @@ impl Validate {
                 );
             }
         };
+        // Neither says in expressions what it reads.
+        c.needs.managed_fields |= matches!(method, Method::Assert(_) | Method::Manifest(_));
         // A message may name the element that failed, and that element's context.
         let message = c.leniently(|c| c.optional_text("message", source.message.as_deref()))?;
         Ok(Self {

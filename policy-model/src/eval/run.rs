@@ -78,6 +78,9 @@ impl Evaluation<'_> {
             Ok(false) => return None,
             Err(cause) => return Some(error("failed to match the rule", &cause)),
         }
+        if let Some(cause) = &self.env.request.unreadable {
+            return Some(error("the object cannot be read", cause));
+        }
         let is_late = || deadline.is_some_and(|it| Instant::now() >= it);
         if is_late() {
             return Some(error("the rule did not run", &"the request's time is up"));

@@ -10,7 +10,7 @@ use crate::{
     language::{
         access::{Access, Declared},
         invalid::Invalid,
-        needs::{Needs, needs_of},
+        needs::{Needs, needs_of, reaches_managed_fields},
         paths::Paths,
     },
     lookup::{privilege::Privilege, right::Right},
@@ -317,7 +317,7 @@ impl Compiler {
         self.needs.service |= program.calls_service();
         program.images().iter().for_each(|image| self.name_registry(image));
         for reference in program.references() {
-            self.paths.add(&reference.path);
+            self.read_path(&reference.path);
             let path: Vec<&str> = reference.path.iter().take(2).map(String::as_str).collect();
             self.reads_request |= matches!(*path, ["request" | "oldObject", ..]);
             self.reads_object |= matches!(*path, ["object", ..]);
@@ -335,9 +335,15 @@ impl Compiler {
         }
     }
 
+    /// Notes that anything beneath a chain of fields may be read.
+    pub fn read_path(&mut self, chain: &[impl AsRef<str>]) {
+        self.paths.add(chain);
+        self.needs.managed_fields |= reaches_managed_fields(chain);
+    }
+
     fn read(&mut self, references: Vec<Reference>, syntax: Syntax) {
         for reference in references {
-            self.paths.add(&reference.path);
+            self.read_path(&reference.path);
             let path: Vec<&str> = reference.path.iter().take(2).map(String::as_str).collect();
             self.needs = self.needs | needs_of(&path);
             let defined = path.first().is_none_or(|root| {
@@ -350,7 +356,7 @@ impl Compiler {
     /// An expression that is complete only at evaluation is searched as text.
     fn read_unparsed(&mut self, source: &str) {
         // A variable in it may name any field.
-        self.paths.add(&["request"]);
+        self.read_path(&["request"]);
         for chain in source
             .split(|c: char| !c.is_alphanumeric() && c != '.')
             .filter(|chain| !chain.is_empty())

@@ -12,6 +12,8 @@ pub struct Needs {
     /// The operation, or another field that only an admission request has, in an expression.
     pub operation: bool,
     pub old_object: bool,
+    /// The object's `metadata.managedFields`, which a webhook otherwise need not parse.
+    pub managed_fields: bool,
     /// [`Lookups::namespace`](crate::Lookups::namespace).
     pub namespace: bool,
     /// Any other look-up.
@@ -38,12 +40,24 @@ impl BitOr for Needs {
             roles: self.roles || other.roles,
             operation: self.operation || other.operation,
             old_object: self.old_object || other.old_object,
+            managed_fields: self.managed_fields || other.managed_fields,
             namespace: self.namespace || other.namespace,
             outside: self.outside || other.outside,
             service: self.service || other.service,
             clock: self.clock || other.clock,
         }
     }
+}
+
+/// Where an object has its `managedFields`.
+pub(crate) const MANAGED_FIELDS: [&str; 2] = ["metadata", "managedFields"];
+
+/// Whether a chain of fields, from a variable of JMESPath or CEL, leads to the object's
+/// `managedFields` or to what holds them.
+pub(super) fn reaches_managed_fields(chain: &[impl AsRef<str>]) -> bool {
+    let mut chain = chain.iter().map(AsRef::as_ref).peekable();
+    chain.next_if_eq(&"request");
+    chain.zip(["object"].into_iter().chain(MANAGED_FIELDS)).all(|(read, field)| read == field)
 }
 
 /// What it takes to read a chain of fields, such as `request.userInfo`.

@@ -1,5 +1,7 @@
 //! The installation's settings that bear on evaluation.
 
+use crate::lookup::eval_error::EvalError;
+
 /// The installation's settings that bear on evaluation.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
@@ -9,8 +11,8 @@ pub struct Config {
     pub default_registry_mutation: bool,
     /// The bytes that one rule's context entries may hold; 0 for no limit.
     pub max_context_size: usize,
-    /// The memory that one rule's clones for one trigger may take; 0 for no limit.
-    pub max_cloned_bytes: usize,
+    /// The memory for looked-up data, of which a rule's copies may take a part; 0 for no limit.
+    pub max_lookup_bytes: usize,
     /// Whether namespaced policies and exceptions may call services.
     pub http_in_namespaced_policies: bool,
 }
@@ -21,13 +23,29 @@ impl Default for Config {
             default_registry: expr::image::DEFAULT_REGISTRY.into(),
             default_registry_mutation: true,
             max_context_size: 2 << 20,
-            max_cloned_bytes: 0,
+            max_lookup_bytes: 0,
             http_in_namespaced_policies: false,
         }
     }
 }
 
 impl Config {
+    /// Refuses copies of stored objects that take more than this fraction of the memory for look-ups.
+    pub(crate) fn check_copies(
+        &self,
+        what: &str,
+        bytes: usize,
+        fraction: usize,
+    ) -> Result<(), EvalError> {
+        match self.max_lookup_bytes / fraction {
+            limit @ 1.. if bytes > limit => Err(format!(
+                "{what} may take at most {limit} bytes; select fewer, or raise --maxLookupBytes"
+            )
+            .into()),
+            _ => Ok(()),
+        }
+    }
+
     pub(crate) fn shown_registry(&self) -> &str {
         if self.default_registry_mutation { &self.default_registry } else { "" }
     }

@@ -57,7 +57,7 @@ pub struct Candidate<'a> {
     pub policy: &'a Policy,
     pub rule: &'a Rule,
     /// Those of the rule and of its exceptions. They decide how the rule is run for everyone, so a
-    /// tenant's exception adds only that it reads its namespace.
+    /// tenant's exception adds only what it reads of its namespace and of the object.
     pub needs: Needs,
     /// Those that count everywhere.
     pub(crate) exceptions: &'a [Arc<Exception>],
@@ -101,6 +101,7 @@ impl PolicySet {
                 };
                 for exception in confined.iter().filter(counts) {
                     needs.namespace |= exception.needs.namespace;
+                    needs.managed_fields |= exception.needs.managed_fields;
                     let namespace = exception.tenant().unwrap_or_default();
                     tenants.entry(namespace.into()).or_default().push(exception.clone());
                 }
@@ -168,8 +169,26 @@ impl PolicySet {
         request: &Request,
         wanted: impl Fn(&Rule) -> bool,
     ) -> Vec<Candidate<'_>> {
-        let candidate =
-            |position: &usize| self.rule(*position).filter(|candidate| wanted(candidate.rule));
+        self.select_candidates(request, |candidate| wanted(candidate.rule))
+    }
+
+    /// Whether the validating round, or a rule that follows it, may read the `managedFields` of
+    /// the request's object.
+    pub fn validation_reads_managed_fields(&self, request: &Request) -> bool {
+        let may_read = |it: &Candidate| match it.rule.action() {
+            Action::Validate => it.needs.managed_fields,
+            Action::VerifyImages | Action::MutateExisting | Action::Generate => true,
+            Action::Mutate | Action::Delete => false,
+        };
+        !self.select_candidates(request, may_read).is_empty()
+    }
+
+    fn select_candidates(
+        &self,
+        request: &Request,
+        wanted: impl Fn(&Candidate) -> bool,
+    ) -> Vec<Candidate<'_>> {
+        let candidate = |position: &usize| self.rule(*position).filter(&wanted);
         if request.payload {
             return self.for_payloads.iter().filter_map(candidate).collect();
         }

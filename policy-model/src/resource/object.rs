@@ -45,6 +45,15 @@ pub fn generation(object: &Value) -> i64 {
     metadata(object, "generation").as_i64().unwrap_or_default()
 }
 
+/// The field of `metadata` in which a stand-in says why the stored object could not be read. An
+/// API server stores no such field.
+pub const UNREADABLE: &str = "kanon.io/unreadable";
+
+/// Why this is only a stand-in with the metadata of a stored object.
+pub fn unreadable(object: &Value) -> Option<&str> {
+    metadata(object, UNREADABLE).as_str()
+}
+
 /// Whether it has been deleted, and only waits for its finalizers.
 pub fn is_going(object: &Value) -> bool {
     !metadata(object, "deletionTimestamp").is_null()
@@ -100,11 +109,16 @@ pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, serde_json::Er
     })
 }
 
+/// How many bytes of a text meet a condition.
+fn count_bytes(text: &[u8], counts: impl Fn(u8) -> bool) -> usize {
+    // Adding up in bytes lets the compiler take many at a time.
+    let in_part = |part: &[u8]| part.iter().map(|byte| u8::from(counts(*byte))).sum::<u8>();
+    text.chunks(128).map(|part| usize::from(in_part(part))).sum()
+}
+
 /// Whether JSON text is nested deeper than [`MAX_DEPTH`].
 pub fn too_deep(json: &[u8]) -> bool {
-    // Counting in bytes lets the compiler take many at a time.
-    let opened = |part: &[u8]| part.iter().map(|byte| u8::from(byte | 0x20 == b'{')).sum::<u8>();
-    if json.chunks(128).map(|part| usize::from(opened(part))).sum::<usize>() <= MAX_DEPTH {
+    if count_bytes(json, |byte| byte | 0x20 == b'{') <= MAX_DEPTH {
         return false;
     }
     let mut depth = 0usize;
@@ -138,6 +152,35 @@ pub fn weight(value: &Value) -> usize {
     }
 }
 
+/// About the bytes that JSON text takes once parsed. Up to `light`, it may be a good deal too much.
+pub fn weigh(json: &[u8], light: usize) -> usize {
+    // A map's first entry allocates a node for eleven, and a list's first item room for four.
+    const MAP: usize = 680;
+    const LIST: usize = 128;
+    const VALUE: usize = 64;
+    // Counting the characters in strings too is far quicker.
+    let count = |wanted| count_bytes(json, |byte| byte == wanted);
+    let at_most = json.len() + count(b'{') * MAP + count(b'[') * LIST + count(b',') * VALUE;
+    if at_most <= light {
+        return at_most;
+    }
+    let mut weight = json.len();
+    let mut quoted = false;
+    let mut bytes = json.iter();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => quoted = !quoted,
+            b'\\' => _ = bytes.next(),
+            _ if quoted => {}
+            b'{' if !bytes.as_slice().starts_with(b"}") => weight += MAP,
+            b'[' => weight += LIST,
+            b',' => weight += VALUE,
+            _ => {}
+        }
+    }
+    weight
+}
+
 /// A 64-bit hash that is the same in every process and release.
 pub fn digest(bytes: impl AsRef<[u8]>) -> u64 {
     let hash = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes.as_ref());
@@ -147,6 +190,14 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn structure_is_heavy_and_text_is_not() {
+        let structure = r#"{"a":0},"#.repeat(1000);
+        assert!(weigh(structure.as_bytes(), 100_000) > 600_000);
+        let text = serde_json::to_vec(&structure).unwrap();
+        assert_eq!(weigh(&text, 100_000), text.len());
+    }
 
     #[test]
     fn depth_is_limited_and_brackets_in_strings_do_not_count() {

@@ -8,6 +8,7 @@ use serde_json::{Value, value::RawValue};
 use crate::resource::{
     document::metadata,
     kinds::{Gvk, Gvr, Served},
+    object::unreadable,
 };
 
 /// What a request does to its object.
@@ -105,6 +106,9 @@ pub struct Request {
     /// The webhook has found that the rule at hand matches and that its gates let the request through.
     #[serde(skip)]
     pub settled: bool,
+    /// Why only the metadata of a stored object could be read. Every rule that matches it errs.
+    #[serde(skip)]
+    pub unreadable: Option<String>,
 }
 
 impl Request {
@@ -121,6 +125,7 @@ impl Request {
             kind,
             name: metadata(&object, "name").into(),
             namespace: metadata(&object, namespace_field).into(),
+            unreadable: unreadable(&object).map(String::from),
             object,
             ..Self::default()
         }

@@ -8,6 +8,7 @@ mod denial;
 mod diagnostics;
 mod exceptions;
 mod handover;
+mod managed_fields;
 mod places;
 mod policies;
 mod pruning;
@@ -21,20 +22,16 @@ mod withheld;
 use std::sync::Arc;
 
 use cluster::{
-    Context, Policies,
-    metrics::{Counter, Histogram},
+    Context, Policies, Snapshot,
+    metrics::{Counter, Timer},
     outcomes::{flag_label, operation_label},
     reports::Reporter,
 };
 use http::HeaderMap;
-use policy_model::Request;
+use policy_model::{Gvk, Gvr, Request};
 use tokio::time::Instant;
 
-use self::{
-    answer::Answer,
-    places::Places,
-    request::{BadReview, read},
-};
+use self::{answer::Answer, places::Places, request::BadReview};
 use crate::{
     callers::Caller,
     flags::Flags,
@@ -42,13 +39,14 @@ use crate::{
     route::{Phase, Route},
 };
 
-static REQUESTS: Counter = Counter::new("kyverno_admission_requests", "Admission requests");
+static REQUESTS: Timer = Timer::new(
+    ("kyverno_admission_requests", "Admission requests"),
+    ("kyverno_admission_review_duration_seconds", "Time taken by admission requests"),
+);
 static UNKNOWN: Counter = Counter::new(
     "kyverno_unknown_caller_requests",
     "Reviews from a caller that is not known to be the API server",
 );
-static DURATION: Histogram =
-    Histogram::new("kyverno_admission_review_duration_seconds", "Time taken by admission requests");
 
 /// Evaluations that may wait on look-ups or for their turn at once, each on a thread.
 const BLOCKING: usize = 128;
@@ -155,19 +153,11 @@ impl Admission {
     ) -> Result<Vec<u8>, BadReview> {
         let Posted { body, size, headers, caller, deadline } = posted;
         let start = Instant::now();
-        let mut request =
-            if size.is_large { tokio::task::block_in_place(|| read(&body)) } else { read(&body) }?;
+        let snapshot = self.policies.borrow().clone();
+        let read = || self.read(&endpoint, &snapshot, &body);
+        let request =
+            Arc::new(if size.is_large { tokio::task::block_in_place(read) } else { read() }?);
         drop(body);
-        if !request.sub_resource.is_empty() {
-            let catalog = self.context.discovery.current();
-            let parent = catalog
-                .by_plural(&request.resource.group, &request.resource.resource)
-                .map(|parent| parent.kind.clone());
-            let group = request.resource.group.clone();
-            let version = request.resource.version.clone();
-            request.parent_kind = parent.map(|kind| policy_model::Gvk { group, version, kind });
-        }
-        let request = Arc::new(request);
         let span = self
             .flags
             .shared
@@ -176,7 +166,7 @@ impl Admission {
             .then(|| diagnostics::span(&endpoint, &headers, &request));
         let answer = match &endpoint {
             Endpoint::Resources(route) => {
-                self.resource(route, &request, caller, deadline, size).await
+                self.resource(route, &request, snapshot, caller, deadline, size).await
             }
             Endpoint::Idle => Answer::default(),
             _ if caller == Caller::Unknown => Answer::deny(Caller::REFUSAL),
@@ -206,13 +196,34 @@ impl Admission {
                 },
             ),
         ];
-        REQUESTS.add(&labels);
         if caller == Caller::Unknown {
             UNKNOWN.add(&[]);
         }
-        DURATION.record(start.elapsed(), &labels);
+        REQUESTS.record(start.elapsed(), &labels);
         diagnostics::record(&self.flags, span, &request, &answer);
         Ok(answer.encode(&request.uid))
+    }
+
+    /// The request, without `managedFields` if nothing that will see it reads them.
+    fn read(
+        &self,
+        endpoint: &Endpoint,
+        snapshot: &Snapshot,
+        body: &[u8],
+    ) -> Result<Request, BadReview> {
+        let mut lean = request::read(body)?;
+        let request = &mut lean.request;
+        if !request.sub_resource.is_empty() {
+            let catalog = self.context.discovery.current();
+            let Gvr { group, version, resource } = request.resource.clone();
+            let parent = catalog.by_plural(&group, &resource).map(|parent| parent.kind.clone());
+            request.parent_kind = parent.map(|kind| Gvk { group, version, kind });
+        }
+        let is_enough =
+            matches!(endpoint, Endpoint::Resources(Route { phase: Phase::Validate, .. }))
+                && !self.flags.dump_payload
+                && !snapshot.set.validation_reads_managed_fields(request);
+        Ok(if is_enough { lean.request } else { lean.whole()? })
     }
 
     /// Look-ups for a request, which fail once the deadline has passed.

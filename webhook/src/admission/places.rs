@@ -1,10 +1,6 @@
 //! Bounds the evaluations that hold a thread of their own, and each namespace's part of them.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError, Weak},
-};
-
+use cluster::WeakMap;
 use tokio::{
     sync::Semaphore,
     time::{Instant, timeout_at},
@@ -16,7 +12,7 @@ pub struct Places {
     spare: Semaphore,
     share: usize,
     /// Of the namespaces that hold or await a place.
-    shares: Mutex<HashMap<String, Weak<Semaphore>>>,
+    shares: WeakMap<String, Semaphore>,
 }
 
 impl Places {
@@ -26,13 +22,13 @@ impl Places {
             all: Semaphore::new(count),
             spare: Semaphore::new(count),
             share: count / 2,
-            shares: Mutex::default(),
+            shares: WeakMap::default(),
         }
     }
 
     /// Runs work that may block or take long, so that the runtime's threads stay free for other requests.
     pub async fn run<T>(&self, namespace: &str, deadline: Instant, work: impl FnOnce() -> T) -> T {
-        let share = self.share_of(namespace);
+        let share = self.shares.get_or(namespace.into(), || Semaphore::new(self.share));
         let place = async {
             let own = share.acquire().await;
             let is_first = share.available_permits() + 1 == self.share;
@@ -45,16 +41,6 @@ impl Places {
         let _place = timeout_at(deadline, place).await;
         tokio::task::block_in_place(work)
     }
-
-    fn share_of(&self, namespace: &str) -> Arc<Semaphore> {
-        let mut shares = self.shares.lock().unwrap_or_else(PoisonError::into_inner);
-        shares.get(namespace).and_then(Weak::upgrade).unwrap_or_else(|| {
-            shares.retain(|_, share| share.strong_count() > 0);
-            let share = Arc::new(Semaphore::new(self.share));
-            shares.insert(namespace.into(), Arc::downgrade(&share));
-            share
-        })
-    }
 }
 
 #[cfg(test)]
@@ -62,6 +48,8 @@ mod tests {
     use std::time::Duration;
 
     use tokio::sync::mpsc;
+
+    use std::sync::Arc;
 
     use super::*;
 

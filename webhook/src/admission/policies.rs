@@ -1,10 +1,11 @@
 //! Admits policies and GlobalContextEntries.
 
 use cluster::{
-    GlobalContext, object,
+    GlobalContext, Snapshot, object,
     permissions::{Lack, Stage},
 };
 use policy_model::{Policy, PolicyKind, Request, Reviewed, Wording};
+use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
 use super::{Admission, Answer};
@@ -12,6 +13,29 @@ use crate::registration::{Trial, try_conditions};
 
 /// The bytes of an answer that may go to naming what a policy lacks.
 const LONGEST_LIST: usize = 32 << 10;
+
+/// The memory that the specs of one namespace's policies may take together, once parsed.
+const NAMESPACE_QUOTA: usize = 32 << 20;
+/// The same for one of them.
+const HEAVIEST: usize = 4 << 20;
+
+/// Why a namespaced policy may not be made, or grow. Every controller would have to hold it.
+fn over_quota(request: &Request, snapshot: &Snapshot) -> Option<String> {
+    let weigh = |policy: &Value| policy.get("spec").map_or(0, object::weight);
+    let weight = weigh(&request.object);
+    let growth = weight.saturating_sub(weigh(request.old_object.get()));
+    let neighbours =
+        snapshot.stored.iter().filter(|it| it.reference.namespace == request.namespace);
+    let (what, limit) = match growth {
+        _ if growth == 0 || request.namespace.is_empty() => return None,
+        _ if weight > HEAVIEST => ("a namespaced policy", HEAVIEST),
+        _ if growth + neighbours.map(|it| it.weight).sum::<usize>() > NAMESPACE_QUOTA => {
+            ("the policies of one namespace", NAMESPACE_QUOTA)
+        }
+        _ => return None,
+    };
+    Some(format!("{what} may take at most {} MiB once parsed", limit >> 20))
+}
 
 /// A change that must go through even if the object is no longer valid, such as the removal of a finalizer.
 pub(super) fn is_leaving(request: &Request) -> bool {
@@ -36,6 +60,9 @@ impl Admission {
     pub(super) async fn policy(&self, request: &Request, deadline: Instant) -> Answer {
         if is_leaving(request) {
             return Answer::default();
+        }
+        if let Some(refusal) = over_quota(request, &self.policies.borrow()) {
+            return Answer::deny(refusal);
         }
         let lookups = self.session(request, deadline);
         let previous = Some(request.old_object.get()).filter(|previous| !previous.is_null());

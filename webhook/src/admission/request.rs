@@ -1,7 +1,8 @@
 //! The request in an AdmissionReview.
 
-use policy_model::Request;
 use serde::Deserialize;
+
+use super::managed_fields::Lean;
 
 /// Why a body is no AdmissionReview.
 #[derive(Debug, thiserror::Error)]
@@ -14,20 +15,21 @@ pub enum BadReview {
     Incomplete,
 }
 
-pub fn read(body: &[u8]) -> Result<Request, BadReview> {
+pub fn read(body: &[u8]) -> Result<Lean<'_>, BadReview> {
     #[derive(Deserialize)]
-    struct Review {
-        request: Request,
+    struct Review<'a> {
+        #[serde(borrow)]
+        request: Lean<'a>,
     }
     // The old object is parsed only later, and without a limit of its own.
     if cluster::object::too_deep(body) {
         return Err(BadReview::TooDeep);
     }
-    let Review { request } = cluster::object::parse(body)?;
-    if request.uid.is_empty() || request.kind.kind.is_empty() {
+    let Review { request: lean } = cluster::object::parse(body)?;
+    if lean.request.uid.is_empty() || lean.request.kind.kind.is_empty() {
         return Err(BadReview::Incomplete);
     }
-    Ok(request)
+    Ok(lean)
 }
 
 #[cfg(test)]
@@ -41,7 +43,7 @@ mod tests {
                 r#"{{"request": {{"uid": "1", "kind": {{"kind": "Pod"}}, "oldObject": {old}}}}}"#
             )
         };
-        assert_eq!(read(review("null").as_bytes()).unwrap().uid, "1");
+        assert_eq!(read(review("null").as_bytes()).unwrap().request.uid, "1");
         let deep = review(&format!("{}{}", "[".repeat(600), "]".repeat(600)));
         for body in ["", "{}", "[]", r#"{"request": {}}"#, r#"{"request": null}"#, &deep] {
             assert!(read(body.as_bytes()).is_err(), "{body}");

@@ -45,11 +45,11 @@ impl Admission {
         self: &Arc<Self>,
         route: &Route,
         request: &Arc<Request>,
+        snapshot: Arc<Snapshot>,
         caller: Caller,
         deadline: Instant,
         size: Size,
     ) -> Answer {
-        let snapshot = self.policies.borrow().clone();
         let settings = self.context.settings.borrow().clone();
         let case =
             Case { request: request.clone(), route: route.clone(), caller, snapshot, settings };

@@ -5,7 +5,11 @@ pub mod exceptions;
 pub mod global_context;
 mod state;
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use cluster::{
     Change, Context, Error, Policies, Resource, Stored, object,
@@ -24,7 +28,7 @@ use crate::{certificates::Certificates, flags::Flags, registration::Progress, re
 
 /// A policy that converges within this time is never written as `pending`, which spares a write.
 const BRIEF: Duration = Duration::from_secs(1);
-/// How often everything is looked at again, in case a status was edited.
+/// How often the policies that have changed are looked at again, in case a status was edited.
 const REVIEW: Duration = Duration::from_secs(30);
 /// The time from a change of RBAC to the next check of permissions, in which further changes gather.
 const RBAC_DELAY: Duration = Duration::from_secs(1);
@@ -62,12 +66,17 @@ pub async fn maintain(
         }
         if review <= Instant::now() {
             review = Instant::now() + REVIEW;
-            writer.notes.values_mut().for_each(|note| note.written = None);
+            for stored in &snapshot.stored {
+                let note = writer.notes.get_mut(&stored.digest);
+                note.filter(|it| !it.is_confirmed(stored))
+                    .into_iter()
+                    .for_each(|it| it.written = None);
+            }
         }
         writer.replicas.advance(&snapshot);
         writer.replicas.remove_expired(context).await;
         let ours: Vec<_> = snapshot.stored.iter().filter(|stored| !stored.kind.scheduled).collect();
-        let settled = writer.pass(ours.iter().map(|stored| stored.as_ref())).await;
+        let settled = writer.pass(ours.iter().copied()).await;
         let acts = ours
             .iter()
             .flat_map(|stored| &stored.compiled)
@@ -124,18 +133,27 @@ struct Note {
     written: Option<State>,
     /// Whether every replica has been seen to hold it. One that starts later lists it before it serves.
     loaded: bool,
+    /// The copy of the policy whose status was found to say `written`.
+    confirmed: Weak<Stored>,
+}
+
+impl Note {
+    fn is_confirmed(&self, stored: &Arc<Stored>) -> bool {
+        std::ptr::eq(self.confirmed.as_ptr(), &**stored)
+    }
 }
 
 impl StatusWriter<'_> {
     /// Brings every status up to date. Returns whether nothing is left to wait for.
-    async fn pass(&mut self, policies: impl Iterator<Item = &Stored>) -> bool {
+    async fn pass(&mut self, policies: impl Iterator<Item = &Arc<Stored>>) -> bool {
         let mut earlier = std::mem::take(&mut self.notes);
         let mut settled = true;
         for stored in policies {
             let mut note = earlier.remove(&stored.digest).unwrap_or_else(|| Note {
                 first_seen: Instant::now(),
                 written: None,
-                loaded: object::is_ready(&stored.document()),
+                loaded: stored.is_ready,
+                confirmed: Weak::new(),
             });
             match self.update(stored, &mut note).await {
                 Ok(done) => settled &= done,
@@ -154,7 +172,7 @@ impl StatusWriter<'_> {
         settled
     }
 
-    async fn update(&mut self, stored: &Stored, note: &mut Note) -> Result<bool, Error> {
+    async fn update(&mut self, stored: &Arc<Stored>, note: &mut Note) -> Result<bool, Error> {
         let state = self.state(stored, note).await?;
         let done = state.waiting.is_none();
         if note.written.as_ref() == Some(&state)
@@ -166,12 +184,15 @@ impl StatusWriter<'_> {
         let status = state.render(stored.kind.status, &document);
         // Right after a write of ours, the copy that we hold may not show it yet.
         let stale = note.written.is_some();
+        note.confirmed = Weak::new();
         if stale
             || status.iter().any(|(field, value)| {
                 document.get("status").and_then(|old| old.get(field)) != Some(value)
             })
         {
             self.write(stored, &document, status).await?;
+        } else {
+            note.confirmed = Arc::downgrade(stored);
         }
         note.written = Some(state);
         Ok(done)

@@ -51,6 +51,13 @@ impl Packed {
         Self::Map(PackedMap(entries.into()))
     }
 
+    /// A map with more entries, which replace those of the same keys.
+    pub fn with<'k>(&self, more: impl IntoIterator<Item = (&'k str, Self)>) -> Self {
+        let own = if let Self::Map(map) = self { &*map.0 } else { &[] };
+        let more = more.into_iter().map(|(key, value)| (Arc::from(key), value));
+        Self::map(own.iter().cloned().chain(more))
+    }
+
     /// The value beneath these keys; null if there is none.
     pub fn at(&self, path: &[&str]) -> &Self {
         let found = path.iter().try_fold(self, |value, key| match value {
@@ -172,6 +179,12 @@ impl Packer {
     pub fn pack(&mut self, value: &Value) -> Packed {
         // The packer takes every kind of value that JSON has.
         value.deserialize_any(self).unwrap_or_default()
+    }
+
+    /// Counts a value that was built elsewhere into the weight for good, but not its parts.
+    pub(super) fn adopt(&mut self, value: Packed) -> Packed {
+        self.weight += value.own_weight();
+        value
     }
 
     /// About the bytes that it takes, with all that it has packed.

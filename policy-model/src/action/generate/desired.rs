@@ -42,12 +42,8 @@ impl Desired {
         tenancy::check_objects(view.rule.principal, kind, namespace, name)?;
         let object = identified(content, kind, namespace, name)?;
         self.cloned_bytes += source.as_ref().map_or(0, |_| object::weight(&object));
-        let limit = view.env.config.max_cloned_bytes;
-        if limit > 0 && self.cloned_bytes > limit {
-            return Err(format!(
-                "the clones for one trigger may take at most {limit} bytes; select fewer, or raise --maxLookupBytes"
-            ).into());
-        }
+        // A worker holds a render about three times over.
+        view.env.config.check_copies("the clones for one trigger", self.cloned_bytes, 4)?;
         let is_its_source =
             |it: &ObjectRef| (&*it.namespace, &*it.name) == (metadata(&object, "namespace"), name);
         if !source.as_ref().is_some_and(is_its_source) {

@@ -119,6 +119,10 @@ impl MutateExisting {
                 finding.properties.extend(patched.map(|it| ("patched-target".into(), it)));
                 let mutated = mutated.map(|it| packer.pack(&it));
                 report(finding, Some(Target { kind, object: packed, mutated }));
+                let config = active.scope.view.env.config;
+                if let Err(cause) = config.check_copies("the mutated targets", packer.weight(), 1) {
+                    return report(Finding::error("failed to mutate", cause), None);
+                }
             }
         }
     }

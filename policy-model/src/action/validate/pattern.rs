@@ -10,6 +10,7 @@ use crate::{
         compiler::Compiler,
         invalid::Invalid,
         location,
+        needs::MANAGED_FIELDS,
         pattern::{Pattern, mismatch::Mismatch},
         prepared::Prepared,
         scope::Scope,
@@ -42,6 +43,7 @@ pub(super) enum Reading {
 impl PatternCheck {
     pub fn compile(c: &mut Compiler, source: &Value) -> Result<Self, Invalid> {
         Pattern::check(source).map_err(|cause| c.invalid(cause))?;
+        c.needs.managed_fields |= may_reach(source, &MANAGED_FIELDS);
         Ok(Self { field: c.field(), pattern: Prepared::compile(c, source)? })
     }
 
@@ -123,6 +125,14 @@ impl PatternCheck {
         let step = self.step(&mismatch.describe(&|_| false)).holding(false);
         Step { inside, locations: locations.into_iter().collect(), ..step }
     }
+}
+
+/// Whether a pattern may describe the field at this path, or take what holds it as a whole.
+fn may_reach(pattern: &Value, path: &[&str]) -> bool {
+    let (Value::Object(fields), [name, rest @ ..]) = (pattern, path) else { return true };
+    // A key may have an anchor, and be a wildcard, a variable or a reference.
+    let may_name = |key: &str| key.contains(name) || key.contains(['*', '?', '{', '$']);
+    fields.iter().any(|(key, inner)| may_name(key) && may_reach(inner, rest))
 }
 
 /// Request text is never an operator or an anchor.

@@ -141,11 +141,11 @@ fn rule(c: &mut Compiler, spec: &api::PolicySpec, source: &api::Rule) -> Result<
             Ok((key.clone(), c.text(&format!("reportProperties.{key}"), Some(value))?))
         });
         let properties = properties.collect::<Result<_, Invalid>>()?;
-        action_paths.extend(&c.paths);
         // With extractors of its own, `images` may come from anywhere.
         if !source.image_extractors.is_empty() {
-            action_paths.add(&["object"]);
+            c.read_path(&["object"]);
         }
+        action_paths.extend(&c.paths);
         Ok(Rule {
             field,
             filter,

@@ -10,7 +10,7 @@ use crate::{
         invalid::Invalid,
     },
     lookup::eval_error::EvalError,
-    resource::{kinds::KindSelector, selector::Selector},
+    resource::{kinds::KindSelector, object, selector::Selector},
     runtime::{
         discovery::{self, AssumedScope},
         stored,
@@ -81,10 +81,16 @@ impl Params {
             _ => {}
         }
         let found: Vec<_> = match &self.selector {
-            Some(selector) => stored::search(view, &kind, namespace, "", Some(selector))?
-                .iter()
-                .map(Packed::unpack)
-                .collect(),
+            Some(selector) => {
+                let mut bytes = 0;
+                let unpack = |packed: &Packed| {
+                    let params = packed.unpack();
+                    bytes += object::weight(&params);
+                    view.env.config.check_copies("the parameters", bytes, 4).map(|()| params)
+                };
+                let selected = stored::search(view, &kind, namespace, "", Some(selector))?;
+                selected.iter().map(unpack).collect::<Result<_, _>>()?
+            }
             None => stored::get(view, &kind, namespace, &self.name)?.into_iter().collect(),
         };
         found.iter().for_each(|params| view.env.secrets.note(params));
