@@ -130,7 +130,7 @@ impl Worker {
         match self
             .context
             .client
-            .find(&watched.resource.path(&resource.namespace, &resource.name))
+            .find_bounded(&watched.resource.path(&resource.namespace, &resource.name))
             .await?
         {
             Some(object) if object::uid(&object) == resource.uid => {
@@ -191,7 +191,7 @@ impl Worker {
         else {
             return Ok(None);
         };
-        match self.context.client.find(&kind.path(&about.namespace, &about.name)).await {
+        match self.context.client.find_bounded(&kind.path(&about.namespace, &about.name)).await {
             Err(error) if error.code() == 403 => Ok((!about.uid.is_empty()).then(|| {
                 let metadata = serde_json::json!({ "namespace": about.namespace, "name": about.name, "uid": about.uid });
                 serde_json::json!({ "apiVersion": about.api_version, "kind": about.kind, "metadata": metadata })

@@ -19,7 +19,7 @@ use tokio::{
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
 use crate::{
-    admission::{Admission, Endpoint, Posted},
+    admission::{Admission, Endpoint, Endpoints, Posted},
     callers::{self, Caller, Callers},
     intake::{Intake, Refusal},
 };
@@ -42,6 +42,7 @@ pub struct Server {
     admission: Arc<Admission>,
     callers: Arc<Callers>,
     context: Context,
+    endpoints: Endpoints,
     intake: Intake,
 }
 
@@ -62,7 +63,13 @@ impl Drop for Call<'_> {
 
 impl Server {
     pub fn new(admission: Admission, callers: Arc<Callers>, context: Context) -> Self {
-        Self { admission: Arc::new(admission), callers, context, intake: Intake::new() }
+        Self {
+            admission: Arc::new(admission),
+            callers,
+            context,
+            endpoints: Endpoints::default(),
+            intake: Intake::new(),
+        }
     }
 
     /// Serves until `delay` after shutdown, then finishes the requests in flight.
@@ -154,7 +161,7 @@ impl Server {
             return Ok(respond(status, "text/plain", text.into()));
         }
         let (token, path) = callers::split(request.uri().path());
-        let Some(endpoint) = Endpoint::parse(path) else {
+        let Some(endpoint) = self.endpoints.of(path) else {
             return Ok(respond(StatusCode::NOT_FOUND, "text/plain", "no such webhook\n".into()));
         };
         let start = Instant::now();

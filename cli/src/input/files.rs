@@ -157,7 +157,7 @@ pub fn text(path: &Path) -> Result<String> {
             .filter(|_| odd.is_empty())
             .with_context(|| format!("{}: invalid UTF-16", path.display()))
     };
-    let text = match bytes.as_slice() {
+    let mut text = match bytes.as_slice() {
         [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(&bytes, u16::from_le_bytes)?,
         [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(&bytes, u16::from_be_bytes)?,
         _ => String::from_utf8(bytes).map_err(|error| {
@@ -168,7 +168,9 @@ pub fn text(path: &Path) -> Result<String> {
         })?,
     };
     // Files that were joined with `cat` have a byte order mark at each seam.
-    let text = text.strip_prefix('\u{feff}').unwrap_or(&text).replace("\n\u{feff}", "\n");
+    if !text.is_ascii() {
+        text = text.strip_prefix('\u{feff}').unwrap_or(&text).replace("\n\u{feff}", "\n");
+    }
     Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
 }
 

@@ -1,6 +1,9 @@
 //! Which resources the API server serves, and how to ask it.
 
-use std::time::Duration;
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::Duration,
+};
 
 use http::Method;
 use policy_model::{
@@ -32,16 +35,18 @@ pub struct Catalog {
     pub unreachable: Vec<String>,
     /// `resources` again, as the engine names them.
     served: Vec<Served>,
+    /// Positions in both, by each kind and plural name that selects them.
+    by_name: HashMap<String, Vec<usize>>,
 }
 
 impl Catalog {
     /// What a policy's kind stands for, in every version, each group's best first.
     pub fn select<'a>(&'a self, kinds: &KindSelector) -> impl Iterator<Item = &'a Resource> {
-        self.resources
-            .iter()
-            .zip(&self.served)
-            .filter(|(_, served)| kinds.selects(served))
-            .map(|(resource, _)| resource)
+        let named = self.by_name.get(kinds.name()).map_or(&[][..], Vec::as_slice);
+        let any = 0..if kinds.is_wildcard() { self.resources.len() } else { 0 };
+        (named.iter().copied().chain(any))
+            .filter(|at| self.served.get(*at).is_some_and(|served| kinds.selects(served)))
+            .filter_map(|at| self.resources.get(at))
     }
 
     /// The resource of a kind; in its preferred version if `api_version` is empty.
@@ -125,7 +130,13 @@ impl Catalog {
         resources.sort();
         for resource in resources {
             let preferred = self.by_plural(&resource.group, &resource.plural).is_none();
-            self.served.push((&resource).into());
+            let served = Served::from(&resource);
+            let own_kind = served.subresource_kind.iter().map(|it| &it.kind);
+            for name in own_kind.chain([&served.gvk.kind, &served.plural]).collect::<BTreeSet<_>>()
+            {
+                self.by_name.entry(name.clone()).or_default().push(self.served.len());
+            }
+            self.served.push(served);
             self.resources.push(Resource { preferred, ..resource });
         }
     }

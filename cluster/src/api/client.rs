@@ -11,6 +11,7 @@ use kube::{
     client::Body,
     config::{KubeConfigOptions, Kubeconfig},
 };
+use policy_model::object;
 use serde_json::{Value, json};
 use tokio::{sync::watch, time::Instant};
 
@@ -73,7 +74,8 @@ impl Client {
         })
     }
 
-    /// A client that reads no object which takes more memory than this; 0 for no limit.
+    /// A client whose lists and watches give a stand-in for an object that would take more memory
+    /// than this; 0 for no limit.
     pub(crate) fn with_heaviest(&self, bytes: usize) -> Self {
         Self(Transport { parser: Parser::new(bytes), ..self.0.clone() })
     }
@@ -142,6 +144,15 @@ impl Client {
         self.get(path).await.found()
     }
 
+    /// The same, but a heavy object gives only a stand-in: see [`object::unreadable`].
+    pub async fn find_bounded(&self, path: &str) -> Result<Option<Value>, Error> {
+        let reply = self.fetch(Method::GET, path, JSON, None, MAX_REPLY).await.found()?;
+        let read = |reply: Bytes| {
+            Ok(self.0.parser.read(str::from_utf8(&reply).map_err(Error::transport)?))
+        };
+        reply.map(read).transpose()
+    }
+
     /// Creates an object in the collection at `path`.
     pub async fn create(&self, path: &str, object: &Value) -> Result<Value, Error> {
         self.call(Method::POST, path, JSON, Some(object)).await
@@ -180,7 +191,7 @@ impl Client {
             "resourceVersion": seen.pointer("/metadata/resourceVersion"),
         });
         let options = json!({ "preconditions": preconditions, "propagationPolicy": propagation });
-        self.call(Method::DELETE, path, JSON, Some(&options)).await.found().map(drop)
+        self.fetch(Method::DELETE, path, JSON, Some(&options), MAX_REPLY).await.found().map(drop)
     }
 
     async fn call(
@@ -191,7 +202,7 @@ impl Client {
         body: Option<&Value>,
     ) -> Result<Value, Error> {
         let reply = self.fetch(method, path, media, body, MAX_REPLY).await?;
-        self.0.parser.parse(&reply)
+        object::parse(&reply).map_err(Error::transport)
     }
 
     /// Reads a whole reply of at most `limit` bytes.

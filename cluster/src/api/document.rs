@@ -5,7 +5,7 @@ use std::{borrow::Cow, collections::BTreeMap};
 
 use expr::{Packed, Packer};
 use kube::core::{DynamicResourceScope, ObjectMeta};
-use policy_model::object;
+use policy_model::{ObjectRef, object};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json, value::RawValue};
 
@@ -78,9 +78,15 @@ impl Parser {
         if object::weigh(json, limit) > limit { Err(Error::TooHeavy(limit)) } else { Ok(()) }
     }
 
-    pub fn parse(self, json: &[u8]) -> Result<Value, Error> {
-        self.check(json)?;
-        object::parse(json).map_err(Error::transport)
+    /// Reads one object. For one that is too heavy or too deep, see [`object::unreadable`].
+    pub fn read(self, text: &str) -> Value {
+        let json = text.as_bytes();
+        let parsed = self.check(json).and_then(|()| object::parse(json).map_err(Error::transport));
+        parsed.unwrap_or_else(|error| {
+            let object = stand_in(text, &error);
+            tracing::warn!(object = %ObjectRef::of(&object), %error, "cannot read an object");
+            object
+        })
     }
 }
 
@@ -89,38 +95,44 @@ const TEXT: &str = "text";
 
 /// Packs an object from [`decode`]. One that is too heavy for a `Value` may well fit in that form.
 pub fn pack(object: &Value, packer: &mut Packer) -> Result<Packed, Error> {
-    if object::unreadable(object).is_none() {
-        return Ok(packer.pack(object));
-    }
+    let Some(cause) = object::unreadable(object) else { return Ok(packer.pack(object)) };
     let text = object.get(TEXT).and_then(Value::as_str).unwrap_or_default();
-    let packed = serde_json::Deserializer::from_str(text).deserialize_any(packer);
-    let packed = packed.map_err(Error::transport)?;
+    if object::too_deep(text.as_bytes()) {
+        return Err(Error::Transport(format!("one of the objects is {cause}")));
+    }
+    let mut reader = serde_json::Deserializer::from_str(text);
+    reader.disable_recursion_limit();
+    let packed = reader.deserialize_any(packer).map_err(Error::transport)?;
     let identity = ["apiVersion", "kind"].into_iter();
-    Ok(packed.with(identity.filter_map(|field| Some((field, object.get(field)?.into())))))
+    Ok(packed.with(
+        identity.filter_map(|field| {
+            Some((field, object.get(field).filter(|it| it.is_string())?.into()))
+        }),
+    ))
 }
 
 /// The metadata of an object that cannot be read, so that it is not taken for deleted.
-fn stand_in(text: &RawValue, cause: &Error) -> Value {
+fn stand_in(text: &str, cause: &Error) -> Value {
     #[derive(Default, Deserialize)]
+    #[serde(rename_all = "camelCase")]
     struct Object<'a> {
+        api_version: Option<String>,
+        kind: Option<String>,
         #[serde(borrow)]
         metadata: BTreeMap<String, &'a RawValue>,
     }
-    let Object { mut metadata } = serde_json::from_str(text.get()).unwrap_or_default();
+    let Object { api_version, kind, mut metadata } = serde_json::from_str(text).unwrap_or_default();
     metadata.remove("managedFields");
     let parse = |text: &RawValue| object::parse(text.get().as_bytes()).unwrap_or_default();
     let fields = metadata.into_iter().map(|(field, text)| (field, parse(text)));
     let mark = (object::UNREADABLE.to_owned(), Value::from(cause.to_string()));
-    json!({ "metadata": fields.chain([mark]).collect::<Value>(), TEXT: text.get() })
+    let metadata: Value = fields.chain([mark]).collect();
+    json!({ "apiVersion": api_version, "kind": kind, "metadata": metadata, TEXT: text })
 }
 
-/// Reads one object. For one that is too large or nested too deeply, see [`object::unreadable`].
+/// Reads one object of a list or a watch.
 pub(super) fn decode(text: &RawValue, resource: &Resource, parser: Parser) -> Value {
-    let mut object = parser.parse(text.get().as_bytes()).unwrap_or_else(|error| {
-        let object = stand_in(text, &error);
-        tracing::warn!(%resource, name = object::key(&object), %error, "cannot read an object");
-        object
-    });
+    let mut object = parser.read(text.get());
     // The items of a list of a built-in kind come without these.
     if let Some(fields) = object.as_object_mut().filter(|_| !resource.kind.is_empty()) {
         fields.insert("apiVersion".into(), resource.api_version().into());

@@ -11,27 +11,37 @@ pub const SMALL_REPLY: usize = 64 << 10;
 const LARGE_REPLIES: usize = 8;
 
 pub struct Lanes {
-    gates: WeakMap<Box<str>, Mutex<()>>,
+    by_namespace: WeakMap<Box<str>, Lane>,
     large_replies: Arc<Semaphore>,
 }
 
 /// One namespace's way to the API server.
-#[derive(Clone)]
 pub struct Lane {
-    gate: Arc<Mutex<()>>,
+    gate: Mutex<()>,
+    /// Its half of the places, so that slow replies cannot take them all.
+    share: Arc<Semaphore>,
     large_replies: Arc<Semaphore>,
 }
 
+/// A place among the large replies.
+pub type Place = [OwnedSemaphorePermit; 2];
+
 impl Default for Lanes {
     fn default() -> Self {
-        Self { gates: WeakMap::default(), large_replies: Semaphore::new(LARGE_REPLIES).into() }
+        Self {
+            by_namespace: WeakMap::default(),
+            large_replies: Semaphore::new(LARGE_REPLIES).into(),
+        }
     }
 }
 
 impl Lanes {
-    pub fn of(&self, namespace: &str) -> Lane {
-        let gate = self.gates.get_or(namespace.into(), Mutex::default);
-        Lane { gate, large_replies: self.large_replies.clone() }
+    pub fn of(&self, namespace: &str) -> Arc<Lane> {
+        self.by_namespace.get_or(namespace.into(), || Lane {
+            gate: Mutex::default(),
+            share: Semaphore::new(LARGE_REPLIES / 2).into(),
+            large_replies: self.large_replies.clone(),
+        })
     }
 }
 
@@ -42,9 +52,9 @@ impl Lane {
         wait.await
     }
 
-    /// Waits for a place among the large replies.
-    pub async fn large_reply(&self) -> Option<OwnedSemaphorePermit> {
-        self.queue(self.large_replies.clone().acquire_owned()).await.ok()
+    pub async fn large_reply(&self) -> Option<Place> {
+        let own = self.share.clone().acquire_owned().await.ok()?;
+        Some([own, self.large_replies.clone().acquire_owned().await.ok()?])
     }
 }
 
@@ -58,7 +68,7 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn a_namespace_with_many_large_replies_holds_another_up_for_one_of_them() {
+    async fn a_namespace_with_many_large_replies_leaves_places_for_another() {
         let lanes = Lanes::default();
         let start = Instant::now();
         let read = async |namespace| {
@@ -68,7 +78,7 @@ mod tests {
             start.elapsed().as_secs()
         };
         let (busy, quiet) = tokio::join!(join_all((0..24).map(|_| read("busy"))), read("quiet"));
-        assert_eq!(busy.iter().filter(|ended| **ended == 1).count(), LARGE_REPLIES);
-        assert_eq!((busy.into_iter().max(), quiet), (Some(4), 2));
+        assert_eq!(busy.iter().filter(|ended| **ended == 1).count(), LARGE_REPLIES / 2);
+        assert_eq!((busy.into_iter().max(), quiet), (Some(6), 1));
     }
 }

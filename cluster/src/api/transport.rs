@@ -9,15 +9,12 @@ use bytes::Bytes;
 use http::{Method, Request, Response, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
-use tokio::{
-    sync::{OwnedSemaphorePermit, watch},
-    time::Instant,
-};
+use tokio::{sync::watch, time::Instant};
 
 use super::{
     document::Parser,
     error::Error,
-    lanes::{Lane, Lanes, SMALL_REPLY},
+    lanes::{Lane, Lanes, Place, SMALL_REPLY},
     paging::{MAX_REPLY, Paging},
     server_clock::ServerClock,
 };
@@ -37,7 +34,7 @@ pub struct Transport {
     pub parser: Parser,
     pub lanes: Arc<Lanes>,
     /// That of the namespace for which it looks data up.
-    pub lane: Option<Lane>,
+    pub lane: Option<Arc<Lane>>,
     pub pace: Option<Arc<Pace>>,
     /// When the term as leader ends, for a client that was handed to one.
     pub term: Option<watch::Receiver<Instant>>,
@@ -47,7 +44,7 @@ impl Transport {
     /// Reads a whole reply of at most `limit` bytes.
     pub async fn fetch(&self, request: Request<Bytes>, limit: usize) -> Result<Bytes, Error> {
         let whole = async {
-            read_body(self.send(request).await?.into_body(), limit, self.lane.as_ref()).await
+            read_body(self.send(request).await?.into_body(), limit, self.lane.as_deref()).await
         };
         within(TIMEOUT, whole).await
     }
@@ -132,7 +129,7 @@ async fn within<T>(
 #[derive(Default)]
 struct Content {
     bytes: Vec<u8>,
-    place: Option<OwnedSemaphorePermit>,
+    place: Option<Place>,
 }
 
 impl AsRef<[u8]> for Content {
@@ -208,5 +205,19 @@ mod tests {
             pace.wait().await;
         }
         assert_eq!(start.elapsed(), Duration::from_secs(1));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn namespaces_take_turns_at_the_rate_limit() {
+        let start = Instant::now();
+        let pace = Pace::new(Duration::from_secs(1), 0);
+        let lanes = Lanes::default();
+        let send = async |namespace| {
+            lanes.of(namespace).queue(pace.wait()).await;
+            start.elapsed().as_secs()
+        };
+        let busy = futures::future::join_all((0..20).map(|_| send("busy")));
+        let (busy, quiet) = tokio::join!(busy, send("quiet"));
+        assert_eq!((busy.into_iter().max(), quiet), (Some(21), 2));
     }
 }

@@ -1,9 +1,6 @@
 //! A copy of some objects, which starts to follow them when it is first read.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Once,
-};
+use std::{collections::HashMap, sync::Once};
 
 use futures::StreamExt;
 use policy_model::object;
@@ -15,13 +12,8 @@ use crate::{
     tasks::Tasks,
 };
 
-/// What a cache may hold.
-const MAX_BYTES: usize = 16 << 20;
-
 pub(super) struct Cache<T> {
     query: Query,
-    reduce: fn(Value) -> T,
-    weigh: fn(&T) -> usize,
     tasks: Tasks,
     started: Once,
     objects: watch::Sender<Objects<T>>,
@@ -32,31 +24,61 @@ pub(super) struct Cache<T> {
 /// By `namespace/name`.
 pub(super) struct Objects<T> {
     pub kept: HashMap<String, T>,
-    /// Those that did not fit, or could not be read.
-    left_out: HashSet<String>,
+    /// The weights of those that did not fit.
+    left_out: HashMap<String, usize>,
+    room: usize,
+    reduce: fn(Value) -> T,
+    weigh: fn(&T) -> usize,
 }
 
 impl<T> Objects<T> {
     pub fn is_whole(&self) -> bool {
         self.left_out.is_empty()
     }
+
+    fn remove(&mut self, key: &str) {
+        self.room += self.kept.remove(key).as_ref().map_or(0, self.weigh);
+        self.left_out.remove(key);
+    }
+
+    fn insert(&mut self, object: Value) {
+        let key = object::key(&object);
+        self.remove(&key);
+        let reduced = object::unreadable(&object).is_none().then(|| (self.reduce)(object));
+        let weight = reduced.as_ref().map_or(usize::MAX, self.weigh);
+        match reduced.filter(|_| weight <= self.room) {
+            Some(reduced) => {
+                self.room -= weight;
+                self.kept.insert(key, reduced);
+            }
+            None => _ = self.left_out.insert(key, weight),
+        }
+    }
+
+    /// Those that were left out, once there is room for them all.
+    fn returning(&self) -> Vec<String> {
+        let left = self.left_out.values().try_fold(self.room, |room, it| room.checked_sub(*it));
+        left.map(|_| self.left_out.keys().cloned().collect()).unwrap_or_default()
+    }
 }
 
 impl<T: Send + Sync + 'static> Cache<T> {
-    /// `reduce` picks what is kept of each object. Those that do not fit are left out.
+    /// `reduce` picks what is kept of each object. Those past `limit` bytes are left out, unless that is 0.
     pub fn new(
         query: Query,
         reduce: fn(Value) -> T,
         weigh: fn(&T) -> usize,
+        limit: usize,
         tasks: &Tasks,
     ) -> Self {
+        let room = if limit == 0 { usize::MAX } else { limit };
+        let objects =
+            Objects { kept: HashMap::new(), left_out: HashMap::new(), room, reduce, weigh };
         Self {
             query,
-            reduce,
-            weigh,
             tasks: tasks.clone(),
             started: Once::new(),
-            objects: watch::Sender::new(Objects { kept: HashMap::new(), left_out: HashSet::new() }),
+            objects: watch::Sender::new(objects),
             listed: Default::default(),
         }
     }
@@ -81,41 +103,38 @@ impl<T: Send + Sync + 'static> Cache<T> {
 
     fn start(&self) {
         self.started.call_once(|| {
-            let objects = self.objects.clone();
-            let listed = self.listed.clone();
-            let reduce = self.reduce;
-            let weigh = self.weigh;
-            let mut room = MAX_BYTES;
-            let mut replace = move |key: String, new: Option<Value>| {
-                let new = new.map(|new| object::unreadable(&new).is_none().then(|| reduce(new)));
-                objects.send_modify(|Objects { kept, left_out }| {
-                    room += kept.remove(&key).as_ref().map_or(0, weigh);
-                    left_out.remove(&key);
-                    match new.map(|new| new.filter(|new| weigh(new) <= room)) {
-                        Some(Some(new)) => {
-                            room -= weigh(&new);
-                            kept.insert(key, new);
-                        }
-                        Some(None) => _ = left_out.insert(key),
-                        None => {}
-                    }
-                })
-            };
-            let apply = move |change| match change {
-                Change::Applied(new) => replace(object::key(&new), Some(new)),
-                Change::Deleted(old) => replace(key(&old), None),
-                Change::Listed => _ = listed.send_replace(Some(Ok(()))),
-                Change::Failed(error) => listed.send_modify(|first| {
-                    if !matches!(first, Some(Ok(()))) {
-                        *first = Some(Err(error));
-                    }
-                }),
-            };
-            self.tasks.spawn(
-                "a cache for look-ups",
-                self.query.clone().watch().map(apply).collect::<()>(),
-            );
+            let following = follow(self.query.clone(), self.objects.clone(), self.listed.clone());
+            self.tasks.spawn("a cache for look-ups", following);
         });
+    }
+}
+
+async fn follow<T>(
+    query: Query,
+    objects: watch::Sender<Objects<T>>,
+    listed: watch::Sender<Option<Result<(), Error>>>,
+) {
+    let mut changes = query.clone().watch();
+    while let Some(change) = changes.next().await {
+        match change {
+            Change::Applied(new) => objects.send_modify(|all| all.insert(new)),
+            Change::Deleted(old) => objects.send_modify(|all| all.remove(&key(&old))),
+            Change::Listed => _ = listed.send_replace(Some(Ok(()))),
+            Change::Failed(error) => listed.send_modify(|first| {
+                if !matches!(first, Some(Ok(()))) {
+                    *first = Some(Err(error));
+                }
+            }),
+        }
+        let returning = objects.borrow().returning();
+        for key in returning {
+            let (namespace, name) = key.split_once('/').unwrap_or(("", &key));
+            match query.clone().namespace(namespace).named(name).list().next().await {
+                Some(Ok(object)) => objects.send_modify(|all| all.insert(object)),
+                Some(Err(_)) => break,
+                None => objects.send_modify(|all| all.remove(&key)),
+            }
+        }
     }
 }
 

@@ -73,6 +73,7 @@ impl Sources {
         let calls = Arc::new(Calls::new(client, outbound.clone(), flags));
         let text = |object| without_managed_fields(object).to_string();
         let lean = |object| Arc::new(without_managed_fields(object));
+        let cached_bytes = flags.max_lookup_bytes / 4;
         let cached_maps = client.query(&Resource::config_maps()).labels("cache.kyverno.io/enabled");
         Ok(Self(Arc::new(Shared {
             runtime: Handle::current(),
@@ -81,10 +82,17 @@ impl Sources {
                 client.query(&Resource::namespaces()),
                 text,
                 String::capacity,
+                cached_bytes,
                 tasks,
             ),
-            config_maps: Cache::new(cached_maps, lean, |it| object::weight(it), tasks),
-            bindings: Bindings::new(client, tasks),
+            config_maps: Cache::new(
+                cached_maps,
+                lean,
+                |it| object::weight(it),
+                cached_bytes,
+                tasks,
+            ),
+            bindings: Bindings::new(client, cached_bytes, tasks),
             global: global::Entries::new(
                 calls.clone(),
                 // Apart from the rest, so that no request can cost an entry its data.

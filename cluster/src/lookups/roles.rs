@@ -1,6 +1,6 @@
 //! The roles that are bound to a user.
 
-use futures::TryStreamExt;
+use expr::Packed;
 use k8s_openapi::api::rbac::v1::{ClusterRoleBinding, RoleBinding};
 use policy_model::{
     Roles, UserInfo,
@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::cache::Cache;
 use crate::{
-    api::{Client, Error, Query, Resource},
+    api::{Client, Error, Resource},
     tasks::Tasks,
 };
 
@@ -69,9 +69,12 @@ impl Binding {
 }
 
 impl Bindings {
-    pub fn new(client: &Client, tasks: &Tasks) -> Self {
-        let cache = |query| Cache::new(query, Binding::read, Binding::weight, tasks);
-        Self(queries(client).map(cache))
+    pub fn new(client: &Client, limit: usize, tasks: &Tasks) -> Self {
+        // One binding that could not be read would leave the cache of no use.
+        let client = client.with_heaviest(0);
+        let cache =
+            |it| Cache::new(client.query(&it), Binding::read, Binding::weight, limit, tasks);
+        Self(resources().map(cache))
     }
 
     pub fn is_loaded(&self) -> bool {
@@ -94,23 +97,15 @@ impl Bindings {
     }
 }
 
-/// The same without the caches.
-pub(super) async fn list_roles(client: &Client, user: &UserInfo) -> Result<Roles, Error> {
+/// The same from lists of the bindings.
+pub(super) fn among<'a>(bindings: impl Iterator<Item = &'a Packed>, user: &UserInfo) -> Roles {
     let mut found = Roles::default();
-    for query in queries(client) {
-        let mut bindings = query.list();
-        while let Some(binding) = bindings.try_next().await? {
-            Binding::read(binding).grant(user, &mut found);
-        }
-    }
-    Ok(sorted(found))
+    bindings.for_each(|binding| Binding::read(binding.unpack()).grant(user, &mut found));
+    sorted(found)
 }
 
-fn queries(client: &Client) -> [Query; 2] {
-    // One binding that could not be read would leave everyone's roles unknown.
-    let client = client.with_heaviest(0);
+pub(super) fn resources() -> [Resource; 2] {
     [Resource::of::<RoleBinding>(), Resource::of::<ClusterRoleBinding>()]
-        .map(|it| client.query(&it))
 }
 
 fn sorted(mut roles: Roles) -> Roles {

@@ -23,7 +23,7 @@ use super::{
     calls::Weighed,
     lists::{Listed, Selection},
     memory::Claim,
-    roles::list_roles,
+    roles,
 };
 use crate::api::{Access, Client, Error, JSON, Resource, Scope};
 
@@ -89,6 +89,15 @@ impl Session {
         }
     }
 
+    fn listed(&self, selection: Selection) -> Result<Arc<[Packed]>, LookupError> {
+        if let Some(listed) = self.held().lists.get(&selection) {
+            return Ok(listed.objects.clone());
+        }
+        let listed = self.wait(self.sources.lists.get(&self.client(), &selection, self.claim()))?;
+        self.held().lists.insert(selection, listed.clone());
+        Ok(listed.objects.clone())
+    }
+
     /// An object that was made a moment ago is not in the cache yet, so a miss proves nothing.
     fn cached<T: Send + Sync + 'static>(
         &self,
@@ -133,7 +142,14 @@ impl policy_model::Lookups for Session {
         if !bindings.is_loaded() {
             self.wait(bindings.load())?;
         }
-        bindings.cached(user).map_or_else(|| self.wait(list_roles(&self.client(), user)), Ok)
+        let listed = || {
+            let list = |resource| {
+                self.listed(Selection { resource, namespace: String::new(), labels: String::new() })
+            };
+            let [roles, cluster_roles] = roles::resources().map(list);
+            Ok(roles::among(roles?.iter().chain(cluster_roles?.iter()), user))
+        };
+        bindings.cached(user).map_or_else(listed, Ok)
     }
 
     fn served(&self, kinds: &KindSelector) -> Result<Vec<Served>, LookupError> {
@@ -159,7 +175,10 @@ impl policy_model::Lookups for Session {
         name: &str,
     ) -> Result<Option<Value>, LookupError> {
         let path = Resource::from(kind).path(namespace, named(name)?);
-        let found = self.wait(self.client().find(&path))?;
+        let found = self.wait(self.client().find_bounded(&path))?;
+        if let Some(cause) = found.as_ref().and_then(object::unreadable) {
+            return Err(LookupError::TooLarge(cause.into()));
+        }
         found.map(|object| self.hold(object, object::weight)).transpose()
     }
 
@@ -171,12 +190,7 @@ impl policy_model::Lookups for Session {
     ) -> Result<Arc<[Packed]>, LookupError> {
         let selection =
             Selection { resource: kind.into(), namespace: namespace.into(), labels: labels.into() };
-        if let Some(listed) = self.held().lists.get(&selection) {
-            return Ok(listed.objects.clone());
-        }
-        let listed = self.wait(self.sources.lists.get(&self.client(), &selection, self.claim()))?;
-        self.held().lists.insert(selection, listed.clone());
-        Ok(listed.objects.clone())
+        self.listed(selection)
     }
 
     fn config_map(&self, namespace: &str, name: &str) -> Result<Arc<Value>, LookupError> {

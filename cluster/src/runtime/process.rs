@@ -46,6 +46,9 @@ pub fn run<F: clap::Parser>(
     shared: fn(&F) -> &Shared,
     main: impl AsyncFnOnce(Context, F) -> anyhow::Result<()>,
 ) -> ExitCode {
+    // mimalloc asks for them. They speed the command line up, but here they would waste memory.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
     let (flags, unneeded) =
         flags::parse::<F>(std::env::args_os()).unwrap_or_else(|error| error.exit());
     let shared = Arc::new(shared(&flags).clone());

@@ -140,7 +140,7 @@ fn clones_past_the_limit_are_refused_and_the_earlier_ones_stay(kanon: &Kanon) ->
 #[test]
 fn forty_large_secrets_stay_within_bounds() -> Result<()> {
     let mut kanon = Kanon::install("{cleanupController: {enabled: false}}")?;
-    for component in [Webhook, Background, Cleanup, Reports] {
+    for component in [Webhook, Background, Reports] {
         kanon.grant(
             component,
             "",
@@ -180,6 +180,15 @@ fn a_heavy_object_is_not_judged_in_part(kanon: &Kanon) -> Result<()> {
         assert_contains(result["message"].to_string(), "raise --maxLookupBytes");
         Ok(())
     })?;
+    // A tenant's policy has the object read by its name.
+    kanon.apply_policy(
+        audit("Policy", "{name: own, namespace: roles}", "team").replace("Secret", "Role"),
+    )?;
+    eventually(|| {
+        let reports = kanon.list("PolicyReport", "roles")?;
+        ensure!(reports.iter().any(|it| it["summary"]["error"] == 2), "no report has both errors");
+        Ok(())
+    })?;
 
     kanon.apply(format!(
         "{{apiVersion: kyverno.io/v2, kind: ClusterCleanupPolicy, metadata: {{name: empty}}, spec: {{schedule: '@every 1s', {roles},
@@ -213,7 +222,7 @@ fn roles_are_known_with_more_bindings_than_the_cache_holds(kanon: &Kanon) -> Res
         kanon.post(&binding, "")?.text().map(drop)
     };
     let crowd = vec![json!({"kind": "User", "name": "u".repeat(10_000)}); 100];
-    (0..17).try_for_each(|number| bind(&format!("crowd-{number}"), "other", crowd.clone()))?;
+    (0..2).try_for_each(|number| bind(&format!("crowd-{number}"), "other", crowd.clone()))?;
     let everyone = json!({"kind": "Group", "name": "system:authenticated"});
     bind("last", "barred", [crowd, vec![everyone]].concat())?;
     kanon.apply_policy(
@@ -223,7 +232,19 @@ fn roles_are_known_with_more_bindings_than_the_cache_holds(kanon: &Kanon) -> Res
     )?;
     let map = "{apiVersion: v1, kind: ConfigMap, metadata: {name: barred}}";
     assert_contains(kanon.refusal(map)?, "you are barred");
-    Ok(())
+
+    let lists = || {
+        let metrics = kanon.replica(Webhook)?.metrics()?;
+        let line = metrics.lines().find(|it| it.contains("queries") && it.contains("\"List\""));
+        line.map(String::from).context("no list is counted")
+    };
+    kanon.delete("RoleBinding", "roles/crowd-0")?;
+    eventually(|| {
+        let before = lists()?;
+        assert_contains(kanon.refusal(map)?, "you are barred");
+        ensure!(lists()? == before, "the cache is not whole again");
+        Ok(())
+    })
 }
 
 fn a_namespace_has_a_quota_of_policies(kanon: &Kanon) -> Result<()> {

@@ -30,6 +30,9 @@ pub struct Options {
 
 #[tokio::main]
 pub async fn serve(address: SocketAddr, options: &Options) -> Result<()> {
+    // As in the webhook.
+    #[cfg(target_os = "linux")]
+    rustix::thread::disable_transparent_huge_pages(true)?;
     let pem = PathBuf::from(&options.pem);
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let mut tls = rustls::ServerConfig::builder_with_provider(provider)

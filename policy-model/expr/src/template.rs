@@ -41,7 +41,7 @@ pub struct Template {
 #[derive(Clone, Debug)]
 enum Part {
     Text(String),
-    Variable(Variable),
+    Variable(Box<Variable>),
 }
 
 impl Template {
@@ -54,7 +54,7 @@ impl Template {
     pub fn compile_at(source: &str, path: &str) -> Result<Self, SyntaxError> {
         let parts = scanner::scan(source)?.into_iter().map(|piece| match piece {
             Piece::Text(text) => Ok(Part::Text(text)),
-            Piece::Variable(found) => Variable::compile(&found).map(Part::Variable),
+            Piece::Variable(found) => Variable::compile(&found).map(|it| Part::Variable(it.into())),
         });
         Ok(Self {
             source: source.into(),
@@ -179,6 +179,11 @@ impl Template {
         self.variables().flat_map(Variable::references).collect()
     }
 
+    /// Whether a variable becomes part of an expression, which may then read more than [`Self::references`].
+    pub fn splices(&self) -> bool {
+        self.variables().any(Variable::splices)
+    }
+
     /// Whether two evaluations over the same data can differ.
     pub fn uses_clock_or_random(&self) -> bool {
         self.variables()
@@ -192,7 +197,7 @@ impl Template {
 
     fn variables(&self) -> impl Iterator<Item = &Variable> {
         self.parts.iter().filter_map(|part| match part {
-            Part::Variable(variable) => Some(variable),
+            Part::Variable(variable) => Some(&**variable),
             Part::Text(_) => None,
         })
     }

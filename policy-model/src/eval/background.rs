@@ -48,8 +48,8 @@ impl Evaluation<'_> {
         let unmet = || {
             candidate.rule.preconditions.judge(&active.scope).is_ok_and(|it| !it.holds) || closed()
         };
-        candidate.rule.matcher.matches(&view) != Ok(false)
-            && (candidate.rule.gate_needs.outside || !unmet())
+        let is_unknown = candidate.rule.gate_needs.outside || self.env.request.unreadable.is_some();
+        candidate.rule.matcher.matches(&view) != Ok(false) && (is_unknown || !unmet())
     }
 
     /// Whether the rule is certain to act, so that its gates need not be evaluated again later.

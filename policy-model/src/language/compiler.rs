@@ -253,6 +253,7 @@ impl Compiler {
             c.read(template.references(), Syntax::Template);
             c.needs.clock |= template.uses_clock_or_random();
             c.needs.outside |= template.resolves_hosts();
+            c.needs.managed_fields |= template.splices();
             Ok(template)
         })
     }
@@ -280,6 +281,7 @@ impl Compiler {
         self.read(template.references(), Syntax::Template);
         self.needs.clock |= template.uses_clock_or_random();
         self.needs.outside |= template.resolves_hosts();
+        self.needs.managed_fields |= template.splices();
         Ok(template)
     }
 

@@ -60,11 +60,12 @@ pub(crate) fn check_path(policy: &Principal, path_and_query: &str) -> Result<(),
 }
 
 /// A watch holds up its request, and wraps a Secret in an event where it would go unnoticed.
+/// Following a log holds it up too.
 fn is_watch(path_and_query: &str) -> bool {
     let (path, query) = path_and_query.split_once('?').unwrap_or((path_and_query, ""));
     let segments: Vec<_> = path.split('/').filter(|it| !it.is_empty()).collect();
     let asks = |(key, value): (Cow<'_, str>, Cow<'_, str>)| {
-        key == "watch" && value != "0" && !value.eq_ignore_ascii_case("false")
+        matches!(&*key, "watch" | "follow") && value != "0" && !value.eq_ignore_ascii_case("false")
     };
     matches!(*segments, ["api", _, "watch", ..] | ["apis", _, _, "watch", ..])
         || url::form_urlencoded::parse(query.as_bytes()).any(asks)
@@ -98,6 +99,7 @@ mod tests {
         {
             assert!(is_watch(path), "{path}");
         }
+        assert!(is_watch("/api/v1/namespaces/a/pods/b/log?follow=true"));
         assert!(!is_watch("/api/v1/namespaces/watch/pods?watch=false&labelSelector=watch"));
     }
 

@@ -198,7 +198,7 @@ impl KindSelector {
     }
 
     /// The kind, or the plural name where it selects by that.
-    pub(crate) fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         if self.resource == "*" { &self.kind } else { &self.resource }
     }
 }

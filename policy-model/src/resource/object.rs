@@ -109,16 +109,13 @@ pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, serde_json::Er
     })
 }
 
-/// How many bytes of a text meet a condition.
-fn count_bytes(text: &[u8], counts: impl Fn(u8) -> bool) -> usize {
-    // Adding up in bytes lets the compiler take many at a time.
-    let in_part = |part: &[u8]| part.iter().map(|byte| u8::from(counts(*byte))).sum::<u8>();
-    text.chunks(128).map(|part| usize::from(in_part(part))).sum()
+fn occurrences(byte: u8, text: &[u8]) -> usize {
+    memchr::memchr_iter(byte, text).count()
 }
 
 /// Whether JSON text is nested deeper than [`MAX_DEPTH`].
 pub fn too_deep(json: &[u8]) -> bool {
-    if count_bytes(json, |byte| byte | 0x20 == b'{') <= MAX_DEPTH {
+    if occurrences(b'{', json) + occurrences(b'[', json) <= MAX_DEPTH {
         return false;
     }
     let mut depth = 0usize;
@@ -159,7 +156,7 @@ pub fn weigh(json: &[u8], light: usize) -> usize {
     const LIST: usize = 128;
     const VALUE: usize = 64;
     // Counting the characters in strings too is far quicker.
-    let count = |wanted| count_bytes(json, |byte| byte == wanted);
+    let count = |byte| occurrences(byte, json);
     let at_most = json.len() + count(b'{') * MAP + count(b'[') * LIST + count(b',') * VALUE;
     if at_most <= light {
         return at_most;

@@ -41,6 +41,7 @@ fn every_way_to_read_them_is_seen() {
     let mut rules: Vec<_> = paths.map(|path| denying(&has_helm(path))).into();
     let manager = "request.object.metadata.managedFields[0].manager";
     rules.extend([
+        format!("context: [{{name: it, variable: {{value: 'a || request.object.metadata'}}}}], {}", denying(&has_helm("request.object.spec.{{ it }}"))),
         denying(&has_helm("request.object.metadata.{{ to_string('managedFields') }}")),
         format!("context: [{{name: it, variable: {{jmesPath: request.object}}}}], {}", denying(&has_helm("it"))),
         format!("preconditions: {{all: [{{key: \"{}\", operator: Equals, value: true}}]}}, validate: {{deny: {{}}}}", has_helm("request.object")),
@@ -51,7 +52,7 @@ fn every_way_to_read_them_is_seen() {
         "pattern: {metadata: {managedFields: [{manager: helm}]}}",
         "pattern: {=(metadata): {X(managedFields): null}}",
         "pattern: {metadata: {\"{{ to_lower('MANAGED') }}Fields\": [{manager: helm}]}}",
-        "anyPattern: [{kind: Job}, {metadata: {^(managedFields): [{manager: helm}]}}]",
+        "anyPattern: [{kind: Job}, {metadata: {^(managedFields): [{manager: flux}]}}]",
         "foreach: [{list: request.object.metadata.managedFields, pattern: {manager: flux}}]",
         "foreach: [{list: request.object.spec.containers, elementScope: false, pattern: {metadata: {managedFields: [{manager: helm}]}}}]",
         "assert: {object: {metadata: {(managedFields == null): true}}}",

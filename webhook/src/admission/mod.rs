@@ -6,6 +6,7 @@ mod authors;
 mod backlog;
 mod denial;
 mod diagnostics;
+mod endpoint;
 mod exceptions;
 mod handover;
 mod managed_fields;
@@ -31,6 +32,7 @@ use http::HeaderMap;
 use policy_model::{Gvk, Gvr, Request};
 use tokio::time::Instant;
 
+pub use self::endpoint::{Endpoint, Endpoints};
 use self::{answer::Answer, places::Places, request::BadReview};
 use crate::{
     callers::Caller,
@@ -53,51 +55,6 @@ const BLOCKING: usize = 128;
 /// The same for those that verify images, so that a slow registry takes no place of the others.
 /// One namespace's half is the 200 writes that an API server has in flight by default.
 const VERIFYING: usize = 400;
-
-/// What a path is for.
-#[derive(Clone, Debug)]
-pub enum Endpoint {
-    Resources(Route),
-    Authors,
-    Policies,
-    Exceptions,
-    GlobalContext,
-    Ttl,
-    /// A path that a configuration left by Kyverno may still call, and that has nothing to decide.
-    Idle,
-}
-
-impl Endpoint {
-    pub fn parse(path: &str) -> Option<Self> {
-        Some(match path {
-            "/policyvalidate" => Self::Policies,
-            "/exceptionvalidate" | "/celexception/validate" => Self::Exceptions,
-            "/globalcontextvalidate" => Self::GlobalContext,
-            "/verifyttl" => Self::Ttl,
-            "/policymutate" => Self::Authors,
-            "/verifymutate" => Self::Idle,
-            _ => Self::Resources(Route::parse(path)?),
-        })
-    }
-
-    /// The path, without the parts that are unbounded.
-    pub fn label(&self) -> &'static str {
-        match self {
-            Self::Resources(Route { phase, fail_closed, .. }) => match (phase, fail_closed) {
-                (Phase::Mutate, Some(false)) => "/mutate/ignore",
-                (Phase::Mutate, _) => "/mutate/fail",
-                (Phase::Validate, Some(false)) => "/validate/ignore",
-                (Phase::Validate, _) => "/validate/fail",
-            },
-            Self::Policies => "/policyvalidate",
-            Self::Exceptions => "/exceptionvalidate",
-            Self::GlobalContext => "/globalcontextvalidate",
-            Self::Ttl => "/verifyttl",
-            Self::Authors => "/policymutate",
-            Self::Idle => "/verifymutate",
-        }
-    }
-}
 
 /// A request as it came in.
 pub struct Posted {
@@ -170,11 +127,12 @@ impl Admission {
             }
             Endpoint::Idle => Answer::default(),
             _ if caller == Caller::Unknown => Answer::deny(Caller::REFUSAL),
-            Endpoint::Authors => self.author(&request, deadline).await,
-            Endpoint::Policies => self.policy(&request, deadline).await,
+            // Each connection keeps room for this future, so its rare parts are boxed.
+            Endpoint::Authors => Box::pin(self.author(&request, deadline)).await,
+            Endpoint::Policies => Box::pin(self.policy(&request, deadline)).await,
             Endpoint::Exceptions => self.exception(&request),
             Endpoint::GlobalContext => policies::global_context(&request),
-            Endpoint::Ttl => self.ttl(&request, deadline).await,
+            Endpoint::Ttl => Box::pin(self.ttl(&request, deadline)).await,
         };
         let mutating = matches!(
             endpoint,

@@ -65,7 +65,10 @@ impl Admission {
         let judge = || self.judge(&case, &now, deadline, Fate::Passed);
         let mut answer = self.in_time(request, &now, deadline, size, judge).await;
         if answer.denial.is_none() && route.phase == Phase::Validate && !request.dry_run {
-            answer.denial = self.hand_over(&case, deadline, size).await;
+            let followers = self.followers(&case);
+            if !followers.is_empty() {
+                answer.denial = Box::pin(self.hand_over(&case, followers, deadline, size)).await;
+            }
         }
         if later.is_empty() || caller == Caller::Unknown {
             return answer;
@@ -113,18 +116,21 @@ impl Admission {
         places.run(&request.namespace, deadline, judge).await
     }
 
+    /// The background rules that must be handed the request.
+    fn followers<'a>(&self, Case { request, route, snapshot, .. }: &'a Case) -> Vec<Candidate<'a>> {
+        let mut followers = snapshot.set.select_followers(request);
+        followers.retain(|it| !plan::is_watched(it) && self.serves(route, snapshot, request, it));
+        followers
+    }
+
     /// Leaves the request for the background controller. If that fails, it follows the failure policy.
     async fn hand_over(
         &self,
-        case @ Case { request, route, snapshot, settings, .. }: &Case,
+        case @ Case { request, settings, .. }: &Case,
+        candidates: Vec<Candidate<'_>>,
         deadline: Instant,
         size: Size,
     ) -> Option<String> {
-        let mut candidates = snapshot.set.select_followers(request);
-        candidates.retain(|it| !plan::is_watched(it) && self.serves(route, snapshot, request, it));
-        if candidates.is_empty() {
-            return None;
-        }
         let pruned = self.handover.schemas.prune(request, &*self.lookups(case, deadline));
         let request = &pruned.map_or_else(|| request.clone(), Arc::new);
         let case = &Case { request: request.clone(), ..case.clone() };

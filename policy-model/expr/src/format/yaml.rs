@@ -81,9 +81,16 @@ pub fn split_documents(text: &str) -> Vec<(usize, &str)> {
     let mut documents = Vec::new();
     let mut start = 0;
     let mut start_line = 0;
-    let mut offset = 0;
+    let mut end = 0;
     let mut has_content = false;
-    for (number, line) in text.split_inclusive('\n').enumerate() {
+    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1).chain([text.len()]);
+    for (number, next) in ends.enumerate() {
+        let offset = std::mem::replace(&mut end, next);
+        let line = text.get(offset..end).unwrap_or_default();
+        // This runs on one core, so nearly every line is passed over at once.
+        if has_content && !matches!(line.as_bytes(), [b'-', b'-', ..] | [b'.', ..]) {
+            continue;
+        }
         let is_separator = line
             .strip_prefix("---")
             .is_some_and(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace));
@@ -94,10 +101,9 @@ pub fn split_documents(text: &str) -> Vec<(usize, &str)> {
         }
         // Directives and comments belong with the document that follows them.
         has_content = has_content || !(line.trim().is_empty() || line.starts_with(['%', '#']));
-        offset += line.len();
         if has_content && line.split_whitespace().next() == Some("...") && line.starts_with('.') {
-            documents.extend(text.get(start..offset).map(|document| (start_line, document)));
-            start = offset;
+            documents.extend(text.get(start..end).map(|document| (start_line, document)));
+            start = end;
             start_line = number + 1;
             has_content = false;
         }

@@ -92,6 +92,11 @@ impl JsonTemplate {
         self.0.templates().into_iter().flat_map(Template::references).collect()
     }
 
+    /// Whether a variable becomes part of an expression, which may then read more than [`Self::references`].
+    pub fn splices(&self) -> bool {
+        self.0.templates().into_iter().any(Template::splices)
+    }
+
     /// Whether two evaluations over the same data can differ.
     pub fn uses_clock_or_random(&self) -> bool {
         self.0.templates().into_iter().any(Template::uses_clock_or_random)

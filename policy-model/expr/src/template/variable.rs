@@ -130,6 +130,10 @@ impl Variable {
         })
     }
 
+    pub(super) fn splices(&self) -> bool {
+        matches!(self.form, Form::Spliced(..)) || self.nested.iter().any(|it| it.variable.splices())
+    }
+
     pub(super) fn is_one_nested(&self) -> bool {
         matches!((&self.form, self.nested.as_slice()),
             (Form::Spliced(text, _), [only]) if text.chars().eq([only.hole]))

@@ -20,7 +20,7 @@ pub(super) struct Scalar {
 enum Term {
     Matches { operand: Operand, negated: bool },
     Order(Operand, fn(Ordering) -> bool),
-    Range(Range),
+    Range(Box<Range>),
 }
 
 #[derive(Debug)]
@@ -116,7 +116,7 @@ impl Term {
             .into_iter()
             .find_map(|(operator, accepts)| Some(Self::Order(after(operator)?, accepts))))
         .or_else(|| after("!").map(|operand| Self::Matches { operand, negated: true }))
-        .or_else(|| Range::parse(text).map(Self::Range))
+        .or_else(|| Range::parse(text).map(|range| Self::Range(range.into())))
         .unwrap_or_else(|| Self::Matches { operand: Operand::new(text), negated: false })
     }
 
