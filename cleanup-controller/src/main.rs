@@ -2,6 +2,7 @@
 
 mod clock;
 mod exceptions;
+mod metrics;
 mod roles;
 mod run;
 mod schedules;

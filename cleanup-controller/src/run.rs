@@ -3,22 +3,13 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use cluster::metrics::Counter;
 use cluster::{Catalog, Context, Event, Policies, Resource, Scope, object};
 use futures::StreamExt;
 use plan::Key;
 use policy_model::{Evaluation, KindSelector, ObjectRef, Policy, Request, Rule, Verdict};
 
 use crate::exceptions::Freshness;
-
-static DELETED: Counter = Counter::new(
-    "kyverno_cleanup_controller_deletedobjects",
-    "Objects deleted by scheduled policies",
-);
-static ERRORS: Counter = Counter::new(
-    "kyverno_cleanup_controller_errors",
-    "Objects and lists that scheduled policies failed on",
-);
+use crate::metrics::{Counters, DELETED, ERRORS};
 
 const ACTION: &str = "Resource Cleaned Up";
 /// For all look-ups about one object.
@@ -93,15 +84,8 @@ impl<'a> Run<'a> {
 
     async fn sweep(&mut self, policy: &Policy, rule: &Rule, resource: &Resource) {
         let propagation = rule.deletion().and_then(|deletion| deletion.propagation.as_deref());
-        let count = |counter: &Counter, namespace: &str| {
-            counter.add(&[
-                ("policy_type", policy.kind().kind),
-                ("policy_namespace", policy.namespace().unwrap_or_default()),
-                ("policy_name", policy.name()),
-                ("resource_kind", &resource.kind),
-                ("resource_namespace", namespace),
-                ("deletion_propagation", propagation.unwrap_or_default()),
-            ])
+        let count = |counters: &Counters, namespace: &str| {
+            counters.add(policy, resource, namespace, propagation)
         };
         let mut objects = self
             .context

@@ -1,5 +1,9 @@
 # The keys are those of Kyverno's chart, so that an existing values file carries over.
 
+# In place of `kyverno` in the names of the Deployments and accounts.
+nameOverride: ""
+# The same for the other objects, such as the webhook's Service, the roles and the ConfigMaps.
+fullnameOverride: ""
 # Install somewhere else than the release's namespace.
 namespaceOverride: ""
 # Labels for every object.
@@ -15,6 +19,7 @@ global:
   nodeSelector:
     kubernetes.io/os: linux
   tolerations: []
+  priorityClassName: ""
   # Added to each controller's own.
   extraEnvVars: []
   # PEM roots that replace the image's, for private registries and services: as text, or as a volume
@@ -30,6 +35,9 @@ crds:
   customLabels: {}
   # Leave single CRDs out, such as `wgpolicyk8s: {policyreports: false}`.
   groups: {}
+  reportsServer:
+    # The same as reportsServer.enabled.
+    enabled: false
 
 reportsServer:
   # An aggregated API server, installed apart from this chart, serves the reports: leave their CRDs out.
@@ -46,9 +54,15 @@ openreports:
 existingImagePullSecrets: []
 imagePullSecrets: {}
 
+# The token that the services which policies call get. Its audience must not be the API server's.
+apiCallToken:
+  audience: kyverno-svc.kyverno.io
+  expirationSeconds: 3600
+
 # The `kyverno` ConfigMap. Controllers reload it as it changes.
 config:
   create: true
+  name: ""
   # Keep it when the release is removed.
   preserve: true
   annotations: {}
@@ -105,6 +119,7 @@ config:
 # The `kyverno-metrics` ConfigMap.
 metricsConfig:
   create: true
+  name: ""
   annotations: {}
   namespaces:
     include: []
@@ -120,6 +135,7 @@ metricsConfig:
       disabledLabelDimensions: [resource_namespace, policy_namespace]
     kyverno_policy_rule_info_total: *withoutNamespaces
     kyverno_cleanup_controller_deletedobjects_total: *withoutNamespaces
+    kyverno_deleting_controller_deletedobjects_total: *withoutNamespaces
     kyverno_policy_execution_duration_seconds:
       disabledLabelDimensions: [resource_namespace, resource_request_operation]
 
@@ -128,6 +144,8 @@ metricsConfig:
 features:
   admissionReports:
     enabled: true
+    # The most EphemeralReports that may be stored; 10,000 when unset.
+    backPressureThreshold: null
   aggregateReports:
     enabled: true
   policyReports:
@@ -148,10 +166,14 @@ features:
     enabled: true
   backgroundScan:
     enabled: true
-    backgroundScanWorkers: 2
     backgroundScanInterval: 1h
     skipResourceFilters: true
+  dumpPatches:
+    enabled: false
   dumpPayload:
+    enabled: false
+  excludeBootstrapResources:
+    # Keeps Nodes and CertificateSigningRequests away from webhooks that fail closed.
     enabled: false
   forceFailurePolicyIgnore:
     enabled: false
@@ -201,17 +223,26 @@ rbac:
 grafana:
   # A dashboard, in a ConfigMap for Grafana's sidecar.
   enabled: false
-  configMapName: kyverno-grafana
+  configMapName: '{{ include "kyverno.fullname" . }}-grafana'
   namespace: ""
   annotations: {}
   labels:
     grafana_dashboard: "1"
+  grafanaDashboard:
+    # Also hand it to the Grafana operator's instances with these labels.
+    create: false
+    matchLabels: {dashboards: grafana}
+    folder: kyverno
+    allowCrossNamespaceImport: true
 
 prometheusRule:
   # Alerts, for the Prometheus operator.
   enabled: false
   namespace: ""
   additionalLabels: {}
+  additionalAnnotations: {}
+  # Rule groups of your own, beside Kanon's.
+  spec: []
 
 backgroundController: &controller
   enabled: true
@@ -243,6 +274,12 @@ backgroundController: &controller
     serviceAccount: &serviceAccount
       name: ""
       annotations: {}
+      # When false, the Pod projects its token itself, as set below.
+      automountServiceAccountToken: true
+      projectedServiceAccountToken:
+        # The API server's when empty.
+        audience: ""
+        expirationSeconds: 3600
     coreClusterRole:
       # What generate and mutate-existing rules may write without further grants.
       extraResources:
@@ -261,6 +298,7 @@ backgroundController: &controller
     clusterRole: &noRules
       # Further rules. One without verbs grants get, list and watch.
       extraResources: []
+  labels: {}
   annotations: {}
   podAnnotations: {}
   podLabels: {}
@@ -269,6 +307,13 @@ backgroundController: &controller
     type: RollingUpdate
     rollingUpdate: {maxSurge: 1, maxUnavailable: 40%}
   priorityClassName: ""
+  # Give the controller's requests to the API server a priority level of their own.
+  apiPriorityAndFairness: false
+  priorityLevelConfigurationSpec:
+    type: Limited
+    limited:
+      nominalConcurrencyShares: 100
+      limitResponse: {type: Queue}
   hostNetwork: false
   dnsPolicy: ClusterFirst
   dnsConfig: {}
@@ -293,9 +338,10 @@ backgroundController: &controller
     seccompProfile:
       type: RuntimeDefault
   # The chart fills in each probe's httpGet.
-  startupProbe: {periodSeconds: 2, failureThreshold: 60}
+  startupProbe: {periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 60}
   livenessProbe: {periodSeconds: 30, timeoutSeconds: 5, failureThreshold: 2}
   readinessProbe: {periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 6}
+  lifecycle: {}
   extraVolumes: []
   extraVolumeMounts: []
   extraContainers: []
@@ -327,10 +373,15 @@ backgroundController: &controller
     type: ClusterIP
     nodePort: null
     annotations: {}
+    trafficDistribution: ""
   serviceMonitor:
     enabled: false
     namespace: ""
     additionalLabels: {}
+    additionalAnnotations: {}
+    # Scrape over TLS, as a sidecar may offer it.
+    secure: false
+    tlsConfig: {}
     interval: 30s
     scrapeTimeout: 25s
     relabelings: []
@@ -371,6 +422,15 @@ admissionController:
       requests: {cpu: 100m, memory: 64Mi}
       limits: {memory: 384Mi}
     securityContext: *securityContext
+    lifecycle: {}
+  # A HorizontalPodAutoscaler, in place of `replicas`.
+  autoscaling:
+    enabled: false
+    minReplicas: 1
+    maxReplicas: 10
+    targetCPUUtilizationPercentage: 80
+    targetMemoryUtilizationPercentage: null
+    behavior: {}
   webhookServer:
     port: 9443
   # For an API server that presents a client certificate to webhooks: its authorities as PEM, and the common or DNS names that it may have.
@@ -382,13 +442,18 @@ admissionController:
     type: ClusterIP
     nodePort: null
     annotations: {}
+    trafficDistribution: ""
   # RSA, ECDSA or Ed25519.
   tlsKeyAlgorithm: RSA
+  # Have Helm make the first certificates, with RSA keys. The webhook renews them.
+  createSelfSignedCert: false
   # Have cert-manager issue the webhook's certificate. Otherwise the webhook issues its own.
   certManager:
     enabled: false
     # Without one, the chart makes a self-signed issuer.
     issuerRef: {}
+    # When true, it makes one even so. When false, issuerRef's kind is ClusterIssuer by default.
+    createSelfSignedIssuer: null
     algorithm: RSA
     size: 2048
     ca: {duration: 87600h, renewBefore: 720h}

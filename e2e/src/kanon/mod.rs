@@ -72,7 +72,7 @@ impl Kanon {
     /// Starts one replica without waiting for it.
     pub fn spawn(&mut self, launch: Launch) -> Result<&mut Replica> {
         if launch.component == Component::Webhook {
-            self.proxy_service()?;
+            self.proxy_service(launch.env.get("KYVERNO_SVC").map_or("kyverno-svc", String::as_str))?;
         }
         Ok(self.replicas.push_mut(Replica::spawn(&self.cluster, launch, self.backends.clone())?))
     }
@@ -211,8 +211,8 @@ impl Kanon {
         })
     }
 
-    fn proxy_service(&mut self) -> Result<()> {
-        let Some(service) = self.find("Service", &format!("{NAMESPACE}/kyverno-svc"))? else {
+    fn proxy_service(&mut self, name: &str) -> Result<()> {
+        let Some(service) = self.find("Service", &format!("{NAMESPACE}/{name}"))? else {
             return Ok(());
         };
         let host = service

@@ -74,10 +74,9 @@ fn a_policy_judges_each_object_by_its_own_context_and_outlives_errors() -> Resul
         ensure!(status(&kanon)?["lastError"].is_null());
         kanon.absent("ConfigMap", "a-broken")
     })?;
-    assert_contains(
-        kanon.replica(Cleanup)?.metrics()?,
-        "kyverno_cleanup_controller_deletedobjects_total",
-    );
+    let metrics = kanon.replica(Cleanup)?.metrics()?;
+    assert_contains(&metrics, "kyverno_cleanup_controller_deletedobjects_total");
+    assert!(!metrics.contains("kyverno_deleting_controller"), "{metrics}");
 
     // Years of missed runs are made up by one.
     kanon.stop(Cleanup)?;

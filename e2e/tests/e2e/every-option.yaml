@@ -8,11 +8,14 @@ existingImagePullSecrets: [held]
 imagePullSecrets:
   made: {registry: registry.test, username: robot, password: example}
 openreports: {enabled: true}
-grafana: {enabled: true}
-prometheusRule: {enabled: true}
+grafana: {enabled: true, grafanaDashboard: {create: true}}
+prometheusRule: {enabled: true, spec: [{name: ours, rules: [{alert: Ours, expr: up == 0}]}]}
 # Kyverno's chart has these, and Kanon needs neither.
 webhooksCleanup: {enabled: false}
 crds: {migration: {enabled: false}}
+reportsController:
+  apiPriorityAndFairness: true
+  priorityLevelConfigurationSpec: {limited: {limitResponse: {type: Reject}}}
 cleanupController:
   caCertificates: {data: other roots}
   livenessProbe: {httpGet: {port: 9443, scheme: HTTPS}}
@@ -27,6 +30,9 @@ config:
 admissionController:
   replicas: 3
   priorityClassName: system-cluster-critical
+  apiPriorityAndFairness: true
+  autoscaling: {enabled: true, minReplicas: 3, targetMemoryUtilizationPercentage: 70}
+  service: {trafficDistribution: PreferClose}
   hostNetwork: true
   certManager: {enabled: true}
   serviceMonitor: {enabled: true}
@@ -35,10 +41,11 @@ admissionController:
   updateStrategy: {type: Recreate}
   tracing: {enabled: true, address: collector.test}
   rbac:
-    serviceAccount: {annotations: {role: reader}}
+    serviceAccount: {annotations: {role: reader}, automountServiceAccountToken: false}
     clusterRole: {extraResources: [{apiGroups: [example.com], resources: [widgets]}]}
   container:
     image: {registry: mirror.test, repository: own/webhook, tag: 7}
     extraArgs: {v: 6, maxAPICallResponseLength: 30000000}
     resources: {limits: {memory: 1Gi}}
     securityContext: {runAsUser: null}
+    lifecycle: {preStop: {sleep: {seconds: 5}}}

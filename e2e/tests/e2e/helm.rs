@@ -106,6 +106,26 @@ fn install_upgrade_rollback_and_uninstall_from_a_repository_under_kyvernos_name(
     assert_enforces_teams(&kanon)
 }
 
+#[test]
+fn certificates_that_helm_made_are_served_and_outlast_an_upgrade() -> Result<()> {
+    let mut kanon = Kanon::on(Cluster::start()?);
+    let port = format!("--set=admissionController.service.port={}", kanon.service_port());
+    let upgrade = |kanon: &Kanon, more: &str| {
+        let release = ["upgrade", "--install", "policy", "deploy/helm/kanon", "--create-namespace"];
+        let own = "--set=admissionController.createSelfSignedCert=true";
+        kanon.helm(&[&release[..], &["--namespace", NAMESPACE, &port, own, more]].concat())?;
+        let secret = "kyverno/kyverno-svc.kyverno.svc.kyverno-tls-pair";
+        anyhow::Ok(kanon.get("Secret", secret)?["data"].take())
+    };
+    let made = upgrade(&kanon, "--set=customLabels.revision=one")?;
+    kanon.run(Webhook)?;
+    kanon.apply_policy(example("require-team"))?;
+    assert_enforces_teams(&kanon)?;
+    // The override would change the Deployments' selectors, which the API server refuses.
+    assert_eq!(upgrade(&kanon, "--set=fullnameOverride=kyverno")?, made);
+    assert_enforces_teams(&kanon)
+}
+
 /// The `spec` of the HelmRelease.
 fn flux_release() -> Result<Value> {
     Ok(documents(&read(project("deploy/flux/release/release.yaml"))?)?[0]["spec"].take())
@@ -180,6 +200,7 @@ fn install_yaml_and_every_option_of_the_chart_are_accepted() -> Result<()> {
     ] {
         cluster.apply_object(&open_crd(group, "v1", kind))?;
     }
+    cluster.apply_object(&open_crd("grafana.integreatly.org", "v1beta1", "GrafanaDashboard"))?;
     cluster.install_chart(&project("deploy/helm/kanon"), &[include_str!("every-option.yaml")])?;
     let pod = &cluster.get("Deployment", "kyverno/kyverno-admission-controller")?["spec"]["template"]
         ["spec"];
@@ -220,9 +241,17 @@ fn install_yaml_and_every_option_of_the_chart_are_accepted() -> Result<()> {
         ("PrometheusRule", "kyverno"),
         ("Certificate", "kyverno-svc"),
         ("Secret", "made"),
+        ("HorizontalPodAutoscaler", "kyverno-admission-controller"),
+        ("GrafanaDashboard", "kyverno-grafana"),
     ] {
         cluster.get(kind, &format!("{NAMESPACE}/{name}"))?;
     }
+    eventually(|| {
+        let status = cluster.get("FlowSchema", "kyverno-admission-controller")?["status"].take();
+        let condition = &status["conditions"][0];
+        ensure!(condition["type"] == "Dangling" && condition["status"] == "False", "{status}");
+        Ok(())
+    })?;
 
     let refusal = cluster
         .install_chart(&project("deploy/helm/kanon"), &["features: {logging: {format: xml}}"])

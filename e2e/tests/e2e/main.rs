@@ -8,6 +8,7 @@ mod calls;
 mod cel_libraries;
 mod certificates;
 mod chart_roles;
+mod chart_values;
 mod cleanup;
 mod cli;
 mod conformance;

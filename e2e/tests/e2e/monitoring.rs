@@ -47,7 +47,7 @@ fn promtool_accepts_the_metrics_the_alerts_and_the_graphs() -> Result<()> {
     promtool(&["check", "rules", alerts.to_str().unwrap(), graphs_file.to_str().unwrap()], "")?;
 
     // A counter or histogram appears only with its first count, so those that nothing here causes are sought in the code.
-    let declared = read(project("cleanup-controller/src/run.rs"))?
+    let declared = read(project("cleanup-controller/src/metrics.rs"))?
         + &read(project("cluster/src/runtime/events.rs"))?
         + &read(project("cluster/src/reports/outcomes.rs"))?;
     let is_declared = |name: &str| {

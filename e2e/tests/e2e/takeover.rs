@@ -21,8 +21,25 @@ spec:
     generate: {apiVersion: v1, kind: ConfigMap, namespace: shop, name: quota, synchronize: true, data: {data: {pods: '10'}}}
 ";
 
+/// A release of Kyverno's chart.
+struct Release {
+    name: &'static str,
+    /// What that chart puts before the names of its Service and roles.
+    full_name: &'static str,
+    values: &'static str,
+}
+
+const USUAL: Release =
+    Release { name: "kyverno", full_name: "kyverno", values: "webhooksCleanup.enabled=true" };
+
+impl Release {
+    fn service(&self) -> String {
+        format!("{}-svc", self.full_name)
+    }
+}
+
 /// Installs a release that owns the CRDs without a keep annotation, and has Kyverno's selectors.
-fn install_kyverno(cluster: &Cluster, crds: &[Value]) -> Result<()> {
+fn install_kyverno(cluster: &Cluster, release: &Release, crds: &[Value]) -> Result<()> {
     let chart = cluster.dir().join("kyverno");
     fs::create_dir_all(chart.join("templates"))?;
     fs::write(chart.join("Chart.yaml"), "{apiVersion: v2, name: kyverno, version: 3.9.0}")?;
@@ -31,15 +48,15 @@ fn install_kyverno(cluster: &Cluster, crds: &[Value]) -> Result<()> {
         let name = component.deployment();
         let labels = json!({
             "app.kubernetes.io/component": name.trim_start_matches("kyverno-"),
-            "app.kubernetes.io/instance": "kyverno",
-            "app.kubernetes.io/part-of": "kyverno",
+            "app.kubernetes.io/instance": release.name,
+            "app.kubernetes.io/part-of": release.full_name,
         });
         let container = json!({"name": if component == Webhook { "kyverno" } else { "controller" }, "image": "kyverno", "args": ["--old"]});
         let pod = json!({"serviceAccountName": name, "initContainers": [{"name": "kyverno-pre", "image": "kyvernopre"}], "containers": [container]});
         let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
         objects.push(json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec}));
     }
-    for name in ["kyverno-svc", "kyverno-cleanup-controller"] {
+    for name in [&release.service(), "kyverno-cleanup-controller"] {
         let spec = json!({"ports": [{"name": "https", "port": cluster.service_port()}]});
         objects.push(json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec}));
     }
@@ -48,13 +65,13 @@ fn install_kyverno(cluster: &Cluster, crds: &[Value]) -> Result<()> {
         objects.iter().map(|object| format!("---\n{object}\n")).collect::<String>(),
     )?;
     let values = format!(
-        "--set=admissionController.service.port={},webhooksCleanup.enabled=true",
-        cluster.service_port()
+        "--set=admissionController.service.port={},{}",
+        cluster.service_port(), release.values
     );
     cluster
         .helm(&[
             "install",
-            "kyverno",
+            release.name,
             chart.to_str().unwrap(),
             "--namespace",
             NAMESPACE,
@@ -65,7 +82,7 @@ fn install_kyverno(cluster: &Cluster, crds: &[Value]) -> Result<()> {
 }
 
 /// What a Kyverno that ran for a while leaves, in the forms in which it writes them.
-fn fill(cluster: &Cluster) -> Result<()> {
+fn fill(cluster: &Cluster, service: &str) -> Result<()> {
     cluster.apply(example("require-team"))?;
     cluster.apply(QUOTAS)?;
     cluster.create_namespace("shop")?;
@@ -95,13 +112,14 @@ fn fill(cluster: &Cluster) -> Result<()> {
     // RSA keys in PKCS #1, as Go writes them.
     let script = r#"for name in ca pair; do "$0" genrsa -traditional -out $name.key 2048; done
         "$0" req -x509 -new -key ca.key -subj '/CN=*.kyverno.svc' -days 365 -out ca.crt
-        "$0" req -x509 -new -key pair.key -subj /CN=kyverno-svc -days 150 -out pair.crt -CA ca.crt -CAkey ca.key \
-          -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:kyverno-svc,DNS:kyverno-svc.kyverno,DNS:kyverno-svc.kyverno.svc"#;
+        "$0" req -x509 -new -key pair.key -subj /CN=$1 -days 150 -out pair.crt -CA ca.crt -CAkey ca.key \
+          -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:$1,DNS:$1.kyverno,DNS:$1.kyverno.svc"#;
     output(
         cluster
             .command("sh")
             .args(["-ec", script])
             .arg(program("openssl")?)
+            .arg(service)
             .current_dir(cluster.dir()),
         "",
     )?;
@@ -111,7 +129,7 @@ fn fill(cluster: &Cluster) -> Result<()> {
                 .map(|pem| BASE64_STANDARD.encode(pem))
         };
         let labels = json!({"cert.kyverno.io/managed-by": "kyverno"});
-        let metadata = json!({"name": format!("kyverno-svc.kyverno.svc.kyverno-tls-{name}"), "namespace": NAMESPACE, "labels": labels});
+        let metadata = json!({"name": format!("{service}.kyverno.svc.kyverno-tls-{name}"), "namespace": NAMESPACE, "labels": labels});
         let data = json!({"tls.crt": file("crt")?, "tls.key": file("key")?});
         cluster.apply_object(&json!({"apiVersion": "v1", "kind": "Secret", "type": "kubernetes.io/tls", "metadata": metadata, "data": data}))?;
     }
@@ -119,11 +137,11 @@ fn fill(cluster: &Cluster) -> Result<()> {
 }
 
 /// Fail-closed webhooks that nothing answers; the resource webhook catches the given core resources, or everything.
-fn leave_dead_webhooks(cluster: &Cluster, resources: &str) -> Result<()> {
+fn leave_dead_webhooks(cluster: &Cluster, service: &str, resources: &str) -> Result<()> {
     for (name, service, group, resources) in [
-        ("policy", "kyverno-svc", "kyverno.io", "clusterpolicies/*"),
+        ("policy", service, "kyverno.io", "clusterpolicies/*"),
         ("cleanup", "kyverno-cleanup-controller", "kyverno.io", "cleanuppolicies/*"),
-        ("resource", "kyverno-svc", if resources == "*" { "*" } else { "" }, resources),
+        ("resource", service, if resources == "*" { "*" } else { "" }, resources),
     ] {
         cluster.create(format!(
             "{{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration,
@@ -163,22 +181,28 @@ fn inventory(cluster: &Cluster, crds: &[Value]) -> Result<BTreeMap<String, Value
 }
 
 fn take_over(
+    release: &Release,
     crds: &[Value],
     more: impl FnOnce(&Cluster) -> Result<()>,
     blocked: &str,
     denial: &str,
 ) -> Result<Kanon> {
     let mut kanon = Kanon::on(Cluster::start()?);
-    install_kyverno(&kanon, crds)?;
-    fill(&kanon)?;
+    install_kyverno(&kanon, release, crds)?;
+    fill(&kanon, &release.service())?;
     more(&kanon)?;
-    leave_dead_webhooks(&kanon, blocked)?;
+    leave_dead_webhooks(&kanon, &release.service(), blocked)?;
     let before = inventory(&kanon, crds)?;
     let deployment =
         |kanon: &Kanon| kanon.get("Deployment", "kyverno/kyverno-admission-controller");
     let old = deployment(&kanon)?;
+    let service = |kanon: &Kanon| kanon.get("Service", &format!("{NAMESPACE}/{}", release.service()));
+    let old_service = service(&kanon)?;
 
-    let page = read(project("docs/moving-from-kyverno.md"))?;
+    let mut page = read(project("docs/moving-from-kyverno.md"))?;
+    for command in ["helm get values", "helm upgrade", "helm rollback"] {
+        page = page.replace(&format!("{command} kyverno"), &format!("{command} {}", release.name));
+    }
     let blocks: Vec<_> =
         page.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
     let [unblock, steps @ .., back] = &blocks[..] else { bail!("the page has too few commands") };
@@ -204,6 +228,7 @@ fn take_over(
     assert_contains(read(kanon.dir().join("kyverno-backup.yaml"))?, "require-team");
     let new = deployment(&kanon)?;
     assert_eq!(new["metadata"]["uid"], old["metadata"]["uid"]);
+    assert_eq!(service(&kanon)?["metadata"]["uid"], old_service["metadata"]["uid"]);
     assert_eq!(new.pointer("/spec/template/spec/initContainers"), None);
     assert!(inventory(&kanon, crds)? == before, "the upgrade changed or lost an object");
 
@@ -233,8 +258,7 @@ fn take_over(
     Ok(kanon)
 }
 
-#[test]
-fn a_release_is_taken_over_and_handed_back_without_losing_an_object() -> Result<()> {
+fn take_over_a_small_cluster(release: &Release) -> Result<Kanon> {
     // One of them is not in Kanon's chart, so only the page's annotation saves it.
     let mut crds = api::crd::all();
     crds.retain(|crd| ["kyverno.io", "wgpolicyk8s.io"].contains(&text(crd, "/spec/group")));
@@ -242,7 +266,26 @@ fn a_release_is_taken_over_and_handed_back_without_losing_an_object() -> Result<
     let relic = |cluster: &Cluster| {
         cluster.create("{apiVersion: kyverno.io/v1, kind: Relic, metadata: {name: old}}").map(drop)
     };
-    take_over(&crds, relic, "pods", "Every Pod needs a team label").map(drop)
+    take_over(release, &crds, relic, "pods", "Every Pod needs a team label")
+}
+
+#[test]
+fn a_release_is_taken_over_and_handed_back_without_losing_an_object() -> Result<()> {
+    take_over_a_small_cluster(&USUAL).map(drop)
+}
+
+#[test]
+fn so_is_one_of_another_name_with_three_replicas() -> Result<()> {
+    let values = "admissionController.replicas=3";
+    let release = Release { name: "policy", full_name: "policy-kyverno", values };
+    assert_eq!(take_over_a_small_cluster(&release)?.replicas(Webhook).count(), 3);
+    Ok(())
+}
+
+#[test]
+fn so_is_one_with_a_fullname_override_and_kyvernos_version_pinned() -> Result<()> {
+    let values = "fullnameOverride=farm,admissionController.container.image.tag=v1.19.0";
+    take_over_a_small_cluster(&Release { name: "kyverno", full_name: "farm", values }).map(drop)
 }
 
 #[test]
@@ -267,5 +310,5 @@ fn the_whole_policy_library_survives_under_kyvernos_own_crds() -> Result<()> {
         Ok(())
     };
     // Many of these deny the Pod, and any may be the first.
-    take_over(&crds, store_library, "*", r#"kyverno.svc-fail\" denied the request"#).map(drop)
+    take_over(&USUAL, &crds, store_library, "*", r#"kyverno.svc-fail\" denied the request"#).map(drop)
 }

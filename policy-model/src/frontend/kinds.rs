@@ -157,6 +157,7 @@ impl PolicyKind {
             Form::ImageValidating => "image_validating_policy",
             Form::Mutating => "mutating_policy",
             Form::Generating => "generating_policy",
+            Form::Deleting => "deleting_controller",
             _ => "policy",
         };
         let rounds = match form {

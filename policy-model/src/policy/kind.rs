@@ -30,7 +30,7 @@ pub struct PolicyKind {
     pub family: &'static str,
     /// The `source` of its results in reports.
     pub source: &'static str,
-    /// The stem of the names of its metrics for results and durations.
+    /// The stem of the names of its own metrics.
     pub metric: &'static str,
     pub webhooks: Webhooks,
     pub wording: Wording,

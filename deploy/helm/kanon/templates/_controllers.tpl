@@ -8,31 +8,27 @@ the top, and with: role (admission, ...), name (of its Deployment), rbacName, bi
   {{- $c := deepCopy (index $.Values (print $role "Controller")) -}}
   {{- if $c.enabled -}}
     {{- $c = mergeOverwrite (deepCopy ($c.container | default dict)) (omit $c "container" "extraEnvVars") | merge (dict "extraEnvVars" (concat $.Values.global.extraEnvVars $c.extraEnvVars (dig "container" "extraEnvVars" list $c))) -}}
-    {{- $name := printf "kyverno-%s-controller" $role -}}
     {{- $_ := set $c "role" $role -}}
-    {{- $_ = set $c "name" $name -}}
-    {{- $_ = set $c "rbacName" (printf "kyverno:%s-controller" $role) -}}
+    {{- $_ = set $c "name" (include "kanon.deployment" (list $ $role)) -}}
+    {{- $_ = set $c "rbacName" (include "kanon.role" (list $ $role)) -}}
     {{- $_ = set $c "binary" (eq $role "admission" | ternary "kanon-webhook" (printf "kanon-%s-controller" $role)) -}}
-    {{- $_ = set $c "account" ($c.rbac.serviceAccount.name | default $name) -}}
+    {{- $_ = set $c "account" (include "kanon.account" (list $ $role)) -}}
     {{- $all = append $all $c -}}
   {{- end -}}
 {{- end -}}
 {{- toJson $all -}}
 {{- end -}}
 
-{{- define "kanon.namespace" -}}
-{{- .Values.namespaceOverride | default .Release.Namespace -}}
+{{/* Takes a controller. */}}
+{{- define "kanon.fewestReplicas" -}}
+{{- dig "autoscaling" "enabled" false . | ternary (dig "autoscaling" "minReplicas" 1 .) .replicas | int -}}
 {{- end -}}
 
-{{/*
-Takes (list $ component). A Deployment's selector cannot change, so these follow the release's name
-exactly as Kyverno's do, and an upgrade in place works.
-*/}}
+{{/* Takes (list $ component). */}}
 {{- define "kanon.selector" -}}
-{{- $release := (first .).Release.Name -}}
 app.kubernetes.io/component: {{ last . }}
-app.kubernetes.io/instance: {{ $release | quote }}
-app.kubernetes.io/part-of: {{ contains "kyverno" $release | ternary $release (print $release "-kyverno") | trunc 63 | trimSuffix "-" | quote }}
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/part-of: {{ (include "kanon.names" (first .) | fromJson).partOf | quote }}
 {{- end -}}
 
 {{/* Takes (list $ component). */}}
@@ -73,8 +69,4 @@ metadata:
 {{/* Takes (list indentation dict). */}}
 {{- define "kanon.givenAt" -}}
 {{- with include "kanon.given" (last .) | trim }}{{ nindent (first $) . }}{{ end -}}
-{{- end -}}
-
-{{- define "kanon.secretName" -}}
-kyverno-svc.{{ include "kanon.namespace" (first .) }}.svc.kyverno-tls-{{ last . }}
 {{- end -}}

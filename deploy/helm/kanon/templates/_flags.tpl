@@ -44,7 +44,7 @@ caSecretName: {{ include "kanon.secretName" (list $root "ca") }}
 tlsSecretName: {{ include "kanon.secretName" (list $root "pair") }}
 {{- if $c.certManager.enabled }}
 disableCertManagerController: true
-{{- else }}
+{{- else if not $c.createSelfSignedCert }}
 tlsKeyAlgorithm: {{ $c.tlsKeyAlgorithm }}
 {{- end }}
 servicePort: {{ $c.service.port }}
@@ -56,9 +56,8 @@ webhookServerPort: {{ $c.webhookServer.port }}
 {{- include "kanon.given" (dict "clientCABundle" .caBundle "clientNames" (join "," .names)) }}
 {{- end }}
 {{- range $role := list "background" "cleanup" "reports" }}
-{{- $other := index $values (print $role "Controller") }}
-{{- if $other.enabled }}
-{{ $role }}ServiceAccountName: system:serviceaccount:{{ include "kanon.namespace" $root }}:{{ $other.rbac.serviceAccount.name | default (printf "kyverno-%s-controller" $role) }}
+{{- if (index $values (print $role "Controller")).enabled }}
+{{ $role }}ServiceAccountName: system:serviceaccount:{{ include "kanon.namespace" $root }}:{{ include "kanon.account" (list $root $role) }}
 {{- end }}
 {{- end }}
 admissionReports: {{ and $f.admissionReports.enabled $values.reportsController.enabled }}
@@ -66,7 +65,10 @@ autoUpdateWebhooks: {{ $f.autoUpdateWebhooks.enabled }}
 forceFailurePolicyIgnore: {{ $f.forceFailurePolicyIgnore.enabled }}
 generateValidatingAdmissionPolicy: {{ $f.generateValidatingAdmissionPolicy.enabled }}
 {{- include "kanon.given" (dict
+  "dumpPatches" $f.dumpPatches.enabled
   "dumpPayload" $f.dumpPayload.enabled
+  "excludeBootstrapResources" $f.excludeBootstrapResources.enabled
+  "maxAdmissionReports" (int64 $f.admissionReports.backPressureThreshold)
   "generateMutatingAdmissionPolicy" $f.generateMutatingAdmissionPolicy.enabled
   "protectManagedResources" $f.protectManagedResources.enabled) }}
 {{- end }}

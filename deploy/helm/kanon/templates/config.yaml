@@ -6,10 +6,11 @@
 {{- if .excludeKyvernoNamespace }}{{ $filters = list (printf "[*/*,%s,*]" $namespace) }}{{ end }}
 {{- range .resourceFilters }}{{ $filters = append $filters (tpl . $) }}{{ end }}
 {{- range $role := list "admission" "background" "cleanup" "reports" }}
+  {{- $name := include "kanon.role" (list $ $role) }}
   {{- range list "" ":core" ":additional" }}
-    {{- $filters = append $filters (printf "[ClusterRole,*,kyverno:%s-controller%s]" $role .) }}
+    {{- $filters = append $filters (printf "[ClusterRole,*,%s%s]" $name .) }}
   {{- end }}
-  {{- $filters = append $filters (printf "[ClusterRoleBinding,*,kyverno:%s-controller]" $role) }}
+  {{- $filters = append $filters (printf "[ClusterRoleBinding,*,%s]" $name) }}
 {{- end }}
 {{- range .resourceFiltersExclude }}{{ $filters = without $filters . }}{{ end }}
 {{- range $excluded := .resourceFiltersExcludeNamespaces }}
@@ -30,7 +31,7 @@
 ---
 apiVersion: v1
 kind: ConfigMap
-{{ include "kanon.metadata" (dict "root" $ "component" "config" "name" "kyverno"
+{{ include "kanon.metadata" (dict "root" $ "component" "config" "name" (include "kanon.config" $)
   "annotations" (merge (.preserve | ternary (dict "helm.sh/resource-policy" "keep") dict) .annotations)) }}
 data:
   resourceFilters: {{ join " " $filters | quote }}
@@ -57,7 +58,7 @@ data:
 ---
 apiVersion: v1
 kind: ConfigMap
-{{ include "kanon.metadata" (dict "root" $ "component" "config" "name" "kyverno-metrics" "annotations" .annotations) }}
+{{ include "kanon.metadata" (dict "root" $ "component" "config" "name" (include "kanon.metricsConfig" $) "annotations" .annotations) }}
 data:
   namespaces: {{ toJson .namespaces | quote }}
   bucketBoundaries: {{ join ", " .bucketBoundaries | quote }}
@@ -68,7 +69,7 @@ data:
 {{- end }}
 {{- end }}
 
-{{- $roots := dict "kyverno" .Values.global.caCertificates.data }}
+{{- $roots := dict (include "kanon.prefix" .) .Values.global.caCertificates.data }}
 {{- range include "kanon.controllers" . | fromJsonArray }}{{ $_ := set $roots .name .caCertificates.data }}{{ end }}
 {{- range $owner, $data := $roots }}
 {{- with $data }}

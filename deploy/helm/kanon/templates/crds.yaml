@@ -8,7 +8,7 @@
 {{- $crd := $.Files.Get $path | fromYaml }}
 {{- $group := splitList "." $crd.spec.group | first }}
 {{- $wanted := dig $group $crd.spec.names.plural (or (ne $group "openreports") $openreports) $.Values.crds.groups }}
-{{- if and $wanted (not (and $.Values.reportsServer.enabled (has $group (list "reports" "wgpolicyk8s" "openreports")))) }}
+{{- if and $wanted (not (and (or $.Values.reportsServer.enabled $.Values.crds.reportsServer.enabled) (has $group (list "reports" "wgpolicyk8s" "openreports")))) }}
 ---
 apiVersion: {{ $crd.apiVersion }}
 kind: {{ $crd.kind }}

@@ -9,12 +9,13 @@
   "podAntiAffinity" (and $c.antiAffinity.enabled $antiAffinity) "podAffinity" $c.podAffinity "nodeAffinity" $c.nodeAffinity) | fromYaml }}
 {{- $ownRoots := or $c.caCertificates.data $c.caCertificates.volume }}
 {{- $roots := empty $ownRoots | ternary $global.caCertificates $c.caCertificates }}
+{{- $account := $c.rbac.serviceAccount }}
 ---
 apiVersion: apps/v1
 kind: Deployment
-{{ include "kanon.metadata" (dict "root" $ "component" $component "name" $c.name "annotations" $c.annotations) }}
+{{ include "kanon.metadata" (dict "root" $ "component" $component "name" $c.name "labels" $c.labels "annotations" $c.annotations) }}
 spec:
-  {{- if not (kindIs "invalid" $c.replicas) }}
+  {{- if not (or (kindIs "invalid" $c.replicas) (dig "autoscaling" "enabled" false $c)) }}
   replicas: {{ int $c.replicas }}
   {{- end }}
   revisionHistoryLimit: {{ $c.revisionHistoryLimit }}
@@ -30,6 +31,9 @@ spec:
       {{- include "kanon.givenAt" (list 6 (dict "annotations" $c.podAnnotations)) }}
     spec:
       serviceAccountName: {{ $c.account }}
+      {{- if not $account.automountServiceAccountToken }}
+      automountServiceAccountToken: false
+      {{- end }}
       {{- include "kanon.givenAt" (list 6 (dict
         "affinity" $affinity
         "dnsConfig" $c.dnsConfig
@@ -38,13 +42,13 @@ spec:
         "imagePullSecrets" ($c.imagePullSecrets | default $global.imagePullSecrets)
         "initContainers" $c.extraInitContainers
         "nodeSelector" ($c.nodeSelector | default $global.nodeSelector)
-        "priorityClassName" $c.priorityClassName
+        "priorityClassName" ($c.priorityClassName | default $global.priorityClassName)
         "securityContext" $c.podSecurityContext
         "tolerations" ($c.tolerations | default $global.tolerations)
         "topologySpreadConstraints" $c.topologySpreadConstraints)) }}
       containers:
         - name: {{ $admission | ternary "kyverno" "controller" }}
-          image: {{ list ($c.image.registry | default $global.image.registry) ($c.image.repository | default $c.binary) | compact | join "/" }}:{{ $c.image.tag | default $.Chart.AppVersion }}
+          image: {{ include "kanon.image" (list $ $c) }}
           imagePullPolicy: {{ $c.image.pullPolicy }}
           args:
             {{- include "kanon.args" (list $ $c) | trim | nindent 12 }}
@@ -58,10 +62,10 @@ spec:
             - {name: KYVERNO_SERVICEACCOUNT_NAME, value: {{ quote $c.account }}}
             - {name: KYVERNO_DEPLOYMENT, value: {{ quote $c.name }}}
             - {name: KYVERNO_ROLE_NAME, value: {{ quote $c.rbacName }}}
-            - {name: INIT_CONFIG, value: {{ $.Values.config.create | ternary "" $.Values.config.name | default "kyverno" }}}
-            - {name: METRICS_CONFIG, value: {{ $.Values.metricsConfig.create | ternary "" $.Values.metricsConfig.name | default "kyverno-metrics" }}}
+            - {name: INIT_CONFIG, value: {{ include "kanon.config" $ | quote }}}
+            - {name: METRICS_CONFIG, value: {{ include "kanon.metricsConfig" $ | quote }}}
             {{- if $admission }}
-            - {name: KYVERNO_SVC, value: kyverno-svc}
+            - {name: KYVERNO_SVC, value: {{ include "kanon.service" $ | quote }}}
             {{- end }}
             {{- with $c.extraEnvVars }}
             {{- toYaml . | nindent 12 }}
@@ -78,7 +82,7 @@ spec:
             {{- merge (dict "httpGet" (merge (dict "path" (print "/health/" $path)) $listener)) (omit . "httpGet") | toYaml | nindent 12 }}
           {{- end }}
           {{- end }}
-          {{- include "kanon.givenAt" (list 10 (pick $c "resources" "securityContext")) }}
+          {{- include "kanon.givenAt" (list 10 (pick $c "lifecycle" "resources" "securityContext")) }}
           volumeMounts:
             - {name: apicall-token, mountPath: /var/run/secrets/kyverno/apicall, readOnly: true}
             {{- if or $roots.data $roots.volume }}
@@ -88,6 +92,9 @@ spec:
               {{- if $roots.data }}
               subPath: ca-certificates.crt
               {{- end }}
+            {{- end }}
+            {{- if not $account.automountServiceAccountToken }}
+            - {name: serviceaccount-token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
             {{- end }}
             {{- with $c.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
@@ -100,10 +107,27 @@ spec:
         - name: apicall-token
           projected:
             sources:
-              - serviceAccountToken: {path: token, audience: kyverno-svc.kyverno.io, expirationSeconds: 3600}
+              - serviceAccountToken:
+                  path: token
+                  {{- /* Without an audience it would be the API server's. */}}
+                  audience: {{ required "apiCallToken.audience must not be empty" $.Values.apiCallToken.audience | quote }}
+                  {{- include "kanon.givenAt" (list 18 (pick $.Values.apiCallToken "expirationSeconds")) }}
         {{- if or $roots.data $roots.volume }}
         - name: ca-certificates
-          {{- $roots.data | empty | ternary $roots.volume (dict "configMap" (dict "name" (print (empty $ownRoots | ternary "kyverno" $c.name) "-ca-certificates"))) | toYaml | nindent 10 }}
+          {{- $roots.data | empty | ternary $roots.volume (dict "configMap" (dict "name" (print (empty $ownRoots | ternary (include "kanon.prefix" $) $c.name) "-ca-certificates"))) | toYaml | nindent 10 }}
+        {{- end }}
+        {{- if not $account.automountServiceAccountToken }}
+        - name: serviceaccount-token
+          projected:
+            sources:
+              - serviceAccountToken:
+                  path: token
+                  {{- include "kanon.givenAt" (list 18 (pick $account.projectedServiceAccountToken "audience" "expirationSeconds")) }}
+              - configMap:
+                  name: kube-root-ca.crt
+                  items: [{key: ca.crt, path: ca.crt}]
+              - downwardAPI:
+                  items: [{path: namespace, fieldRef: {apiVersion: v1, fieldPath: metadata.namespace}}]
         {{- end }}
         {{- with $c.extraVolumes }}
         {{- toYaml . | nindent 8 }}

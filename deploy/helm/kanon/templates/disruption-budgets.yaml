@@ -1,7 +1,7 @@
 {{- range $c := include "kanon.controllers" . | fromJsonArray }}
 {{- $component := print $c.role "-controller" }}
 {{- $budget := $c.podDisruptionBudget }}
-{{- if or $budget.enabled (gt (int $c.replicas) 1) }}
+{{- if or $budget.enabled (gt (int (include "kanon.fewestReplicas" $c)) 1) }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

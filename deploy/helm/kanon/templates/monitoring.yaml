@@ -3,9 +3,12 @@
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
-{{ include "kanon.metadata" (dict "root" $ "component" "monitoring" "name" "kyverno" "namespace" .namespace "labels" .additionalLabels) }}
+{{ include "kanon.metadata" (dict "root" $ "component" "monitoring" "name" (include "kanon.prefix" $) "namespace" .namespace
+  "labels" .additionalLabels "annotations" .additionalAnnotations) }}
+{{- $alerts := $.Files.Get "monitoring/alerts.yaml" | replace "kyverno-svc" (include "kanon.service" $) | fromYaml }}
 spec:
-  {{- $.Files.Get "monitoring/alerts.yaml" | trim | nindent 2 }}
+  groups:
+    {{- concat $alerts.groups (.spec | default list) | toYaml | nindent 4 }}
 {{- end }}
 {{- end }}
 
@@ -20,13 +23,28 @@ spec:
   "fieldConfig" (dict "defaults" (dict "unit" $panel.unit))
   "targets" (list (dict "refId" "A" "expr" $panel.expr "legendFormat" $panel.legend))) }}
 {{- end }}
+{{- $name := tpl .configMapName $ }}
+{{- $object := dict "root" $ "component" "monitoring" "name" $name "namespace" .namespace }}
 ---
 apiVersion: v1
 kind: ConfigMap
-{{ include "kanon.metadata" (dict "root" $ "component" "monitoring" "name" (tpl .configMapName $) "namespace" .namespace "labels" .labels "annotations" .annotations) }}
+{{ include "kanon.metadata" (merge (pick . "labels" "annotations") $object) }}
 data:
   kanon.json: {{ dict "uid" "kanon" "title" "Kanon" "schemaVersion" 39 "refresh" "1m" "panels" $panels
     "time" (dict "from" "now-6h" "to" "now")
     "templating" (dict "list" (list (dict "name" "source" "type" "datasource" "query" "prometheus"))) | toJson | quote }}
+{{- with .grafanaDashboard }}
+{{- if .create }}
+---
+apiVersion: grafana.integreatly.org/v1beta1
+kind: GrafanaDashboard
+{{ include "kanon.metadata" $object }}
+spec:
+  configMapRef: {name: {{ quote $name }}, key: kanon.json}
+  instanceSelector:
+    matchLabels: {{ toJson .matchLabels }}
+  {{- pick . "folder" "allowCrossNamespaceImport" | toYaml | nindent 2 }}
+{{- end }}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -7,6 +7,9 @@
 apiVersion: v1
 kind: ServiceAccount
 {{ include "kanon.metadata" (merge (dict "name" $c.account "annotations" $c.rbac.serviceAccount.annotations) $object) }}
+{{- if not $c.rbac.serviceAccount.automountServiceAccountToken }}
+automountServiceAccountToken: false
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -17,10 +20,12 @@ aggregationRule:
         rbac.kyverno.io/aggregate-to-{{ $component }}: "true"
     - matchLabels:
         {{- include "kanon.selector" (list $ $component) | nindent 8 }}
-    {{- if ne $.Release.Name "kyverno" }}
+    {{- if or (ne $.Release.Name "kyverno") (ne (include "kanon.names" $ | fromJson).partOf "kyverno") }}
     {{- /* The labels that published policies put on their roles. */}}
     - matchLabels:
-        {{- include "kanon.selector" (list (dict "Release" (dict "Name" "kyverno")) $component) | nindent 8 }}
+        app.kubernetes.io/component: {{ $component }}
+        app.kubernetes.io/instance: kyverno
+        app.kubernetes.io/part-of: kyverno
     {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -28,8 +33,9 @@ kind: ClusterRole
 {{ include "kanon.metadata" (merge (dict "name" (print $c.rbacName ":core") "namespace" false) $object) }}
 rules:
 {{ include "kanon.clusterRules" $c.role }}
-{{- $writes := and (eq $c.role "admission") $.Values.features.generateMutatingAdmissionPolicy.enabled }}
-{{- if or $writes (and (eq $c.role "reports") $.Values.features.mutatingAdmissionPolicyReports.enabled) }}
+{{- $features := mergeOverwrite (deepCopy $.Values.features) $c.featuresOverride }}
+{{- $writes := and (eq $c.role "admission") $features.generateMutatingAdmissionPolicy.enabled }}
+{{- if or $writes (and (eq $c.role "reports") $features.mutatingAdmissionPolicyReports.enabled) }}
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings]
   verbs: [get, list, watch{{ if $writes }}, create, update, patch, delete{{ end }}]

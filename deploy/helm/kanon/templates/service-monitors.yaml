@@ -5,7 +5,8 @@
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
-{{ include "kanon.metadata" (dict "root" $ "component" $component "name" $c.name "namespace" .namespace "labels" .additionalLabels) }}
+{{ include "kanon.metadata" (dict "root" $ "component" $component "name" $c.name "namespace" .namespace
+  "labels" .additionalLabels "annotations" .additionalAnnotations) }}
 spec:
   selector:
     matchLabels:
@@ -15,6 +16,10 @@ spec:
   endpoints:
     - port: metrics-port
       {{- include "kanon.givenAt" (list 6 (pick . "interval" "scrapeTimeout" "relabelings" "metricRelabelings")) }}
+      {{- if .secure }}
+      scheme: https
+      {{- include "kanon.givenAt" (list 6 (pick . "tlsConfig")) }}
+      {{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

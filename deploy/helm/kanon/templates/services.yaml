@@ -3,10 +3,10 @@
 {{- $admission := eq $c.role "admission" }}
 {{- $services := dict }}
 {{- if $admission }}
-{{- $_ := set $services "kyverno-svc" (merge (dict "portName" "https" "target" "https") $c.service) }}
+{{- $_ := set $services (include "kanon.service" $) (merge (dict "portName" "https" "target" "https") $c.service) }}
 {{- end }}
 {{- if $c.metricsService.create }}
-{{- $_ := set $services (print ($admission | ternary "kyverno-svc" $c.name) "-metrics")
+{{- $_ := set $services (print ($admission | ternary (include "kanon.service" $) $c.name) "-metrics")
   (merge (dict "portName" "metrics-port" "target" ($admission | ternary "metrics-port" "metrics")) $c.metricsService) }}
 {{- end }}
 {{- range $name, $service := $services }}
@@ -16,6 +16,7 @@ kind: Service
 {{ include "kanon.metadata" (dict "root" $ "component" $component "name" $name "annotations" $service.annotations) }}
 spec:
   type: {{ $service.type }}
+  {{- include "kanon.givenAt" (list 2 (pick $service "trafficDistribution")) }}
   selector:
     {{- include "kanon.selector" (list $ $component) | nindent 4 }}
   ports:

@@ -22,7 +22,7 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 {{ include "kanon.metadata" (dict "root" $ "component" "rbac" "namespace" false
-  "name" (printf "kyverno:rbac:%s:%s" $user $topic)
+  "name" (printf "%s:rbac:%s:%s" (include "kanon.prefix" $) $user $topic)
   "labels" (dict (print "rbac.authorization.k8s.io/aggregate-to-" $user) "true")) }}
 rules:
   {{- range $group, $resources := $groups }}

@@ -2,46 +2,58 @@
 {{- if and $admission.enabled $admission.certManager.enabled }}
 {{- $settings := $admission.certManager }}
 {{- $object := dict "root" . "component" "admission-controller" }}
-{{- $host := print "kyverno-svc." (include "kanon.namespace" .) }}
+{{- $prefix := include "kanon.prefix" . }}
+{{- $service := include "kanon.service" . }}
+{{- $host := print $service "." (include "kanon.namespace" .) }}
+{{- $issuer := deepCopy ($settings.issuerRef | default dict) }}
+{{- $isSelfSigned := not $issuer.name }}
+{{- if kindIs "bool" $settings.createSelfSignedIssuer }}
+  {{- $isSelfSigned = $settings.createSelfSignedIssuer }}
+  {{- $issuer = merge $issuer (dict "kind" "ClusterIssuer") }}
+{{- end }}
+{{- if not (or $isSelfSigned $issuer.name) }}
+{{- fail "admissionController.certManager.createSelfSignedIssuer is false, so issuerRef.name must name an issuer" }}
+{{- end }}
 {{- $key := dict "algorithm" $settings.algorithm }}
 {{- if or (and (eq $settings.algorithm "RSA") (ge (int $settings.size) 2048)) (and (eq $settings.algorithm "ECDSA") (lt (int $settings.size) 2048)) }}
 {{- $_ := set $key "size" $settings.size }}
 {{- end }}
-{{- if not $settings.issuerRef.name }}
+{{- if $isSelfSigned }}
+{{- $issuer = dict "kind" "Issuer" "name" (print $prefix "-selfsigned") }}
 ---
 apiVersion: cert-manager.io/v1
 kind: Issuer
-{{ include "kanon.metadata" (merge (dict "name" "kyverno-selfsigned") $object) }}
+{{ include "kanon.metadata" (merge (dict "name" $issuer.name) $object) }}
 spec:
   selfSigned: {}
 {{- end }}
 ---
 apiVersion: cert-manager.io/v1
 kind: Certificate
-{{ include "kanon.metadata" (merge (dict "name" "kyverno-ca") $object) }}
+{{ include "kanon.metadata" (merge (dict "name" (print $prefix "-ca")) $object) }}
 spec:
   isCA: true
-  commonName: kyverno-ca
+  commonName: {{ $prefix }}-ca
   secretName: {{ include "kanon.secretName" (list . "ca") }}
   {{- toYaml $settings.ca | nindent 2 }}
   {{- /* With the same key, a renewed CA still vouches for the serving certificate. */}}
   privateKey: {{ merge (dict "rotationPolicy" "Never") $key | toJson }}
-  issuerRef: {{ $settings.issuerRef.name | empty | ternary (dict "kind" "Issuer" "name" "kyverno-selfsigned") $settings.issuerRef | toJson }}
+  issuerRef: {{ toJson $issuer }}
 ---
 apiVersion: cert-manager.io/v1
 kind: Issuer
-{{ include "kanon.metadata" (merge (dict "name" "kyverno-ca") $object) }}
+{{ include "kanon.metadata" (merge (dict "name" (print $prefix "-ca")) $object) }}
 spec:
   ca:
     secretName: {{ include "kanon.secretName" (list . "ca") }}
 ---
 apiVersion: cert-manager.io/v1
 kind: Certificate
-{{ include "kanon.metadata" (merge (dict "name" "kyverno-svc") $object) }}
+{{ include "kanon.metadata" (merge (dict "name" $service) $object) }}
 spec:
   secretName: {{ include "kanon.secretName" (list . "pair") }}
-  dnsNames: [kyverno-svc, {{ $host }}, {{ $host }}.svc]
+  dnsNames: [{{ $service }}, {{ $host }}, {{ $host }}.svc]
   {{- toYaml $settings.tls | nindent 2 }}
   privateKey: {{ toJson $key }}
-  issuerRef: {kind: Issuer, name: kyverno-ca}
+  issuerRef: {kind: Issuer, name: {{ $prefix }}-ca}
 {{- end }}
