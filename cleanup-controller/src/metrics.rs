@@ -11,16 +11,34 @@ pub struct Counters {
 }
 
 pub static DELETED: Counters = Counters {
-    all: Counter::new("kyverno_cleanup_controller_deletedobjects", "Objects deleted by scheduled policies"),
-    deleting: Counter::new("kyverno_deleting_controller_deletedobjects", "Objects deleted by DeletingPolicies"),
+    all: Counter::new(
+        "kyverno_cleanup_controller_deletedobjects",
+        "Objects deleted by scheduled policies",
+    ),
+    deleting: Counter::new(
+        "kyverno_deleting_controller_deletedobjects",
+        "Objects deleted by DeletingPolicies",
+    ),
 };
 pub static ERRORS: Counters = Counters {
-    all: Counter::new("kyverno_cleanup_controller_errors", "Objects and lists that scheduled policies failed on"),
-    deleting: Counter::new("kyverno_deleting_controller_errors", "Objects and lists that DeletingPolicies failed on"),
+    all: Counter::new(
+        "kyverno_cleanup_controller_errors",
+        "Objects and lists that scheduled policies failed on",
+    ),
+    deleting: Counter::new(
+        "kyverno_deleting_controller_errors",
+        "Objects and lists that DeletingPolicies failed on",
+    ),
 };
 
 impl Counters {
-    pub fn add(&self, policy: &Policy, resource: &Resource, namespace: &str, propagation: Option<&str>) {
+    pub fn add(
+        &self,
+        policy: &Policy,
+        resource: &Resource,
+        namespace: &str,
+        propagation: Option<&str>,
+    ) {
         let labels = |subject| {
             [
                 ("policy_type", policy.kind().kind),

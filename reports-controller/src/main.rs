@@ -19,10 +19,6 @@ use policy_model::{Action, Policy, PolicyKind, Rule};
 
 use crate::flags::Flags;
 
-// The system's allocator takes a third of a scan, and more as the heap grows.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     cluster::run(
         Component { name: "kanon-reports-controller", event_source: "kyverno-scan" },

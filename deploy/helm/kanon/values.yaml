@@ -1,8 +1,8 @@
 # The keys are those of Kyverno's chart, so that an existing values file carries over.
 
-# In place of `kyverno` in the names of the Deployments and accounts.
+# In place of `kyverno` in the names of all objects. Some then begin with the release's name too.
 nameOverride: ""
-# The same for the other objects, such as the webhook's Service, the roles and the ConfigMaps.
+# The same for all but the Deployments and accounts: the webhook's Service, the roles, the ConfigMaps.
 fullnameOverride: ""
 # Install somewhere else than the release's namespace.
 namespaceOverride: ""
@@ -337,7 +337,7 @@ backgroundController: &controller
       drop: [ALL]
     seccompProfile:
       type: RuntimeDefault
-  # The chart fills in each probe's httpGet.
+  # The chart sets each probe's httpGet, in place of yours, unless the probe has another handler.
   startupProbe: {periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 60}
   livenessProbe: {periodSeconds: 30, timeoutSeconds: 5, failureThreshold: 2}
   readinessProbe: {periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 6}
@@ -452,7 +452,7 @@ admissionController:
     enabled: false
     # Without one, the chart makes a self-signed issuer.
     issuerRef: {}
-    # When true, it makes one even so. When false, issuerRef's kind is ClusterIssuer by default.
+    # When false, issuerRef must name one. When set at all, its kind is ClusterIssuer by default.
     createSelfSignedIssuer: null
     algorithm: RSA
     size: 2048

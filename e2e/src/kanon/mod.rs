@@ -72,7 +72,9 @@ impl Kanon {
     /// Starts one replica without waiting for it.
     pub fn spawn(&mut self, launch: Launch) -> Result<&mut Replica> {
         if launch.component == Component::Webhook {
-            self.proxy_service(launch.env.get("KYVERNO_SVC").map_or("kyverno-svc", String::as_str))?;
+            self.proxy_service(
+                launch.env.get("KYVERNO_SVC").map_or("kyverno-svc", String::as_str),
+            )?;
         }
         Ok(self.replicas.push_mut(Replica::spawn(&self.cluster, launch, self.backends.clone())?))
     }

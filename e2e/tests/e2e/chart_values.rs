@@ -25,9 +25,10 @@ fn settings(group: &Value, field: &str) -> Vec<Setting> {
     let mut settings = Vec::new();
     for parent in parents {
         for (key, sample) in group[field].as_object().into_iter().flatten() {
-            let number = (31_000 + settings.len()).to_string();
+            let number = (41_000 + settings.len()).to_string();
             let sample = sample.to_string();
-            let marked = sample.replace("\"NUMBER\"", &number).replace("TEXT", &format!("t{number}"));
+            let marked =
+                sample.replace("\"NUMBER\"", &number).replace("TEXT", &format!("t{number}"));
             let mark = (marked != sample).then_some(number);
             settings.push(Setting { path: format!("{parent}{key}"), sample: marked, mark });
         }
@@ -110,5 +111,64 @@ fn a_moot_value_changes_nothing_and_is_named_in_the_notes() -> Result<()> {
             assert!(is_named, "{path} is not in {list}");
         }
     }
+    Ok(())
+}
+
+/// The webhook's Deployment and the ConfigMap's data under a values file.
+fn rendered(values: &str) -> Result<(Value, Value)> {
+    let mut helm = Command::new(program("helm")?);
+    helm.args([
+        "template",
+        "kyverno",
+        "--namespace=kyverno",
+        "--set=crds.install=false",
+        "--values=-",
+    ]);
+    let objects = documents(&output(helm.arg(project("deploy/helm/kanon")), values)?)?;
+    let find = |kind: &str, name: &str| {
+        let found = objects.iter().find(|it| it["kind"] == kind && it["metadata"]["name"] == name);
+        found.cloned().with_context(|| format!("no {kind} {name}"))
+    };
+    Ok((
+        find("Deployment", "kyverno-admission-controller")?,
+        find("ConfigMap", "kyverno")?["data"].take(),
+    ))
+}
+
+#[test]
+fn values_may_be_templates_nulls_and_zeros() -> Result<()> {
+    let (deployment, config) = rendered(
+        r#"
+global: {extraEnvVars: null}
+imagePullSecrets: null
+existingImagePullSecrets: null
+customLabels: {app.kubernetes.io/part-of: platform, owner: all}
+config:
+  annotations: null
+  updateRequestThreshold: null
+  maxContextSize: 0
+  resourceFiltersInclude: null
+  resourceFiltersIncludeNamespaces: ["{{ .Release.Namespace }}-jobs"]
+backgroundController: {podLabels: null, extraEnvVars: null, featuresOverride: null, updateStrategy: null}
+admissionController:
+  podLabels: {owner: "{{ .Release.Name }}"}
+  nodeSelector: {kubernetes.io/os: null, pool: infra}
+  livenessProbe: {tcpSocket: {port: 9443}}
+  featuresOverride: {admissionReports: {backPressureThreshold: 0}}
+  container:
+    image: {registry: mirror.test/kanon, repository: kyverno, tag: 20260101}
+"#,
+    )?;
+    assert_contains(text(&config, "/resourceFilters"), "[*/*,kyverno-jobs,*]");
+    assert_eq!(config["maxContextSize"], "0");
+    assert_eq!(config.get("updateRequestThreshold"), None);
+    let pod = &deployment["spec"]["template"];
+    assert_eq!(pod["metadata"]["labels"]["app.kubernetes.io/part-of"], "kyverno");
+    assert_eq!(pod["metadata"]["labels"]["owner"], "kyverno");
+    assert_eq!(pod["spec"]["nodeSelector"], json!({"pool": "infra"}));
+    let container = &pod["spec"]["containers"][0];
+    assert_eq!(container["image"], "mirror.test/kanon/kyverno:20260101");
+    assert_eq!(container["livenessProbe"].get("httpGet"), None);
+    assert_contains(container["args"].to_string(), "--maxAdmissionReports=0");
     Ok(())
 }

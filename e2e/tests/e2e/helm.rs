@@ -246,12 +246,10 @@ fn install_yaml_and_every_option_of_the_chart_are_accepted() -> Result<()> {
     ] {
         cluster.get(kind, &format!("{NAMESPACE}/{name}"))?;
     }
-    eventually(|| {
-        let status = cluster.get("FlowSchema", "kyverno-admission-controller")?["status"].take();
-        let condition = &status["conditions"][0];
-        ensure!(condition["type"] == "Dangling" && condition["status"] == "False", "{status}");
-        Ok(())
-    })?;
+    let flows = cluster.get("FlowSchema", "kyverno-admission-controller")?;
+    let level = text(&flows, "/spec/priorityLevelConfiguration/name");
+    let limits = cluster.get("PriorityLevelConfiguration", level)?["spec"]["limited"].take();
+    assert_eq!(limits["limitResponse"]["queuing"]["queues"], 64);
 
     let refusal = cluster
         .install_chart(&project("deploy/helm/kanon"), &["features: {logging: {format: xml}}"])

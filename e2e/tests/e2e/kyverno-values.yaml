@@ -133,6 +133,7 @@
 - expect: honoured
   under: &controllers [admissionController, backgroundController, cleanupController, reportsController]
   given:
+    metricsService.type: LoadBalancer
     networkPolicy.enabled: true
     podDisruptionBudget.enabled: true
     rbac.createViewRoleBinding: true
@@ -236,7 +237,7 @@
     priorityLevelConfigurationSpec: {limited: {nominalConcurrencyShares: NUMBER}}
 - expect: honoured
   under: [admissionController]
-  given: {autoscaling.enabled: true}
+  given: {autoscaling.enabled: true, service.type: LoadBalancer}
   values:
     autoscaling.enabled: false
     autoscaling.minReplicas: NUMBER
@@ -260,7 +261,7 @@
   given: {enabled: true, createSelfSignedIssuer: false, issuerRef.name: ours}
   values:
     enabled: false
-    createSelfSignedIssuer: true
+    createSelfSignedIssuer: null
     issuerRef.name: TEXT
     issuerRef.kind: TEXT
     issuerRef.group: TEXT
@@ -279,6 +280,7 @@
     admissionController.container.image: {registry: mirror.test, repository: kyverno/kyverno}
     backgroundController.image: {repository: mirror.test/kyverno/background-controller}
     cleanupController.image: {registry: mirror.test, tag: v1.19.0}
+    reportsController.image: {registry: mirror.test, repository: kyverno-reports-controller-fips}
     global.image.registry: reg.kyverno.io
     apiCallToken.audience: ""
 - expect: refused

@@ -152,7 +152,8 @@ spec:
     eventually(|| {
         let metrics = kanon.replica(Cleanup)?.metrics()?;
         ensure!(metrics.contains("kyverno_cleanup_controller_errors_total{"), "{metrics}");
-        let own = metrics.lines().find(|it| it.starts_with("kyverno_deleting_controller_errors_total{"));
+        let own =
+            metrics.lines().find(|it| it.starts_with("kyverno_deleting_controller_errors_total{"));
         ensure!(own.is_some_and(|it| it.contains(r#"resource="secrets""#)), "{metrics}");
         Ok(())
     })

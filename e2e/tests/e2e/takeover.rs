@@ -66,7 +66,8 @@ fn install_kyverno(cluster: &Cluster, release: &Release, crds: &[Value]) -> Resu
     )?;
     let values = format!(
         "--set=admissionController.service.port={},{}",
-        cluster.service_port(), release.values
+        cluster.service_port(),
+        release.values
     );
     cluster
         .helm(&[
@@ -196,7 +197,8 @@ fn take_over(
     let deployment =
         |kanon: &Kanon| kanon.get("Deployment", "kyverno/kyverno-admission-controller");
     let old = deployment(&kanon)?;
-    let service = |kanon: &Kanon| kanon.get("Service", &format!("{NAMESPACE}/{}", release.service()));
+    let service =
+        |kanon: &Kanon| kanon.get("Service", &format!("{NAMESPACE}/{}", release.service()));
     let old_service = service(&kanon)?;
 
     let mut page = read(project("docs/moving-from-kyverno.md"))?;
@@ -310,5 +312,6 @@ fn the_whole_policy_library_survives_under_kyvernos_own_crds() -> Result<()> {
         Ok(())
     };
     // Many of these deny the Pod, and any may be the first.
-    take_over(&USUAL, &crds, store_library, "*", r#"kyverno.svc-fail\" denied the request"#).map(drop)
+    take_over(&USUAL, &crds, store_library, "*", r#"kyverno.svc-fail\" denied the request"#)
+        .map(drop)
 }

@@ -1,13 +1,32 @@
 {{/*
 The enabled controllers, as a JSON list. Each is its values with the container's settings lifted to
-the top, and with: role (admission, ...), name (of its Deployment), rbacName, binary, account.
+the top, and with: role (admission, ...), name (of its Deployment), rbacName, binary, account, features.
 */}}
 {{- define "kanon.controllers" -}}
 {{- $all := list -}}
 {{- range $role := list "admission" "background" "cleanup" "reports" -}}
   {{- $c := deepCopy (index $.Values (print $role "Controller")) -}}
   {{- if $c.enabled -}}
-    {{- $c = mergeOverwrite (deepCopy ($c.container | default dict)) (omit $c "container" "extraEnvVars") | merge (dict "extraEnvVars" (concat $.Values.global.extraEnvVars $c.extraEnvVars (dig "container" "extraEnvVars" list $c))) -}}
+    {{- $container := $c.container | default dict -}}
+    {{- $variables := list -}}
+    {{- range list $.Values.global $c $container }}{{ $variables = concat $variables (.extraEnvVars | default list) }}{{ end -}}
+    {{- $c = mergeOverwrite (deepCopy $container) (omit $c "container") -}}
+    {{- $_ := set $c "extraEnvVars" $variables -}}
+    {{- range list "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" -}}
+      {{- $_ := set $c . (index $c . | default (index $.Values.global .)) -}}
+    {{- end -}}
+    {{- /* Kyverno's chart takes these as templates. */ -}}
+    {{- $templates := pick $c "annotations" "imagePullSecrets" "labels" "livenessProbe" "metricsService" "nodeAffinity" "nodeSelector"
+      "podAffinity" "podAnnotations" "podAntiAffinity" "podLabels" "podSecurityContext" "readinessProbe" "resources" "service"
+      "startupProbe" "tolerations" "topologySpreadConstraints" -}}
+    {{- range $key, $value := $templates -}}
+      {{- if contains "{{" (toJson $value) -}}
+        {{- $filled := tpl (toYaml (dict $key $value)) $ | fromYaml -}}
+        {{- with $filled.Error }}{{ fail (printf "%sController.%s: %s" $role $key .) }}{{ end -}}
+        {{- $_ := set $c $key (index $filled $key) -}}
+      {{- end -}}
+    {{- end -}}
+    {{- $_ := set $c "features" (mergeOverwrite (deepCopy $.Values.features) ($c.featuresOverride | default dict)) -}}
     {{- $_ := set $c "role" $role -}}
     {{- $_ = set $c "name" (include "kanon.deployment" (list $ $role)) -}}
     {{- $_ = set $c "rbacName" (include "kanon.role" (list $ $role)) -}}
@@ -34,12 +53,8 @@ app.kubernetes.io/part-of: {{ (include "kanon.names" (first .) | fromJson).partO
 {{/* Takes (list $ component). */}}
 {{- define "kanon.labels" -}}
 {{- $root := first . -}}
-{{ include "kanon.selector" . }}
-app.kubernetes.io/managed-by: {{ $root.Release.Service }}
-app.kubernetes.io/version: {{ $root.Chart.AppVersion | quote }}
-{{- with $root.Values.customLabels }}
-{{ toYaml . }}
-{{- end }}
+{{- $own := dict "app.kubernetes.io/managed-by" $root.Release.Service "app.kubernetes.io/version" $root.Chart.AppVersion -}}
+{{- merge (include "kanon.selector" . | fromYaml) ($root.Values.customLabels | default dict) $own | toYaml -}}
 {{- end -}}
 
 {{/* Takes a dict of root, name and component, and optionally namespace (false for none), labels and annotations. */}}

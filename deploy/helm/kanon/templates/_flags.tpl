@@ -10,7 +10,7 @@
 {{- $root := first . -}}
 {{- $values := $root.Values -}}
 {{- $c := last . -}}
-{{- $f := mergeOverwrite (deepCopy $values.features) $c.featuresOverride -}}
+{{- $f := $c.features -}}
 v: {{ $f.logging.verbosity }}
 loggingFormat: {{ $f.logging.format }}
 maxAPICallResponseLength: {{ $f.globalContext.maxApiCallResponseLength | int64 }}
@@ -36,7 +36,7 @@ enableReporting: {{ $values.reportsController.enabled | ternary (include "kanon.
   "enableTuf" $f.tuf.enabled "tufMirror" $f.tuf.mirror "tufRoot" $f.tuf.root "tufRootRaw" $f.tuf.rootRaw
   "tufRefreshInterval" (kindIs "invalid" $f.tuf.refreshInterval | ternary "" (toString $f.tuf.refreshInterval))
   "registryCredentialHelpers" (join "," $f.registryClient.credentialHelpers)
-  "imagePullSecrets" (concat (keys $values.imagePullSecrets | sortAlpha) $values.existingImagePullSecrets | uniq | join ",")) }}
+  "imagePullSecrets" (concat ($values.imagePullSecrets | default dict | keys | sortAlpha) ($values.existingImagePullSecrets | default list) | uniq | join ",")) }}
 {{- end }}
 
 {{- if eq $c.role "admission" }}
@@ -61,6 +61,7 @@ webhookServerPort: {{ $c.webhookServer.port }}
 {{- end }}
 {{- end }}
 admissionReports: {{ and $f.admissionReports.enabled $values.reportsController.enabled }}
+maxAdmissionReports: {{ toJson $f.admissionReports.backPressureThreshold }}
 autoUpdateWebhooks: {{ $f.autoUpdateWebhooks.enabled }}
 forceFailurePolicyIgnore: {{ $f.forceFailurePolicyIgnore.enabled }}
 generateValidatingAdmissionPolicy: {{ $f.generateValidatingAdmissionPolicy.enabled }}
@@ -68,7 +69,6 @@ generateValidatingAdmissionPolicy: {{ $f.generateValidatingAdmissionPolicy.enabl
   "dumpPatches" $f.dumpPatches.enabled
   "dumpPayload" $f.dumpPayload.enabled
   "excludeBootstrapResources" $f.excludeBootstrapResources.enabled
-  "maxAdmissionReports" (int64 $f.admissionReports.backPressureThreshold)
   "generateMutatingAdmissionPolicy" $f.generateMutatingAdmissionPolicy.enabled
   "protectManagedResources" $f.protectManagedResources.enabled) }}
 {{- end }}

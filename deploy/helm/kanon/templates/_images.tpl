@@ -1,15 +1,19 @@
 {{/*
-Takes a controller's `image`. Yields "public" if that names one of Kyverno's images or versions at
-Kyverno's own registries, "mirrored" if it does so elsewhere, and otherwise nothing.
+Takes (list $ controller). Yields "public" if its `image` names one of Kyverno's images or versions
+and no registry of the user's, "mirrored" if it does so in such a registry, and otherwise nothing.
 */}}
 {{- define "kanon.kyvernoImage" -}}
-{{- $repository := .repository | default "" | toString -}}
-{{- $isPublicRegistry := has .registry (list "reg.kyverno.io" "ghcr.io") -}}
-{{- $isItsRepository := regexMatch "(kyverno|kyverno[/-](background|cleanup|reports)-controller)$" $repository -}}
-{{- $isItsVersion := regexMatch "^v1\\.[1-9][0-9]\\." (toString .tag) -}}
-{{- if and (not (contains "kanon" $repository)) (or $isItsRepository $isItsVersion (and $isPublicRegistry (not $repository))) -}}
-{{- $isPublic := and (or $isPublicRegistry (not .registry)) (regexMatch "^$|^((reg\\.kyverno|ghcr)\\.io/)?kyverno/[^/]+$" $repository) -}}
-{{- $isPublic | ternary "public" "mirrored" -}}
+{{- $image := (last .).image -}}
+{{- $public := list "reg.kyverno.io" "ghcr.io" -}}
+{{- $repository := $image.repository | default "" | toString -}}
+{{- $isItsRepository := regexMatch "(kyverno|kyverno[/-](background|cleanup|reports)-controller[^/]*)$" $repository -}}
+{{- $isItsVersion := regexMatch "^v?1\\.[1-9][0-9]\\." (toString $image.tag) -}}
+{{- $isItsRegistry := and (has $image.registry $public) (not $repository) -}}
+{{- if and (not (contains "kanon" (print $image.registry $repository))) (or $isItsRepository $isItsVersion $isItsRegistry) -}}
+{{- $registry := $image.registry | default (first .).Values.global.image.registry -}}
+{{- $isMirror := and $registry (not (has $registry $public)) (or $image.registry $repository) (not (contains "kanon" $registry)) -}}
+{{- $isPublicRepository := regexMatch "^$|^((reg\\.kyverno|ghcr)\\.io/)?kyverno/[^/]+$" $repository -}}
+{{- and $isPublicRepository (not $isMirror) | ternary "public" "mirrored" -}}
 {{- end -}}
 {{- end -}}
 
@@ -22,7 +26,7 @@ Kyverno's own registries, "mirrored" if it does so elsewhere, and otherwise noth
 {{- define "kanon.image" -}}
 {{- $root := first . -}}
 {{- $c := last . -}}
-{{- $origin := include "kanon.kyvernoImage" $c.image -}}
+{{- $origin := include "kanon.kyvernoImage" . -}}
 {{- if eq $origin "mirrored" -}}
 {{- fail (printf "%s names a copy of Kyverno's image. Copy %s to your registry too, and name that: set global.image.registry, and remove this value" (include "kanon.imageValue" $c) $c.binary) -}}
 {{- end -}}
@@ -31,5 +35,6 @@ Kyverno's own registries, "mirrored" if it does so elsewhere, and otherwise noth
 {{- if and (has $registry (list "reg.kyverno.io" "ghcr.io")) (not $image.repository) -}}
 {{- fail (printf "global.image.registry is %s, which has no %s. Remove the value, or name the registry and path of Kanon's images" $registry $c.binary) -}}
 {{- end -}}
-{{ list $registry ($image.repository | default $c.binary) | compact | join "/" }}:{{ $image.tag | default $root.Chart.AppVersion }}
+{{- $tag := $image.tag | default $root.Chart.AppVersion -}}
+{{ list $registry ($image.repository | default $c.binary) | compact | join "/" }}:{{ kindIs "string" $tag | ternary $tag (toJson $tag) }}
 {{- end -}}

@@ -16,7 +16,7 @@
   {{- end -}}
 {{- end -}}
 {{- range $c := include "kanon.controllers" . | fromJsonArray -}}
-  {{- if include "kanon.kyvernoImage" $c.image -}}
+  {{- if include "kanon.kyvernoImage" (list $ $c) -}}
     {{- $_ := set $found (include "kanon.imageValue" $c) "Its registry, repository and tag name Kyverno's image, so Kanon's default runs" -}}
   {{- end -}}
 {{- end -}}

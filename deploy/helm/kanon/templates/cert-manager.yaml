@@ -6,19 +6,21 @@
 {{- $service := include "kanon.service" . }}
 {{- $host := print $service "." (include "kanon.namespace" .) }}
 {{- $issuer := deepCopy ($settings.issuerRef | default dict) }}
-{{- $isSelfSigned := not $issuer.name }}
-{{- if kindIs "bool" $settings.createSelfSignedIssuer }}
-  {{- $isSelfSigned = $settings.createSelfSignedIssuer }}
-  {{- $issuer = merge $issuer (dict "kind" "ClusterIssuer") }}
-{{- end }}
-{{- if not (or $isSelfSigned $issuer.name) }}
+{{- if and (eq (toString $settings.createSelfSignedIssuer) "false") (not $issuer.name) }}
 {{- fail "admissionController.certManager.createSelfSignedIssuer is false, so issuerRef.name must name an issuer" }}
+{{- end }}
+{{- /* Without a kind, cert-manager means an Issuer, and Kyverno's chart a ClusterIssuer. */}}
+{{- if and $issuer.name (not $issuer.kind) }}
+  {{- $isServed := .Capabilities.APIVersions.Has "cert-manager.io/v1/ClusterIssuer" }}
+  {{- $isClusterWide := and $isServed (lookup "cert-manager.io/v1" "ClusterIssuer" "" $issuer.name)
+    (not (lookup "cert-manager.io/v1" "Issuer" (include "kanon.namespace" .) $issuer.name)) }}
+  {{- if or $isClusterWide (kindIs "bool" $settings.createSelfSignedIssuer) }}{{ $_ := set $issuer "kind" "ClusterIssuer" }}{{ end }}
 {{- end }}
 {{- $key := dict "algorithm" $settings.algorithm }}
 {{- if or (and (eq $settings.algorithm "RSA") (ge (int $settings.size) 2048)) (and (eq $settings.algorithm "ECDSA") (lt (int $settings.size) 2048)) }}
 {{- $_ := set $key "size" $settings.size }}
 {{- end }}
-{{- if $isSelfSigned }}
+{{- if not $issuer.name }}
 {{- $issuer = dict "kind" "Issuer" "name" (print $prefix "-selfsigned") }}
 ---
 apiVersion: cert-manager.io/v1
@@ -33,9 +35,8 @@ kind: Certificate
 {{ include "kanon.metadata" (merge (dict "name" (print $prefix "-ca")) $object) }}
 spec:
   isCA: true
-  commonName: {{ $prefix }}-ca
   secretName: {{ include "kanon.secretName" (list . "ca") }}
-  {{- toYaml $settings.ca | nindent 2 }}
+  {{- merge (dict) $settings.ca (dict "commonName" (print $prefix "-ca")) | toYaml | nindent 2 }}
   {{- /* With the same key, a renewed CA still vouches for the serving certificate. */}}
   privateKey: {{ merge (dict "rotationPolicy" "Never") $key | toJson }}
   issuerRef: {{ toJson $issuer }}

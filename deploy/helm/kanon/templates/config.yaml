@@ -12,12 +12,12 @@
   {{- end }}
   {{- $filters = append $filters (printf "[ClusterRoleBinding,*,%s]" $name) }}
 {{- end }}
-{{- range .resourceFiltersExclude }}{{ $filters = without $filters . }}{{ end }}
+{{- range .resourceFiltersExclude }}{{ $filters = without $filters (tpl . $) }}{{ end }}
 {{- range $excluded := .resourceFiltersExcludeNamespaces }}
-  {{- range $filters }}{{ if contains (printf ",%s," $excluded) . }}{{ $filters = without $filters . }}{{ end }}{{ end }}
+  {{- range $filters }}{{ if contains (printf ",%s," (tpl $excluded $)) . }}{{ $filters = without $filters . }}{{ end }}{{ end }}
 {{- end }}
-{{- $filters = concat $filters .resourceFiltersInclude }}
-{{- range .resourceFiltersIncludeNamespaces }}{{ $filters = append $filters (printf "[*/*,%s,*]" .) }}{{ end }}
+{{- range .resourceFiltersInclude }}{{ $filters = append $filters (tpl . $) }}{{ end }}
+{{- range .resourceFiltersIncludeNamespaces }}{{ $filters = append $filters (printf "[*/*,%s,*]" (tpl (toString .) $)) }}{{ end }}
 
 {{- /* Older charts took a list of one. */}}
 {{- $webhooks := .webhooks | default dict }}
@@ -32,21 +32,20 @@
 apiVersion: v1
 kind: ConfigMap
 {{ include "kanon.metadata" (dict "root" $ "component" "config" "name" (include "kanon.config" $)
-  "annotations" (merge (.preserve | ternary (dict "helm.sh/resource-policy" "keep") dict) .annotations)) }}
+  "annotations" (merge (.preserve | ternary (dict "helm.sh/resource-policy" "keep") dict) (.annotations | default dict))) }}
 data:
   resourceFilters: {{ join " " $filters | quote }}
   webhooks: {{ toJson $webhooks | quote }}
   excludeGroups: {{ join "," .excludeGroups | quote }}
   enableDefaultRegistryMutation: {{ quote .enableDefaultRegistryMutation }}
   generateSuccessEvents: {{ quote .generateSuccessEvents }}
-  updateRequestThreshold: {{ .updateRequestThreshold | int64 | quote }}
   {{- range $key, $value := pick . "defaultRegistry" "excludeUsernames" "excludeRoles" "excludeClusterRoles" "successEventActions" }}
   {{- if $value }}
   {{ $key }}: {{ join "," $value | quote }}
   {{- end }}
   {{- end }}
-  {{- range $key, $value := pick . "webhookAnnotations" "webhookLabels" "matchConditions" "maxContextSize" }}
-  {{- if $value }}
+  {{- range $key, $value := pick . "webhookAnnotations" "webhookLabels" "matchConditions" "maxContextSize" "updateRequestThreshold" }}
+  {{- if or $value (eq (toJson $value) "0") }}
   {{ $key }}: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}
   {{- end }}
   {{- end }}

@@ -10,6 +10,9 @@
 {{- $ownRoots := or $c.caCertificates.data $c.caCertificates.volume }}
 {{- $roots := empty $ownRoots | ternary $global.caCertificates $c.caCertificates }}
 {{- $account := $c.rbac.serviceAccount }}
+{{- /* A null takes a label out. */}}
+{{- $nodeSelector := dict }}
+{{- range $key, $value := $c.nodeSelector }}{{ if not (kindIs "invalid" $value) }}{{ $_ := set $nodeSelector $key $value }}{{ end }}{{ end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -18,16 +21,18 @@ spec:
   {{- if not (or (kindIs "invalid" $c.replicas) (dig "autoscaling" "enabled" false $c)) }}
   replicas: {{ int $c.replicas }}
   {{- end }}
-  revisionHistoryLimit: {{ $c.revisionHistoryLimit }}
+  revisionHistoryLimit: {{ toJson $c.revisionHistoryLimit }}
+  {{- with $c.updateStrategy }}
   strategy:
-    {{- eq $c.updateStrategy.type "Recreate" | ternary (pick $c.updateStrategy "type") $c.updateStrategy | toYaml | nindent 4 }}
+    {{- eq (toString .type) "Recreate" | ternary (pick . "type") . | toYaml | nindent 4 }}
+  {{- end }}
   selector:
     matchLabels:
       {{- toYaml $selector | nindent 6 }}
   template:
     metadata:
       labels:
-        {{- merge (include "kanon.labels" (list $ $component) | fromYaml) $c.podLabels | toYaml | nindent 8 }}
+        {{- merge (dict) $selector ($c.podLabels | default dict) (include "kanon.labels" (list $ $component) | fromYaml) | toYaml | nindent 8 }}
       {{- include "kanon.givenAt" (list 6 (dict "annotations" $c.podAnnotations)) }}
     spec:
       serviceAccountName: {{ $c.account }}
@@ -39,12 +44,12 @@ spec:
         "dnsConfig" $c.dnsConfig
         "dnsPolicy" $c.dnsPolicy
         "hostNetwork" $c.hostNetwork
-        "imagePullSecrets" ($c.imagePullSecrets | default $global.imagePullSecrets)
+        "imagePullSecrets" $c.imagePullSecrets
         "initContainers" $c.extraInitContainers
-        "nodeSelector" ($c.nodeSelector | default $global.nodeSelector)
-        "priorityClassName" ($c.priorityClassName | default $global.priorityClassName)
+        "nodeSelector" $nodeSelector
+        "priorityClassName" $c.priorityClassName
         "securityContext" $c.podSecurityContext
-        "tolerations" ($c.tolerations | default $global.tolerations)
+        "tolerations" $c.tolerations
         "topologySpreadConstraints" $c.topologySpreadConstraints)) }}
       containers:
         - name: {{ $admission | ternary "kyverno" "controller" }}
@@ -67,6 +72,10 @@ spec:
             {{- if $admission }}
             - {name: KYVERNO_SVC, value: {{ include "kanon.service" $ | quote }}}
             {{- end }}
+            {{- if eq $c.role "reports" }}
+            {{- /* Otherwise each thread's heap keeps the room of the largest objects that it has scanned. */}}
+            - {name: GLIBC_TUNABLES, value: "glibc.malloc.arena_max=1:glibc.malloc.mmap_threshold=131072"}
+            {{- end }}
             {{- with $c.extraEnvVars }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -79,7 +88,8 @@ spec:
           {{- range $probe, $path := dict "startupProbe" "liveness" "livenessProbe" "liveness" "readinessProbe" "readiness" }}
           {{- with index $c $probe }}
           {{ $probe }}:
-            {{- merge (dict "httpGet" (merge (dict "path" (print "/health/" $path)) $listener)) (omit . "httpGet") | toYaml | nindent 12 }}
+            {{- $handler := or .exec .grpc .tcpSocket | empty | ternary (dict "httpGet" (merge (dict "path" (print "/health/" $path)) $listener)) dict }}
+            {{- merge $handler (omit . "httpGet") | toYaml | nindent 12 }}
           {{- end }}
           {{- end }}
           {{- include "kanon.givenAt" (list 10 (pick $c "lifecycle" "resources" "securityContext")) }}

@@ -33,9 +33,8 @@ kind: ClusterRole
 {{ include "kanon.metadata" (merge (dict "name" (print $c.rbacName ":core") "namespace" false) $object) }}
 rules:
 {{ include "kanon.clusterRules" $c.role }}
-{{- $features := mergeOverwrite (deepCopy $.Values.features) $c.featuresOverride }}
-{{- $writes := and (eq $c.role "admission") $features.generateMutatingAdmissionPolicy.enabled }}
-{{- if or $writes (and (eq $c.role "reports") $features.mutatingAdmissionPolicyReports.enabled) }}
+{{- $writes := and (eq $c.role "admission") $c.features.generateMutatingAdmissionPolicy.enabled }}
+{{- if or $writes (and (eq $c.role "reports") $c.features.mutatingAdmissionPolicyReports.enabled) }}
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings]
   verbs: [get, list, watch{{ if $writes }}, create, update, patch, delete{{ end }}]

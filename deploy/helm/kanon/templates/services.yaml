@@ -24,7 +24,10 @@ spec:
       port: {{ $service.port }}
       targetPort: {{ $service.target }}
       protocol: TCP
-      {{- with $service.nodePort }}
+      {{- if eq $service.portName "https" }}
+      appProtocol: https
+      {{- end }}
+      {{- with and (ne $service.type "ClusterIP") $service.nodePort }}
       nodePort: {{ . }}
       {{- end }}
 {{- end }}

@@ -436,6 +436,7 @@ spec:
             path: /health/liveness
             port: metrics
           periodSeconds: 2
+          timeoutSeconds: 5
         volumeMounts:
         - mountPath: /var/run/secrets/kyverno/apicall
           name: apicall-token

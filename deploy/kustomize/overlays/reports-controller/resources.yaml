@@ -342,6 +342,8 @@ spec:
           value: kyverno
         - name: METRICS_CONFIG
           value: kyverno-metrics
+        - name: GLIBC_TUNABLES
+          value: glibc.malloc.arena_max=1:glibc.malloc.mmap_threshold=131072
         image: kanon-reports-controller:0.1.0
         imagePullPolicy: IfNotPresent
         livenessProbe:
@@ -386,6 +388,7 @@ spec:
             path: /health/liveness
             port: metrics
           periodSeconds: 2
+          timeoutSeconds: 5
         volumeMounts:
         - mountPath: /var/run/secrets/kyverno/apicall
           name: apicall-token

@@ -294,7 +294,8 @@ metadata:
   namespace: kyverno
 spec:
   ports:
-  - name: https
+  - appProtocol: https
+    name: https
     port: 443
     protocol: TCP
     targetPort: https
@@ -465,6 +466,7 @@ spec:
             port: https
             scheme: HTTPS
           periodSeconds: 2
+          timeoutSeconds: 5
         volumeMounts:
         - mountPath: /var/run/secrets/kyverno/apicall
           name: apicall-token
