@@ -6,6 +6,8 @@
 mod answer;
 #[path = "../../../webhook/src/admission/denial.rs"]
 mod denial;
+#[path = "../../../webhook/src/admission/managed_fields.rs"]
+mod managed_fields;
 #[path = "../../../webhook/src/admission/request.rs"]
 mod request;
 
@@ -22,7 +24,8 @@ static POLICIES: LazyLock<PolicySet> = LazyLock::new(|| {
 });
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
-    let Ok(request) = request::read(body) else { return };
+    let Ok(lean) = request::read(body) else { return };
+    let Ok(request) = lean.whole() else { return };
     let config = Config::default();
     let subject = cluster::outcomes::subject(&request);
     let evaluation = Evaluation::new(&request, &NoLookups, &config);
