@@ -113,21 +113,33 @@ fn occurrences(byte: u8, text: &[u8]) -> usize {
     memchr::memchr_iter(byte, text).count()
 }
 
+/// Each byte of JSON text that is no part of a string, with the text that follows it.
+fn outside_strings(json: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
+    let mut quoted = false;
+    let mut bytes = json.iter();
+    std::iter::from_fn(move || {
+        loop {
+            match *bytes.next()? {
+                b'"' => quoted = !quoted,
+                b'\\' => _ = bytes.next(),
+                _ if quoted => {}
+                byte => return Some((byte, bytes.as_slice())),
+            }
+        }
+    })
+}
+
 /// Whether JSON text is nested deeper than [`MAX_DEPTH`].
 pub fn too_deep(json: &[u8]) -> bool {
     if occurrences(b'{', json) + occurrences(b'[', json) <= MAX_DEPTH {
         return false;
     }
     let mut depth = 0usize;
-    let mut quoted = false;
-    let mut bytes = json.iter();
-    while let Some(byte) = bytes.next() {
+    for (byte, _) in outside_strings(json) {
         match byte {
-            b'"' => quoted = !quoted,
-            b'\\' => _ = bytes.next(),
-            b'{' | b'[' if !quoted && depth == MAX_DEPTH => return true,
-            b'{' | b'[' if !quoted => depth += 1,
-            b'}' | b']' if !quoted => depth = depth.saturating_sub(1),
+            b'{' | b'[' if depth == MAX_DEPTH => return true,
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth = depth.saturating_sub(1),
             _ => {}
         }
     }
@@ -161,21 +173,13 @@ pub fn weigh(json: &[u8], light: usize) -> usize {
     if at_most <= light {
         return at_most;
     }
-    let mut weight = json.len();
-    let mut quoted = false;
-    let mut bytes = json.iter();
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'"' => quoted = !quoted,
-            b'\\' => _ = bytes.next(),
-            _ if quoted => {}
-            b'{' if !bytes.as_slice().starts_with(b"}") => weight += MAP,
-            b'[' => weight += LIST,
-            b',' => weight += VALUE,
-            _ => {}
-        }
-    }
-    weight
+    let added = outside_strings(json).map(|(byte, rest)| match byte {
+        b'{' if !rest.starts_with(b"}") => MAP,
+        b'[' => LIST,
+        b',' => VALUE,
+        _ => 0,
+    });
+    json.len() + added.sum::<usize>()
 }
 
 /// A 64-bit hash that is the same in every process and release.
