@@ -231,6 +231,10 @@ fn take_over(
     let new = deployment(&kanon)?;
     assert_eq!(new["metadata"]["uid"], old["metadata"]["uid"]);
     assert_eq!(service(&kanon)?["metadata"]["uid"], old_service["metadata"]["uid"]);
+    assert_eq!(
+        text(&new, "/spec/template/spec/containers/0/image"),
+        format!("registry.test/kanon/kanon-webhook:{}", env!("CARGO_PKG_VERSION"))
+    );
     assert_eq!(new.pointer("/spec/template/spec/initContainers"), None);
     assert!(inventory(&kanon, crds)? == before, "the upgrade changed or lost an object");
 
