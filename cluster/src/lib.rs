@@ -15,6 +15,7 @@ mod api;
 mod config;
 mod lookups;
 pub mod policies;
+mod queue;
 pub mod reports;
 mod runtime;
 mod tasks;
@@ -33,6 +34,7 @@ pub use self::{
     config::env,
     lookups::{GlobalContext, Session, Sources},
     policies::{Policies, Snapshot, Stored, StoredException, permissions},
+    queue::Queue,
     reports::outcomes,
     runtime::{
         BACKGROUND_LEASE, Component, Context, Event, Events, Readiness, Settings, WebhookSettings,

@@ -14,7 +14,7 @@ use futures::{
 };
 use policy_model::ObjectRef;
 use tokio::{
-    sync::{Semaphore, mpsc, watch},
+    sync::{mpsc, watch},
     time::{Instant, sleep, sleep_until},
 };
 
@@ -22,18 +22,17 @@ use crate::{
     flags::Flags,
     handover,
     index::Index,
+    jobs::{Job, Jobs, Task},
     plan::{Origin, Plan},
     report::{self, Format},
     rescans::{Rescan, Rescans},
-    worker::{AFTER_ERROR, Job, Task, Worker},
+    worker::{AFTER_ERROR, Worker},
 };
 
 /// Jobs that may wait to be done again. Further ones are left to the next scan.
 const MAX_REQUEUED: usize = 10_000;
 /// Policies often come many at once, and each round of scanning rewrites reports.
 const GATHER: Duration = Duration::from_millis(500);
-/// The memory that objects may take while they wait for a worker. A larger one waits alone.
-const QUEUED_BYTES: usize = 4 << 20;
 /// If the rules change in more namespaces at once, one list of the whole kind costs less.
 const MOST_RESCANS: usize = 100;
 
@@ -57,15 +56,11 @@ enum Extent {
 
 struct Feed {
     worker: Arc<Worker>,
-    /// One for each worker. A resource always goes to the same one, so its jobs keep their order.
-    queues: Vec<mpsc::Sender<Job>>,
     inputs: SelectAll<BoxStream<'static, Input>>,
     plan: watch::Sender<Arc<Plan>>,
     watches: BTreeMap<(String, String), AbortHandle>,
     ephemerals: Vec<AbortHandle>,
     rescans: Rescans,
-    /// The bytes left for objects that wait in `queues`.
-    room: Arc<Semaphore>,
     /// A hash of each namespace's labels.
     namespaces: HashMap<String, u32>,
 }
@@ -80,25 +75,19 @@ pub async fn run(context: Context, flags: Arc<Flags>, mut policies: Policies) {
         flags: flags.clone(),
         format,
         index: Index::default(),
+        jobs: Jobs::new(flags.workers()),
         plan: current,
         later,
     });
-    let mut tasks = Vec::new();
-    let start = |_| {
-        let (queue, jobs) = mpsc::channel(4);
-        tasks.push(context.tasks.scoped("a worker", worker.clone().work(jobs)));
-        queue
-    };
-    let queues = (0..flags.aggregation_workers).map(start).collect();
+    let start = |_| context.tasks.scoped("a worker", worker.clone().work());
+    let _workers: Vec<_> = (0..flags.workers()).map(start).collect();
     let mut feed = Feed {
         worker,
-        queues,
         inputs: SelectAll::new(),
         plan,
         watches: BTreeMap::new(),
         ephemerals: Vec::new(),
         rescans: Rescans::default(),
-        room: Semaphore::new(QUEUED_BYTES).into(),
         namespaces: HashMap::new(),
     };
     if flags.policy_reports && flags.aggregate_reports {
@@ -230,11 +219,7 @@ impl Feed {
         let refresh = |resource| Job { resource, task: Task::Refresh };
         let job = match input {
             Input::Job(job) => Some(job),
-            Input::Resource(Change::Applied(object)) => {
-                let weight = object::weight(&object).min(QUEUED_BYTES) as u32;
-                let Ok(room) = self.room.clone().acquire_many_owned(weight).await else { return };
-                Some(Job { resource: ObjectRef::of(&object), task: Task::Scan(object, room) })
-            }
+            Input::Resource(Change::Applied(object)) => return self.worker.jobs.scan(object).await,
             Input::Resource(Change::Deleted(object)) => index.forget(&object.uid).and(None),
             Input::Report(Change::Applied(report)) => index.observe(&report).map(refresh),
             Input::Report(Change::Deleted(report)) => index.forget(&report.name).map(refresh),
@@ -270,13 +255,7 @@ impl Feed {
             }
             _ => None,
         };
-        let Some(job) = job else { return };
-        let ObjectRef { kind, namespace, name, .. } = &job.resource;
-        if let Some(queue) =
-            self.queues.get(report::hash((kind, namespace, name)) as usize % self.queues.len())
-        {
-            let _ = queue.send(job).await;
-        }
+        job.into_iter().for_each(|job| self.worker.jobs.add(job));
     }
 
     /// Queues a scan of one kind in a namespace whose labels, policies or exceptions have changed.

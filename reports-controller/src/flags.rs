@@ -36,9 +36,19 @@ pub struct Flags {
     /// The same for MutatingAdmissionPolicies
     #[arg(long)]
     pub mutating_admission_policy_reports: bool,
-    /// Reports that are worked on at once
+    /// Workers. Each scans objects and writes reports
     #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u8).range(1..))]
     pub aggregation_workers: u8,
+    /// More such workers
+    #[arg(long, default_value_t = 0)]
+    pub background_scan_workers: u16,
     #[command(flatten)]
     pub shared: Shared,
+}
+
+impl Flags {
+    /// Kyverno has a pool for each of the two flags.
+    pub fn workers(&self) -> usize {
+        usize::from(self.aggregation_workers) + usize::from(self.background_scan_workers)
+    }
 }

@@ -7,6 +7,7 @@ mod feed;
 mod flags;
 mod handover;
 mod index;
+mod jobs;
 mod plan;
 mod report;
 mod rescans;

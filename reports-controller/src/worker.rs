@@ -8,12 +8,13 @@ use std::{
 use cluster::{Context, Error, Scope, metrics::Counter, object, outcomes, reports};
 use policy_model::{Evaluation, Gvr, ObjectRef, Request};
 use serde_json::Value;
-use tokio::sync::{OwnedSemaphorePermit, mpsc, watch};
+use tokio::sync::{mpsc, watch};
 
 use crate::{
     flags::Flags,
     handover,
     index::Index,
+    jobs::{Job, Jobs, Task},
     plan::{self, Origin, Plan},
     report::{self, Fingerprint, Format, RuleKey},
 };
@@ -26,25 +27,12 @@ const CONTROLLER: [(&str, &str); 1] = [("controller_name", "background-scan-cont
 const LOOKUP_TIME: Duration = Duration::from_secs(30);
 pub const AFTER_ERROR: Duration = Duration::from_secs(5);
 
-pub struct Job {
-    pub resource: ObjectRef,
-    pub task: Task,
-}
-
-pub enum Task {
-    /// Evaluate the resource as given. The permit stands for its memory.
-    Scan(Value, OwnedSemaphorePermit),
-    /// Read the resource first.
-    Refresh,
-    /// Take in the EphemeralReport at this path.
-    Merge(String),
-}
-
 pub struct Worker {
     pub context: Context,
     pub flags: Arc<Flags>,
     pub format: Format,
     pub index: Index,
+    pub jobs: Jobs,
     pub plan: watch::Receiver<Arc<Plan>>,
     /// Jobs to be done again after a time.
     pub later: mpsc::Sender<(Duration, Job)>,
@@ -72,39 +60,45 @@ impl Findings {
 }
 
 impl Worker {
-    pub async fn work(self: Arc<Self>, mut jobs: mpsc::Receiver<Job>) {
-        while let Some(Job { resource, task }) = jobs.recv().await {
-            RECONCILED.add(&CONTROLLER);
-            let plan = self.plan.borrow().clone();
-            let (again, task) = match task {
-                Task::Scan(object, _room) => {
-                    (self.scan(&plan, &resource, object).await.map(|()| None), Task::Refresh)
-                }
-                Task::Refresh => {
-                    (self.refresh(&plan, &resource).await.map(|()| None), Task::Refresh)
-                }
-                Task::Merge(path) => (self.merge(&plan, &path).await, Task::Merge(path)),
-            };
-            let again = again.unwrap_or_else(|error| {
-                // A report that is too large or invalid will be so next time too.
-                let hopeless = matches!(error.code(), 400 | 413 | 422);
-                if error.code() != 409 {
-                    tracing::warn!(%resource, %error, "cannot update a report");
-                }
-                (!hopeless).then_some(if error.code() == 409 {
-                    Duration::from_millis(200)
-                } else {
-                    AFTER_ERROR
-                })
-            });
-            if let Some(wait) = again {
-                if self.later.try_send((wait, Job { resource, task })).is_ok() {
-                    &REQUEUED
-                } else {
-                    &DROPPED
-                }
-                .add(&CONTROLLER);
+    pub async fn work(self: Arc<Self>) {
+        loop {
+            let (place, jobs) = self.jobs.queue.next().await;
+            for job in jobs {
+                self.run(job).await;
             }
+            self.jobs.queue.finish(&place);
+        }
+    }
+
+    async fn run(&self, Job { resource, task }: Job) {
+        RECONCILED.add(&CONTROLLER);
+        let plan = self.plan.borrow().clone();
+        let (again, task) = match task {
+            Task::Scan(object, _room) => {
+                (self.scan(&plan, &resource, object).await.map(|()| None), Task::Refresh)
+            }
+            Task::Refresh => (self.refresh(&plan, &resource).await.map(|()| None), Task::Refresh),
+            Task::Merge(path) => (self.merge(&plan, &path).await, Task::Merge(path)),
+        };
+        let again = again.unwrap_or_else(|error| {
+            // A report that is too large or invalid will be so next time too.
+            let hopeless = matches!(error.code(), 400 | 413 | 422);
+            if error.code() != 409 {
+                tracing::warn!(%resource, %error, "cannot update a report");
+            }
+            (!hopeless).then_some(if error.code() == 409 {
+                Duration::from_millis(200)
+            } else {
+                AFTER_ERROR
+            })
+        });
+        if let Some(wait) = again {
+            if self.later.try_send((wait, Job { resource, task })).is_ok() {
+                &REQUEUED
+            } else {
+                &DROPPED
+            }
+            .add(&CONTROLLER);
         }
     }
 

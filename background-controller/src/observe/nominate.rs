@@ -27,8 +27,11 @@ pub fn trigger_seen(
     };
     let kind = Served::from(resource);
     request.operation = rule.stored_operation(&kind);
+    // Every namespace's triggers come by this watch, so costly conditions are left to the workers.
+    let is_costly = controller.context.turns.is_costly(&trigger.namespace);
+    let counts = if is_costly { Active::may_count } else { Active::counts };
     let counts = controller.with_engine(&trigger.namespace, |engine| {
-        rule.counts(&kind, request, sighting, has_heir, engine)
+        counts(rule, &kind, request, sighting, has_heir, engine)
     });
     if counts || known {
         controller.queue.add(unit, Cause { counts, ..cause });

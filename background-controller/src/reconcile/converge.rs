@@ -19,7 +19,7 @@ impl Pass<'_> {
         if rule.candidate.rule.action() == Action::MutateExisting {
             return self.mutate(rule, request, attempt).await.map(|()| None);
         }
-        let mut room = self.controller.room.reserve(rule.id, rule.candidate.rule).await;
+        let mut room = self.controller.room.reserve(rule.id, rule.candidate.rule.clones()).await;
         let (demand, exposure) = self
             .controller
             .evaluate(request, &attempt.moment, |it| Demand::of(rule, request, trigger, it));

@@ -32,6 +32,8 @@ impl Pass<'_> {
         let mut reads = 1..MAX_READS;
         loop {
             let trigger = self.controller.read(&self.unit.trigger).await?;
+            // Its requests wait until it is lighter or gone, or the limit is raised.
+            trigger.as_ref().map_or(Ok(()), Failure::unless_whole)?;
             let unread = self.unread_requests(waiting, trigger.as_ref()).await?;
             if unread.is_empty() || reads.next().is_none() {
                 return Ok(Reading { trigger, is_ahead: !unread.is_empty() });

@@ -2,20 +2,20 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    ops::BitOr,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
-use cluster::{Context, Resource, reports::Reporter};
+use cluster::{Context, Queue, Resource, reports::Reporter};
 use futures::TryStreamExt;
-use plan::{Demand, Engine, Failure, FailureKind, RuleId, copies};
+use plan::{Cause, Demand, Engine, Failure, FailureKind, RuleId, Unit, copies};
 use policy_model::{Evaluation, Exposure, ObjectRef, PolicyKind, Request, expr::Moment};
 use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
 use super::{
-    index::Index, ledger::Ledgers, problems::Problems, queue::Queue, room::Room, rules::Rules,
-    sealing::Sealing,
+    index::Index, ledger::Ledgers, problems::Problems, room::Room, rules::Rules, sealing::Sealing,
 };
 use crate::flags::Flags;
 
@@ -35,7 +35,7 @@ pub struct Controller {
     pub shared_counters: tokio::sync::Mutex<HashMap<Resource, bool>>,
     /// Whether the index may hold only some of the UpdateRequests.
     pub is_listing_requests: watch::Sender<bool>,
-    pub queue: Queue,
+    pub queue: Queue<Unit, Cause>,
     pub room: Room,
     /// Wakes the supervisor, when a kind needs a watch or a ledger may be finished with.
     pub review: Notify,
@@ -54,6 +54,7 @@ impl Controller {
     ) -> Arc<Self> {
         Arc::new(Self {
             ledgers: Ledgers::new(&context),
+            queue: Queue::new(flags.gen_workers.into(), |it| &it.trigger.namespace, BitOr::bitor),
             context,
             flags,
             reporter,
@@ -64,7 +65,6 @@ impl Controller {
             rules: watch::Sender::default(),
             edited: watch::Sender::default(),
             is_listing_requests: watch::Sender::default(),
-            queue: Queue::default(),
             room: Room::default(),
             review: Notify::new(),
             index: Mutex::default(),
@@ -112,10 +112,11 @@ impl Controller {
         })
     }
 
-    /// An uncached read. `None` is proof that the object does not exist.
+    /// An uncached read. `None` is proof that the object does not exist. A heavy one gives
+    /// [a stand-in](cluster::object::unreadable).
     pub async fn read(&self, object: &ObjectRef) -> Result<Option<Value>, Failure> {
         let path = self.resource(object)?.path(&object.namespace, &object.name);
-        Ok(self.context.client.find(&path).await?)
+        Ok(self.context.client.find_bounded(&path).await?)
     }
 
     /// Whether uncached reads show that a rule or its policy has been removed.

@@ -5,7 +5,6 @@ mod controller;
 mod index;
 mod ledger;
 pub mod problems;
-mod queue;
 mod room;
 mod rules;
 mod sealing;

@@ -35,9 +35,9 @@ impl Default for Room {
 
 impl Room {
     /// A rule that clones takes all the room until it has rendered something.
-    pub async fn reserve(&self, id: &Arc<RuleId>, rule: &policy_model::Rule) -> Reservation<'_> {
+    pub async fn reserve(&self, id: &Arc<RuleId>, clones: bool) -> Reservation<'_> {
         let known = self.largest().get(id).copied();
-        let expected = known.unwrap_or(if rule.clones() { ROOM } else { 0 });
+        let expected = known.unwrap_or(if clones { ROOM } else { 0 });
         let permit = match expected {
             ..=SMALL => None,
             _ => self.free.acquire_many(expected.min(ROOM) as u32).await.ok(),
@@ -65,5 +65,28 @@ impl Reservation<'_> {
             let needed = if weight > SMALL { weight } else { 0 };
             drop(permit.split(permit.num_permits().saturating_sub(needed)));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn large_renders_wait_for_room_and_small_ones_do_not() {
+        let room = Room::default();
+        let rule = |name: &str| Arc::new(RuleId { rule: name.into(), ..RuleId::default() });
+        let reserve = |name, clones| room.reserve(&rule(name), clones).now_or_never();
+        let mut first = reserve("clone", true).unwrap();
+        assert!(reserve("clone", true).is_none());
+        assert!(reserve("data", false).is_some());
+
+        first.settle(ROOM / 2);
+        let _second = reserve("clone", true).unwrap();
+        assert!(reserve("clone", true).is_none());
+        drop(first);
+        assert!(reserve("clone", true).is_some());
     }
 }

@@ -2,6 +2,9 @@
 
 use std::{fmt::Display, time::Duration};
 
+use policy_model::object;
+use serde_json::Value;
+
 /// For how long a rule may fail for one request before that is given up.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(300);
 
@@ -51,6 +54,12 @@ impl Failure {
     /// From a rule's error, which is the moment's fault if a look-up met an outage.
     pub(crate) fn of_rule(message: &str, outage: Option<&str>) -> Self {
         if outage.is_some() { FailureKind::Passing } else { FailureKind::Lasting }.because(message)
+    }
+
+    /// Refuses to go on with a stand-in for an object that is too heavy or deep to read.
+    pub fn unless_whole(stored: &Value) -> Result<(), Self> {
+        let blocked = |cause| FailureKind::Blocked.because(format!("it cannot be read: {cause}"));
+        object::unreadable(stored).map(blocked).map_or(Ok(()), Err)
     }
 
     /// Names the object that it is about.

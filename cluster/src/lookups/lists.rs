@@ -76,3 +76,42 @@ async fn list(
     }
     Ok(Listed { objects: objects.into(), _claim: claim })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        sync::atomic::{AtomicUsize, Ordering},
+        time::Duration,
+    };
+
+    use super::{super::memory::Memory, *};
+
+    #[tokio::test(start_paused = true)]
+    async fn callers_that_wait_together_share_a_list_that_began_after_they_asked() {
+        let calls = Arc::new(AtomicUsize::new(0));
+        let server = tower::service_fn(move |_| {
+            let number = calls.fetch_add(1, Ordering::Relaxed);
+            async move {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                let list = format!(r#"{{"metadata": {{}}, "items": [{{"list": "{number}"}}]}}"#);
+                http::Response::builder().body(kube::client::Body::from(list.into_bytes()))
+            }
+        });
+        let client = Client::over(kube::Client::new(server, "default"));
+        let selection = Selection {
+            resource: Resource::secrets(),
+            namespace: "a".into(),
+            labels: String::new(),
+        };
+        let (lists, memory) = (Lists::default(), Memory::new(0));
+        let ask = async |after| {
+            tokio::time::sleep(Duration::from_millis(after)).await;
+            let listed = lists.get(&client, &selection, memory.claim("a")).await.unwrap();
+            listed.objects[0].text_at(&["list"]).to_owned()
+        };
+        assert_eq!(
+            futures::future::join_all([0, 100, 200, 300].map(ask)).await,
+            ["0", "1", "1", "1"]
+        );
+    }
+}

@@ -6,6 +6,7 @@ mod edits;
 mod firewall;
 mod forgeries;
 mod formats;
+mod heavy;
 mod proof;
 mod requests;
 mod scale;

@@ -42,4 +42,4 @@ pub use template::{
     Apart, FilledQuery, JsonTemplate, Query, Template, resolve_references,
     resolve_references_in_rule, resolve_references_under,
 };
-pub use value::{Fields, Items, Json, Map, Opaque, Packed, PackedMap, Packer, Val};
+pub use value::{Fields, Items, Json, Map, Opaque, Packed, PackedMap, Packer, Val, weight};

@@ -7,6 +7,7 @@ mod opaque;
 mod packed;
 mod quoting;
 mod recording;
+mod weight;
 
 use std::{borrow::Cow, cmp::Ordering, fmt, rc::Rc, slice, sync::Arc};
 
@@ -16,6 +17,7 @@ pub(crate) use self::opaque::Special;
 pub use self::{
     opaque::Opaque,
     packed::{Packed, PackedMap, Packer},
+    weight::weight,
 };
 use crate::{budget::Budget, error::Error, format::quoting::Marks};
 

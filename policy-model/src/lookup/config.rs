@@ -30,10 +30,16 @@ impl Default for Config {
 }
 
 impl Config {
+    /// Unpacks a listed object, unless it is heavier than one that is read by name may be.
+    pub(crate) fn unpack(&self, object: &expr::Packed) -> Result<serde_json::Value, EvalError> {
+        let what = format_args!("the object {}", object.text_at(&["metadata", "name"]));
+        self.check_copies(what, object.unpacked_weight(), 2).map(|()| object.unpack())
+    }
+
     /// Refuses copies of stored objects that take more than this fraction of the memory for look-ups.
     pub(crate) fn check_copies(
         &self,
-        what: &str,
+        what: impl std::fmt::Display,
         bytes: usize,
         fraction: usize,
     ) -> Result<(), EvalError> {

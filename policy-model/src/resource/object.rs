@@ -1,5 +1,7 @@
 //! Reading Kubernetes objects that are held as plain JSON. An absent field reads as the empty string.
 
+use expr::Packed;
+pub use expr::weight;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -93,6 +95,18 @@ pub fn key(object: &Value) -> String {
     }
 }
 
+/// The kind, name, labels and annotations of an object, which may be too heavy to unpack.
+pub fn head(object: &Packed) -> Value {
+    let pick = |from: &Packed, fields: &[&str]| -> serde_json::Map<_, _> {
+        let values = fields.iter().map(|field| (field.to_string(), from.at(&[field]).unpack()));
+        values.filter(|(_, value)| !value.is_null()).collect()
+    };
+    let mut head = pick(object, &["apiVersion", "kind"]);
+    let fields = ["name", "generateName", "namespace", "uid", "labels", "annotations"];
+    head.insert("metadata".into(), pick(object.at(&["metadata"]), &fields).into());
+    head.into()
+}
+
 /// Parses JSON of up to [`MAX_DEPTH`] levels.
 pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, serde_json::Error> {
     // Checking the text once is faster than serde_json's check of each string.
@@ -144,21 +158,6 @@ pub fn too_deep(json: &[u8]) -> bool {
         }
     }
     false
-}
-
-/// About the bytes that a value takes in memory.
-pub fn weight(value: &Value) -> usize {
-    /// A map's entries lie in nodes of eleven.
-    const NODE: usize = 640;
-    match value {
-        Value::String(text) => text.len(),
-        Value::Array(items) => items.iter().map(|item| size_of::<Value>() + weight(item)).sum(),
-        Value::Object(map) => {
-            let entries = map.iter().map(|(key, value)| key.len() + weight(value));
-            map.len().div_ceil(8) * NODE + entries.sum::<usize>()
-        }
-        _ => 0,
-    }
 }
 
 /// About the bytes that JSON text takes once parsed. Up to `light`, it may be a good deal too much.

@@ -1,15 +1,11 @@
 //! Finds the stored objects that a rule clones or mutates.
 
-use expr::{Packed, Packer, wildcard};
+use expr::{Packed, wildcard};
 use serde_json::Value;
 
 use crate::{
     lookup::{eval_error::EvalError, right::Right, tenancy},
-    resource::{
-        document::{ObjectRef, metadata},
-        kinds::{Gvk, Served},
-        selector::Selector,
-    },
+    resource::{document::ObjectRef, kinds::Served, selector::Selector},
     runtime::view::View,
 };
 
@@ -71,22 +67,18 @@ pub(crate) fn search(
             && fits(object, "name", name)
             && selector.is_none_or(|selector| has_labels(object, selector))
     });
-    if !kind.has_own_kind() {
-        return Ok(found.cloned().collect());
-    }
-    let mut packer = Packer::default();
-    let served = found.filter_map(|object| through(view, kind, object.unpack()).transpose());
-    served.map(|object| Ok(packer.pack(&object?))).collect()
+    found.filter_map(|object| through(view, kind, object).transpose()).collect()
 }
 
 /// An object as one of its subresources serves it; `None` if it has gone meanwhile.
 pub(crate) fn through(
     view: &View<'_>,
     kind: &Served,
-    object: Value,
-) -> Result<Option<Value>, EvalError> {
-    match kind.has_own_kind() && Gvk::of(&object).kind == kind.gvk.kind {
-        true => get(view, kind, metadata(&object, "namespace"), metadata(&object, "name")),
-        false => Ok(Some(object)),
+    object: &Packed,
+) -> Result<Option<Packed>, EvalError> {
+    let metadata = |field| object.text_at(&["metadata", field]);
+    match kind.has_own_kind() && object.text_at(&["kind"]) == kind.gvk.kind {
+        true => Ok(get(view, kind, metadata("namespace"), metadata("name"))?.map(Packed::from)),
+        false => Ok(Some(object.clone())),
     }
 }

@@ -114,3 +114,50 @@ fn a_target_is_mutated_once_and_a_named_one_may_be_absent() {
     let targets = format!("resourceRules: [{}, {}]", rule("web, gone"), rule("'w*'"));
     assert_eq!(writes(&mutating("NamespacedMutatingPolicy", &targets)), ["pods/web/ Pod"]);
 }
+
+/// Has ten ConfigMaps of 1,000 bytes each, no two alike.
+struct Maps;
+
+impl Lookups for Maps {
+    fn served(&self, kinds: &KindSelector) -> Result<Vec<Served>, LookupError> {
+        Ok(served(kinds))
+    }
+
+    fn list(&self, _: &Served, _: &str, _: &str) -> Result<Arc<[Packed]>, LookupError> {
+        let map = |number: u8| {
+            let name = number.to_string();
+            let metadata = json!({"namespace": "shop", "name": name});
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "spec": {}, "text": name.repeat(1000)})
+        };
+        Ok((0..10).map(map).map(Packed::from).collect())
+    }
+}
+
+#[test]
+fn targets_past_the_limit_are_an_error_and_the_earlier_ones_are_mutated() {
+    let targets = "resourceRules: [{apiGroups: [''], apiVersions: [v1], resources: [configmaps]}]";
+    let set = set(&mutating("MutatingPolicy", targets));
+    let request = create(POD);
+    let config = Config { max_lookup_bytes: 8000, ..Config::default() };
+    let rule = set.select(Action::MutateExisting, &request)[0];
+    let mut mutations = Evaluation::new(&request, &Maps, &config).mutate_existing(&rule);
+    let last = mutations.pop().unwrap().outcome;
+    assert!(last.message.contains("the mutated targets may take at most 8000"), "{}", last.message);
+    assert!((1..10).contains(&mutations.len()));
+    assert!(mutations.iter().all(|it| it.outcome.verdict == Verdict::Pass));
+}
+
+#[test]
+fn parameters_past_the_limit_are_an_error() {
+    let set = set(&document(
+        "match: {resources: {kinds: [Pod]}}, validate: {cel: {paramKind: {apiVersion: v1, kind: ConfigMap},
+         paramRef: {selector: {}, namespace: shop, parameterNotFoundAction: Deny}, expressions: [{expression: 'true'}]}}",
+    ));
+    let request = create(POD);
+    for (max_lookup_bytes, verdict) in [(200_000, Verdict::Pass), (40_000, Verdict::Error)] {
+        let config = Config { max_lookup_bytes, ..Config::default() };
+        let outcomes =
+            Evaluation::new(&request, &Maps, &config).audit(&set.select_audits(&request));
+        assert_eq!(outcomes[0].verdict, verdict, "{}", outcomes[0].message);
+    }
+}

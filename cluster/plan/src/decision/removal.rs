@@ -85,6 +85,7 @@ impl Observation<'_> {
                 plan.steps.push(Step::new(&held.object, reason, vec![Write::Delete(seen)]));
             }
             Fate::Orphan => {
+                Failure::unless_whole(stored)?;
                 let mut object = stored.clone();
                 ownership.orphaned = true;
                 ownership.stamp(&mut object);

@@ -1,6 +1,9 @@
 //! What to write in place of a stored object, without losing what Kubernetes has put there.
 
-use policy_model::{document::map_mut, object};
+use policy_model::{
+    document::{map_mut, overlay},
+    object,
+};
 use serde_json::{Map, Value};
 
 use crate::{drift, objects::kinds};
@@ -37,6 +40,15 @@ pub(crate) fn of(wanted: &Value, stored: &Value, apply: bool) -> Value {
             metadata.entry(field).or_insert(value);
         }
     }
+    update
+}
+
+/// The same, where only the metadata is known, and not who wrote it. All labels and annotations stay.
+pub(crate) fn of_unread(wanted: &Value, stand_in: &Value) -> Value {
+    let marks = |map| Some((map, stand_in.get("metadata")?.get(map)?.clone()));
+    let marks: Value = ["labels", "annotations"].into_iter().filter_map(marks).collect();
+    let mut update = Value::from_iter([("metadata", marks)]);
+    overlay(&mut update, &of(wanted, stand_in, false));
     update
 }
 

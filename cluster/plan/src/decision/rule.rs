@@ -142,11 +142,23 @@ impl<'a> Active<'a> {
         has_heir: bool,
         engine: &Engine<'_>,
     ) -> bool {
+        self.may_count(kind, trigger, sighting, has_heir, engine)
+            && engine.evaluation(trigger).may_trigger(&self.candidate)
+    }
+
+    /// The same, without evaluating the rule's conditions, which can be costly.
+    pub fn may_count(
+        &self,
+        kind: &Served,
+        trigger: &Request,
+        sighting: Sighting,
+        has_heir: bool,
+        engine: &Engine<'_>,
+    ) -> bool {
         let watched = is_watched(&self.candidate);
         (self.covers_existing() && (sighting == Sighting::Scan || watched)
             || watched && (has_heir || self.is_new(kind, &trigger.object)))
             && self.is_visible(trigger, engine)
-            && engine.evaluation(trigger).may_trigger(&self.candidate)
     }
 
     /// Whether there may be anything to do for the stored trigger.

@@ -45,7 +45,7 @@ impl Progress {
                 continue;
             };
             // Several entries of a rule may name one target, each with a patch of its own.
-            let place = key(&ObjectRef::of(&object.unpack()))
+            let place = key(&ObjectRef::of(&object::head(&object)))
                 ^ object::digest(format!("{}/{}", kind.plural, kind.subresource));
             let key =
                 place.wrapping_add(*mentions.entry(place).and_modify(|it| *it += 1).or_default());

@@ -14,7 +14,7 @@ use crate::{
     drift::{self, Additions},
     failure::{Failure, FailureKind},
     marks::{Held, Ownership, Standing},
-    objects::{ids::Unit, write::Write},
+    objects::{ids::Unit, kinds, write::Write},
     storage::copies::{Saved, SavedCopies},
 };
 
@@ -62,6 +62,7 @@ impl Observation<'_> {
                 .because("it is being deleted, and is made again once it has gone"));
         }
         if self.is_steady {
+            Failure::unless_whole(&stored)?;
             plan.steps.extend(self.renew_marks(wanted, stored)?);
             return Ok(());
         }
@@ -78,6 +79,17 @@ impl Observation<'_> {
                 (saves, before)
             }
         };
+        if let Err(failure) = Failure::unless_whole(&stored) {
+            // Nobody keeps a change by making it too heavy to read. But what is not read cannot be
+            // saved, or told from what Kubernetes has filled in.
+            if saves || apply || ownership.preexisting || !kinds::is_authored(&object) {
+                return Err(failure);
+            }
+            ownership.stamp(&mut object);
+            let update = Write::Update { object: replacement::of_unread(&object, &stored), apply };
+            plan.steps.push(Step::new(target, Reason::Drifted, vec![update]));
+            return Ok(());
+        }
         // The seal shows a change whatever field manager its author has posed as.
         let is_altered =
             !apply && (self.key.is_intact(&stored) == Some(false) || self.has_lost_seal(&stored));

@@ -1,6 +1,6 @@
 //! What a generate rule makes from `data`, `clone` or `cloneList`.
 
-use expr::{JsonTemplate, Packed, Template};
+use expr::{JsonTemplate, Template};
 use serde_json::json;
 
 use super::{desired::Desired, generated::copy};
@@ -217,7 +217,8 @@ impl Recipe {
                             || search(None),
                             |it| it.with(scope, |it| search(Some(it)))?,
                         )?;
-                        for source in sources.iter().map(Packed::unpack) {
+                        for source in &sources {
+                            let source = view.env.config.unpack(source)?;
                             let origin = ObjectRef::of(&source);
                             desired.add(
                                 view,

@@ -21,7 +21,6 @@ use crate::{
     resource::{
         document::ObjectRef,
         kinds::{KindSelector, Served},
-        object,
         selector::Selector,
     },
     runtime::{
@@ -102,6 +101,7 @@ impl MutateExisting {
         let listed =
             self.targets.iter().map(|targets| (targets.find(&active.scope), Some(targets)));
         let selected = self.selected.iter().map(|it| (it.find(active), None));
+        let config = active.scope.view.env.config;
         let mut packer = Packer::default();
         for (found, targets) in listed.chain(selected) {
             let found = found.unwrap_or_else(|cause| {
@@ -109,17 +109,16 @@ impl MutateExisting {
                 Vec::new()
             });
             for (kind, packed) in found {
-                let object = packed.unpack();
-                let right = || Right::on("update", &kind, object::name(&object));
-                let (mut finding, mutated) = match active.scope.view.check_right(right) {
-                    Ok(()) => self.run_on(active, targets, &object),
+                let right = || Right::on("update", &kind, packed.text_at(&["metadata", "name"]));
+                let allowed = active.scope.view.check_right(right);
+                let (mut finding, mutated) = match allowed.and_then(|()| config.unpack(&packed)) {
+                    Ok(object) => self.run_on(active, targets, &object),
                     Err(cause) => (Finding::error("failed to mutate", cause), None),
                 };
                 let patched = mutated.as_ref().map(|it| ObjectRef::of(it).in_report());
                 finding.properties.extend(patched.map(|it| ("patched-target".into(), it)));
                 let mutated = mutated.map(|it| packer.pack(&it));
                 report(finding, Some(Target { kind, object: packed, mutated }));
-                let config = active.scope.view.env.config;
                 if let Err(cause) = config.check_copies("the mutated targets", packer.weight(), 1) {
                     return report(Finding::error("failed to mutate", cause), None);
                 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use expr::{
-    Packed, Packer, Val,
+    Packed, Val,
     cel::{Program, Sketch},
     wildcard,
 };
@@ -19,6 +19,7 @@ use crate::{
     resource::{
         document::{ObjectRef, metadata},
         kinds::{Gvk, KindSelector, Served},
+        object::head,
         request::Request,
     },
     runtime::{
@@ -50,9 +51,8 @@ impl Selected {
             (None, None) => vec![(kind_of(view, view.subject())?, view.subject().into())],
         };
         let mut targets = Vec::new();
-        let mut packer = Packer::default();
         for (kind, packed) in found {
-            let object = packed.unpack();
+            let object = head(&packed);
             let namespace = metadata(&object, "namespace");
             let name = metadata(&object, "name");
             tenancy::check_objects(view.rule.principal, &kind, namespace, name)?;
@@ -62,11 +62,9 @@ impl Selected {
                 }
                 _ => vec![kind],
             };
-            let Some((route, served)) = self.by_first_route(view, routes, object)? else {
-                continue;
-            };
-            let served = if route.has_own_kind() { packer.pack(&served) } else { packed };
-            targets.push((route, served));
+            if let Some(route) = self.first_route(view, routes, object)? {
+                targets.extend(stored::through(view, &route, &packed)?.map(|it| (route, it)));
+            }
         }
         // Rules may overlap, or name one resource in several versions.
         let mut seen = HashSet::new();
@@ -79,18 +77,18 @@ impl Selected {
         Ok(targets)
     }
 
-    /// The object as the first route that the constraints admit serves it. They are judged before
-    /// that is read, because a subresource such as `scale` has none of its parent's labels.
-    fn by_first_route(
+    /// The first route that the constraints admit. They are judged before the object is read by it,
+    /// because a subresource such as `scale` has none of its parent's labels.
+    fn first_route(
         &self,
         view: &View<'_>,
         routes: Vec<Served>,
         mut object: Value,
-    ) -> Result<Option<(Served, Value)>, EvalError> {
+    ) -> Result<Option<Served>, EvalError> {
         for route in routes {
             let request = Request::for_stored(&route, object);
             if self.constraints.as_ref().map_or(Ok(true), |it| fits(view, it, &request))? {
-                return Ok(stored::through(view, &route, request.object)?.map(|it| (route, it)));
+                return Ok(Some(route));
             }
             object = request.object;
         }
@@ -160,7 +158,7 @@ fn given(active: &ActiveRule<'_>, program: &Program) -> Result<Vec<(Served, Pack
         object => std::slice::from_ref(object),
     };
     let with_kind = |packed: &Packed| {
-        let object = Val::from(packed).to_json()?;
+        let object = head(packed);
         match effects.subresources.get(&ObjectRef::of(&object)) {
             Some(kind) => Ok((kind.clone(), packed.clone())),
             None => Ok((kind_of(active.scope.view, &object)?, packed.clone())),

@@ -112,7 +112,9 @@ impl<'a> Host<'a> {
 
     fn note_subresource(&self, kind: &Served, objects: &[Packed]) {
         if !kind.subresource.is_empty() {
-            let read = objects.iter().map(|object| (ObjectRef::of(&object.unpack()), kind.clone()));
+            let read = objects
+                .iter()
+                .map(|it| (ObjectRef::of(&crate::resource::object::head(it)), kind.clone()));
             self.effects.borrow_mut().subresources.extend(read);
         }
     }

@@ -10,7 +10,7 @@ use crate::{
         invalid::Invalid,
     },
     lookup::eval_error::EvalError,
-    resource::{kinds::KindSelector, object, selector::Selector},
+    resource::{kinds::KindSelector, selector::Selector},
     runtime::{
         discovery::{self, AssumedScope},
         stored,
@@ -84,9 +84,11 @@ impl Params {
             Some(selector) => {
                 let mut bytes = 0;
                 let unpack = |packed: &Packed| {
-                    let params = packed.unpack();
-                    bytes += object::weight(&params);
-                    view.env.config.check_copies("the parameters", bytes, 4).map(|()| params)
+                    bytes += packed.unpacked_weight();
+                    view.env
+                        .config
+                        .check_copies("the parameters", bytes, 4)
+                        .map(|()| packed.unpack())
                 };
                 let selected = stored::search(view, &kind, namespace, "", Some(selector))?;
                 selected.iter().map(unpack).collect::<Result<_, _>>()?
