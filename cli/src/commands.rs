@@ -6,6 +6,7 @@ mod apply;
 mod doctor;
 mod explain;
 mod jp;
+mod move_in;
 mod preview;
 mod restore;
 mod test;
@@ -44,6 +45,8 @@ enum Command {
     Preview(preview::Options),
     /// Checks an installation of Kanon or Kyverno, and says how to mend each fault
     Doctor(doctor::Options),
+    /// Says what a move from Kyverno would change and which steps it takes, and prepares it
+    MoveIn(move_in::Options),
     /// Lists the saved copies of objects that generate rules took over, or puts one back
     Restore(restore::Options),
     /// Evaluates and explains JMESPath expressions
@@ -64,6 +67,7 @@ pub fn run(cli: Cli) -> Result<u8> {
         Command::Explain(options) => explain::run(&options, kubeconfig, out)?,
         Command::Preview(options) => preview::run(&options, kubeconfig, out)?,
         Command::Doctor(options) => doctor::run(&options, kubeconfig, out)?,
+        Command::MoveIn(options) => move_in::run(&options, kubeconfig, out)?,
         Command::Restore(options) => restore::run(&options, kubeconfig, out).map(|()| 0)?,
         Command::Test(options) => test::run(&options, out)?,
         Command::Jp(command) => jp::run(&command, out).map(|()| 0)?,

@@ -5,9 +5,10 @@
 //! 1. `output`: tables, colour, warnings and progress
 //! 2. `input`: files, URLs, values, and where each document is written
 //! 3. `world`: what stands in for a cluster, or reads one
-//! 4. `judge`: takes resources through the policies
+//! 4. `judge`: takes resources through the policies; `checks`: finds faults in an installation
 //! 5. `commands`: one module for each subcommand
 
+mod checks;
 mod commands;
 mod input;
 mod judge;

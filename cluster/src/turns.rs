@@ -10,7 +10,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rustix::time::{ClockId, clock_gettime};
 use tokio::{runtime::Handle, task};
 
 /// How long an evaluation runs before it lets others go first.
@@ -104,8 +103,16 @@ fn await_successor() {
     _ = Handle::current().block_on(task::spawn_blocking(|| ()));
 }
 
+#[cfg(unix)]
 fn cpu_time() -> Duration {
+    use rustix::time::{ClockId, clock_gettime};
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
+/// The wall clock stands in. Only the command line is released for Windows, and it takes no turns.
+#[cfg(windows)]
+fn cpu_time() -> Duration {
+    std::time::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -1,10 +1,11 @@
 //! A blocking HTTP client.
 
+use std::path::Path;
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use kube::client::Body;
+use kube::{client::Body, config::Kubeconfig};
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
 
@@ -48,6 +49,17 @@ impl Endpoint {
         config.auth_info.token = token.map(Into::into);
         let _context = runtime()?.enter();
         Ok(Self { client: config.try_into()? })
+    }
+
+    /// The API server of a kubeconfig, whose certificate is checked.
+    pub fn of_kubeconfig(path: &Path) -> Result<Self> {
+        let file = Kubeconfig::read_from(path)?;
+        block_on(async {
+            let mut config =
+                kube::Config::from_custom_kubeconfig(file, &Default::default()).await?;
+            config.default_retry = false;
+            Ok(Self { client: config.try_into()? })
+        })
     }
 
     /// The same connection as an async client.

@@ -1,13 +1,10 @@
 //! `cargo demo`: Kanon at work in a local cluster, through the commands that a user would type.
 
-use std::io::IsTerminal;
 use std::time::Duration;
 
-use e2e::{Kanon, Result, bail, ensure, eventually, output, program};
+use e2e::{Kanon, Result, bail, program};
 
-/// Paragraphs of a heading and commands. After `$` a command must succeed, and after `!` be refused.
-/// `until TEXT:` repeats it until its output has that text, and `until no TEXT:` until it has not.
-const SCRIPT: &str = include_str!("demo.txt");
+use crate::script;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -21,15 +18,9 @@ pub fn run(options: &Options) -> Result<()> {
         "Building Kanon and starting a local Kubernetes control plane. The first run takes a few minutes."
     );
     let mut kanon = Kanon::start("")?;
-    let (bold, plain) =
-        if std::io::stdout().is_terminal() { ("\x1b[1m", "\x1b[0m") } else { ("", "") };
-    for paragraph in SCRIPT.split("\n\n") {
-        let mut lines = paragraph.lines();
-        println!("\n{bold}{}{plain}", lines.next().unwrap_or_default());
-        lines.try_for_each(|line| step(&kanon, line))?;
-    }
+    script::run(include_str!("demo.txt"), || kanon.command("sh"))?;
     kanon = kanon.quiet();
-    println!("\n{bold}The cluster is yours. It has no nodes, so Pods stay Pending.{plain}");
+    script::heading("The cluster is yours. It has no nodes, so Pods stay Pending.");
     println!("  export KUBECONFIG={}", kanon.kubeconfig().display());
     println!("  {} get clusterpolicies", program("kubectl")?.display());
     if options.once {
@@ -46,34 +37,4 @@ pub fn run(options: &Options) -> Result<()> {
             );
         }
     }
-}
-
-fn step(kanon: &Kanon, line: &str) -> Result<()> {
-    let Some((expectation, command)) = line.split_once(" kubectl ") else {
-        bail!("not a step: {line}")
-    };
-    let run = || {
-        let mut shell = kanon.command("sh");
-        shell.args(["-c", &format!("\"$0\" {command} 2>&1")]).arg(program("kubectl")?);
-        output(&mut shell, "")
-    };
-    println!("$ kubectl {command}");
-    let printed = match expectation.strip_prefix("until ").map(|text| text.trim_end_matches(':')) {
-        Some(text) => eventually(|| {
-            let printed = run()?;
-            let (wanted, text) =
-                text.strip_prefix("no ").map_or((true, text), |text| (false, text));
-            ensure!(printed.contains(text) == wanted, "waiting {expectation}\n{printed}");
-            Ok(printed)
-        })?,
-        None if expectation == "!" => match run().map_err(|error| error.to_string()) {
-            Err(error) if error.contains("denied the request") => {
-                error.split_once("` failed: ").map_or("", |it| it.1).into()
-            }
-            other => bail!("expected a denial: {other:?}"),
-        },
-        None => run()?,
-    };
-    printed.trim_end().lines().for_each(|line| println!("  {line}"));
-    Ok(())
 }

@@ -7,6 +7,8 @@ mod fetch;
 mod manifests;
 mod regenerate;
 mod release;
+mod script;
+mod smoke;
 
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
@@ -24,6 +26,8 @@ enum Tool {
     Demo(demo::Options),
     /// Builds the charts, install.yaml, the binaries' tarball and the images.
     ReleaseFiles(release::Options),
+    /// Pushes the images and charts, and writes the downloads, of several platforms' builds.
+    ReleasePublish(release::publish::Options),
     /// Compares `kanon apply` with `kyverno apply` on the policy library under DIR.
     Differential(differential::Options),
     /// Fetches the public test suites with git, at pinned revisions.
@@ -41,6 +45,8 @@ enum Tool {
     Program { name: String },
     /// Writes the files that derive from the types, the flags and the chart.
     Regenerate(regenerate::Options),
+    /// Installs the release files into a cluster with nodes, and checks them at work.
+    Smoke(smoke::Options),
 }
 
 fn main() -> ExitCode {
@@ -49,6 +55,7 @@ fn main() -> ExitCode {
         Tool::ConformanceWorker(options) => conformance::worker::run(&options),
         Tool::Demo(options) => demo::run(&options),
         Tool::ReleaseFiles(options) => release::run(&options),
+        Tool::ReleasePublish(options) => release::publish::run(&options),
         Tool::Differential(options) => differential::run(&options),
         Tool::FetchSuites(options) => fetch::run(&options),
         Tool::Perf { quick, arguments } => {
@@ -56,6 +63,7 @@ fn main() -> ExitCode {
         }
         Tool::Program { name } => e2e::program(&name).map(|path| println!("{}", path.display())),
         Tool::Regenerate(options) => regenerate::run(&options),
+        Tool::Smoke(options) => smoke::run(&options),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

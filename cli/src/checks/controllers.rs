@@ -39,13 +39,21 @@ pub fn has_leader(installation: &Installation, role: &str) -> Result<bool> {
         && renewed.is_ok_and(|it| Timestamp::now().duration_since(it) < LEASE_STALE_AFTER))
 }
 
+/// Whether no controller is deployed, and none leads from outside the cluster.
+pub fn is_uninstalled(installation: &Installation) -> Result<bool> {
+    for (role, _) in LEASES {
+        if installation.controller(role).is_some() || has_leader(installation, role)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 pub fn check_running(installation: &Installation, findings: &mut Findings) -> Result<()> {
     let namespace = &installation.namespace;
-    let mut any = false;
     for (role, _) in LEASES {
         let controller = installation.controller(role);
         let leads = has_leader(installation, role)?;
-        any |= leads || controller.is_some();
         if let Some(name) = controller.filter(|_| !leads).map(|it| object::name(it.0)) {
             findings.problem(
                 format_args!("no replica of {name} holds its Lease"),
@@ -53,7 +61,7 @@ pub fn check_running(installation: &Installation, findings: &mut Findings) -> Re
             );
         }
     }
-    if !any {
+    if is_uninstalled(installation)? {
         findings.problem(
             format_args!("no controller runs in the namespace {namespace}"),
             "Install Kanon, or name its namespace with --installed-in.",

@@ -12,7 +12,7 @@ use policy_model::{
 };
 use serde_json::Value;
 
-use super::Findings;
+use super::{Findings, controllers};
 use crate::world::installation::Installation;
 
 /// Only Kanon's CRDs have this field, and they give it a default.
@@ -76,6 +76,13 @@ pub fn check_authors(installation: &Installation, findings: &mut Findings) -> Re
 }
 
 pub fn check_status(installation: &Installation, findings: &mut Findings) -> Result<()> {
+    let active = installation.policies.iter().filter(|it| status(it) == "active").count();
+    if active > 0 && controllers::is_uninstalled(installation)? {
+        findings.problem(
+            format_args!("{active} policies still read active, but none is enforced, since no controller runs"),
+            "A status stays as it was last written. Install Kanon again, or delete the policies.",
+        );
+    }
     for policy in &installation.policies {
         let mut unmet =
             object::conditions(policy).filter(|it| object::text(it, "/status") == "False");
@@ -93,11 +100,10 @@ pub fn check_status(installation: &Installation, findings: &mut Findings) -> Res
         };
         findings.problem(format_args!("{} is {state}: {why}", ObjectRef::of(policy)), mend);
     }
-    check_exceptions(installation, findings);
-    Ok(())
+    check_exceptions(installation, findings)
 }
 
-fn check_exceptions(installation: &Installation, findings: &mut Findings) {
+pub fn check_exceptions(installation: &Installation, findings: &mut Findings) -> Result<()> {
     let mut exceptions = Vec::new();
     for document in &installation.exceptions {
         match Exception::compile_under(document, installation.exception_namespace()) {
@@ -124,6 +130,7 @@ fn check_exceptions(installation: &Installation, findings: &mut Findings) {
             ),
         }
     }
+    Ok(())
 }
 
 /// What would change for the policies that Kyverno runs now.

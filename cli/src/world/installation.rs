@@ -19,7 +19,7 @@ const COMPONENT: &str = "app.kubernetes.io/component";
 pub struct Options {
     /// The kubeconfig context
     #[arg(long)]
-    context: Option<String>,
+    pub context: Option<String>,
     /// The namespace of Kanon or Kyverno
     #[arg(long, default_value = "kyverno", value_name = "NAMESPACE")]
     installed_in: String,
@@ -124,6 +124,10 @@ impl<'i> Controller<'i> {
     pub fn variable(self, name: &str) -> Option<&'i str> {
         let found = self.container("env").iter().find(|it| object::text(it, "/name") == name);
         found?.get("value")?.as_str()
+    }
+
+    pub fn image(self) -> &'i str {
+        object::text(self.0, "/spec/template/spec/containers/0/image")
     }
 
     /// The user name of its ServiceAccount.

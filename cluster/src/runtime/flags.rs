@@ -14,7 +14,7 @@ const UNNEEDED: &str = "autoMemLimitRatio backgroundScanWorkers aggregationWorke
     cleanupServerPort controllerRuntimeMetricsAddress exemplarFilter genWorkers gen-workers \
     log_backtrace_at log_dir log_file log_file_max_size maxAuditCapacity \
     maxAuditWorkers maxBackgroundReports maxReportChangeRequests metricsCASecretName metricsKeyAlgorithm \
-    metricsRenewBefore metricsServerIP metricsTLSSecretName profileAddress profilePort reportsChunkSize \
+    metricsRenewBefore metricsServerIP profileAddress profilePort reportsChunkSize \
     resyncPeriod stderrthreshold ttlReconciliationInterval vmodule webhookRegistrationTimeout \
     webhooktimeout background-scan caSecretName tlsSecretName servicePort serverIP \
     tlsKeyAlgorithm renewBefore webhookServerPort webhookServerHost";
@@ -60,6 +60,9 @@ pub struct Shared {
     /// Results that are reported
     #[arg(long, value_delimiter = ',', default_value = "pass,fail,error,warn,skip")]
     pub allowed_results: Vec<String>,
+    /// Kyverno's flag. Ignoring it would serve in plain HTTP what is meant to be private.
+    #[arg(long = "metricsTLSSecretName", hide = true, value_parser = no_secret)]
+    _metrics_secret: Option<String>,
     /// Flags for Events.
     #[command(flatten)]
     pub events: super::events::Flags,
@@ -69,6 +72,12 @@ pub struct Shared {
     /// Flags for logs, metrics and traces.
     #[command(flatten)]
     pub telemetry: crate::telemetry::Flags,
+}
+
+fn no_secret(name: &str) -> Result<String, &'static str> {
+    name.is_empty()
+        .then(String::new)
+        .ok_or("mount the Secret, and name its folder with --metricsCertDir")
 }
 
 /// Parses a command line, and returns it with the names of the flags that were given but are not needed.
@@ -169,6 +178,7 @@ mod tests {
                 .unwrap();
         assert_eq!(unneeded, ["autogenInternals", "resyncPeriod", "profile"]);
         assert!(read("x --kubeConfig=a").unwrap_err().to_string().contains("--kubeConfig"));
+        assert!(read("x --metricsTLSSecretName=a").unwrap_err().to_string().contains("CertDir"));
         assert!(read("x --apiCallTimeout=soon").is_err());
     }
 }

@@ -7,6 +7,7 @@ mod leader;
 mod probes;
 mod process;
 mod settings;
+mod tls;
 
 pub use self::{
     context::Context,

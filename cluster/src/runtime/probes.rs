@@ -1,7 +1,8 @@
-//! Metrics and probes, over plain HTTP.
+//! Metrics and probes.
 
 use std::{
     convert::Infallible,
+    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -16,8 +17,13 @@ use http::{Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::{body::Frame, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::{net::TcpListener, task::JoinSet};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::TcpListener,
+    task::JoinSet,
+};
 
+use super::tls;
 use crate::telemetry::metrics;
 
 const MAX_CONNECTIONS: usize = 64;
@@ -58,7 +64,11 @@ pub async fn listen(host: &str, port: u16) -> anyhow::Result<TcpListener> {
     bound.with_context(|| format!("cannot listen on {host}:{port}"))
 }
 
-pub(crate) async fn serve(listener: TcpListener, readiness: Readiness) {
+pub(crate) async fn serve(
+    listener: TcpListener,
+    readiness: Readiness,
+    certificates: Option<PathBuf>,
+) {
     let mut connections = JoinSet::new();
     loop {
         while connections.try_join_next().is_some() {}
@@ -70,18 +80,26 @@ pub(crate) async fn serve(listener: TcpListener, readiness: Readiness) {
             continue;
         };
         let readiness = readiness.clone();
-        connections.spawn(async move {
-            let service = service_fn(|request| {
-                std::future::ready(Ok::<_, Infallible>(answer(&request, &readiness)))
-            });
-            let mut server = http1::Builder::new();
-            let connection = server
-                .timer(TokioTimer::new())
-                .keep_alive(false)
-                .serve_connection(TokioIo::new(stream), service);
-            let _ = tokio::time::timeout(Duration::from_secs(30), connection).await;
-        });
+        let certificates = certificates.clone();
+        let served = async move {
+            // Read for each connection, so that a renewed certificate needs no restart.
+            match certificates.as_deref().map(tls::acceptor) {
+                None => converse(stream, readiness).await,
+                Some(Ok(tls)) => converse(tls.accept(stream).await.ok()?, readiness).await,
+                Some(Err(error)) => tracing::warn!("{error:#}"),
+            }
+            Some(())
+        };
+        connections.spawn(tokio::time::timeout(Duration::from_secs(30), served));
     }
+}
+
+async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, readiness: Readiness) {
+    let service =
+        service_fn(|request| std::future::ready(Ok::<_, Infallible>(answer(&request, &readiness))));
+    let mut server = http1::Builder::new();
+    server.timer(TokioTimer::new()).keep_alive(false);
+    _ = server.serve_connection(TokioIo::new(stream), service).await;
 }
 
 fn answer<B>(

@@ -4,7 +4,6 @@ use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::Context as _;
 use k8s_openapi::api::core::v1::Secret;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -13,6 +12,7 @@ use super::{
     flags::{self, Shared},
     probes::{self, Readiness},
     settings::{self, Settings},
+    tls,
 };
 use crate::{
     api::{Client, Discovery, Error},
@@ -83,14 +83,15 @@ async fn live(
 ) -> anyhow::Result<()> {
     let shutdown = CancellationToken::new();
     let readiness = Readiness::default();
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
+    let stop = stop_signal()?;
+    let certificates = flags.telemetry.metrics_cert_dir.clone();
+    certificates.as_deref().map(tls::acceptor).transpose()?;
     let listener =
         probes::listen(&flags.telemetry.metrics_host, flags.telemetry.metrics_port).await?;
     let tasks = Tasks::default();
-    tasks.spawn("metrics and probes", probes::serve(listener, readiness.clone()));
+    tasks.spawn("metrics and probes", probes::serve(listener, readiness.clone(), certificates));
     let signalled = async {
-        futures::future::select(Box::pin(terminate.recv()), Box::pin(interrupt.recv())).await;
+        stop.await;
         tracing::info!("shutting down");
         readiness.set(false);
         shutdown.cancel();
@@ -128,6 +129,22 @@ async fn live(
         name = tasks.lost() => anyhow::bail!("the task for {name} has ended, so the process does too"),
         () = signalled => anyhow::bail!("work was still going on {GRACE:?} after the signal to stop"),
     }
+}
+
+#[cfg(unix)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        futures::future::select(Box::pin(terminate.recv()), Box::pin(interrupt.recv())).await;
+    })
+}
+
+#[cfg(windows)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move { _ = interrupt.recv().await })
 }
 
 async fn start(

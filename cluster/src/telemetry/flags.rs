@@ -32,6 +32,9 @@ pub struct Flags {
     /// Port for metrics and probes, and of the OTLP collector for metrics
     #[arg(long, default_value_t = 8000)]
     pub metrics_port: u16,
+    /// Folder with the tls.crt and tls.key under which to serve metrics and probes; plain HTTP if absent
+    #[arg(long)]
+    pub metrics_cert_dir: Option<std::path::PathBuf>,
     /// Secret whose ca.pem signs the metrics collector's certificate; no TLS if empty
     #[arg(long, default_value = "")]
     pub transport_creds: String,

@@ -14,8 +14,7 @@ The webhook admits cleanup policies, so the cleanup controller has no Service or
   - cleanupController.createSelfSignedCert
   - cleanupController.service
   - cleanupController.tlsKeyAlgorithm
-Only the metrics port is open, in plain HTTP, beside the webhook's:
-  - "*Controller.metering.tlsKeyAlgorithm"
+Only the metrics port is open beside the webhook's:
   - "*Controller.profiling"
   - "*Controller.server"
   - features.controllerRuntimeMetrics
@@ -33,10 +32,6 @@ ConfigMaps are always cached, and context entries always loaded on first use:
 Sigstore's trusted root is held in memory:
   - "*Controller.sigstoreVolume"
   - "*Controller.tufRootMountPath"
-Global context is bounded in bytes, by the flag maxLookupBytes:
-  - features.globalContext.maxGlobalContextEntries
-Scans share the workers of the flag aggregationWorkers:
-  - features.backgroundScan.backgroundScanWorkers
 ClusterPolicies and the other kyverno.io kinds stay in force:
   - features.blockLegacyPolicyAPIs
 Every supported Kubernetes serves policy/v1:

@@ -167,6 +167,8 @@ features:
   backgroundScan:
     enabled: true
     backgroundScanInterval: 1h
+    # Workers beside the ten that both scan and write reports.
+    backgroundScanWorkers: 0
     skipResourceFilters: true
   dumpPatches:
     enabled: false
@@ -182,6 +184,8 @@ features:
   generateMutatingAdmissionPolicy:
     enabled: false
   globalContext:
+    # 0 for no limit but the one in bytes.
+    maxGlobalContextEntries: 0
     maxApiCallResponseLength: 2000000
     apiCallTimeout: 30s
   logging:
@@ -362,6 +366,10 @@ backgroundController: &controller
     port: 8000
     collector: ""
     creds: ""
+    # Serve metrics over TLS, under a certificate that the chart makes.
+    secure: false
+    # RSA, ECDSA or Ed25519.
+    tlsKeyAlgorithm: ECDSA
   tracing:
     enabled: false
     address: ""
@@ -379,7 +387,7 @@ backgroundController: &controller
     namespace: ""
     additionalLabels: {}
     additionalAnnotations: {}
-    # Scrape over TLS, as a sidecar may offer it.
+    # Scrape over TLS, which metering.secure or a sidecar offers.
     secure: false
     tlsConfig: {}
     interval: 30s

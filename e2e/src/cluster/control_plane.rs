@@ -32,6 +32,40 @@ const CONTROLLERS: &str = "*,-nodeipam,-nodelifecycle,-taint-eviction-controller
     -persistentvolume-binder,-persistentvolume-expander,-ephemeral-volume,-horizontalpodautoscaling,\
     -endpointslicemirroring,-csrcleaner,-legacy-service-account-token-cleaner";
 
+/// Where the API server listens and puts Services, and what tends the cluster.
+pub(crate) struct Layout {
+    address: Ipv4Addr,
+    services: String,
+    /// Its certificate's other addresses.
+    aliases: &'static [&'static str],
+    flags: &'static str,
+    controllers: &'static str,
+}
+
+impl Layout {
+    /// Controllers run as local processes, which listen on their Services' addresses.
+    pub fn without_nodes(sandbox: &Sandbox) -> Self {
+        Self {
+            address: sandbox.new_address(),
+            services: sandbox.service_range(),
+            aliases: &[],
+            flags: "--endpoint-reconciler-type=none --enable-priority-and-fairness=false",
+            controllers: CONTROLLERS,
+        }
+    }
+
+    /// To a Pod, an address in 127.0.0.0/8 would be its own.
+    pub fn with_nodes(_: &Sandbox) -> Self {
+        Self {
+            address: Ipv4Addr::new(10, 1, 0, 1),
+            services: "10.96.0.0/16".into(),
+            aliases: &["10.96.0.1"],
+            flags: "--kubelet-preferred-address-types=InternalIP",
+            controllers: "*",
+        }
+    }
+}
+
 /// The API server and its store.
 pub(crate) struct ApiServer {
     pub url: String,
@@ -40,6 +74,7 @@ pub(crate) struct ApiServer {
     pub admin: Endpoint,
     pub etcd: Endpoint,
     flags: String,
+    controllers: &'static str,
     process: Mutex<Process>,
     has_restarted: AtomicBool,
     _store: Process,
@@ -47,10 +82,11 @@ pub(crate) struct ApiServer {
 }
 
 impl ApiServer {
-    pub fn start() -> Result<Self> {
+    pub fn start(layout: fn(&Sandbox) -> Layout) -> Result<Self> {
         let sandbox = Sandbox::new()?;
-        let address = sandbox.new_address();
-        let authority = write_keys(&sandbox, address)?;
+        let Layout { address, services, aliases, flags, controllers } = layout(&sandbox);
+        let names = aliases.iter().map(|it| it.to_string()).chain([address.to_string()]);
+        let authority = write_keys(&sandbox, names.collect())?;
         let admin_token = format!("{:032x}", rand::random::<u128>());
         sandbox.write(
             "tokens.csv",
@@ -69,14 +105,13 @@ impl ApiServer {
         let store_process = start(&sandbox, "etcd", &etcd)?;
         let flags = format!(
             "--etcd-servers={store} --bind-address={address} --secure-port={API_PORT}
-             --advertise-address={address} --endpoint-reconciler-type=none
+             --advertise-address={address} {flags}
              --tls-cert-file=server.crt --tls-private-key-file=server.key --client-ca-file=ca.crt
              --token-auth-file=tokens.csv --authorization-mode=RBAC --allow-privileged=true
              --service-account-issuer=https://kubernetes.default.svc.cluster.local
              --service-account-key-file=accounts.key --service-account-signing-key-file=accounts.key
-             --service-cluster-ip-range={} --audit-policy-file=audit-policy.yaml --audit-log-path=audit.log
-             --audit-log-maxsize=100000             --enable-priority-and-fairness=false --profiling=false",
-            sandbox.service_range()
+             --service-cluster-ip-range={services} --audit-policy-file=audit-policy.yaml --audit-log-path=audit.log
+             --audit-log-maxsize=100000 --profiling=false"
         );
         let process = start(&sandbox, "kube-apiserver", &flags)?.into();
         let url = format!("https://{address}:{API_PORT}");
@@ -89,6 +124,7 @@ impl ApiServer {
             admin,
             etcd,
             flags,
+            controllers,
             process,
             has_restarted: AtomicBool::new(false),
             _store: store_process,
@@ -131,15 +167,21 @@ impl ApiServer {
 }
 
 pub(crate) fn start_controller_manager(server: &ApiServer, kubeconfig: &Path) -> Result<Process> {
-    let sandbox = &server.sandbox;
+    let ApiServer { sandbox, controllers, .. } = server;
     std::fs::copy(kubeconfig, sandbox.path("admin.kubeconfig"))?;
     let flags = format!(
-        "--kubeconfig=admin.kubeconfig --secure-port=0 --leader-elect=false --controllers={CONTROLLERS}
+        "--kubeconfig=admin.kubeconfig --secure-port=0 --leader-elect=false --controllers={controllers}
          --use-service-account-credentials --service-account-private-key-file=accounts.key --root-ca-file=ca.crt
          --cluster-signing-cert-file=ca.crt --cluster-signing-key-file=ca.key --flex-volume-plugin-dir=volumes
          --kube-api-qps=200 --kube-api-burst=400"
     );
     start(sandbox, "kube-controller-manager", &flags)
+}
+
+/// Call it after [`start_controller_manager`], whose kubeconfig it shares.
+pub(crate) fn start_scheduler(server: &ApiServer) -> Result<Process> {
+    let flags = "--kubeconfig=admin.kubeconfig --secure-port=0 --leader-elect=false";
+    start(&server.sandbox, "kube-scheduler", flags)
 }
 
 fn start(sandbox: &Sandbox, name: &str, flags: &str) -> Result<Process> {
@@ -151,14 +193,14 @@ fn start(sandbox: &Sandbox, name: &str, flags: &str) -> Result<Process> {
 }
 
 /// Writes the cluster's keys and certificates, and returns the authority's certificate.
-fn write_keys(sandbox: &Sandbox, address: Ipv4Addr) -> Result<String> {
+fn write_keys(sandbox: &Sandbox, addresses: Vec<String>) -> Result<String> {
     let mut authority = CertificateParams::default();
     authority.distinguished_name.push(DnType::CommonName, "kubernetes");
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     authority.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
     let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
     let key = KeyPair::generate()?;
-    let certificate = CertificateParams::new([address.to_string()])?.signed_by(&key, &authority)?;
+    let certificate = CertificateParams::new(addresses)?.signed_by(&key, &authority)?;
     sandbox.write("ca.crt", authority.pem())?;
     sandbox.write("ca.key", authority.key().serialize_pem())?;
     sandbox.write("server.crt", certificate.pem())?;

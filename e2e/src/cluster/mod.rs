@@ -17,7 +17,7 @@ use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use self::control_plane::{ApiServer, start_controller_manager};
+use self::control_plane::{ApiServer, Layout, start_controller_manager, start_scheduler};
 use self::discovery::Discovery;
 use crate::endpoint::Endpoint;
 use crate::expect::eventually;
@@ -29,6 +29,7 @@ use crate::host::sandbox::{Process, Sandbox};
 /// etcd, kube-apiserver and kube-controller-manager. There is no kubelet, so Pods stay Pending.
 pub struct Cluster {
     controller_manager: Option<Process>,
+    scheduler: Option<Process>,
     kubeconfig: PathBuf,
     discovery: Discovery,
     /// Where this cluster's part of the server's audit log begins.
@@ -54,13 +55,23 @@ impl Cluster {
 
     /// Starts an API server alone: cheaper, but with no garbage collection, role aggregation or ServiceAccounts.
     pub fn without_controllers() -> Result<Self> {
-        Self::on(Arc::new(ApiServer::start()?))
+        Self::on(Arc::new(ApiServer::start(Layout::without_nodes)?))
+    }
+
+    /// Starts a cluster that nodes can join. It needs a network namespace in which 10.0.0.0/8 is
+    /// on loopback.
+    pub fn for_nodes() -> Result<Self> {
+        let server = ApiServer::start(Layout::with_nodes)?;
+        let mut cluster = Self::on(Arc::new(server))?.with_controllers()?;
+        cluster.scheduler = Some(start_scheduler(&cluster.server)?);
+        Ok(cluster)
     }
 
     fn on(server: Arc<ApiServer>) -> Result<Self> {
         let sandbox = server.sandbox.sibling()?;
         let mut cluster = Self {
             controller_manager: None,
+            scheduler: None,
             kubeconfig: sandbox.path("admin.kubeconfig"),
             discovery: Discovery::new(server.admin.clone()),
             audit_start: 0,

@@ -19,7 +19,11 @@ const OLAREG: &str = "github.com/olareg/olareg@v0.1.2";
 fn package(name: &str) -> Option<&'static str> {
     Some(match name {
         "etcd" => "etcd",
-        "kube-apiserver" | "kube-controller-manager" => "kubernetes-server=1.34.3",
+        "kube-apiserver" | "kube-controller-manager" | "kube-scheduler" => {
+            "kubernetes-server=1.34.3"
+        }
+        "kubelet" | "kube-proxy" => "kubernetes-node=1.34.3",
+        "actionlint" => "actionlint",
         "kubectl" => "kubernetes-client=1.34.3",
         "helm" => "kubernetes-helm",
         "crane" => "crane",
@@ -29,6 +33,7 @@ fn package(name: &str) -> Option<&'static str> {
         "kyverno" => "kyverno-cli=1.17.1",
         "opa" => "opa",
         "shellcheck" => "shellcheck",
+        "syft" => "syft",
         "vault" => "vault",
         "moto_server" => "moto",
         _ => return None,

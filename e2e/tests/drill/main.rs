@@ -1,6 +1,6 @@
 //! `cargo drill`: Kanon under a steady load of writes, while something goes wrong.
 //!
-//! Every drill ends in [`stage::Stage::finish`], which checks that no violating object was stored,
+//! A drill under load ends in [`stage::Stage::finish`], which checks that no violating object was stored,
 //! that no generated object was wrongly deleted, and that everything converges. CI leaves out the
 //! drills with `slow` in their name.
 #![cfg(test)]
@@ -25,3 +25,4 @@ mod rotation;
 mod stage;
 mod tenancy;
 mod tls;
+mod upgrade;

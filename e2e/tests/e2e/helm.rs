@@ -88,7 +88,7 @@ fn install_upgrade_rollback_and_uninstall_from_a_repository_under_kyvernos_name(
     kanon.absent("PodDisruptionBudget", "kyverno/kyverno-admission-controller")?;
     assert_enforces_teams(&kanon)?;
 
-    kanon.kill_all();
+    Component::ALL.into_iter().try_for_each(|it| kanon.stop(it))?;
     assert!(!webhook_configurations(&kanon)?.is_empty());
     helm(&kanon, "uninstall", &[])?;
     eventually(|| {
@@ -99,6 +99,10 @@ fn install_upgrade_rollback_and_uninstall_from_a_repository_under_kyvernos_name(
         kanon.get("ClusterPolicy", "require-team")?["metadata"]["uid"],
         policy["metadata"]["uid"]
     );
+
+    let (code, findings) = command_line(&kanon, &["doctor"])?;
+    assert_eq!(code, 1);
+    assert_contains(findings, "still read active, but none is enforced");
 
     // What was kept does not stand in the way of a new installation.
     helm(&kanon, "install", &["deploy/helm/kanon", &port])?;

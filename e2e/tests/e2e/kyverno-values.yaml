@@ -272,9 +272,19 @@
     tls.duration: TEXT
     tls.renewBefore: TEXT
 
-- expect: refused
+- expect: honoured
   under: *controllers
   values: {metering.secure: true}
+- expect: honoured
+  under: *controllers
+  given: {metering.secure: true}
+  values: {metering.tlsKeyAlgorithm: Ed25519}
+- expect: honoured
+  under: [features]
+  values:
+    backgroundScan.backgroundScanWorkers: NUMBER
+    globalContext.maxGlobalContextEntries: NUMBER
+
 - expect: refused
   values:
     admissionController.container.image: {registry: mirror.test, repository: kyverno/kyverno}
@@ -305,7 +315,6 @@
     crdWatcher: true
     tufRootMountPath: TEXT
     sigstoreVolume: {emptyDir: {medium: TEXT}}
-    metering.tlsKeyAlgorithm: ECDSA
     server.port: NUMBER
     profiling.enabled: true
     profiling.port: NUMBER
@@ -314,12 +323,10 @@
 - expect: moot
   under: [features, reportsController.featuresOverride]
   values:
-    backgroundScan.backgroundScanWorkers: NUMBER
     blockLegacyPolicyAPIs.enabled: false
     configMapCaching.enabled: false
     controllerRuntimeMetrics.bindAddress: TEXT
     deferredLoading.enabled: false
-    globalContext.maxGlobalContextEntries: NUMBER
 - expect: moot
   under: [cleanupController]
   values:

@@ -22,15 +22,20 @@ spec:
 ";
 
 /// A release of Kyverno's chart.
-struct Release {
-    name: &'static str,
+pub struct Release {
+    pub name: &'static str,
     /// What that chart puts before the names of its Service and roles.
-    full_name: &'static str,
-    values: &'static str,
+    pub full_name: &'static str,
+    pub values: &'static str,
+    pub version: &'static str,
 }
 
-const USUAL: Release =
-    Release { name: "kyverno", full_name: "kyverno", values: "webhooksCleanup.enabled=true" };
+pub const USUAL: Release = Release {
+    name: "kyverno",
+    full_name: "kyverno",
+    values: "webhooksCleanup.enabled=true",
+    version: "v1.19.0",
+};
 
 impl Release {
     fn service(&self) -> String {
@@ -39,7 +44,7 @@ impl Release {
 }
 
 /// Installs a release that owns the CRDs without a keep annotation, and has Kyverno's selectors.
-fn install_kyverno(cluster: &Cluster, release: &Release, crds: &[Value]) -> Result<()> {
+pub fn install_kyverno(cluster: &Cluster, release: &Release, crds: &[Value]) -> Result<()> {
     let chart = cluster.dir().join("kyverno");
     fs::create_dir_all(chart.join("templates"))?;
     fs::write(chart.join("Chart.yaml"), "{apiVersion: v2, name: kyverno, version: 3.9.0}")?;
@@ -51,10 +56,10 @@ fn install_kyverno(cluster: &Cluster, release: &Release, crds: &[Value]) -> Resu
             "app.kubernetes.io/instance": release.name,
             "app.kubernetes.io/part-of": release.full_name,
         });
-        let container = json!({"name": if component == Webhook { "kyverno" } else { "controller" }, "image": "kyverno", "args": ["--old"]});
+        let container = json!({"name": if component == Webhook { "kyverno" } else { "controller" }, "image": format!("kyverno:{}", release.version), "args": ["--old"]});
         let pod = json!({"serviceAccountName": name, "initContainers": [{"name": "kyverno-pre", "image": "kyvernopre"}], "containers": [container]});
         let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
-        objects.push(json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec}));
+        objects.push(json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name, "labels": labels}, "spec": spec}));
     }
     for name in [&release.service(), "kyverno-cleanup-controller"] {
         let spec = json!({"ports": [{"name": "https", "port": cluster.service_port()}]});
@@ -186,7 +191,7 @@ fn take_over(
     crds: &[Value],
     more: impl FnOnce(&Cluster) -> Result<()>,
     blocked: &str,
-    denial: &str,
+    enforces: impl Fn(&Kanon) -> Result<()>,
 ) -> Result<Kanon> {
     let mut kanon = Kanon::on(Cluster::start()?);
     install_kyverno(&kanon, release, crds)?;
@@ -202,7 +207,7 @@ fn take_over(
     let old_service = service(&kanon)?;
 
     let mut page = read(project("docs/moving-from-kyverno.md"))?;
-    for command in ["helm get values", "helm upgrade", "helm rollback"] {
+    for command in ["helm upgrade", "helm rollback"] {
         page = page.replace(&format!("{command} kyverno"), &format!("{command} {}", release.name));
     }
     let blocks: Vec<_> =
@@ -210,7 +215,7 @@ fn take_over(
     let [unblock, steps @ .., back] = &blocks[..] else { bail!("the page has too few commands") };
     let (_, charts) = publish(&kanon)?;
     let follow = |kanon: &Kanon, block: &str| {
-        let folders = [program("kubectl")?, program("helm")?]
+        let folders = [program("kubectl")?, program("helm")?, binary("kanon")?]
             .map(|path| path.parent().unwrap().display().to_string());
         let path = format!("{}:{}", folders.join(":"), std::env::var("PATH")?);
         output(
@@ -244,8 +249,7 @@ fn take_over(
     eventually_within(std::time::Duration::from_secs(300), || {
         let configurations = json!(webhook_configurations(&kanon)?).to_string();
         ensure!(!configurations.contains("dead.kyverno.svc"), "a dead webhook is left");
-        let reply = kanon.post(&pod("nobodys", json!({})), "dryRun=All")?.body;
-        ensure!(reply.contains(denial), "{reply}");
+        enforces(&kanon)?;
         // The adopted object is looked after.
         let status = kanon.get("ClusterPolicy", "quotas")?["status"].take();
         ensure!(status["policyStatus"] == "active", "{status}");
@@ -264,6 +268,14 @@ fn take_over(
     Ok(kanon)
 }
 
+fn denies_pod(denial: &str) -> impl Fn(&Kanon) -> Result<()> {
+    move |kanon| {
+        let reply = kanon.post(&pod("nobodys", json!({})), "dryRun=All")?.body;
+        ensure!(reply.contains(denial), "{reply}");
+        Ok(())
+    }
+}
+
 fn take_over_a_small_cluster(release: &Release) -> Result<Kanon> {
     // One of them is not in Kanon's chart, so only the page's annotation saves it.
     let mut crds = api::crd::all();
@@ -272,7 +284,7 @@ fn take_over_a_small_cluster(release: &Release) -> Result<Kanon> {
     let relic = |cluster: &Cluster| {
         cluster.create("{apiVersion: kyverno.io/v1, kind: Relic, metadata: {name: old}}").map(drop)
     };
-    take_over(release, &crds, relic, "pods", "Every Pod needs a team label")
+    take_over(release, &crds, relic, "pods", denies_pod("Every Pod needs a team label"))
 }
 
 #[test]
@@ -283,7 +295,7 @@ fn a_release_is_taken_over_and_handed_back_without_losing_an_object() -> Result<
 #[test]
 fn so_is_one_of_another_name_with_three_replicas() -> Result<()> {
     let values = "admissionController.replicas=3";
-    let release = Release { name: "policy", full_name: "policy-kyverno", values };
+    let release = Release { name: "policy", full_name: "policy-kyverno", values, ..USUAL };
     assert_eq!(take_over_a_small_cluster(&release)?.replicas(Webhook).count(), 3);
     Ok(())
 }
@@ -291,7 +303,37 @@ fn so_is_one_of_another_name_with_three_replicas() -> Result<()> {
 #[test]
 fn so_is_one_with_a_fullname_override_and_kyvernos_version_pinned() -> Result<()> {
     let values = "fullnameOverride=farm,admissionController.container.image.tag=v1.19.0";
-    take_over_a_small_cluster(&Release { name: "kyverno", full_name: "farm", values }).map(drop)
+    take_over_a_small_cluster(&Release { full_name: "farm", values, ..USUAL }).map(drop)
+}
+
+#[test]
+fn so_is_one_of_v1_20_which_stores_the_cel_kinds_as_v1() -> Result<()> {
+    let mut crds = api::crd::all();
+    crds.retain(|crd| !text(crd, "/spec/group").contains("reports"));
+    for crd in crds.iter_mut().filter(|it| it["spec"]["group"] == "policies.kyverno.io") {
+        for version in crd["spec"]["versions"].as_array_mut().unwrap() {
+            version["storage"] = (version["name"] == "v1").into();
+        }
+    }
+    let store = |cluster: &Cluster| {
+        cluster.apply(
+            "{apiVersion: policies.kyverno.io/v1, kind: ValidatingPolicy, metadata: {name: no-secrets}, spec: {validationActions: [Deny],
+              matchConstraints: {resourceRules: [{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [secrets]}]},
+              validations: [{expression: \"object.metadata.name != 'barred'\", message: it is barred}]}}",
+        )?;
+        let crd =
+            cluster.get("CustomResourceDefinition", "validatingpolicies.policies.kyverno.io")?;
+        assert_eq!(crd["status"]["storedVersions"], json!(["v1"]));
+        Ok(())
+    };
+    let values = "upgrade.allowLegacyPolicies=true,features.blockLegacyPolicyAPIs.enabled=true";
+    let release = Release { values, version: "v1.20.0", ..USUAL };
+    let enforces = |kanon: &Kanon| {
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "barred"}});
+        ensure!(kanon.post(&secret, "dryRun=All")?.body.contains("it is barred"));
+        Ok(())
+    };
+    take_over(&release, &crds, store, "pods", enforces).map(drop)
 }
 
 #[test]
@@ -316,6 +358,12 @@ fn the_whole_policy_library_survives_under_kyvernos_own_crds() -> Result<()> {
         Ok(())
     };
     // Many of these deny the Pod, and any may be the first.
-    take_over(&USUAL, &crds, store_library, "*", r#"kyverno.svc-fail\" denied the request"#)
-        .map(drop)
+    take_over(
+        &USUAL,
+        &crds,
+        store_library,
+        "*",
+        denies_pod(r#"kyverno.svc-fail\" denied the request"#),
+    )
+    .map(drop)
 }

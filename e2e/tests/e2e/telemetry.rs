@@ -73,3 +73,28 @@ fn a_denial_shows_in_events_metrics_and_traces_and_a_secret_in_no_log() -> Resul
     logs.lines()
         .try_for_each(|line| serde_json::from_str::<Value>(line).map(drop).context(line.to_owned()))
 }
+
+#[test]
+fn metrics_and_probes_are_served_under_the_certificate_that_the_chart_makes() -> Result<()> {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    let mut kanon = Kanon::install("cleanupController: {metering: {secure: true}}")?;
+    let secret = kanon.get("Secret", "kyverno/kyverno-cleanup-controller-metrics-tls")?;
+    for (name, content) in secret["data"].as_object().unwrap() {
+        std::fs::write(kanon.dir().join(name), BASE64_STANDARD.decode(text(content, ""))?)?;
+    }
+    let launch = Launch::deployed(&kanon, Component::Cleanup)?;
+    let launch = launch.flag("metricsCertDir", kanon.dir().display());
+    let plain = launch.metrics_url();
+    kanon.spawn(launch)?;
+    let secure = Endpoint::new(&plain.replace("http:", "https:"), None)?;
+    eventually(|| secure.get("/health/readiness"))?;
+    assert_contains(secure.get("/metrics")?, "kyverno_");
+    assert!(Endpoint::new(&plain, None)?.get("/metrics").is_err());
+    let mut check = kanon.command(program("openssl")?);
+    check.args(["s_client", "-verify_return_error", "-CAfile", "ca.crt", "-verify_hostname"]);
+    check.args([
+        "kyverno-cleanup-controller-metrics.kyverno.svc",
+        plain.trim_start_matches("http://"),
+    ]);
+    output(check.current_dir(kanon.dir()), "").map(drop)
+}

@@ -159,3 +159,52 @@ fn binaries_installed_from_the_git_repository_work() -> Result<()> {
     )?;
     work_outside_the_checkout(&dir.path().join("bin"))
 }
+
+#[test]
+fn what_is_published_can_be_pulled_and_has_its_checksums() -> Result<()> {
+    let group = ProcessGroup::new()?;
+    let dir = group.dir();
+    let port = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port().to_string();
+    let serve = ["serve", "--store-type", "mem", "--addr", "127.0.0.1", "--port", &port];
+    group.command(program("olareg")?).args(serve).spawn()?;
+    let host = format!("127.0.0.1:{port}");
+    eventually(|| Ok(std::net::TcpStream::connect(&host)?))?;
+    let builds = r#"mkdir -p builds/windows-amd64; echo exe >builds/windows-amd64/kanon.exe; ln -s "$0" builds/linux-amd64"#;
+    shell(dir, builds, &release())?;
+    let run = |program: PathBuf, arguments: &str| {
+        output(Command::new(program).args(arguments.split(' ')).current_dir(dir), "")
+    };
+    run(
+        env!("CARGO_BIN_EXE_kanon-e2e").into(),
+        &format!(
+            "release-publish builds --registry {host}/kanon --plain-http --downloads https://example.com/v --out out"
+        ),
+    )?;
+
+    let version = env!("CARGO_PKG_VERSION");
+    let index = run(program("crane")?, &format!("manifest {host}/kanon/kanon-webhook:{version}"))?;
+    assert_eq!(serde_json::from_str::<Value>(&index)?["manifests"][0]["platform"]["os"], "linux");
+    let chart =
+        run(program("helm")?, &format!("template oci://{host}/kanon/charts/kanon --plain-http"))?;
+    assert_contains(chart, "kanon-webhook:");
+    let digests = read(dir.join("out/digests.txt"))?;
+    assert_eq!(digests.lines().filter(|it| it.contains("@sha256:")).count(), 7, "{digests}");
+    assert_contains(read(dir.join(format!("out/kanon-{version}.spdx.json")))?, "pkg:cargo/rustls@");
+
+    let sums =
+        shell(&dir.join("out"), "sha256sum --check --quiet SHA256SUMS; cat SHA256SUMS", dir)?;
+    let krew = documents(&read(dir.join("out/kanon.yaml"))?)?.remove(0);
+    let platforms = krew["spec"]["platforms"].as_array().unwrap();
+    assert_eq!(platforms.len(), 2);
+    for platform in platforms {
+        let file = text(platform, "/uri").trim_start_matches("https://example.com/v/");
+        assert_contains(&sums, &format!("{}  ./{file}", text(platform, "/sha256")));
+        shell(
+            dir,
+            &format!(r#"tar -xzf "out/{file}"; test -x "$0""#),
+            text(platform, "/bin").as_ref(),
+        )?;
+    }
+    assert_contains(shell(dir, "./kanon version", dir)?, version);
+    Ok(())
+}

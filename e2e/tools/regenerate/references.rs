@@ -5,8 +5,8 @@ use std::process::Command;
 use e2e::{Component, Result, Value, binary, output};
 
 const HEADER: &str = "<!-- Written by `cargo regenerate`. Do not edit. -->\n\n";
-const COMMANDS: [&str; 7] =
-    ["apply", "explain", "test", "preview", "doctor", "jp query", "jp parse"];
+const COMMANDS: [&str; 8] =
+    ["apply", "explain", "test", "preview", "doctor", "move-in", "jp query", "jp parse"];
 
 type Row = [String; 2];
 

@@ -27,7 +27,7 @@ pub fn write(registry: &str, out: &Path) -> Result<()> {
     };
 
     package(VERSION)?;
-    let packaged = repository.join(format!("kanon-{VERSION}.tgz"));
+    let packaged = super::chart(out);
     fs::write(out.join("install.yaml"), manifests::yaml(&manifests::render(&packaged, &[])?)?)?;
     replace_first(&chart.join("Chart.yaml"), "name: kanon", "name: kyverno")?;
     package(&version_above_kyvernos()?)?;

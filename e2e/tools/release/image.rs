@@ -1,28 +1,39 @@
 //! Assembles an image without a container engine.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use aws_lc_rs::digest::{SHA256, digest};
 use e2e::{Context, Result, Value, json, output, text};
 
-use super::archive::tar;
+use super::archive::{sha256, tar};
 use super::version::VERSION;
 
+/// An image of one layer, which runs as nobody.
+pub struct Image<'a> {
+    pub reference: &'a str,
+    /// Each file's path in the image, and where it is now.
+    pub files: &'a [(&'a str, &'a Path)],
+    pub entrypoint: &'a [&'a str],
+}
+
 /// Writes an archive that is both an OCI image layout and what `docker load` and `crane push` read.
-pub fn write(binary: &Path, ca_roots: &Path, reference: &str, target: &Path) -> Result<()> {
+pub fn write(Image { reference, files, entrypoint }: &Image<'_>, target: &Path) -> Result<()> {
     let work = tempfile::tempdir()?;
     let root = work.path().join("root");
     let layout = work.path().join("layout");
-    fs::create_dir_all(root.join("etc/ssl/certs"))?;
     fs::create_dir_all(layout.join("blobs/sha256"))?;
-    fs::copy(binary, root.join("kanon"))?;
-    fs::copy(ca_roots, root.join("etc/ssl/certs/ca-certificates.crt"))
-        .context("reading --ca-roots")?;
+    let mut entries = BTreeSet::new();
+    for (path, source) in *files {
+        let copy = root.join(path);
+        fs::create_dir_all(copy.parent().unwrap_or(&root))?;
+        fs::copy(source, copy).with_context(|| format!("reading {}", source.display()))?;
+        entries.extend(path.split('/').next());
+    }
 
     let layer = work.path().join("layer.tar");
-    output(tar(&layer, &root).args(["etc", "kanon"]), "")?;
+    output(tar(&layer, &root).args(entries), "")?;
     output(Command::new("gzip").args(["--no-name", "--keep", "--best"]).arg(&layer), "")?;
     let blob = |media_type: &str, bytes: &[u8]| {
         let hash = sha256(bytes);
@@ -38,7 +49,7 @@ pub fn write(binary: &Path, ca_roots: &Path, reference: &str, target: &Path) -> 
         "architecture": std::env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64"),
         "config": {
             "User": "65534:65534",
-            "Entrypoint": ["/kanon"],
+            "Entrypoint": entrypoint,
             "Labels": {"org.opencontainers.image.version": VERSION, "org.opencontainers.image.licenses": "Apache-2.0"},
         },
         "rootfs": {"type": "layers", "diff_ids": [format!("sha256:{}", sha256(&fs::read(&layer)?))]},
@@ -66,8 +77,4 @@ pub fn write(binary: &Path, ca_roots: &Path, reference: &str, target: &Path) -> 
         .iter()
         .try_for_each(|(name, content)| fs::write(layout.join(name), content.to_string()))?;
     output(tar(target, &layout).arg("blobs").args(files.map(|(name, _)| name)), "").map(drop)
-}
-
-fn sha256(bytes: &[u8]) -> String {
-    digest(&SHA256, bytes).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }

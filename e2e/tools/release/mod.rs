@@ -2,16 +2,17 @@
 
 mod archive;
 mod charts;
-mod image;
+pub mod image;
+pub mod publish;
 mod version;
 
 use std::fs;
-use std::path::PathBuf;
-use std::process::Command;
+use std::path::{Path, PathBuf};
 
 use e2e::{Result, build_static, output, project, shipped};
 
-use self::archive::tar;
+use self::archive::{tar, write_sums};
+use self::image::Image;
 use self::version::VERSION;
 
 #[derive(clap::Args)]
@@ -28,6 +29,11 @@ pub struct Options {
     /// The PEM root certificates for the images.
     #[arg(long, value_name = "FILE", default_value = "/etc/ssl/certs/ca-certificates.crt")]
     ca_roots: PathBuf,
+}
+
+/// The packaged chart among the release files.
+pub fn chart(release: &Path) -> PathBuf {
+    release.join(format!("charts/kanon-{VERSION}.tgz"))
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -53,16 +59,16 @@ pub fn run(options: &Options) -> Result<()> {
         fs::create_dir_all(out.join("images"))?;
         for name in binaries {
             let target = out.join(format!("images/{name}.tar"));
-            image::write(
-                &built.join(name),
-                &options.ca_roots,
-                &format!("{registry}/{name}:{VERSION}"),
-                &target,
-            )?;
+            let image = Image {
+                reference: &format!("{registry}/{name}:{VERSION}"),
+                files: &[
+                    ("kanon", &built.join(name)),
+                    ("etc/ssl/certs/ca-certificates.crt", &options.ca_roots),
+                ],
+                entrypoint: &["/kanon"],
+            };
+            image::write(&image, &target)?;
         }
     }
-    let sums = "find . -type f ! -name SHA256SUMS | sort | xargs sha256sum | tee SHA256SUMS";
-    print!("{}", output(Command::new("sh").args(["-c", sums]).current_dir(&out), "")?);
-    println!("in {}", out.display());
-    Ok(())
+    write_sums(&out)
 }

@@ -63,8 +63,9 @@ pub fn lasts_until(certificate: &CertificateDer, time: Duration) -> bool {
 }
 
 /// What the certificates must be like, at one moment.
-pub struct Needs<'a> {
-    pub names: &'a [String],
+#[derive(Clone)]
+pub struct Needs {
+    pub names: Vec<String>,
     pub algorithm: Algorithm,
     pub renew_before: Duration,
     /// Since the epoch.
@@ -84,7 +85,7 @@ impl Material {
     }
 }
 
-impl Needs<'_> {
+impl Needs {
     /// The certificate, unless it must be replaced whoever signed it.
     fn sound(&self, material: &Material) -> Option<CertificateDer<'static>> {
         let (key, certificate) = material.own()?;
@@ -125,7 +126,7 @@ impl Needs<'_> {
         }
         anyhow::ensure!(lasts_until(&root, self.now), "the certificate authority has expired");
         let mut params =
-            self.params(self.names.first().map_or("", String::as_str), self.names, SERVING_LIFE)?;
+            self.params(self.names.first().map_or("", String::as_str), &self.names, SERVING_LIFE)?;
         params.extended_key_usages.push(ExtendedKeyUsagePurpose::ServerAuth);
         params.use_authority_key_identifier_extension = true;
         let key = KeyPair::generate_for(self.algorithm.signature())?;
@@ -159,7 +160,7 @@ impl Needs<'_> {
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let verifier =
             WebPkiServerVerifier::builder_with_provider(Arc::new(roots), provider).build()?;
-        for name in self.names {
+        for name in &self.names {
             verifier.verify_server_cert(
                 leaf,
                 &[],
@@ -180,7 +181,7 @@ mod tests {
     fn certificates_are_renewed_when_due_and_not_before() {
         let names = ["svc.ns.svc".to_owned(), "10.0.0.1".to_owned()];
         let on = |day: u32| Needs {
-            names: &names,
+            names: names.to_vec(),
             algorithm: Algorithm::Ecdsa,
             renew_before: DAY * 15,
             now: DAY * (20_000 + day),
@@ -191,7 +192,7 @@ mod tests {
         assert_eq!(on(134).serving(&authority, &serving).unwrap(), None);
         assert!(on(136).serving(&authority, &serving).unwrap().is_some());
         assert!(
-            Needs { names: &["other".into()], ..on(1) }
+            Needs { names: vec!["other".into()], ..on(1) }
                 .serving(&authority, &serving)
                 .unwrap()
                 .is_some()
@@ -210,8 +211,12 @@ mod tests {
     #[test]
     fn every_algorithm_yields_a_chain_that_verifies() {
         for algorithm in [Algorithm::Rsa, Algorithm::Ecdsa, Algorithm::Ed25519] {
-            let needs =
-                Needs { names: &["svc".into()], algorithm, renew_before: DAY, now: DAY * 20_000 };
+            let needs = Needs {
+                names: vec!["svc".into()],
+                algorithm,
+                renew_before: DAY,
+                now: DAY * 20_000,
+            };
             let authority = needs.authority(&Material::default()).unwrap().unwrap();
             let serving = needs.serving(&authority, &Material::default()).unwrap().unwrap();
             assert_eq!(needs.serving(&authority, &serving).unwrap(), None, "{algorithm:?}");

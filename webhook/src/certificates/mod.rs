@@ -24,6 +24,7 @@ use rustls::{
 };
 use tokio::{
     sync::watch,
+    task::spawn_blocking,
     time::{sleep, timeout},
 };
 use tokio_rustls::TlsAcceptor;
@@ -220,19 +221,21 @@ impl Certificates {
             return Ok(());
         }
         let needs = Needs {
-            names: &self.names,
+            names: self.names.clone(),
             algorithm: flags.tls_key_algorithm,
             renew_before: flags.renew_before,
             now: now(),
         };
         let authority = material(&seen.authority);
         let serving = material(&seen.serving);
+        // An RSA key can take a slow node longer than a term lasts, and this task renews the Lease.
+        let (due, current) = (needs.clone(), authority.clone());
         if is_ours(&seen.authority)
-            && let Some(new) = tokio::task::block_in_place(|| needs.authority(&authority))?
+            && let Some(new) = spawn_blocking(move || due.authority(&current)).await??
         {
             return store(context, &self.authority_name, &seen.authority, new).await;
         }
-        let Some(new) = tokio::task::block_in_place(|| needs.serving(&authority, &serving))? else {
+        let Some(new) = spawn_blocking(move || needs.serving(&authority, &serving)).await?? else {
             return Ok(());
         };
         // Bounded, since a certificate that is not trusted yet is still better than none.

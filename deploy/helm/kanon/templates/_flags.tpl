@@ -18,7 +18,10 @@ apiCallTimeout: {{ $f.globalContext.apiCallTimeout }}
 disableMetrics: {{ $c.metering.disabled }}
 otelConfig: {{ $c.metering.config }}
 metricsPort: {{ $c.metering.port }}
-{{- include "kanon.given" (dict "otelCollector" $c.metering.collector "transportCreds" $c.metering.creds) }}
+{{- include "kanon.given" (dict "maxGlobalContextEntries" $f.globalContext.maxGlobalContextEntries "otelCollector" $c.metering.collector "transportCreds" $c.metering.creds) }}
+{{- if $c.metering.secure }}
+metricsCertDir: /var/run/secrets/kyverno/metrics
+{{- end }}
 {{- if $c.tracing.enabled }}
 enableTracing: true
 {{- include "kanon.given" (dict "tracingAddress" $c.tracing.address "tracingPort" $c.tracing.port "tracingCreds" $c.tracing.creds) }}
@@ -88,6 +91,7 @@ backgroundScan: {{ $f.backgroundScan.enabled }}
 backgroundScanInterval: {{ $f.backgroundScan.backgroundScanInterval }}
 skipResourceFilters: {{ $f.backgroundScan.skipResourceFilters }}
 {{- include "kanon.given" (dict
+  "backgroundScanWorkers" $f.backgroundScan.backgroundScanWorkers
   "mutatingAdmissionPolicyReports" $f.mutatingAdmissionPolicyReports.enabled
   "openreportsEnabled" $values.openreports.enabled) }}
 {{- end }}

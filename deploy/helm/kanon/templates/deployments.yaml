@@ -85,6 +85,7 @@ spec:
             {{- end }}
             - {name: {{ $admission | ternary "metrics-port" "metrics" }}, containerPort: {{ $c.metering.port }}, protocol: TCP}
           {{- $listener := $admission | ternary (dict "port" "https" "scheme" "HTTPS") (dict "port" "metrics") }}
+          {{- if $c.metering.secure }}{{ $_ := set $listener "scheme" "HTTPS" }}{{ end }}
           {{- range $probe, $path := dict "startupProbe" "liveness" "livenessProbe" "liveness" "readinessProbe" "readiness" }}
           {{- with index $c $probe }}
           {{ $probe }}:
@@ -105,6 +106,9 @@ spec:
             {{- end }}
             {{- if not $account.automountServiceAccountToken }}
             - {name: serviceaccount-token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+            {{- end }}
+            {{- if $c.metering.secure }}
+            - {name: metrics-tls, mountPath: /var/run/secrets/kyverno/metrics, readOnly: true}
             {{- end }}
             {{- with $c.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
@@ -138,6 +142,10 @@ spec:
                   items: [{key: ca.crt, path: ca.crt}]
               - downwardAPI:
                   items: [{path: namespace, fieldRef: {apiVersion: v1, fieldPath: metadata.namespace}}]
+        {{- end }}
+        {{- if $c.metering.secure }}
+        - name: metrics-tls
+          secret: {secretName: {{ $c.name }}-metrics-tls}
         {{- end }}
         {{- with $c.extraVolumes }}
         {{- toYaml . | nindent 8 }}

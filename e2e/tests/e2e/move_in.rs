@@ -1,0 +1,70 @@
+//! What `kanon move-in` reports and saves. The move itself is in `takeover`.
+
+use e2e::*;
+
+use crate::fixtures::{command_line, example};
+use crate::takeover::{Release, USUAL, install_kyverno};
+
+fn report(cluster: &Cluster, flags: &[&str]) -> Result<(i32, String, String)> {
+    let (code, printed) = command_line(cluster, &[&["move-in", "-o", "json"], flags].concat())?;
+    let report: Value = serde_json::from_str(&printed).context(printed)?;
+    Ok((code, report["findings"].to_string(), report["steps"].to_string()))
+}
+
+#[test]
+fn it_reports_without_writing_and_prepares_without_overwriting() -> Result<()> {
+    let cluster = Cluster::without_controllers()?;
+    assert_contains(command_line(&cluster, &["move-in"])?.1, "--installed-in");
+    let mut crds = api::crd::all();
+    crds.retain(|crd| text(crd, "/metadata/name") == "clusterpolicies.kyverno.io");
+    let mut exceptions = open_crd("kyverno.io", "v2alpha1", "PolicyException");
+    exceptions["spec"]["names"]["plural"] = "policyexceptions".into();
+    crds.push(exceptions);
+    let values = "cleanupController.featuresOverride.deferredLoading.enabled=false,global.image.registry=mirror.test";
+    install_kyverno(&cluster, &Release { values, version: "v1.20.1", ..USUAL }, &crds)?;
+    eventually(|| cluster.apply(example("require-team")))?;
+
+    let mark = cluster.audit_mark()?;
+    let (code, findings, steps) = report(&cluster, &["--context", "kanon"])?;
+    assert_eq!(code, 1);
+    for part in [
+        "ClusterPolicy require-team has no effect under this Kyverno, and would have again",
+        "cleanupController.featuresOverride.deferredLoading has no effect",
+        "global.image says where Kyverno's images lie",
+        r#"policyexceptions.kyverno.io may have objects stored as \"v2alpha1\""#,
+    ] {
+        assert_contains(&findings, part);
+    }
+    assert_contains(&steps, "helm rollback kyverno 1 --namespace kyverno --kube-context kanon");
+    let mut writes = cluster.writes_since(mark)?;
+    writes.retain(|it| it.user == "kubernetes-admin" && !it.resource.contains("accessreviews"));
+    assert!(writes.is_empty(), "{writes:?}");
+    assert!(!cluster.dir().join("kyverno-backup.yaml").exists());
+
+    let flux = json!({"helm.toolkit.fluxcd.io/namespace": "flux-system", "helm.toolkit.fluxcd.io/name": "policy"});
+    cluster.patch(
+        "Deployment",
+        "kyverno/kyverno-admission-controller",
+        json!({"metadata": {"labels": flux}}),
+    )?;
+    cluster.apply_object(&open_crd("helm.toolkit.fluxcd.io", "v2", "HelmRelease"))?;
+    cluster.apply(
+        "{apiVersion: v1, kind: Namespace, metadata: {name: flux-system}}\n---
+         {apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {namespace: flux-system, name: policy},
+          spec: {chart: {spec: {sourceRef: {kind: HelmRepository, name: charts}}}}}",
+    )?;
+    let (_, _, steps) = report(&cluster, &["--prepare"])?;
+    assert_contains(&steps, "the url of the HelmRepository flux-system/charts");
+    assert_contains(read(cluster.dir().join("kyverno-values.yaml"))?, "mirror.test");
+
+    let backup = cluster.dir().join("kyverno-backup.yaml");
+    let policy = cluster.get("ClusterPolicy", "require-team")?;
+    cluster.delete("ClusterPolicy", "require-team")?;
+    assert_contains(
+        command_line(&cluster, &["move-in", "--prepare"])?.1,
+        "kyverno-backup.yaml exists",
+    );
+    cluster.kubectl(&["create", "--filename", backup.to_str().unwrap()])?;
+    assert_eq!(cluster.get("ClusterPolicy", "require-team")?["spec"], policy["spec"]);
+    Ok(())
+}
