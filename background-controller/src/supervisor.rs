@@ -198,11 +198,9 @@ impl Supervisor {
         for resource in
             triggers.iter().filter(|_| candidate.rule.lifecycle().is_some_and(|it| it.synchronize))
         {
-            let path = resource.path(candidate.policy.namespace().unwrap_or_default(), "");
-            match client.get(&format!("{path}?limit=1")).await {
-                Ok(list) => {
-                    _ = versions.insert(resource_key(&resource.into()), plan::version(&list))
-                }
+            let namespace = candidate.policy.namespace().unwrap_or_default();
+            match client.query(resource).namespace(namespace).version().await {
+                Ok(version) => _ = versions.insert(resource_key(&resource.into()), version),
                 // Its UpdateRequests still bring it work.
                 Err(_) if !plan::is_watched(candidate) => {}
                 Err(error) if error.code() == 403 => {

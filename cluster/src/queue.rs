@@ -163,20 +163,6 @@ impl<K: Hash + Eq, W> Queue<K, W> {
         });
         self.changed.notify_one();
     }
-
-    /// For how long the namespace's oldest work has been due.
-    pub fn lag(&self, namespace: &str) -> Duration {
-        let state = self.state();
-        let oldest = state.lanes.get(namespace).and_then(|lane| lane.order.keys().next());
-        oldest.map_or(Duration::ZERO, |(due, _)| due.elapsed())
-    }
-
-    /// Changes the work that has been due for longer than this.
-    pub fn amend_overdue(&self, lag: Duration, amend: impl Fn(&mut W)) {
-        let mut state = self.state();
-        let overdue = state.waiting.values_mut().filter(|((due, _), _)| due.elapsed() > lag);
-        overdue.for_each(|(_, work)| amend(work));
-    }
 }
 
 #[cfg(test)]
@@ -223,9 +209,7 @@ mod tests {
     async fn one_namespace_cannot_take_every_worker() {
         let queue = queue(4, (0..100).map(|it| ("busy", it)));
         assert_eq!(std::iter::from_fn(|| queue.take().ok()).count(), 3);
-        tokio::time::advance(Duration::from_secs(5)).await;
         queue.add(("calm", 0).into(), 1);
-        assert_eq!([queue.lag("busy"), queue.lag("calm")].map(|it| it.as_secs()), [5, 0]);
         assert_eq!(*queue.next().await.0, ("calm", 0));
     }
 }

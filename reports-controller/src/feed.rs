@@ -14,7 +14,7 @@ use futures::{
 };
 use policy_model::ObjectRef;
 use tokio::{
-    sync::{mpsc, watch},
+    sync::{Semaphore, mpsc, watch},
     time::{Instant, sleep, sleep_until},
 };
 
@@ -22,11 +22,11 @@ use crate::{
     flags::Flags,
     handover,
     index::Index,
-    jobs::{Job, Jobs, Task},
+    jobs::{Intake, Job, Task},
     plan::{Origin, Plan},
     report::{self, Format},
     rescans::{Rescan, Rescans},
-    worker::{AFTER_ERROR, Worker},
+    worker::{AFTER_ERROR, READ_BYTES, Worker},
 };
 
 /// Jobs that may wait to be done again. Further ones are left to the next scan.
@@ -56,6 +56,7 @@ enum Extent {
 
 struct Feed {
     worker: Arc<Worker>,
+    intake: Intake,
     inputs: SelectAll<BoxStream<'static, Input>>,
     plan: watch::Sender<Arc<Plan>>,
     watches: BTreeMap<(String, String), AbortHandle>,
@@ -75,14 +76,16 @@ pub async fn run(context: Context, flags: Arc<Flags>, mut policies: Policies) {
         flags: flags.clone(),
         format,
         index: Index::default(),
-        jobs: Jobs::new(flags.workers()),
+        room: Semaphore::new(READ_BYTES),
         plan: current,
         later,
     });
-    let start = |_| context.tasks.scoped("a worker", worker.clone().work());
+    let intake = Intake::new(flags.workers());
+    let start = |_| context.tasks.scoped("a worker", worker.clone().work(intake.jobs.clone()));
     let _workers: Vec<_> = (0..flags.workers()).map(start).collect();
     let mut feed = Feed {
         worker,
+        intake,
         inputs: SelectAll::new(),
         plan,
         watches: BTreeMap::new(),
@@ -219,7 +222,7 @@ impl Feed {
         let refresh = |resource| Job { resource, task: Task::Refresh };
         let job = match input {
             Input::Job(job) => Some(job),
-            Input::Resource(Change::Applied(object)) => return self.worker.jobs.scan(object).await,
+            Input::Resource(Change::Applied(object)) => return self.intake.scan(object).await,
             Input::Resource(Change::Deleted(object)) => index.forget(&object.uid).and(None),
             Input::Report(Change::Applied(report)) => index.observe(&report).map(refresh),
             Input::Report(Change::Deleted(report)) => index.forget(&report.name).map(refresh),
@@ -255,7 +258,9 @@ impl Feed {
             }
             _ => None,
         };
-        job.into_iter().for_each(|job| self.worker.jobs.add(job));
+        if let Some(job) = job {
+            self.intake.add(job).await;
+        }
     }
 
     /// Queues a scan of one kind in a namespace whose labels, policies or exceptions have changed.

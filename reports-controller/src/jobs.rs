@@ -1,4 +1,4 @@
-//! What the workers are to do for each resource.
+//! What the workers are to do for each resource, and the bounds on what waits for them.
 
 use std::{sync::Arc, time::Duration};
 
@@ -7,13 +7,16 @@ use policy_model::ObjectRef;
 use serde_json::Value;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
-    time::timeout,
+    time::{Instant, timeout},
 };
 
-/// The memory that objects may take while they wait for a worker. A larger one waits alone.
+/// The memory that objects may take until they are scanned. A larger one waits alone.
 const QUEUED_BYTES: usize = 4 << 20;
-/// An object that would wait longer is let go, and read again in its turn. Otherwise a namespace
-/// that is slow to evaluate would hold up the list that others' objects come by.
+/// A job that holds no object takes about 500 bytes.
+const MAX_JOBS: usize = 20_000;
+/// How long a list may wait for memory on average, for each object. Beyond that the object is let
+/// go and read again in its turn, so that a namespace which is slow to evaluate holds up no other.
+const WAIT_FOR_EACH: Duration = Duration::from_millis(5);
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Job {
@@ -24,7 +27,9 @@ pub struct Job {
 pub enum Task {
     /// Evaluate the resource as given. The permit stands for its memory.
     Scan(Value, OwnedSemaphorePermit),
-    /// Read the resource first.
+    /// Read the resource, and evaluate it.
+    Read,
+    /// The same if stored resources are scanned. Otherwise only drop the results that must go.
     Refresh,
     /// Take in the EphemeralReport at this path.
     Merge(String),
@@ -35,13 +40,8 @@ impl Job {
         match (&self.task, &earlier.task) {
             (Task::Merge(path), Task::Merge(other)) => path == other,
             (Task::Merge(_), _) | (_, Task::Merge(_)) => false,
+            (Task::Refresh, Task::Scan(..) | Task::Read) => false,
             _ => self.resource == earlier.resource,
-        }
-    }
-
-    fn let_go(&mut self) {
-        if let Task::Scan(..) = self.task {
-            self.task = Task::Refresh;
         }
     }
 }
@@ -53,68 +53,101 @@ pub struct Place {
     digest: u64,
 }
 
-pub struct Jobs {
-    pub queue: Queue<Place, Vec<Job>>,
-    /// The bytes left for objects that wait.
+/// Each job has one of [`MAX_JOBS`] permits.
+pub type Jobs = Queue<Place, Vec<(Job, OwnedSemaphorePermit)>>;
+
+/// The way into the queue.
+pub struct Intake {
+    pub jobs: Arc<Jobs>,
+    places: Arc<Semaphore>,
+    /// The bytes left for objects.
     room: Arc<Semaphore>,
+    /// How long the next object may wait for them.
+    patience: Duration,
 }
 
-impl Jobs {
+impl Intake {
     pub fn new(workers: usize) -> Self {
-        let merge = |mut jobs: Vec<Job>, later: Vec<Job>| {
-            jobs.retain(|earlier| !later.iter().any(|it| it.makes_needless(earlier)));
-            jobs.extend(later);
-            jobs
-        };
-        let queue = Queue::new(workers, |place: &Place| &place.namespace, merge);
-        Self { queue, room: Semaphore::new(QUEUED_BYTES).into() }
+        let jobs = Jobs::new(
+            workers,
+            |place| &place.namespace,
+            |mut jobs, later| {
+                jobs.retain(|(earlier, _)| !later.iter().any(|(it, _)| it.makes_needless(earlier)));
+                jobs.extend(later);
+                jobs
+            },
+        );
+        let [places, room] = [MAX_JOBS, QUEUED_BYTES].map(|it| Semaphore::new(it).into());
+        Self { jobs: jobs.into(), places, room, patience: LONGEST_WAIT }
     }
 
-    pub fn add(&self, job: Job) {
+    /// Waits while the queue is full.
+    pub async fn add(&self, job: Job) {
+        let Ok(permit) = self.places.clone().acquire_owned().await else { return };
         let ObjectRef { kind, namespace, name, .. } = &job.resource;
         let digest = object::digest(format!("{kind}/{name}"));
-        self.queue.add(Place { namespace: namespace.as_str().into(), digest }.into(), vec![job]);
+        let place = Place { namespace: namespace.as_str().into(), digest };
+        self.jobs.add(place.into(), vec![(job, permit)]);
     }
 
-    /// Waits until there is room for the object, unless its namespace is behind.
-    pub async fn scan(&self, object: Value) {
+    pub async fn scan(&mut self, object: Value) {
         let resource = ObjectRef::of(&object);
         let weight = object::weight(&object).min(QUEUED_BYTES) as u32;
-        while self.queue.lag(&resource.namespace) <= LONGEST_WAIT {
-            let room = self.room.clone().acquire_many_owned(weight);
-            if let Ok(Ok(room)) = timeout(LONGEST_WAIT / 4, room).await {
-                return self.add(Job { resource, task: Task::Scan(object, room) });
-            }
-            self.queue.amend_overdue(LONGEST_WAIT, |jobs| jobs.iter_mut().for_each(Job::let_go));
-        }
-        self.add(Job { resource, task: Task::Refresh });
+        let start = Instant::now();
+        let task = match timeout(self.patience, self.room.clone().acquire_many_owned(weight)).await
+        {
+            Ok(Ok(room)) => Task::Scan(object, room),
+            _ => Task::Read,
+        };
+        self.patience =
+            LONGEST_WAIT.min(self.patience.saturating_sub(start.elapsed()) + WAIT_FOR_EACH);
+        self.add(Job { resource, task }).await;
     }
 }
 
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use tokio::time::Instant;
 
     use super::*;
 
+    fn large(namespace: &str, name: usize) -> Value {
+        let metadata = json!({"namespace": namespace, "name": name.to_string()});
+        json!({"metadata": metadata, "data": "x".repeat(QUEUED_BYTES)})
+    }
+
     #[tokio::test(start_paused = true)]
-    async fn a_namespace_that_no_worker_gets_through_holds_the_list_up_only_once() {
-        let jobs = Jobs::new(2);
-        let object = |namespace: &str, name: usize| {
-            let metadata = json!({"namespace": namespace, "name": name.to_string()});
-            json!({"metadata": metadata, "data": "x".repeat(QUEUED_BYTES / 5)})
-        };
+    async fn a_slow_namespace_that_holds_all_the_memory_does_not_hold_the_list_up() {
+        let mut intake = Intake::new(3);
+        let jobs = intake.jobs.clone();
+        tokio::spawn(async move {
+            loop {
+                let (place, work) = jobs.next().await;
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                drop(work);
+                jobs.finish(&place);
+            }
+        });
         let start = Instant::now();
         for name in 0..100 {
-            jobs.scan(object("slow", name)).await;
+            intake.scan(large("slow", name)).await;
         }
-        jobs.scan(object("calm", 0)).await;
+        intake.scan(large("calm", 0)).await;
         assert!(start.elapsed() < LONGEST_WAIT * 2);
+        let next = [intake.jobs.next().await, intake.jobs.next().await];
+        assert!(next.iter().any(|(place, _)| &*place.namespace == "calm"));
+    }
 
-        let (_, slow) = jobs.queue.next().await;
-        assert!(matches!(slow[0].task, Task::Refresh));
-        let (_, calm) = jobs.queue.next().await;
-        assert!(matches!(calm[0].task, Task::Scan(..)) && calm[0].resource.namespace == "calm");
+    #[tokio::test(start_paused = true)]
+    async fn a_change_is_evaluated_whatever_is_asked_after_it() {
+        let mut intake = Intake::new(1);
+        intake.scan(large("a", 0)).await;
+        intake.scan(large("a", 0)).await;
+        for _ in 0..2 {
+            intake.add(Job { resource: ObjectRef::of(&large("a", 0)), task: Task::Refresh }).await;
+        }
+        let (_, jobs) = intake.jobs.next().await;
+        let tasks: Vec<_> = jobs.iter().map(|(job, _)| &job.task).collect();
+        assert!(matches!(tasks[..], [Task::Read, Task::Refresh]));
     }
 }

@@ -8,7 +8,7 @@ use std::{
 use cluster::{Context, Error, Scope, metrics::Counter, object, outcomes, reports};
 use policy_model::{Evaluation, Gvr, ObjectRef, Request};
 use serde_json::Value;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{Semaphore, SemaphorePermit, mpsc, watch};
 
 use crate::{
     flags::Flags,
@@ -27,16 +27,25 @@ const CONTROLLER: [(&str, &str); 1] = [("controller_name", "background-scan-cont
 const LOOKUP_TIME: Duration = Duration::from_secs(30);
 pub const AFTER_ERROR: Duration = Duration::from_secs(5);
 
+/// The memory for the large objects that workers read by name. A larger one is worked on alone.
+pub const READ_BYTES: usize = 8 << 20;
+/// The number of workers is bound enough for objects up to this size.
+const SMALL: usize = 256 << 10;
+
 pub struct Worker {
     pub context: Context,
     pub flags: Arc<Flags>,
     pub format: Format,
     pub index: Index,
-    pub jobs: Jobs,
+    /// What is left of [`READ_BYTES`].
+    pub room: Semaphore,
     pub plan: watch::Receiver<Arc<Plan>>,
     /// Jobs to be done again after a time.
     pub later: mpsc::Sender<(Duration, Job)>,
 }
+
+/// An object, and the permit that stands for its memory.
+type Held<'a> = (Value, Option<SemaphorePermit<'a>>);
 
 /// What evaluating a resource showed.
 #[derive(Default)]
@@ -60,13 +69,13 @@ impl Findings {
 }
 
 impl Worker {
-    pub async fn work(self: Arc<Self>) {
+    pub async fn work(self: Arc<Self>, queue: Arc<Jobs>) {
         loop {
-            let (place, jobs) = self.jobs.queue.next().await;
-            for job in jobs {
+            let (place, jobs) = queue.next().await;
+            for (job, _place) in jobs {
                 self.run(job).await;
             }
-            self.jobs.queue.finish(&place);
+            queue.finish(&place);
         }
     }
 
@@ -75,9 +84,13 @@ impl Worker {
         let plan = self.plan.borrow().clone();
         let (again, task) = match task {
             Task::Scan(object, _room) => {
-                (self.scan(&plan, &resource, object).await.map(|()| None), Task::Refresh)
+                (self.scan(&plan, &resource, object).await.map(|()| None), Task::Read)
             }
-            Task::Refresh => (self.refresh(&plan, &resource).await.map(|()| None), Task::Refresh),
+            Task::Read => (self.refresh(&plan, &resource, true).await.map(|()| None), Task::Read),
+            Task::Refresh => (
+                self.refresh(&plan, &resource, self.flags.background_scan).await.map(|()| None),
+                Task::Refresh,
+            ),
             Task::Merge(path) => (self.merge(&plan, &path).await, Task::Merge(path)),
         };
         let again = again.unwrap_or_else(|error| {
@@ -112,22 +125,17 @@ impl Worker {
         self.update(plan, resource, self.evaluate(plan, resource, object)).await
     }
 
-    async fn refresh(&self, plan: &Plan, resource: &ObjectRef) -> Result<(), Error> {
+    async fn refresh(&self, plan: &Plan, resource: &ObjectRef, scans: bool) -> Result<(), Error> {
         let Some(watched) = plan.watched(resource.gvk()) else {
             return self
                 .update(plan, resource, Findings { scanned: true, ..Findings::default() })
                 .await;
         };
-        if !self.flags.background_scan {
+        if !scans {
             return self.update(plan, resource, Findings::default()).await;
         }
-        match self
-            .context
-            .client
-            .find_bounded(&watched.resource.path(&resource.namespace, &resource.name))
-            .await?
-        {
-            Some(object) if object::uid(&object) == resource.uid => {
+        match self.fetch(&watched.resource.path(&resource.namespace, &resource.name)).await? {
+            Some((object, _room)) if object::uid(&object) == resource.uid => {
                 self.scan(plan, &ObjectRef::of(&object), object).await
             }
             // The garbage collector takes its report.
@@ -145,7 +153,7 @@ impl Worker {
             .filter(|result| plan.origin(RuleKey::of(result)) != Some(Origin::Scan))
             .collect();
         let mut unconfirmed = results.clone();
-        if let Some(stored) =
+        if let Some((stored, _room)) =
             self.read(plan, &about).await?.filter(|_| self.flags.admission_reports)
         {
             let resource = ObjectRef::of(&stored);
@@ -175,7 +183,7 @@ impl Worker {
     }
 
     /// The stored object of this name. Of one that we may not read, it is only the identity that admission saw.
-    async fn read(&self, plan: &Plan, about: &ObjectRef) -> Result<Option<Value>, Error> {
+    async fn read(&self, plan: &Plan, about: &ObjectRef) -> Result<Option<Held<'_>>, Error> {
         let catalog = self.context.discovery.current();
         let kind = plan
             .watched(about.gvk())
@@ -185,13 +193,23 @@ impl Worker {
         else {
             return Ok(None);
         };
-        match self.context.client.find_bounded(&kind.path(&about.namespace, &about.name)).await {
+        match self.fetch(&kind.path(&about.namespace, &about.name)).await {
             Err(error) if error.code() == 403 => Ok((!about.uid.is_empty()).then(|| {
                 let metadata = serde_json::json!({ "namespace": about.namespace, "name": about.name, "uid": about.uid });
-                serde_json::json!({ "apiVersion": about.api_version, "kind": about.kind, "metadata": metadata })
+                (serde_json::json!({ "apiVersion": about.api_version, "kind": about.kind, "metadata": metadata }), None)
             })),
             other => other,
         }
+    }
+
+    /// Reads an object, and parses it once there is room.
+    async fn fetch(&self, path: &str) -> Result<Option<Held<'_>>, Error> {
+        let Some(found) = self.context.client.find_unparsed(path).await? else { return Ok(None) };
+        let room = match found.weight(SMALL) {
+            ..=SMALL => None,
+            weight => self.room.acquire_many(weight.min(READ_BYTES) as u32).await.ok(),
+        };
+        Ok(Some((found.parse()?, room)))
     }
 
     fn evaluate(&self, plan: &Plan, resource: &ObjectRef, object: Value) -> Findings {

@@ -25,6 +25,13 @@ pub struct Reading {
     pub is_ahead: bool,
 }
 
+impl Reading {
+    /// A failure if the trigger is too heavy to read, and so cannot bear a change out.
+    pub fn whole(&self) -> Result<(), Failure> {
+        self.trigger.as_ref().map_or(Ok(()), Failure::unless_whole)
+    }
+}
+
 impl Pass<'_> {
     /// An update that the trigger no longer shows may be borne out by the next one, whose request
     /// the watch need not have brought yet. So that is added to `waiting`.
@@ -32,8 +39,6 @@ impl Pass<'_> {
         let mut reads = 1..MAX_READS;
         loop {
             let trigger = self.controller.read(&self.unit.trigger).await?;
-            // Its requests wait until it is lighter or gone, or the limit is raised.
-            trigger.as_ref().map_or(Ok(()), Failure::unless_whole)?;
             let unread = self.unread_requests(waiting, trigger.as_ref()).await?;
             if unread.is_empty() || reads.next().is_none() {
                 return Ok(Reading { trigger, is_ahead: !unread.is_empty() });
@@ -83,7 +88,7 @@ impl Pass<'_> {
             if *confirmation != Confirmation::Unknowable || waiting.request.is_record() {
                 continue;
             }
-            if reading.is_ahead && last_stored < Some(place) {
+            if reading.is_ahead && last_stored < Some(place) || reading.whole().is_err() {
                 *confirmation = Confirmation::NotYet;
             } else {
                 let Unit { rule, trigger } = &**self.unit;
@@ -123,9 +128,7 @@ impl Pass<'_> {
             return Some(*known);
         }
         let now = async |resource: &Resource, namespace: &str| {
-            let list =
-                context.client.get(&format!("{}?limit=1", resource.path(namespace, ""))).await;
-            list.ok().map(|it| plan::version(&it))
+            context.client.query(resource).namespace(namespace).version().await.ok()
         };
         let before = now(&Resource::update_requests(), &context.namespace).await?;
         let its = now(resource, &self.unit.trigger.namespace).await?;

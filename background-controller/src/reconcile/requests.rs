@@ -87,9 +87,14 @@ impl Pass<'_> {
             true => it.request.stage(rule.synchronizes(), confirmation, trigger, it.seen.elapsed()),
             false => UpdateRequest::stage_without_parts(it.seen.elapsed()),
         };
-        let stages: Vec<_> = waiting.iter().zip(confirmations).map(stage).collect();
+        let stages: Vec<_> =
+            waiting.iter().zip(confirmations).map(|it| (stage(it), it.1)).collect();
         let count = waiting.len();
-        for (place, (waiting, mut stage)) in waiting.into_iter().zip(stages).enumerate() {
+        for (place, (waiting, (mut stage, confirmation))) in
+            waiting.into_iter().zip(stages).enumerate()
+        {
+            let is_unconfirmed =
+                confirmation == Confirmation::NotYet && !waiting.request.is_record();
             if stage == Stage::Act {
                 // A synchronized rule never gives up its latest request.
                 let never_gives_up = rule.synchronizes() && place + 1 == count;
@@ -114,6 +119,11 @@ impl Pass<'_> {
                     None
                 }
                 Stage::Keep => served.record.replace(waiting),
+                // It waits until the trigger is lighter or gone, or the limit is raised.
+                Stage::Drop if is_unconfirmed && reading.whole().is_err() => {
+                    served.failures.extend(reading.whole().err());
+                    None
+                }
                 Stage::Drop if waiting.is_whole => Some(waiting),
                 Stage::Drop => {
                     let lost = format!("the Secrets of {} are missing", waiting.request.name());

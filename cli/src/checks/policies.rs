@@ -12,7 +12,7 @@ use policy_model::{
 };
 use serde_json::Value;
 
-use super::{Findings, controllers};
+use super::{Findings, controllers, webhooks};
 use crate::world::installation::Installation;
 
 /// Only Kanon's CRDs have this field, and they give it a default.
@@ -77,9 +77,13 @@ pub fn check_authors(installation: &Installation, findings: &mut Findings) -> Re
 
 pub fn check_status(installation: &Installation, findings: &mut Findings) -> Result<()> {
     let active = installation.policies.iter().filter(|it| status(it) == "active").count();
-    if active > 0 && controllers::is_uninstalled(installation)? {
+    // With webhooks, Kanon is more likely in another namespace than the one that was named.
+    if active > 0
+        && controllers::is_uninstalled(installation)?
+        && webhooks::clients(installation)?.is_empty()
+    {
         findings.problem(
-            format_args!("{active} policies still read active, but none is enforced, since no controller runs"),
+            format_args!("{active} policies still read active, but none is enforced, since there is no controller and no webhook"),
             "A status stays as it was last written. Install Kanon again, or delete the policies.",
         );
     }

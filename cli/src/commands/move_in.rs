@@ -52,7 +52,7 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
             ("authors", &policies::check_authors),
             ("permissions", &policies::check_permissions),
             ("crds", &|_, findings| definitions::check(&crds, findings)),
-            ("values", &|_, findings| values::check(&release.values, findings)),
+            ("values", &|_, findings| values::check(release.own_values(), findings)),
         ],
     );
     if options.prepare {

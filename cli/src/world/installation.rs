@@ -110,7 +110,14 @@ fn configured_namespace(deployments: &[Value]) -> &str {
 
 impl<'i> Controller<'i> {
     fn container(self, field: &str) -> &'i [Value] {
-        object::items(self.0, &format!("/spec/template/spec/containers/0/{field}"))
+        object::items(self.own_container(), &format!("/{field}"))
+    }
+
+    /// Kyverno's chart puts sidecars first.
+    fn own_container(self) -> &'i Value {
+        let containers = object::items(self.0, "/spec/template/spec/containers");
+        let is_own = |it: &&Value| ["kyverno", "controller"].contains(&object::text(it, "/name"));
+        containers.iter().find(is_own).or(containers.first()).unwrap_or(&Value::Null)
     }
 
     /// A flag as the chart writes it, with `=`; one that stands alone is `true`.
@@ -127,7 +134,7 @@ impl<'i> Controller<'i> {
     }
 
     pub fn image(self) -> &'i str {
-        object::text(self.0, "/spec/template/spec/containers/0/image")
+        object::text(self.own_container(), "/image")
     }
 
     /// The user name of its ServiceAccount.

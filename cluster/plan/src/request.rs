@@ -222,6 +222,7 @@ impl UpdateRequest {
         };
         overlay(&mut whole, &request.object);
         request.object = whole;
+        request.unreadable = object::unreadable(trigger).map(String::from);
         request
     }
 
@@ -231,8 +232,9 @@ impl UpdateRequest {
         if !sent.sub_resource.is_empty() {
             return sent;
         }
-        let Request { kind, name, namespace, object, .. } = Request::create(trigger.clone());
-        Request { kind, name, namespace, object, settled: false, ..sent }
+        let Request { kind, name, namespace, object, unreadable, .. } =
+            Request::create(trigger.clone());
+        Request { kind, name, namespace, object, unreadable, settled: false, ..sent }
     }
 
     fn is_plain_create(&self) -> bool {

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use tokio::{sync::watch, time::Instant};
 
 use super::{
-    document::Parser,
+    document::{Parser, Unparsed},
     error::{Error, Found},
     paging::{MAX_REPLY, Paging},
     transport::{Pace, Transport},
@@ -146,11 +146,13 @@ impl Client {
 
     /// The same, but a heavy object gives only a stand-in: see [`object::unreadable`].
     pub async fn find_bounded(&self, path: &str) -> Result<Option<Value>, Error> {
+        self.find_unparsed(path).await?.map(Unparsed::parse).transpose()
+    }
+
+    /// The same, for a caller that has to find memory for it first.
+    pub async fn find_unparsed(&self, path: &str) -> Result<Option<Unparsed>, Error> {
         let reply = self.fetch(Method::GET, path, JSON, None, MAX_REPLY).await.found()?;
-        let read = |reply: Bytes| {
-            Ok(self.0.parser.read(str::from_utf8(&reply).map_err(Error::transport)?))
-        };
-        reply.map(read).transpose()
+        Ok(reply.map(|json| Unparsed { json, parser: self.0.parser }))
     }
 
     /// Creates an object in the collection at `path`.

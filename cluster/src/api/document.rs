@@ -3,6 +3,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
+use bytes::Bytes;
 use expr::{Packed, Packer};
 use kube::core::{DynamicResourceScope, ObjectMeta};
 use policy_model::{ObjectRef, object};
@@ -90,6 +91,27 @@ impl Parser {
     }
 }
 
+/// An object as the API server sent it.
+pub struct Unparsed {
+    pub(super) json: Bytes,
+    pub(super) parser: Parser,
+}
+
+impl Unparsed {
+    /// See [`object::weigh`].
+    pub fn weight(&self, light: usize) -> usize {
+        object::weigh(&self.json, light)
+    }
+
+    /// See [`Parser::read`].
+    pub fn parse(self) -> Result<Value, Error> {
+        Ok(self.parser.read(str::from_utf8(&self.json).map_err(Error::transport)?))
+    }
+}
+
+/// The most memory for the status of a stand-in.
+const MAX_STATUS: usize = 256 << 10;
+
 /// The field in which a stand-in has the object's text.
 const TEXT: &str = "text";
 
@@ -111,7 +133,8 @@ pub fn pack(object: &Value, packer: &mut Packer) -> Result<Packed, Error> {
     ))
 }
 
-/// The metadata of an object that cannot be read, so that it is not taken for deleted.
+/// The metadata of an object that cannot be read, so that it is not taken for deleted. Its status
+/// comes along, or is marked as unreadable too.
 fn stand_in(text: &str, cause: &Error) -> Value {
     #[derive(Default, Deserialize)]
     #[serde(rename_all = "camelCase")]
@@ -120,14 +143,24 @@ fn stand_in(text: &str, cause: &Error) -> Value {
         kind: Option<String>,
         #[serde(borrow)]
         metadata: BTreeMap<String, &'a RawValue>,
+        status: Option<&'a RawValue>,
     }
-    let Object { api_version, kind, mut metadata } = serde_json::from_str(text).unwrap_or_default();
+    let Object { api_version, kind, mut metadata, status } =
+        serde_json::from_str(text).unwrap_or_default();
     metadata.remove("managedFields");
     let parse = |text: &RawValue| object::parse(text.get().as_bytes()).unwrap_or_default();
     let fields = metadata.into_iter().map(|(field, text)| (field, parse(text)));
     let mark = (object::UNREADABLE.to_owned(), Value::from(cause.to_string()));
     let metadata: Value = fields.chain([mark]).collect();
-    json!({ "apiVersion": api_version, "kind": kind, "metadata": metadata, TEXT: text })
+    let mut object =
+        json!({ "apiVersion": api_version, "kind": kind, "metadata": metadata, TEXT: text });
+    let status = status.map(|it| {
+        let json = it.get().as_bytes();
+        let light = Parser(MAX_STATUS).check(json).ok().and_then(|()| object::parse(json).ok());
+        light.unwrap_or_else(|| json!({ object::UNREADABLE: true }))
+    });
+    status.and_then(|it| object.as_object_mut()?.insert("status".into(), it));
+    object
 }
 
 /// Reads one object of a list or a watch.

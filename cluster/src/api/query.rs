@@ -118,6 +118,14 @@ impl Query {
         })
     }
 
+    /// The collection's present resourceVersion, or 0 if that is no number.
+    pub async fn version(self) -> Result<u64, Error> {
+        let url = self.url(&[("limit", "1")]);
+        let body = self.client.page(&url, METADATA_LIST, &Paging::default()).await?;
+        let page: Page = serde_json::from_slice(&body).map_err(Error::transport)?;
+        Ok(object::text(&page.metadata, "/resourceVersion").parse().unwrap_or_default())
+    }
+
     /// Lists the objects and then follows them, for ever. Dropping the stream stops it.
     pub fn watch(self) -> BoxStream<'static, Change> {
         Box::pin(stream! {

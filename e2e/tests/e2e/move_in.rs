@@ -30,7 +30,7 @@ fn it_reports_without_writing_and_prepares_without_overwriting() -> Result<()> {
     for part in [
         "ClusterPolicy require-team has no effect under this Kyverno, and would have again",
         "cleanupController.featuresOverride.deferredLoading has no effect",
-        "global.image says where Kyverno's images lie",
+        "global.image.registry is mirror.test",
         r#"policyexceptions.kyverno.io may have objects stored as \"v2alpha1\""#,
     ] {
         assert_contains(&findings, part);
@@ -41,6 +41,8 @@ fn it_reports_without_writing_and_prepares_without_overwriting() -> Result<()> {
     assert!(writes.is_empty(), "{writes:?}");
     assert!(!cluster.dir().join("kyverno-backup.yaml").exists());
 
+    report(&cluster, &["--prepare"])?;
+    assert_contains(read(cluster.dir().join("kyverno-values.yaml"))?, "mirror.test");
     let flux = json!({"helm.toolkit.fluxcd.io/namespace": "flux-system", "helm.toolkit.fluxcd.io/name": "policy"});
     cluster.patch(
         "Deployment",
@@ -53,9 +55,8 @@ fn it_reports_without_writing_and_prepares_without_overwriting() -> Result<()> {
          {apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {namespace: flux-system, name: policy},
           spec: {chart: {spec: {sourceRef: {kind: HelmRepository, name: charts}}}}}",
     )?;
-    let (_, _, steps) = report(&cluster, &["--prepare"])?;
-    assert_contains(&steps, "the url of the HelmRepository flux-system/charts");
-    assert_contains(read(cluster.dir().join("kyverno-values.yaml"))?, "mirror.test");
+    let (_, _, steps) = report(&cluster, &[])?;
+    assert_contains(&steps, "the sourceRef of the HelmRelease flux-system/policy");
 
     let backup = cluster.dir().join("kyverno-backup.yaml");
     let policy = cluster.get("ClusterPolicy", "require-team")?;
@@ -66,5 +67,31 @@ fn it_reports_without_writing_and_prepares_without_overwriting() -> Result<()> {
     );
     cluster.kubectl(&["create", "--filename", backup.to_str().unwrap()])?;
     assert_eq!(cluster.get("ClusterPolicy", "require-team")?["spec"], policy["spec"]);
+
+    // The same objects, as a part of another chart.
+    let chart = cluster.dir().join("kyverno");
+    std::fs::write(chart.join("Chart.yaml"), "{apiVersion: v2, name: platform, version: 1.0.0}")?;
+    let nested = "--set=kyverno.test.sleep=1";
+    cluster.helm(&[
+        "upgrade",
+        "kyverno",
+        chart.to_str().unwrap(),
+        "--namespace",
+        NAMESPACE,
+        nested,
+    ])?;
+    let (_, findings, steps) = report(&cluster, &[])?;
+    assert_contains(findings, "test has no effect");
+    assert!(steps.contains("give the dependency") && !steps.contains("helm upgrade"), "{steps}");
+
+    // And as Argo CD applies them.
+    let unmanaged = json!({"metadata": {"annotations": {"meta.helm.sh/release-name": null}}});
+    cluster.patch("Deployment", "kyverno/kyverno-admission-controller", unmanaged)?;
+    ["backup", "values"].iter().try_for_each(|it| {
+        std::fs::remove_file(cluster.dir().join(format!("kyverno-{it}.yaml")))
+    })?;
+    report(&cluster, &["--prepare"])?;
+    let crd = cluster.get("CustomResourceDefinition", "clusterpolicies.kyverno.io")?;
+    assert_eq!(crd["metadata"]["annotations"]["argocd.argoproj.io/sync-options"], "Prune=false");
     Ok(())
 }

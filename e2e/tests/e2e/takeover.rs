@@ -57,7 +57,7 @@ pub fn install_kyverno(cluster: &Cluster, release: &Release, crds: &[Value]) -> 
             "app.kubernetes.io/part-of": release.full_name,
         });
         let container = json!({"name": if component == Webhook { "kyverno" } else { "controller" }, "image": format!("kyverno:{}", release.version), "args": ["--old"]});
-        let pod = json!({"serviceAccountName": name, "initContainers": [{"name": "kyverno-pre", "image": "kyvernopre"}], "containers": [container]});
+        let pod = json!({"serviceAccountName": name, "initContainers": [{"name": "kyverno-pre", "image": "kyvernopre"}], "containers": [{"name": "sidecar", "image": "proxy:1.9"}, container]});
         let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
         objects.push(json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name, "labels": labels}, "spec": spec}));
     }

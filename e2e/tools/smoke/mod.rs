@@ -53,8 +53,12 @@ fn check(target: &Target) -> Result<()> {
         let exists = namespaces.lines().any(|it| it.strip_prefix("namespace/") == Some(name));
         ensure!(!exists, "the cluster has a namespace {name}, which this check would delete");
     }
-    use_release(target).inspect_err(|_| target.show_state())?;
-    remove(target)?;
+    let used = use_release(target).inspect_err(|_| target.show_state());
+    let removed = remove(target);
+    if let (Err(_), Err(error)) = (&used, &removed) {
+        eprintln!("Some of the check's objects are left: {error:#}");
+    }
+    used.and(removed)?;
     println!("\nAll checks hold.");
     Ok(())
 }
@@ -109,10 +113,10 @@ fn remove(target: &Target) -> Result<()> {
         ensure!(left.is_empty(), "left behind: {left}");
         Ok(())
     })?;
+    // The policies go with the release's CRDs.
     let delete = ["delete", "--ignore-not-found", "--filename=-"];
-    target.kubectl_with_input(&delete, include_str!("policies.yaml"))?;
-    target.kubectl_with_input(&delete, include_str!("setup.yaml"))?;
-    target.kubectl_with_input(&delete, include_str!("tenant-kind.yaml"))?;
-    target.kubectl_with_input(&delete, &manifest)?;
+    for objects in [include_str!("setup.yaml"), include_str!("tenant-kind.yaml"), &manifest] {
+        target.kubectl_with_input(&delete, objects)?;
+    }
     target.kubectl(&["delete", "namespace", NAMESPACE]).map(drop)
 }

@@ -6,6 +6,9 @@ use std::time::Instant;
 
 use e2e::{NAMESPACE, Result, output, program, project};
 
+/// The cluster's other Pods must not depend on a webhook that is being tried out.
+const OWN_NAMESPACE_ONLY: &str = r"--set=config.webhooks.namespaceSelector.matchLabels.kubernetes\.io/metadata\.name=kanon-smoke";
+
 pub struct Target {
     pub kubeconfig: PathBuf,
     chart: PathBuf,
@@ -41,7 +44,7 @@ impl Target {
     /// Installs or upgrades the release, and waits for its Pods.
     pub fn deploy(&self, verb: &str, flags: &[String]) -> Result<()> {
         let chart = self.chart.to_string_lossy();
-        let mut arguments = vec![verb, "kyverno", &chart, "--wait"];
+        let mut arguments = vec![verb, "kyverno", &chart, "--wait", OWN_NAMESPACE_ONLY];
         arguments.extend(self.values.iter().chain(flags).map(String::as_str));
         println!("$ helm {}", arguments.join(" "));
         let start = Instant::now();
@@ -54,7 +57,7 @@ impl Target {
     pub fn show_state(&self) {
         let logs =
             ["logs", "--selector=app.kubernetes.io/instance=kyverno", "--prefix", "--tail=30"];
-        for arguments in [&["get", "pods,events"][..], &logs] {
+        for arguments in [&["get", "pods"][..], &["events", "--types=Warning"], &logs] {
             let shown = self.kubectl(&[arguments, &["--namespace", NAMESPACE]].concat());
             eprintln!("{}", shown.unwrap_or_else(|error| error.to_string()));
         }

@@ -33,6 +33,13 @@ impl Evaluation<'_> {
         })
     }
 
+    /// False only if the rule's `match` and `exclude` show that it does not apply.
+    pub fn may_match(&self, candidate: &Candidate<'_>) -> bool {
+        let meter = Meter::default();
+        let view = self.view(candidate, &self.env.request.object, &meter);
+        candidate.rule.matcher.matches(&view) != Ok(false)
+    }
+
     /// False only if [`Self::triggers`] would find that the rule does not apply. It makes no
     /// look-up but of the namespace and roles.
     pub fn may_trigger(&self, candidate: &Candidate<'_>) -> bool {
@@ -49,7 +56,7 @@ impl Evaluation<'_> {
             candidate.rule.preconditions.judge(&active.scope).is_ok_and(|it| !it.holds) || closed()
         };
         let is_unknown = candidate.rule.gate_needs.outside || self.env.request.unreadable.is_some();
-        candidate.rule.matcher.matches(&view) != Ok(false) && (is_unknown || !unmet())
+        self.may_match(candidate) && (is_unknown || !unmet())
     }
 
     /// Whether the rule is certain to act, so that its gates need not be evaluated again later.

@@ -78,7 +78,9 @@ impl Evaluation<'_> {
             Ok(false) => return None,
             Err(cause) => return Some(error("failed to match the rule", &cause)),
         }
-        if let Some(cause) = &self.env.request.unreadable {
+        if let Some(cause) = &self.env.request.unreadable
+            && !candidate.generates_from_metadata(self.env.request)
+        {
             return Some(error("the object cannot be read", cause));
         }
         let is_late = || deadline.is_some_and(|it| Instant::now() >= it);

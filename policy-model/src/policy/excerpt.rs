@@ -3,26 +3,49 @@
 use serde_json::{Map, Value};
 
 use crate::{
+    language::paths::Paths,
     policy::set::Candidate,
     resource::{
         document::overlay,
         request::{Operation, Request},
     },
+    runtime::rule_info::Action,
 };
 
 /// Where kubectl keeps a second copy of the whole object.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 impl Candidate<'_> {
-    /// As much of a request as the rule reads. Of a [settled](Request::settled) one, that is what
-    /// its action reads.
-    pub fn excerpt(&self, request: &Request, settled: bool) -> Request {
+    fn paths(&self, request: &Request, settled: bool) -> Paths {
         let mut paths = self.rule.action_paths.clone();
         if !settled {
             paths.extend(&self.rule.gate_paths);
             let exceptions = self.exceptions.iter().chain(self.tenant_exceptions(request));
             exceptions.for_each(|exception| paths.extend(&exception.paths));
         }
+        paths
+    }
+
+    /// Whether it is a generate rule for which a [stand-in](crate::object::unreadable) is as good
+    /// as the trigger. Nobody then escapes it by making the trigger heavy.
+    pub(crate) fn generates_from_metadata(&self, request: &Request) -> bool {
+        let is_in_stand_in = |path: &[String]| match path {
+            [] => false,
+            [name, rest @ ..] if name == "object" => match rest {
+                [field, inner, ..] if field == "metadata" => inner != "managedFields",
+                [field] => field == "apiVersion" || field == "kind",
+                _ => false,
+            },
+            _ => true,
+        };
+        self.rule.action() == Action::Generate
+            && self.paths(request, false).iter().all(is_in_stand_in)
+    }
+
+    /// As much of a request as the rule reads. Of a [settled](Request::settled) one, that is what
+    /// its action reads.
+    pub fn excerpt(&self, request: &Request, settled: bool) -> Request {
+        let paths = self.paths(request, settled);
         let part = |names: &[&str], object: &Value| {
             let mut part = outline(object, settled);
             match paths.select(names, object) {

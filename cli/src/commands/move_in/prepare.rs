@@ -7,7 +7,7 @@ use cluster::object;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use super::release::Release;
+use super::release::{Manager, Release};
 use crate::{
     output::{note, to_yaml},
     world::{installation::Installation, live::Cluster},
@@ -27,13 +27,15 @@ pub fn run(installation: &Installation, release: &Release, crds: &[Value]) -> Re
     }
     let count = save(BACKUP, |file| write_objects(cluster, crds, file))?;
     note(format_args!("saved {count} objects in {BACKUP}"));
-    if !release.name.is_empty() {
+    // Any other release has its values in Git.
+    if let Manager::Helm = release.manager {
         let values = if release.values.is_null() { &json!({}) } else { &release.values };
         save(VALUES, |file| Ok(file.write_all(to_yaml(values)?.as_bytes())?))?;
-        note(format_args!("saved the release's values in {VALUES}"));
+        note(format_args!("saved the release's values in {VALUES}; they may hold credentials"));
     }
-    let mark = json!({ "metadata": { "annotations": { "helm.sh/resource-policy": "keep" } } });
-    for name in crds.iter().map(object::name) {
+    for crd in crds {
+        let name = object::name(crd);
+        let mark = json!({ "metadata": { "annotations": marks(crd, &release.manager) } });
         let path = format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}");
         let marked = cluster.wait(cluster.client.merge(&path, &mark));
         marked
@@ -41,6 +43,16 @@ pub fn run(installation: &Installation, release: &Release, crds: &[Value]) -> Re
     }
     note(format_args!("marked {} CRDs as kept", crds.len()));
     Ok(())
+}
+
+/// Argo CD takes no notice of Helm's annotation when it prunes.
+fn marks(crd: &Value, manager: &Manager) -> Value {
+    const KEEP: &str = "helm.sh/resource-policy";
+    const ARGO: &str = "argocd.argoproj.io/sync-options";
+    let Manager::Other = manager else { return json!({ KEEP: "keep" }) };
+    let options = object::annotation(crd, ARGO).unwrap_or_default().split(',').map(str::trim);
+    let others = options.filter(|it| !it.is_empty() && !it.starts_with("Prune="));
+    json!({ KEEP: "keep", ARGO: others.chain(["Prune=false"]).collect::<Vec<_>>().join(",") })
 }
 
 /// The file appears whole or not at all, and only its owner may read it.
@@ -54,12 +66,16 @@ fn save<T>(name: &str, write: impl FnOnce(&mut dyn Write) -> Result<T>) -> Resul
     saved().with_context(|| format!("cannot write {name}"))
 }
 
-/// Reports are left out, since a scan makes them anew.
+/// Reports are left out, since a scan makes them anew, and so are UpdateRequests, which can hold
+/// the data of Secrets.
 fn write_objects(cluster: &Cluster, crds: &[Value], file: &mut dyn Write) -> Result<usize> {
     let mut count = 0;
     for crd in crds {
         let [group, plural] = ["/spec/group", "/spec/names/plural"].map(|it| object::text(crd, it));
-        if !group.ends_with("kyverno.io") || plural.ends_with("reports") {
+        if !group.ends_with("kyverno.io")
+            || plural.ends_with("reports")
+            || plural == "updaterequests"
+        {
             continue;
         }
         let resource = cluster.resource(group, plural);

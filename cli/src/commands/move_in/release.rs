@@ -24,6 +24,12 @@ pub struct Release {
     /// Those that the user gave, without the chart's defaults.
     #[serde(rename = "config")]
     pub values: Value,
+    chart: Chart,
+}
+
+#[derive(Default, Deserialize)]
+struct Chart {
+    metadata: Value,
 }
 
 #[derive(Default)]
@@ -31,12 +37,22 @@ pub enum Manager {
     Helm,
     /// With the namespace and name of the HelmRelease.
     Flux(String, String),
+    /// Kyverno's chart is a dependency of the one of this name.
+    Parent(String),
     /// Something that applies manifests, such as Argo CD or kustomize.
     #[default]
     Other,
 }
 
 impl Release {
+    /// Those of the values that reach Kyverno's chart.
+    pub fn own_values(&self) -> &Value {
+        match self.manager {
+            Manager::Parent(_) => self.values.get("kyverno").unwrap_or(&Value::Null),
+            _ => &self.values,
+        }
+    }
+
     pub fn of(installation: &Installation, Controller(webhook): Controller<'_>) -> Result<Self> {
         let helm = |field| object::annotation(webhook, &format!("meta.helm.sh/release-{field}"));
         let flux = |field| object::label(webhook, &format!("helm.toolkit.fluxcd.io/{field}"));
@@ -58,7 +74,11 @@ impl Release {
                 "no Secret holds a deployed revision of the Helm release {name}; see helm history"
             )
         })?;
-        let manager = flux.map_or(Manager::Helm, |it| Manager::Flux(it.0.into(), it.1.into()));
+        let manager = match (object::text(&release.chart.metadata, "/name"), flux) {
+            ("kyverno", Some((namespace, name))) => Manager::Flux(namespace.into(), name.into()),
+            ("kyverno", None) => Manager::Helm,
+            (other, _) => Manager::Parent(other.into()),
+        };
         Ok(Self { manager, ..release })
     }
 }

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use anyhow::Result;
-use cluster::object;
 use serde::Serialize;
 
 use super::{
@@ -70,10 +69,21 @@ pub fn of(
             add("Once Flux has applied that:", Some(target.command(&reconcile, "--context")?));
             ("Should you want to go back, revert the edit.", None)
         }
+        Manager::Parent(chart) => {
+            add(
+                &format!(
+                    "The release {name} is of the chart {chart}, and an upgrade to Kanon's would delete its other objects. \
+                     In {chart}, give the dependency kyverno the repository of Kanon's charts and version 3.101 or later. \
+                     Then upgrade as you usually do."
+                ),
+                None,
+            );
+            ("Should you want to go back, revert the edit.", None)
+        }
         Manager::Other => {
             add(
                 "No Helm release manages it. Have your tool render Kanon's chart with the same values, and \
-                 with fullnameOverride set to what precedes -svc in the Service's name. It must not prune CRDs.",
+                 with fullnameOverride set to what precedes -svc in the Service's name. It must not prune CRDs, which the marks see to for Argo CD.",
                 None,
             );
             ("Should you want to go back, have it render Kyverno's again.", None)
@@ -90,14 +100,16 @@ fn flux_edit(installation: &Installation, namespace: &str, name: &str) -> Result
             it.namespace(namespace).named(name)
         })?;
     let release = found.into_iter().next().unwrap_or_default();
-    let source = ["/spec/chart/spec/sourceRef", "/spec/chartRef"].map(|it| release.pointer(it));
-    let source = source.into_iter().flatten().next().map_or("source".into(), |it| {
-        let own = Some(object::text(it, "/namespace")).filter(|it| !it.is_empty());
-        let [kind, name] = ["/kind", "/name"].map(|field| object::text(it, field));
-        format!("{kind} {}/{name}", own.unwrap_or(namespace))
-    });
+    let source = match release.pointer("/spec/chartRef") {
+        Some(_) => {
+            "an OCIRepository for Kanon's chart kyverno, at tag 3.101.0 or later, and name it in the chartRef"
+        }
+        None => {
+            "a HelmRepository for Kanon's charts, and name it with version 3.101 or later of the chart kyverno in the sourceRef"
+        }
+    };
     Ok(format!(
-        "In Git, point the url of the {source} to Kanon's charts, and let the HelmRelease {namespace}/{name} \
-         take version 3.101 or later of the chart kyverno. Leave its name, releaseName and namespaces alone."
+        "In Git, add {source} of the HelmRelease {namespace}/{name}. Leave its name, releaseName and namespaces alone. \
+         Keep the old source if kyverno-policies comes from it."
     ))
 }

@@ -10,8 +10,7 @@ use crate::checks::Findings;
 /// The chart's own list, by the reason.
 const MOOT: &str = include_str!("../../../../deploy/helm/kanon/moot-values.yaml");
 const ROLES: [&str; 4] = ["admission", "background", "cleanup", "reports"];
-const IMAGES: [&str; 5] = [
-    "global.image",
+const IMAGES: [&str; 4] = [
     "admissionController.container.image",
     "backgroundController.image",
     "cleanupController.image",
@@ -28,13 +27,32 @@ pub fn check(values: &Value, findings: &mut Findings) -> Result<()> {
             findings.note(format_args!("{path} has no effect in Kanon"), format_args!("{reason}."));
         }
     }
-    for image in IMAGES {
-        let parts = ["registry", "repository", "tag"].into_iter();
-        let mut parts = parts.filter_map(|part| given(&format!("{image}.{part}")));
-        if parts.any(|it| it != "") {
+    let text = |path: &str| given(path).and_then(Value::as_str).unwrap_or_default();
+    let global = text("global.image.registry");
+    if !global.is_empty() {
+        findings.problem(
+            format_args!(
+                "global.image.registry is {global}, where Kanon's images would be looked for"
+            ),
+            "Copy them to a registry of your own and name their path there, or remove the value.",
+        );
+    }
+    for image in IMAGES.into_iter().filter(|it| given(it).is_some()) {
+        let [registry, repository, tag] =
+            ["registry", "repository", "tag"].map(|part| text(&format!("{image}.{part}")));
+        let place = format!("{registry}/{repository}");
+        let place = place.trim_matches('/');
+        let is_public = ["reg.kyverno.io", "ghcr.io", "kyverno"]
+            .contains(&place.split('/').next().unwrap_or_default());
+        if !(place.is_empty() || is_public) {
+            findings.problem(
+                format_args!("{image} names a copy of Kyverno's image, which Kanon's chart refuses"),
+                "Remove it, copy Kanon's images to that registry, and set global.image.registry to their path.",
+            );
+        } else if !(place.is_empty() && tag.is_empty()) {
             findings.note(
-                format_args!("{image} says where Kyverno's images lie, or which to run"),
-                "Remove it. For a registry of your own, copy Kanon's images there and set global.image.registry.",
+                format_args!("{image} names Kyverno's image, so Kanon's default runs"),
+                "Remove it.",
             );
         }
     }

@@ -142,12 +142,24 @@ impl<'a> Active<'a> {
         has_heir: bool,
         engine: &Engine<'_>,
     ) -> bool {
-        self.may_count(kind, trigger, sighting, has_heir, engine)
+        self.is_eligible(kind, trigger, sighting, has_heir, engine)
             && engine.evaluation(trigger).may_trigger(&self.candidate)
     }
 
     /// The same, without evaluating the rule's conditions, which can be costly.
     pub fn may_count(
+        &self,
+        kind: &Served,
+        trigger: &Request,
+        sighting: Sighting,
+        has_heir: bool,
+        engine: &Engine<'_>,
+    ) -> bool {
+        self.is_eligible(kind, trigger, sighting, has_heir, engine)
+            && engine.evaluation(trigger).may_match(&self.candidate)
+    }
+
+    fn is_eligible(
         &self,
         kind: &Served,
         trigger: &Request,

@@ -1,11 +1,13 @@
 //! Mutate-existing: which targets are still to be written for one trigger.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+};
 
 use policy_model::{
     ObjectRef, Outcome, Served, Target, TargetMutation, Verdict, expr::Packed, object,
 };
-use serde_json::Value;
 
 use crate::{failure::Failure, objects::ids::key};
 
@@ -76,11 +78,7 @@ impl Progress {
 
 /// A digest of what a write sets.
 fn content(object: &Packed) -> u64 {
-    let mut object = object.unpack();
-    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
-        metadata.retain(|field, _| {
-            !["resourceVersion", "generation", "managedFields"].contains(&field.as_str())
-        });
-    }
-    object::digest(object.to_string())
+    let volatile = ["resourceVersion", "generation", "managedFields"].map(|it| (it, Packed::Null));
+    let metadata = object.at(&["metadata"]).with(volatile);
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(object.with([("metadata", metadata)]))
 }

@@ -82,7 +82,10 @@ impl Observation<'_> {
         if let Err(failure) = Failure::unless_whole(&stored) {
             // Nobody keeps a change by making it too heavy to read. But what is not read cannot be
             // saved, or told from what Kubernetes has filled in.
-            if saves || apply || ownership.preexisting || !kinds::is_authored(&object) {
+            let is_ours = self.remembered_release(&stored) == Some(false) && !ownership.preexisting;
+            let knows_status =
+                stored.get("status").is_none_or(|it| it.get(object::UNREADABLE).is_none());
+            if apply || !(is_ours && knows_status && kinds::is_authored(&object)) {
                 return Err(failure);
             }
             ownership.stamp(&mut object);

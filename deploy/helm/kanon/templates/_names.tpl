@@ -55,3 +55,8 @@ and partOf the label in the selectors.
 {{- define "kanon.secretName" -}}
 {{ include "kanon.service" (first .) }}.{{ include "kanon.namespace" (first .) }}.svc.kyverno-tls-{{ last . }}
 {{- end -}}
+
+{{/* Takes (list $ controller). */}}
+{{- define "kanon.metricsService" -}}
+{{ eq (last .).role "admission" | ternary (include "kanon.service" (first .)) (last .).name }}-metrics
+{{- end -}}

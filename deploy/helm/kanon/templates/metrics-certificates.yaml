@@ -10,7 +10,7 @@
 {{- $stored := lookup "v1" "Secret" $namespace $name }}
 {{- $data := eq (dig "metadata" "annotations" "kanon.io/key-algorithm" $algorithm $stored) $algorithm | ternary $stored.data nil }}
 {{- if not $data }}
-  {{- $service := print (eq $c.role "admission" | ternary (include "kanon.service" $) $c.name) "-metrics" }}
+  {{- $service := include "kanon.metricsService" (list $ $c) }}
   {{- $host := print $service "." $namespace }}
   {{- $authority := genCAWithKey (print $c.name "-metrics-ca") 3650 (genPrivateKey "ecdsa") }}
   {{- $pair := genSignedCertWithKey $service nil (list $service $host (print $host ".svc")) 3650 $authority (genPrivateKey $algorithm) }}

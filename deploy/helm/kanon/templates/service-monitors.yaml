@@ -16,9 +16,17 @@ spec:
   endpoints:
     - port: metrics-port
       {{- include "kanon.givenAt" (list 6 (pick . "interval" "scrapeTimeout" "relabelings" "metricRelabelings")) }}
-      {{- if .secure }}
+      {{- if or .secure $c.metering.secure }}
       scheme: https
-      {{- include "kanon.givenAt" (list 6 (pick . "tlsConfig")) }}
+      {{- $tls := .tlsConfig }}
+      {{- if and $c.metering.secure (not $tls) }}
+        {{- /* A monitor can name only the Secrets of its own namespace. */}}
+        {{- if ne (.namespace | default (include "kanon.namespace" $)) (include "kanon.namespace" $) }}
+        {{- fail (printf "%sController.serviceMonitor.tlsConfig is needed, since metering.secure is set and the monitor is in another namespace" $c.role) }}
+        {{- end }}
+        {{- $tls = dict "serverName" (include "kanon.metricsService" (list $ $c)) "ca" (dict "secret" (dict "name" (print $c.name "-metrics-tls") "key" "ca.crt")) }}
+      {{- end }}
+      {{- include "kanon.givenAt" (list 6 (dict "tlsConfig" $tls)) }}
       {{- end }}
 {{- end }}
 {{- end }}

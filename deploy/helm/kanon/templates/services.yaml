@@ -6,7 +6,7 @@
 {{- $_ := set $services (include "kanon.service" $) (merge (dict "portName" "https" "target" "https") $c.service) }}
 {{- end }}
 {{- if $c.metricsService.create }}
-{{- $_ := set $services (print ($admission | ternary (include "kanon.service" $) $c.name) "-metrics")
+{{- $_ := set $services (include "kanon.metricsService" (list $ $c))
   (merge (dict "portName" "metrics-port" "target" ($admission | ternary "metrics-port" "metrics")) $c.metricsService) }}
 {{- end }}
 {{- range $name, $service := $services }}

@@ -13,6 +13,11 @@ spec:
     generate:
       {synchronize: true, apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, namespace: shop, name: wall,
        data: {spec: {podSelector: {}, policyTypes: [Ingress]}}}
+  - name: types
+    match: {any: [resources: {kinds: [NetworkPolicy], names: [trigger]}]}
+    generate:
+      {synchronize: true, apiVersion: v1, kind: ConfigMap, namespace: shop, name: types,
+       data: {data: {first: '{{ request.object.spec.policyTypes[0] }}'}}}
 ";
 
 const MARKING: &str = "
@@ -60,6 +65,7 @@ fn nothing_is_lost_or_left_open_and_the_status_names_the_limit() -> Result<()> {
     create(&kanon, "trigger")?;
     let wall = uid(&kanon, "NetworkPolicy", "shop/wall")?;
 
+    uid(&kanon, "ConfigMap", "shop/types")?;
     make_heavy(&kanon, "wall")?;
     becomes(
         &kanon,
@@ -73,6 +79,10 @@ fn nothing_is_lost_or_left_open_and_the_status_names_the_limit() -> Result<()> {
     make_heavy(&kanon, "trigger")?;
     await_limit_in_status(&kanon, "walls")?;
     stay(&kanon, "NetworkPolicy", &[("shop/wall", &wall)])?;
+    uid(&kanon, "ConfigMap", "shop/types")?;
+    // This rule reads only the trigger's metadata, so it goes on.
+    kanon.delete("NetworkPolicy", "shop/wall")?;
+    assert_ne!(uid(&kanon, "NetworkPolicy", "shop/wall")?, wall);
 
     // It is listed after the heavy one.
     create(&kanon, "tunnel")?;
@@ -81,5 +91,20 @@ fn nothing_is_lost_or_left_open_and_the_status_names_the_limit() -> Result<()> {
     await_limit_in_status(&kanon, "marks")?;
 
     kanon.delete("NetworkPolicy", "shop/trigger")?;
-    eventually(|| kanon.absent("NetworkPolicy", "shop/wall"))
+    eventually(|| kanon.absent("NetworkPolicy", "shop/wall"))?;
+
+    // While no rule kept it in step it was its user's, and what cannot be read cannot be saved.
+    let copy = POLICY
+        .split("  - name: types")
+        .next()
+        .unwrap()
+        .replace("[trigger]", "[tunnel]")
+        .replace("walls", "once");
+    kanon.apply_policy(copy.replace("synchronize: true", "generateExisting: true"))?;
+    uid(&kanon, "NetworkPolicy", "shop/wall")?;
+    let edited = make_heavy(&kanon, "wall")?;
+    kanon.apply(copy.replace("synchronize: true", "generateExisting: true, synchronize: true"))?;
+    await_limit_in_status(&kanon, "once")?;
+    assert!(kanon.get("NetworkPolicy", "shop/wall")?["spec"] == edited["spec"]);
+    Ok(())
 }

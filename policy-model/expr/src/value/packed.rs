@@ -18,7 +18,7 @@ use serde_json::{Number, Value};
 ///
 /// A `serde_json::Value` takes over ten times the size of its text. Objects of one kind are mostly
 /// alike, so a list of them takes less than its text in this form.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
 pub enum Packed {
     #[default]
     Null,
@@ -30,7 +30,7 @@ pub enum Packed {
 }
 
 /// The entries of a map, ordered by key.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub struct PackedMap(pub(super) Arc<[(Arc<str>, Packed)]>);
 
 impl PackedMap {
