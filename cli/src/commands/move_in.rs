@@ -51,7 +51,7 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
             ("exceptions", &policies::check_exceptions),
             ("authors", &policies::check_authors),
             ("permissions", &policies::check_permissions),
-            ("crds", &|_, findings| definitions::check(&crds, findings)),
+            ("crds", &|it, findings| definitions::check(it, &crds, findings)),
             ("values", &|_, findings| values::check(release.own_values(), findings)),
         ],
     );

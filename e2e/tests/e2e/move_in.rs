@@ -23,6 +23,10 @@ fn it_reports_without_writing_and_prepares_without_overwriting() -> Result<()> {
     let values = "cleanupController.featuresOverride.deferredLoading.enabled=false,global.image.registry=mirror.test";
     install_kyverno(&cluster, &Release { values, version: "v1.20.1", ..USUAL }, &crds)?;
     eventually(|| cluster.apply(example("require-team")))?;
+    cluster.apply(
+        "{apiVersion: kyverno.io/v2alpha1, kind: PolicyException, metadata: {name: newer},
+          spec: {exceptions: [{policyName: require-team, ruleNames: [team-label], until: soon}]}}",
+    )?;
 
     let mark = cluster.audit_mark()?;
     let (code, findings, steps) = report(&cluster, &["--context", "kanon"])?;
@@ -30,11 +34,13 @@ fn it_reports_without_writing_and_prepares_without_overwriting() -> Result<()> {
     for part in [
         "ClusterPolicy require-team has no effect under this Kyverno, and would have again",
         "cleanupController.featuresOverride.deferredLoading has no effect",
+        "would lose spec.exceptions[].until",
         "global.image.registry is mirror.test",
         r#"policyexceptions.kyverno.io may have objects stored as \"v2alpha1\""#,
     ] {
         assert_contains(&findings, part);
     }
+    assert_eq!(findings.matches("would lose").count(), 1, "{findings}");
     assert_contains(&steps, "helm rollback kyverno 1 --namespace kyverno --kube-context kanon");
     let mut writes = cluster.writes_since(mark)?;
     writes.retain(|it| it.user == "kubernetes-admin" && !it.resource.contains("accessreviews"));
@@ -58,6 +64,7 @@ fn it_reports_without_writing_and_prepares_without_overwriting() -> Result<()> {
     let (_, _, steps) = report(&cluster, &[])?;
     assert_contains(&steps, "the sourceRef of the HelmRelease flux-system/policy");
 
+    cluster.delete("PolicyException", "newer")?;
     let backup = cluster.dir().join("kyverno-backup.yaml");
     let policy = cluster.get("ClusterPolicy", "require-team")?;
     cluster.delete("ClusterPolicy", "require-team")?;

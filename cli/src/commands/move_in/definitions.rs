@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use cluster::object;
+use policy_model::ObjectRef;
 use serde_json::Value;
 
 use crate::{checks::Findings, world::installation::Installation};
@@ -24,7 +25,11 @@ pub fn list(installation: &Installation) -> Result<Vec<Value>> {
     Ok(crds)
 }
 
-pub fn check(installed: &[Value], findings: &mut Findings) -> Result<()> {
+pub fn check(
+    installation: &Installation,
+    installed: &[Value],
+    findings: &mut Findings,
+) -> Result<()> {
     let ours = policy_model::api::crd::all();
     for crd in installed {
         let name = object::name(crd);
@@ -45,6 +50,48 @@ pub fn check(installed: &[Value], findings: &mut Findings) -> Result<()> {
                 format_args!("The API server would refuse the upgrade. First run: kyverno migrate --resource {name}"),
             );
         }
+        check_fields(installation, own, findings);
     }
     Ok(())
+}
+
+/// The API server drops a field that the new schema lacks.
+fn check_fields(installation: &Installation, crd: &Value, findings: &mut Findings) {
+    let mut versions = object::items(crd, "/spec/versions").iter();
+    let stored = versions.find(|it| it.get("storage") == Some(&Value::Bool(true)));
+    let schema = stored.and_then(|it| it.pointer("/schema/openAPIV3Schema/properties/spec"));
+    let [group, kind] = ["/spec/group", "/spec/names/kind"].map(|it| object::text(crd, it));
+    for document in installation.policies.iter().chain(&installation.exceptions) {
+        let name = ObjectRef::of(document);
+        let spec = document.get("spec").filter(|_| name.kind == kind && name.gvk().group == group);
+        for field in
+            spec.zip(schema).into_iter().flat_map(|(it, schema)| unknown(it, schema, "spec"))
+        {
+            findings.problem(
+                format_args!("{name} would lose {field}, which Kanon's CRD lacks"),
+                "Write it without that field before the move.",
+            );
+        }
+    }
+}
+
+/// The paths of the fields that a schema would prune.
+fn unknown(value: &Value, schema: &Value, path: &str) -> Vec<String> {
+    let is_open = schema.get("x-kubernetes-preserve-unknown-fields") == Some(&Value::Bool(true));
+    let of_field = |(name, value): (&String, &Value)| {
+        let declared = schema.get("properties").and_then(|it| it.get(name));
+        match declared.or(schema.get("additionalProperties")) {
+            Some(Value::Bool(true)) => Vec::new(),
+            Some(inner) => unknown(value, inner, &format!("{path}.{name}")),
+            None if is_open => Vec::new(),
+            None => vec![format!("{path}.{name}")],
+        }
+    };
+    match (value, schema.get("items")) {
+        (Value::Object(fields), _) => fields.iter().flat_map(of_field).collect(),
+        (Value::Array(items), Some(inner)) => {
+            items.iter().flat_map(|it| unknown(it, inner, &format!("{path}[]"))).collect()
+        }
+        _ => Vec::new(),
+    }
 }
