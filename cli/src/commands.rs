@@ -3,12 +3,15 @@
 //! A subcommand may use every other layer, but no other subcommand.
 
 mod apply;
+mod create;
 mod doctor;
 mod explain;
 mod jp;
+mod lint;
 mod move_in;
 mod preview;
 mod restore;
+mod schema;
 mod test;
 
 use std::{
@@ -39,6 +42,11 @@ enum Command {
     Apply(Box<apply::Options>),
     /// Runs the tests in folders or a git repository
     Test(test::Options),
+    /// Finds what makes a policy do other than it says
+    Lint(lint::Options),
+    /// Writes a test or an exception
+    #[command(subcommand)]
+    Create(create::Command),
     /// Shows step by step why each rule did or did not apply to a resource
     Explain(Box<explain::Options>),
     /// Lists what would change in a cluster if policies were applied or deleted, and writes nothing
@@ -52,6 +60,8 @@ enum Command {
     /// Evaluates and explains JMESPath expressions
     #[command(subcommand)]
     Jp(jp::Command),
+    /// Prints the JSON Schema of a kind of file, for editors
+    Schema { of: schema::Subject },
     /// Prints the version
     Version,
     /// Prints the completion script for a shell
@@ -70,6 +80,9 @@ pub fn run(cli: Cli) -> Result<u8> {
         Command::MoveIn(options) => move_in::run(&options, kubeconfig, out)?,
         Command::Restore(options) => restore::run(&options, kubeconfig, out).map(|()| 0)?,
         Command::Test(options) => test::run(&options, out)?,
+        Command::Lint(options) => lint::run(&options, kubeconfig, out)?,
+        Command::Create(command) => create::run(&command, kubeconfig, out).map(|()| 0)?,
+        Command::Schema { of } => writeln!(out, "{:#}", schema::of(of)).map(|()| 0)?,
         Command::Jp(command) => jp::run(&command, out).map(|()| 0)?,
         Command::Version => writeln!(out, "Version: {}", env!("CARGO_PKG_VERSION")).map(|()| 0)?,
         Command::Completion { shell } => {

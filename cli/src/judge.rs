@@ -1,21 +1,27 @@
-//! Takes one resource through the policies, in the order of admission, for `apply`, `explain` and
-//! `test`. It may use `world`, `input` and `output`.
+//! Takes one resource through the policies, in the order of admission, for `apply`, `explain`,
+//! `test` and `create`. It may use `world`, `input` and `output`.
 
 pub mod counts;
+pub mod excuses;
 pub mod inputs;
+pub mod manifest;
 mod subject;
 
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use anyhow::Result;
 use policy_model::{
-    Action, Attempt, Candidate, Config, Evaluation, Gvk, Gvr, ObjectRef, Operation, Outcome,
-    Policy, PolicySet, Request, Rounds, Rule, Sequence, Trace, Verdict,
+    Action, Attempt, Candidate, Config, Evaluation, Generated, Gvk, Gvr, ObjectRef, Operation,
+    Outcome, Policy, PolicySet, Request, Rounds, Rule, Sequence, Trace, Verdict,
 };
+use rayon::prelude::*;
 use serde_json::Value;
 
 pub use self::subject::Subject;
-use crate::world::sources::{Sources, World};
+use crate::{
+    output::Progress,
+    world::sources::{Sources, World},
+};
 
 /// What the policies made of one subject.
 pub struct Judgement<'s> {
@@ -42,7 +48,7 @@ pub enum Effect {
     Mutated(Arc<Value>),
     /// The subject with its images verified.
     Pinned(Arc<Value>),
-    Generated(Vec<Value>),
+    Generated(Vec<Generated>),
     /// Another object, before and after this rule.
     Target {
         before: Value,
@@ -117,6 +123,13 @@ pub struct Judge<'s> {
 }
 
 impl<'s> Judge<'s> {
+    /// On all cores.
+    pub fn judge_all(&self, subjects: Vec<Subject>) -> Result<Vec<Judgement<'s>>> {
+        let progress = Progress::new("resources", subjects.len());
+        let judged = subjects.into_par_iter().map(|subject| self.judge(subject));
+        judged.inspect(|_| progress.advance()).collect()
+    }
+
     pub fn judge(
         &self,
         Subject { reference, mut object, request, .. }: Subject,
@@ -266,9 +279,7 @@ impl<'s> Run<'s> {
                             generation.outcome.message =
                                 format!("source resource {source} not found").into();
                         }
-                        let objects =
-                            generation.objects.into_iter().map(|generated| generated.object);
-                        result(generation.outcome, Effect::Generated(objects.collect()))
+                        result(generation.outcome, Effect::Generated(generation.objects))
                     }))
                 }
                 Action::MutateExisting => {

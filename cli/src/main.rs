@@ -2,7 +2,7 @@
 //!
 //! The layers, from the bottom up. Each may use only those before it.
 //!
-//! 1. `output`: tables, colour, warnings and progress
+//! 1. `output`: what is printed, for people and for programs
 //! 2. `input`: files, URLs, values, and where each document is written
 //! 3. `world`: what stands in for a cluster, or reads one
 //! 4. `judge`: takes resources through the policies; `checks`: finds faults in an installation

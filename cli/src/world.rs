@@ -2,8 +2,9 @@
 //!
 //! - `kinds`, `store` and `mocks` stand in for a cluster.
 //! - `live`, `installation` and `planning` read one.
-//! - `sources` answers the engine's look-ups from both.
+//! - `sources` answers the engine's look-ups from both, and `definitions` those for schemas.
 
+pub mod definitions;
 pub mod installation;
 pub mod kinds;
 pub mod live;

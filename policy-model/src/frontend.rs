@@ -1,5 +1,5 @@
-//! Each kind of policy to the one form, the checks on a policy that is about to be stored, and the
-//! way back out to Kubernetes' own policies.
+//! Each kind of policy to the one form, the checks on a policy that is about to be stored, the
+//! search for mistakes in it, and the way back out to Kubernetes' own policies.
 //!
 //! It may use every other layer, and is the only one that asks for a policy's kind.
 
@@ -9,4 +9,5 @@ mod exception;
 pub(crate) mod excuse;
 pub(crate) mod export;
 mod kinds;
+pub(crate) mod lint;
 pub(crate) mod review;

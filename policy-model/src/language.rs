@@ -21,3 +21,4 @@ pub(crate) mod pattern;
 pub(crate) mod pod_security;
 pub(crate) mod prepared;
 pub(crate) mod scope;
+pub(crate) mod warning;

@@ -12,7 +12,7 @@
 //! The folders are layers, and each uses only those below it:
 //!
 //! ```text
-//! frontend   each kind of policy to the one form; policy admission; export
+//! frontend   each kind of policy to the one form; policy admission; lint; export
 //! eval       gates, the admission sequence, outcomes
 //! policy     the one form: rules, exceptions, the indexed set
 //! action     validate, mutate, generate, verify, delete
@@ -51,12 +51,17 @@ pub use expr::{self, schedule::Schedule};
 pub use frontend::{
     excuse::excuse,
     export::{Export, Exported, NotExportable},
+    lint::{
+        Linter,
+        diagnostic::{Diagnostic, Part},
+    },
     review::{Reviewed, review},
 };
 pub use language::{
     access::{Access, Necessity},
     invalid::Invalid,
     needs::Needs,
+    warning::{Code, Severity},
 };
 pub use lookup::{
     author::{Author, Unfit},

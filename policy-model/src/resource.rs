@@ -2,6 +2,7 @@
 //!
 //! This is the lowest layer. It uses no other, and knows nothing of policies.
 
+pub(crate) mod built_in;
 pub mod document;
 pub(crate) mod images;
 pub(crate) mod interest;

@@ -3,24 +3,30 @@
 mod objects;
 mod options;
 mod report;
+mod results;
 mod summary;
 
 use std::{io::Write, path::Path};
 
-use anyhow::Result;
-use rayon::prelude::*;
+use anyhow::{Result, ensure};
 
 pub use self::options::Options;
+use self::results::Results;
 use crate::{
     judge::{
-        Judge, Judgement, Subject,
+        Judge,
         counts::{Counts, warn_if_idle},
         inputs::Inputs,
     },
-    output::Progress,
+    output::findings::Format,
 };
 
 pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) -> Result<u8> {
+    ensure!(
+        !options.prints_objects()
+            || matches!(options.output_format, Format::Text | Format::Yaml | Format::Json),
+        "--policy-report and --generate-exceptions print Kubernetes objects, in yaml or json"
+    );
     let Inputs { policies, set, world, subjects, unlisted, _cluster } =
         Inputs::load(&options.inputs, kubeconfig)?;
     if options.narrates() {
@@ -36,10 +42,12 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
         )?;
         out.flush()?;
     }
+    let origins: Vec<_> = subjects.iter().map(|it| it.origin.clone()).collect();
     let judgements =
-        judge_all(&Judge { set: &set, world: &world, operation: None, traced: false }, subjects)?;
+        Judge { set: &set, world: &world, operation: None, traced: false }.judge_all(subjects)?;
     warn_if_idle(&judgements);
-    present(&judgements, options, out)?;
+    let results = Results { judgements: &judgements, origins, policies: &policies, options };
+    present(&results, out)?;
     out.flush()?;
     unlisted.check()?;
     Ok(exit_code(&Counts::of(&judgements, options.audit()), options))
@@ -55,16 +63,8 @@ fn exit_code(counts: &Counts, options: &Options) -> u8 {
     }
 }
 
-fn judge_all<'s>(judge: &Judge<'s>, subjects: Vec<Subject>) -> Result<Vec<Judgement<'s>>> {
-    let progress = Progress::new("resources", subjects.len());
-    subjects
-        .into_par_iter()
-        .map(|subject| judge.judge(subject))
-        .inspect(|_| progress.advance())
-        .collect()
-}
-
-fn present(judgements: &[Judgement<'_>], options: &Options, out: &mut dyn Write) -> Result<()> {
+fn present(results: &Results<'_>, out: &mut dyn Write) -> Result<()> {
+    let Results { judgements, options, .. } = *results;
     match &options.output {
         Some(path) => objects::save(judgements, path)?,
         None if options.stdin => objects::pipe(judgements, out)?,
@@ -78,6 +78,8 @@ fn present(judgements: &[Judgement<'_>], options: &Options, out: &mut dyn Write)
         report::policy_report(judgements, options, out)
     } else if options.generate_exceptions {
         report::exceptions(judgements, options, out)
+    } else if options.output_format != Format::Text {
+        options.output_format.write(results, out)
     } else if options.table {
         Ok(summary::table(judgements, options).write(options.colour(), out)?)
     } else {

@@ -7,7 +7,7 @@ use std::{io::Write, path::Path, ptr};
 use anyhow::{Result, ensure};
 use clap::Args;
 use expr::wildcard;
-use policy_model::{Action, Attempt, Candidate, ObjectRef, Verdict, field_keys};
+use policy_model::{Action, Attempt, Candidate, Generated, ObjectRef, Verdict, field_keys};
 use serde_json::Value;
 
 use self::steps::Explanation;
@@ -172,7 +172,7 @@ impl Page<'_, '_> {
                 ))?;
             }
             Effect::Generated(objects) => {
-                for object in objects {
+                for Generated { object, .. } in objects {
                     self.lines(
                         &to_yaml(object)?.lines().map(|it| format!("+ {it}\n")).collect::<String>(),
                     )?;

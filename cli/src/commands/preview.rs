@@ -20,9 +20,9 @@ use policy_model::{
 use rayon::prelude::*;
 use serde_json::Value;
 
-use self::{forecast::Forecast, generation::Inventories, output::Format, proposal::Proposal};
+use self::{forecast::Forecast, generation::Inventories, proposal::Proposal};
 use crate::{
-    output::Progress,
+    output::{Progress, findings::Format},
     world::{
         installation::{self, Installation},
         sources::World,
@@ -41,8 +41,8 @@ pub struct Options {
     #[arg(short, long, default_value = "", hide_default_value = true)]
     namespace: String,
     /// The format
-    #[arg(short, long, default_value = "table")]
-    output: Format,
+    #[arg(short, long, visible_alias = "output", default_value = "text")]
+    output_format: Format,
     /// Lets rules read image registries
     #[arg(long)]
     registry: bool,
@@ -69,7 +69,7 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
     let preview = Preview { options, installation, proposal, settings, world, forecast };
     preview.scan();
     let findings = preview.forecast.finish();
-    output::write(&findings, options.output, out)?;
+    output::write(&findings, proposal, options.output_format, out)?;
     Ok(findings.changes.iter().any(|it| it.change.is_harmful()).into())
 }
 

@@ -3,11 +3,10 @@
 mod check;
 mod compare;
 mod coverage;
-mod manifest;
 mod output;
 
 use std::{
-    io::Write,
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 
@@ -16,15 +15,11 @@ use clap::{ArgAction, Args};
 use expr::wildcard;
 use rayon::prelude::*;
 
-use self::{
-    check::Row,
-    coverage::Coverage,
-    manifest::{Expectation, Manifest},
-    output::Format,
-};
+use self::{check::Row, coverage::Coverage, output::Results};
 use crate::{
     input::{files, remote::Remote, walk::walk},
-    output::{Colour, Progress, warn},
+    judge::manifest::{Expectation, Manifest},
+    output::{Colour, Progress, findings::Format, warn},
 };
 
 #[derive(Args)]
@@ -55,9 +50,9 @@ pub struct Options {
     /// Lets rules read image registries
     #[arg(long)]
     registry: bool,
-    /// Prints results in this format rather than as a table
-    #[arg(short, long)]
-    output_format: Option<Format>,
+    /// The format; with any but text, standard output holds that document alone
+    #[arg(short, long, default_value = "text")]
+    output_format: Format,
     /// Prints only the results that failed
     #[arg(long)]
     fail_only: bool,
@@ -136,7 +131,8 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<u8> {
         );
         files.extend(found);
     }
-    if files.is_empty() {
+    let is_text = options.output_format == Format::Text;
+    if files.is_empty() && is_text {
         writeln!(out, "No test yamls available")?;
         return Ok(0);
     }
@@ -148,30 +144,35 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<u8> {
         .collect();
     drop(progress);
 
-    let mut rows = Vec::new();
-    let mut broken = 0;
+    let mut results = Results { rows: Vec::new(), broken: Vec::new(), options };
     let mut coverage = Coverage::default();
+    let mut sink = io::sink();
+    let narration = if is_text { &mut *out } else { &mut sink };
     for (file, run) in files.iter().zip(runs) {
-        writeln!(out, "Loading test  ( {} ) ...", file.display())?;
+        writeln!(narration, "Loading test  ( {} ) ...", file.display())?;
         let tests = run.unwrap_or_else(|error| {
-            broken += 1;
-            let _ = out.flush();
+            let _ = narration.flush();
             eprintln!("Error: {error:#}");
+            results.broken.push((file.clone(), format!("{error:#}")));
             Vec::new()
         });
         for test in tests {
-            writeln!(out, "  {}\n  Checking results ...\n", test.applied)?;
-            output::rows(&test.rows, options, out)?;
-            out.flush()?;
+            writeln!(narration, "  {}\n  Checking results ...\n", test.applied)?;
+            output::rows(&test.rows, options, narration)?;
+            narration.flush()?;
             test.warnings
                 .iter()
                 .for_each(|warning| warn(format_args!("{}: {warning}", file.display())));
-            rows.extend(test.rows);
+            results.rows.extend(test.rows);
             coverage.add(test.coverage);
         }
     }
-    let checked = rows.len();
-    let failed = output::summary(rows, options, out)?;
+    options.output_format.write(&results, out)?;
+    out.flush()?;
+    let mut stderr = io::stderr();
+    let out = if is_text { out } else { &mut stderr };
+    let (checked, broken) = (results.rows.len(), results.broken.len());
+    let failed = output::summary(&results.rows, options, out)?;
     if options.coverage {
         coverage.write_text(out)?;
     }
@@ -206,18 +207,17 @@ fn find(path: &Path, name: &str) -> Result<Vec<PathBuf>> {
 }
 
 fn run_file(file: &Path, options: &Options) -> Result<Vec<Ran>> {
-    let folder = file.parent().unwrap_or(Path::new("."));
     let documents = files::read(file)?;
     ensure!(!documents.is_empty(), "{}: the file holds no test", file.display());
     let tests = documents.into_iter().map(|document| {
-        let origin = document.origin.to_string();
+        let origin = document.origin.clone();
         let mut manifest: Manifest = document.parse()?;
         if manifest.results.is_empty() {
             warn(format_args!("{origin}: the test expects no result"));
         }
-        manifest.validate().context(origin)?;
+        manifest.validate().with_context(|| origin.to_string())?;
         manifest.results.retain_mut(|expected| options.test_case_selector.narrow(expected));
-        check::run(&manifest, folder, options)
+        check::run(&manifest, &origin, options)
     });
     tests.collect()
 }

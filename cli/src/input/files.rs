@@ -2,12 +2,13 @@
 
 use std::{
     collections::HashSet,
+    fmt,
     io::Read,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use expr::yaml;
 use rayon::prelude::*;
 use serde_json::Value;
@@ -19,7 +20,7 @@ use crate::{
         origin::{File, Origin, Selection},
         walk::{is_hidden, walk},
     },
-    output::{note, warn},
+    output::{Progress, note, warn},
 };
 
 /// A larger file without the extension of a manifest is not searched for one.
@@ -54,6 +55,20 @@ fn read_path(path: &Path, strays: Strays) -> Result<Vec<Document>> {
     if !path.is_dir() {
         return read(path);
     }
+    let files = listed(path, strays)?;
+    let progress = Progress::new("files read", files.len());
+    // Collected in two steps so that the first error in order is the one reported.
+    let read = files.par_iter().map(|file| read_found(path, file)).inspect(|_| progress.advance());
+    let read: Vec<_> = read.collect();
+    Ok(read.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+}
+
+/// The files beneath a folder that [`read_all`] would read.
+pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    listed(folder, Strays::Skip)
+}
+
+fn listed(path: &Path, strays: Strays) -> Result<Vec<PathBuf>> {
     let listing = walk(path)?;
     for link in listing.dangling.iter().filter(|link| !is_hidden(path, link)) {
         // One without an extension may stand for a folder.
@@ -76,9 +91,7 @@ fn read_path(path: &Path, strays: Strays) -> Result<Vec<Document>> {
         let more = skipped.count();
         note(format_args!("{first} and {more} more skipped: hidden, or not .yaml, .yml or .json"));
     }
-    // Collected in two steps so that the first error in order is the one reported.
-    let read: Vec<_> = files.par_iter().map(|file| read_found(path, file)).collect();
-    Ok(read.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    Ok(files.into_iter().cloned().collect())
 }
 
 fn mentions_manifest(text: &str) -> bool {
@@ -174,7 +187,8 @@ pub fn text(path: &Path) -> Result<String> {
     Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
 }
 
-fn documents(path: &Path, text: String, selection: Selection) -> Result<Vec<Document>> {
+/// The documents in the text of a file.
+pub fn documents(path: &Path, text: String, selection: Selection) -> Result<Vec<Document>> {
     let file = Arc::new(File { path: path.into(), text, selection });
     let aliases = yaml::Aliases::of_file(&file.text);
     let parts = yaml::split_documents(&file.text).into_par_iter().map(|(lines_before, part)| {
@@ -199,6 +213,30 @@ fn values(text: &str, aliases: &yaml::Aliases) -> Result<Vec<Value>, yaml::Error
     yaml::from_part(text, aliases).map(|value| vec![value])
 }
 
+/// Why a file is neither YAML nor JSON, and where.
+#[derive(Debug)]
+pub struct Unreadable {
+    pub path: PathBuf,
+    pub line: usize,
+    pub column: Option<usize>,
+    pub message: String,
+    /// The text of that line.
+    pub source: String,
+}
+
+impl std::error::Error for Unreadable {}
+
+impl fmt::Display for Unreadable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 120;
+        let Self { path, line, column, message, source } = self;
+        let skipped = column.unwrap_or(1).saturating_sub(SHOWN / 2);
+        let source: String = source.chars().skip(skipped).take(SHOWN).collect();
+        write!(f, "{}:{line}: {message}\n    {source}", path.display())?;
+        column.iter().try_for_each(|column| write!(f, "\n    {:>1$}", "^", column - skipped))
+    }
+}
+
 fn located(
     path: &Path,
     text: &str,
@@ -206,10 +244,6 @@ fn located(
     column: Option<usize>,
     message: &str,
 ) -> anyhow::Error {
-    const SHOWN: usize = 120;
-    let skipped = column.unwrap_or(1).saturating_sub(SHOWN / 2);
-    let source = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
-    let source: String = source.chars().skip(skipped).take(SHOWN).collect();
-    let pointer = column.map(|column| format!("\n    {:>1$}", "^", column - skipped));
-    anyhow!("{}:{line}: {message}\n    {source}{}", path.display(), pointer.unwrap_or_default())
+    let source = text.lines().nth(line.saturating_sub(1)).unwrap_or_default().into();
+    Unreadable { path: path.into(), line, column, message: message.into(), source }.into()
 }

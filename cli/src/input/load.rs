@@ -12,7 +12,7 @@ use crate::{
         manifests::{self, flatten_lists},
         origin::Origin,
     },
-    output::{note, warn},
+    output::{note, to_yaml, warn},
 };
 
 /// Policies and exceptions, checked as the webhook checks them.
@@ -27,13 +27,8 @@ pub struct Policies {
 impl Policies {
     /// Compiles the policies and exceptions among `documents`.
     pub fn add(&mut self, documents: Vec<Document>) -> Result<()> {
-        let is_binding = |document: &Document| {
-            PolicyKind::NATIVE.iter().any(|native| {
-                Gvk::of(&document.value).kind.strip_suffix("Binding") == Some(native.kind)
-            })
-        };
         let (bindings, documents): (Vec<_>, Vec<_>) =
-            flatten_lists(documents).into_iter().partition(is_binding);
+            flatten_lists(documents).into_iter().partition(|it| is_binding(&it.value));
         let bindings: Vec<_> = bindings.iter().map(|binding| &binding.value).collect();
         for Document { value, origin } in documents {
             let context = || format!("{origin}: {} is invalid", ObjectRef::of(&value));
@@ -58,6 +53,27 @@ impl Policies {
                 }
                 continue;
             };
+            self.documents.push((reference, Document { value, origin }));
+        }
+        Ok(())
+    }
+
+    /// Adds those that a cluster stores, as its controllers compile them.
+    pub fn add_stored(&mut self, stored: impl IntoIterator<Item = Value>) -> Result<()> {
+        for mut value in stored {
+            let reference = ObjectRef::of(&value);
+            let compiled = match is_exception(&value) {
+                true => Exception::compile(&value).map(|it| self.exceptions.push(it.into())),
+                false => Policy::compile_stored(&value).map(|it| _ = self.push(it)),
+            };
+            if let Err(invalid) = compiled {
+                warn(format_args!("{reference} does not compile, and has no effect: {invalid}"));
+                continue;
+            }
+            if let Some(Value::Object(metadata)) = value.get_mut("metadata") {
+                metadata.remove("managedFields");
+            }
+            let origin = Origin::whole(reference.to_string().into(), to_yaml(&value)?);
             self.documents.push((reference, Document { value, origin }));
         }
         Ok(())
@@ -109,19 +125,29 @@ pub fn is_exception(document: &Value) -> bool {
     PolicyKind::of(PolicyKind::EXCEPTIONS, document).is_some()
 }
 
+pub fn is_binding(document: &Value) -> bool {
+    let kind = Gvk::of(document).kind;
+    PolicyKind::NATIVE.iter().any(|native| kind.strip_suffix("Binding") == Some(native.kind))
+}
+
+/// Every kind of policy and exception.
+pub fn kinds() -> impl Iterator<Item = &'static PolicyKind> {
+    PolicyKind::ALL.iter().chain(PolicyKind::NATIVE).chain(PolicyKind::EXCEPTIONS)
+}
+
 /// Passing over such a document would pass resources that it might deny.
-fn claims_to_be_policy(document: &Value) -> bool {
+pub fn claims_to_be_policy(document: &Value) -> bool {
     let text = |name| {
         let text = manifests::field(document, name).and_then(Value::as_str);
         text.unwrap_or_default().trim().to_lowercase()
     };
     let Gvk { group, kind, .. } = Gvk::new(&text("apiVersion"), &text("kind"));
-    let known = PolicyKind::ALL.iter().chain(PolicyKind::NATIVE).chain(PolicyKind::EXCEPTIONS);
-    let is_known = known.into_iter().any(|it| it.kind.eq_ignore_ascii_case(&kind));
+    let is_near = || expr::nearest(&kind, kinds().map(|it| it.kind)).is_some();
+    let is_known = kinds().any(|it| it.kind.eq_ignore_ascii_case(&kind));
     match group.as_str() {
         "admissionregistration.k8s.io" => kind.contains("policy") || kind.is_empty(),
         "cli.kyverno.io" | "chainsaw.kyverno.io" => false,
-        group if group.contains("kyverno") => kind.contains("pol") || kind.is_empty(),
+        group if group.contains("kyverno") => kind.contains("pol") || kind.is_empty() || is_near(),
         "" => is_known,
         // Other projects have kinds of these names, but not with such a spec.
         _ => {
@@ -133,10 +159,15 @@ fn claims_to_be_policy(document: &Value) -> bool {
 
 /// The Kubernetes objects among `documents`. Anything else in a named file is an error.
 pub fn resources(documents: Vec<Document>) -> Result<Vec<Value>> {
+    Ok(located_resources(documents)?.into_iter().map(|it| it.value).collect())
+}
+
+/// The same, each with where it is written.
+pub fn located_resources(documents: Vec<Document>) -> Result<Vec<Document>> {
     let mut objects = Vec::new();
     for Document { value, origin } in flatten_lists(documents) {
         match manifests::kind_fault(&value) {
-            None => objects.push(value),
+            None => objects.push(Document { value, origin }),
             Some(fault) => {
                 let is_other = origin.was_found() && !manifests::resembles_manifest(&value);
                 ensure!(is_other, "{origin}: not a Kubernetes object: {fault}");

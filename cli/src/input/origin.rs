@@ -1,13 +1,18 @@
 //! Where a document, and each field of it, is written.
 
+mod tree;
+
 use std::{
     fmt,
+    ops::Range,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
-use expr::wildcard;
-use serde_saphyr::granit_parser::{Event, Parser};
+use policy_model::Part;
+
+use self::tree::{Lookup, Node};
+use crate::output::findings::Location;
 
 /// The most lines of one field that an excerpt shows, and the most characters of a line.
 const EXCERPT: (usize, usize) = (5, 120);
@@ -30,8 +35,10 @@ pub struct File {
 pub struct Origin {
     file: Arc<File>,
     lines_before: usize,
-    /// The bytes of the document; 0 if it shares them with others.
-    length: usize,
+    /// The bytes of the document; none if it shares them with others.
+    bytes: Range<usize>,
+    /// Made when a field is first looked for.
+    tree: Arc<OnceLock<Option<Node>>>,
     line: usize,
     /// Where it lies in a list or a review.
     keys: Vec<String>,
@@ -47,18 +54,19 @@ pub struct Place<'o> {
 }
 
 impl Origin {
+    /// `text` is a part of the file's own.
     pub fn new(file: Arc<File>, lines_before: usize, text: &str, alone: bool) -> Self {
         let preamble =
             text.lines().take_while(|line| line.is_empty() || line.starts_with(['#', '-']));
         let line = lines_before + preamble.count() + 1;
-        let length = if alone { text.len() } else { 0 };
-        Self { file, lines_before, length, line, keys: Vec::new() }
+        let start = text.as_ptr().addr() - file.text.as_ptr().addr();
+        let bytes = start..start + if alone { text.len() } else { 0 };
+        Self { file, lines_before, bytes, tree: Arc::default(), line, keys: Vec::new() }
     }
 
     pub fn whole(path: PathBuf, text: String) -> Self {
-        let length = text.len();
         let file = Arc::new(File { path, text, selection: Selection::Named });
-        Self { file, lines_before: 0, length, line: 1, keys: Vec::new() }
+        Self::new(file.clone(), 0, &file.text, true)
     }
 
     pub fn under(&self, keys: [String; 2]) -> Self {
@@ -82,26 +90,75 @@ impl Origin {
         self.file.selection == Selection::InFolder
     }
 
-    /// The field at `keys`, or the nearest that there is. `in_pattern` leads on from there by the
-    /// keys of an object that the pattern describes.
-    pub fn find(&self, keys: &[String], in_pattern: &[String]) -> Place<'_> {
-        let File { text, .. } = &*self.file;
-        let start: usize = text.split_inclusive('\n').take(self.lines_before).map(str::len).sum();
-        let root = text.get(start..start + self.length).and_then(Node::parse);
-        let Some(root) = root else {
-            return Place { file: &self.file, line: self.line, last: self.line, parent: self.line };
-        };
+    fn tree(&self) -> Option<&Node> {
+        self.tree.get_or_init(|| Node::parse(self.file.text.get(self.bytes.clone())?)).as_ref()
+    }
+
+    /// The node at `keys` or the nearest that there is, its parent, and whether it is the very one.
+    fn descend(&self, keys: &[String], in_pattern: &[String]) -> Option<(&Node, &Node, bool)> {
         let exact = self.keys.iter().chain(keys).map(|key| (key, Lookup::Exact));
-        let mut parent = &root;
-        let mut node = &root;
+        let mut parent = self.tree()?;
+        let mut node = parent;
         for (key, lookup) in exact.chain(in_pattern.iter().map(|key| (key, Lookup::InPattern))) {
-            let Some(child) = node.child(key, lookup) else { break };
+            let Some(child) = node.child(key, lookup) else { return Some((node, parent, false)) };
             parent = node;
             node = child;
         }
-        let [line, last, parent] =
-            [node.line, node.last, parent.line].map(|it| it + self.lines_before);
+        Some((node, parent, true))
+    }
+
+    /// The field at `keys`, or the nearest that there is. `in_pattern` leads on from there by the
+    /// keys of an object that the pattern describes.
+    pub fn find(&self, keys: &[String], in_pattern: &[String]) -> Place<'_> {
+        let [line, last, parent] = match self.descend(keys, in_pattern) {
+            Some((node, parent, _)) => {
+                [node.line, node.last, parent.line].map(|it| it + self.lines_before)
+            }
+            None => [self.line; 3],
+        };
         Place { file: &self.file, line, last, parent }
+    }
+
+    /// Where the document begins.
+    pub fn location(&self) -> Location {
+        let line = if self.is_item() { self.find(&[], &[]).line } else { self.line };
+        Location { file: self.path().into(), line, columns: None }
+    }
+
+    /// Where a part of a field lies, as far as it is on one line, and the text of that line.
+    pub fn pinpoint(&self, keys: &[String], part: &Part) -> (Location, &str) {
+        let text = &self.file.text;
+        let Some(bytes) = self.bytes_of(keys, part) else {
+            return (self.location(), text.lines().nth(self.line - 1).unwrap_or_default());
+        };
+        let (before, rest) =
+            text.split_at_checked(self.bytes.start + bytes.start).unwrap_or_default();
+        let start = before.rfind('\n').map_or(0, |at| at + 1);
+        let source = text.get(start..).and_then(|it| it.lines().next()).unwrap_or_default();
+        let marked = rest.get(..bytes.len()).and_then(|it| it.lines().next()).unwrap_or_default();
+        let column = 1 + before.get(start..).unwrap_or_default().chars().count();
+        let own = before.get(self.bytes.start..).unwrap_or_default();
+        let line = self.lines_before + 1 + own.matches('\n').count();
+        let columns = Some(column..column + marked.trim_end().chars().count().max(1));
+        (Location { file: self.path().into(), line, columns }, source)
+    }
+
+    fn bytes_of(&self, keys: &[String], part: &Part) -> Option<Range<usize>> {
+        let (node, _, is_exact) = self.descend(keys, &[])?;
+        let written = self.file.text.get(self.bytes.clone())?.get(node.value.clone())?;
+        let key = || node.key.clone().unwrap_or(node.value.clone());
+        Some(match part {
+            Part::Word { text, skipped } if is_exact => {
+                let found = written.match_indices(text.as_str()).take(skipped + 1).last();
+                found.map_or_else(key, |(at, _)| {
+                    node.value.start + at..node.value.start + at + text.len()
+                })
+            }
+            Part::Value if is_exact && !written.is_empty() && node.line == node.last => {
+                node.value.clone()
+            }
+            _ => key(),
+        })
     }
 }
 
@@ -128,82 +185,5 @@ impl Place<'_> {
             format!("{number:>4} {} {text}", if number == self.line { '>' } else { '|' })
         };
         shown.map(show).collect()
-    }
-}
-
-/// The lines of a value, from that of its key.
-struct Node {
-    line: usize,
-    last: usize,
-    /// The elements of a list have no key.
-    children: Vec<(Option<String>, Node)>,
-}
-
-/// A collection whose end is yet to be read.
-struct Open {
-    node: Node,
-    is_map: bool,
-    /// A key that waits for its value, and its line.
-    waiting: Option<(String, usize)>,
-}
-
-/// How a key is looked up among a node's children.
-#[derive(Clone, Copy, PartialEq)]
-enum Lookup {
-    Exact,
-    /// A written key may have an anchor or wildcards, and a first element stands for all.
-    InPattern,
-}
-
-impl Node {
-    fn parse(text: &str) -> Option<Self> {
-        let mut open = Vec::<Open>::new();
-        for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
-            // A block of text ends where the next line begins.
-            let last = span.end.line() - usize::from(span.end.col() <= span.start.col());
-            let line = span.start.line();
-            let blank = Self { line, last: last.max(line), children: Vec::new() };
-            let mut node = match event {
-                Event::MappingStart { .. } | Event::SequenceStart { .. } => {
-                    let is_map = matches!(event, Event::MappingStart { .. });
-                    open.push(Open { node: Self { last: line, ..blank }, is_map, waiting: None });
-                    continue;
-                }
-                Event::MappingEnd { .. } | Event::SequenceEnd { .. } => open.pop()?.node,
-                _ if event.is_node() => blank,
-                _ => continue,
-            };
-            let Some(Open { node: parent, is_map, waiting }) = open.last_mut() else {
-                return Some(node);
-            };
-            let key = match waiting.take() {
-                None if *is_map => {
-                    *waiting = Some((event.scalar().map_or("", |it| it.0).to_owned(), line));
-                    continue;
-                }
-                key => key,
-            };
-            node.line = key.as_ref().map_or(node.line, |(_, line)| *line);
-            parent.last = node.last;
-            parent.children.push((key.map(|(key, _)| key), node));
-        }
-        None
-    }
-
-    fn child(&self, key: &str, lookup: Lookup) -> Option<&Self> {
-        let in_pattern = lookup == Lookup::InPattern;
-        let describes = |written: &str| {
-            let anchored = written.strip_suffix(')').and_then(|it| it.split_once('('));
-            wildcard::matches(anchored.map_or(written, |(_, name)| name), key)
-        };
-        let named = |fits: &dyn Fn(&str) -> bool| {
-            self.children.iter().rfind(|(name, _)| name.as_deref().is_some_and(fits))
-        };
-        let found = match self.children.first()? {
-            (None, _) if in_pattern => self.children.first(),
-            (None, _) => self.children.get(key.parse::<usize>().ok()?),
-            _ => named(&|it| it == key).or_else(|| named(&describes).filter(|_| in_pattern)),
-        };
-        found.map(|(_, node)| node)
     }
 }

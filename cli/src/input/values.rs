@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, path::Path};
 
 use anyhow::{Context, Result};
 use policy_model::{Given, Gvk, Operation, Policy, Roles, Rule, Served, UserInfo, document};
+use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value, json};
 
@@ -14,60 +15,90 @@ const OPERATION: &str = "request.operation";
 /// Values by their dotted paths.
 type Variables = BTreeMap<String, Value>;
 
-#[derive(Clone, Default, Deserialize)]
+/// What a request would carry besides its object, and stand-ins for look-ups.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Values {
+    /// `cli.kyverno.io/v1alpha1`.
     #[serde(rename = "apiVersion")]
+    #[schemars(with = "Value")]
     _api_version: IgnoredAny,
+    /// `Value` or `Values`.
     #[serde(rename = "kind")]
+    #[schemars(with = "Value")]
     _kind: IgnoredAny,
+    /// Its name and the like.
     #[serde(rename = "metadata")]
+    #[schemars(with = "Value")]
     _metadata: IgnoredAny,
+    /// Variables for every policy, by their dotted paths.
     global_values: Variables,
+    /// Variables for single policies.
     policies: Vec<ForPolicy>,
+    /// The labels of namespaces.
     namespace_selector: Vec<NamespaceLabels>,
+    /// Whole Namespace objects.
     namespaces: Vec<Value>,
+    /// The subresources that some resources stand for.
     subresources: Vec<Subresource>,
     /// From `--set`, which goes before the rest.
     #[serde(skip)]
     overrides: Variables,
 }
 
-#[derive(Clone, Default, Deserialize)]
+/// The values for one policy.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct ForPolicy {
+    /// Its name.
     name: String,
+    /// Variables by resource.
     resources: Vec<Named>,
+    /// Variables by rule.
     rules: Vec<Named>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+/// The values for one resource or rule.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct Named {
+    /// Its name.
     name: String,
+    /// Variables by their dotted paths.
     values: Variables,
+    /// Variables with one value for each element of a foreach.
     foreach_values: BTreeMap<String, Vec<Value>>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+/// The labels of one namespace.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct NamespaceLabels {
+    /// Its name.
     name: String,
+    /// Its labels.
     labels: Map<String, Value>,
 }
 
-#[derive(Clone, Deserialize)]
+/// A subresource that resources stand for.
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct Subresource {
+    /// The resource that has it.
     parent_resource: ApiResource,
+    /// The subresource, with a name such as `pods/exec`.
     subresource: ApiResource,
 }
 
-#[derive(Clone, Default, Deserialize)]
+/// A resource as discovery lists it.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct ApiResource {
+    /// Its name.
     name: String,
+    /// Its group, version and kind.
     #[serde(flatten)]
+    #[schemars(with = "BTreeMap<String, Value>")]
     gvk: Gvk,
 }
 

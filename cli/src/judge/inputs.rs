@@ -6,7 +6,7 @@ use std::{path::Path, time::Instant};
 
 use anyhow::{Context, Result, ensure};
 use cluster::flags::Posts;
-use policy_model::{Gvk, ObjectRef, PolicySet};
+use policy_model::{Gvk, ObjectRef, PolicyKind, PolicySet};
 use serde_json::Value;
 
 pub use self::options::Options;
@@ -73,6 +73,15 @@ impl Inputs {
         }
         let mut read = |arguments: &[String]| files::read_all(&remote.resolve(arguments)?);
         policies.add(read(&options.exception)?)?;
+        let cluster = options
+            .cluster
+            .then(|| Cluster::connect(kubeconfig, options.context.as_deref(), Posts::AccessReviews))
+            .transpose()?;
+        if let Some(cluster) = cluster.as_ref().filter(|_| options.policies.is_empty()) {
+            policies.add_stored(cluster.stored(PolicyKind::ALL)?)?;
+            policies.add_stored(cluster.stored(PolicyKind::EXCEPTIONS)?)?;
+            ensure!(!policies.policies.is_empty(), "no policy is installed in the cluster");
+        }
         ensure!(!policies.policies.is_empty(), "no policy in {}", options.policies.join(", "));
 
         let mut world = world(options)?;
@@ -86,10 +95,6 @@ impl Inputs {
                 documents.extract_if(.., |document| load::is_exception(&document.value)).collect(),
             )?;
         }
-        let cluster = options
-            .cluster
-            .then(|| Cluster::connect(kubeconfig, options.context.as_deref(), Posts::AccessReviews))
-            .transpose()?;
         let configured = match (&options.exception_namespace, &cluster) {
             (Some(namespace), _) => namespace.clone(),
             (None, Some(cluster)) if !policies.exceptions.is_empty() => {

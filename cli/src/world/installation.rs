@@ -46,13 +46,8 @@ impl Installation {
             Cluster::connect(kubeconfig, options.context.as_deref(), cluster::flags::Posts::None)?;
         let namespace = options.installed_in.clone();
         let deployments = deployments(&cluster, &namespace)?;
-        let stored = |kinds: &[PolicyKind]| {
-            let lists =
-                kinds.iter().map(|kind| cluster.list_served(kind.group, kind.plural, |it| it));
-            anyhow::Ok(lists.collect::<Result<Vec<_>>>()?.concat())
-        };
-        let policies = stored(PolicyKind::ALL)?;
-        let exceptions = stored(PolicyKind::EXCEPTIONS)?;
+        let policies = cluster.stored(PolicyKind::ALL)?;
+        let exceptions = cluster.stored(PolicyKind::EXCEPTIONS)?;
         Ok(Self { cluster, namespace, deployments, policies, exceptions, key: OnceLock::new() })
     }
 

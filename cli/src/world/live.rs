@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use cluster::{Client, Discovery, Query, Resource, Sources, flags};
 use expr::wildcard;
 use futures::{StreamExt, TryStreamExt};
-use policy_model::{Candidate, Gvk, ObjectRef, PolicySet};
+use policy_model::{Candidate, Gvk, ObjectRef, PolicyKind, PolicySet};
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
@@ -108,6 +108,12 @@ impl Cluster {
         narrow: impl FnOnce(Query) -> Query,
     ) -> Result<Vec<Value>> {
         self.resource(group, plural).map_or(Ok(Vec::new()), |it| self.list(&it, narrow))
+    }
+
+    /// The policies or exceptions of these kinds.
+    pub fn stored(&self, kinds: &[PolicyKind]) -> Result<Vec<Value>> {
+        let lists = kinds.iter().map(|kind| self.list_served(kind.group, kind.plural, |it| it));
+        Ok(lists.collect::<Result<Vec<_>>>()?.concat())
     }
 
     /// The objects of a resource, a page at a time; an empty namespace stands for all.

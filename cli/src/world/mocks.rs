@@ -5,6 +5,7 @@ use std::{collections::HashMap, path::Path};
 use anyhow::{Context, Result};
 use expr::{Budget, JmesPath, Packed};
 use policy_model::LookupError;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -17,38 +18,55 @@ pub struct Mocks {
     entries: HashMap<String, Packed>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+/// The reply to one call.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Call {
-    /// Empty for any.
+    /// The HTTP method; any if it is left out.
     method: String,
+    /// The URL of a service.
     url: String,
+    /// A path on the API server.
     url_path: String,
+    /// What the call gets.
     response: Reply,
 }
 
-#[derive(Clone, Default, Deserialize)]
+/// A reply.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct Reply {
+    /// The HTTP status, by default 200.
     status_code: Option<u16>,
+    /// The JSON body.
     body: Value,
 }
 
-#[derive(Default, Deserialize)]
+/// The data of one GlobalContextEntry.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Entry {
+    /// Its name.
     name: String,
+    /// Its data.
     data: Option<Value>,
+    /// The objects that it lists instead.
     resources: Vec<Value>,
+    /// The files of such objects.
     resource_files: Vec<String>,
+    /// JMESPath that is applied to the data.
     field_path: String,
+    /// Its named views.
     projections: Vec<Projection>,
 }
 
-#[derive(Deserialize)]
+/// A named view of an entry's data.
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Projection {
+    /// Its name.
     name: String,
+    /// JMESPath that gives the view.
     path: String,
 }
 

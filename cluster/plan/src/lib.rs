@@ -37,8 +37,8 @@ pub use drift::differs_only_in_status;
 pub use failure::{Failure, FailureKind};
 pub use marks::{
     Claim, Held, Key, KyvernoOwner, MANAGER, Ownership, POLICY_NAME, Scaling, Standing,
-    TENANT_MANAGER, Terms, is_cluster_synchronized, is_tenants, is_tenants_write, label,
-    label_value,
+    TENANT_MANAGER, Terms, add_labels, is_cluster_synchronized, is_tenants, is_tenants_write,
+    label, label_value,
 };
 pub use objects::{
     ids::{PolicyId, RuleId, Unit, identity, key, revision, version},

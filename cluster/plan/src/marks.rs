@@ -13,7 +13,7 @@ pub(crate) use self::ownership::marked;
 pub use self::{
     claim::{Claim, KyvernoOwner},
     held::Held,
-    ownership::{Ownership, POLICY_NAME, Terms, label, label_value},
+    ownership::{Ownership, POLICY_NAME, Terms, add_labels, label, label_value},
     seal::{Key, Scaling, Standing},
     tenancy::{MANAGER, TENANT_MANAGER, is_cluster_synchronized, is_tenants, is_tenants_write},
 };

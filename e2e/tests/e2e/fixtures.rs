@@ -62,3 +62,34 @@ pub fn command_line(cluster: &Cluster, arguments: &[&str]) -> Result<(i32, Strin
     let printed = if done.stdout.is_empty() { done.stderr } else { done.stdout };
     Ok((done.status.code().context("it was killed")?, String::from_utf8(printed)?))
 }
+
+/// The schemas of every group that the API server has, by name.
+pub fn open_api_schemas(cluster: &Cluster) -> Result<serde_json::Map<String, Value>> {
+    let get =
+        |path: &str| Ok::<Value, anyhow::Error>(serde_json::from_str(&cluster.api().get(path)?)?);
+    // The API server publishes some groups a moment after it is ready.
+    let paths = eventually(|| {
+        let paths = get("/openapi/v3")?["paths"].take();
+        let late = ["apis/apiextensions.k8s.io/v1", "apis/apiregistration.k8s.io/v1", "api/v1"];
+        ensure!(late.iter().all(|path| paths.get(path).is_some()), "a group is missing");
+        Ok(paths)
+    })?;
+    let mut schemas = serde_json::Map::new();
+    for path in paths.as_object().unwrap().keys().filter(|path| path.starts_with("api")) {
+        if let Value::Object(more) =
+            get(&format!("/openapi/v3/{path}"))?["components"]["schemas"].take()
+        {
+            schemas.extend(more);
+        }
+    }
+    Ok(schemas)
+}
+
+/// Checks a table in the source that is made from the API server's answers.
+pub fn is_current(table: &str, fresh: &str) -> Result<()> {
+    if std::env::var_os("KANON_WRITE_SCHEMAS").is_some() {
+        std::fs::write(project(table), fresh)?;
+    }
+    ensure!(read(project(table))? == fresh, "{table} is out of date; set KANON_WRITE_SCHEMAS=1");
+    Ok(())
+}

@@ -22,6 +22,7 @@ mod harness;
 mod helm;
 mod images;
 mod kustomize;
+mod lint;
 mod lookups;
 mod managed_fields;
 mod manual;

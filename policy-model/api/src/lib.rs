@@ -11,6 +11,7 @@ mod cleanup;
 mod context;
 pub mod crd;
 mod decode;
+pub mod editor;
 mod exception;
 mod failure_action;
 mod generate;

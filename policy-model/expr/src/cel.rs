@@ -8,13 +8,13 @@
 
 mod check;
 mod eval;
-mod fields;
 mod host;
 mod lexer;
 mod library;
 mod node;
 mod outline;
 mod parser;
+mod shapes;
 #[cfg(test)]
 mod suite;
 mod types;
@@ -24,10 +24,10 @@ use std::sync::Arc;
 
 pub use self::{
     eval::Activation,
-    fields::{Field, FieldCheck, Shape, UndefinedField},
     host::{Call, Host, NoHost},
     library::has_format,
     outline::{Origin, Outline, Outliner, Sketch, Sort},
+    shapes::{Checked, Read, ShapeCheck, spelt_out},
 };
 use self::{library::Overload, node::Node, types::Type};
 use crate::syntax::{Reference, SyntaxError};

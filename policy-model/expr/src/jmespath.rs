@@ -11,6 +11,7 @@ mod functions;
 mod lexer;
 mod parser;
 mod references;
+mod shapes;
 mod syntax;
 
 use std::sync::OnceLock;
@@ -23,7 +24,9 @@ pub(crate) use syntax::hole;
 use crate::{
     budget::Budget,
     error::Error,
+    flaw::Flaw,
     format::quoting::Marks,
+    shape::{Record, Shape},
     syntax::{Reference, SyntaxError},
     value::Val,
 };
@@ -66,6 +69,17 @@ impl JmesPath {
         budget: &Budget,
     ) -> Result<Val<'a>, Error> {
         eval::Evaluator { root, fillings, quoting, budget }.run(&self.root)
+    }
+
+    /// The shape of its result over `input`, or else over the variables. Flaws are placed in `source`.
+    pub(crate) fn check(
+        &self,
+        source: &str,
+        variables: &dyn Record,
+        input: Option<&Shape>,
+    ) -> (Shape, Vec<Flaw>) {
+        let mut check = shapes::ShapeCheck { source, variables, flaws: Vec::new(), last: "@" };
+        (check.walk(&self.root, input), check.flaws)
     }
 
     pub(crate) fn calls_for_each_element(&self) -> bool {

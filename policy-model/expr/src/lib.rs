@@ -4,7 +4,7 @@
 //!
 //! The layers, from the bottom up. Each may use only those before it.
 //!
-//! 1. `error`, `syntax`: why an expression fails, or does not compile
+//! 1. `error`, `flaw`, `syntax`, `shape`: why an expression fails, does not compile or can never work
 //! 2. `pause`, `budget`, `moment`: the turns, the cost limit, the clock and the randomness of an evaluation
 //! 3. `format`: durations, quantities, times, images, YAML and other text formats
 //! 4. `value`: [`Val`]
@@ -16,16 +16,19 @@
 mod budget;
 pub mod cel;
 mod error;
+mod flaw;
 mod format;
 pub mod jmespath;
 mod moment;
 mod pause;
+mod shape;
 mod syntax;
 mod template;
 mod value;
 
 pub use budget::{Budget, Reads};
 pub use error::{Error, VariableError};
+pub use flaw::{Defect, Flaw, did_you_mean, find_word, nearest};
 pub use format::{
     duration,
     go_regex::compile as regex,
@@ -37,6 +40,7 @@ pub use jmespath::JmesPath;
 pub use moment::Moment;
 pub use pause::{pause, with_pauses};
 pub use regex::Regex;
+pub use shape::{Listed, Record, Shape};
 pub use syntax::{Reference, SyntaxError};
 pub use template::{
     Apart, FilledQuery, JsonTemplate, Query, Template, resolve_references,

@@ -1,5 +1,7 @@
 //! What the compilers of all languages share.
 
+use crate::flaw::Defect;
+
 /// How deeply an expression may nest.
 pub(crate) const MAX_DEPTH: usize = 250;
 
@@ -22,6 +24,10 @@ pub struct SyntaxError {
     pub expression: String,
     /// How many characters of `expression` precede the fault.
     pub position: usize,
+    /// The sort of fault.
+    pub defect: Defect,
+    /// What may mend it.
+    pub help: Option<String>,
 }
 
 impl SyntaxError {
@@ -30,6 +36,8 @@ impl SyntaxError {
             message: message.into(),
             expression: expression.to_owned(),
             position: expression.char_indices().take_while(|(at, _)| *at < byte_offset).count(),
+            defect: Defect::Syntax,
+            help: None,
         }
     }
 }

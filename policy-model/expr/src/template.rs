@@ -7,6 +7,7 @@ mod apart;
 mod json;
 mod query;
 mod scanner;
+mod shapes;
 mod sibling;
 mod variable;
 

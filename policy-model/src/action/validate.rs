@@ -82,7 +82,7 @@ impl Validate {
             (false, None, Some(standard), None, None) => {
                 Method::PodSecurity(PodSecurity::compile(standard).map_err(|fault| {
                     // Kyverno's path for these leaves out `validate`.
-                    let Invalid { path: field, cause } = fault;
+                    let Invalid { path: field, cause, .. } = fault;
                     let path = c.invalid("").path;
                     Invalid::new(
                         format!("{}.podSecurity.{field}", path.trim_end_matches(".validate")),

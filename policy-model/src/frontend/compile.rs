@@ -16,6 +16,7 @@ use crate::{
         access::Declared,
         compiler::{Compiler, Use},
         invalid::Invalid,
+        warning::Warning,
     },
     lookup::{author::Author, principal::Principal, privilege::Privilege},
     policy::{
@@ -35,14 +36,13 @@ use crate::{
 pub(crate) struct Compiled {
     pub policy: Policy,
     pub uses: Vec<Use>,
-    pub warnings: Vec<String>,
 }
 
 impl Policy {
     /// Compiles a document of any kind in [`PolicyKind::ALL`]. One that is about to be stored, or
     /// that comes from a file, goes through [`review`](crate::review) instead.
     pub fn compile(document: &Value) -> Result<Self, Invalid> {
-        Ok(policy(document)?.policy)
+        Ok(compile(PolicyKind::ALL, document, &[], &mut Vec::new())?.policy)
     }
 
     /// The same for a policy that is stored and so cannot be refused. A rule that does not compile
@@ -53,7 +53,7 @@ impl Policy {
 
     /// Compiles a document of a kind in [`PolicyKind::NATIVE`], with those of `bindings` that name it.
     pub fn compile_native(document: &Value, bindings: &[&Value]) -> Result<Self, Invalid> {
-        Ok(compile(PolicyKind::NATIVE, document, bindings)?.policy)
+        Ok(compile(PolicyKind::NATIVE, document, bindings, &mut Vec::new())?.policy)
     }
 
     /// The fields of `status` that follow from the document alone, such as the autogen rules.
@@ -69,14 +69,12 @@ impl Policy {
     }
 }
 
-pub(crate) fn policy(document: &Value) -> Result<Compiled, Invalid> {
-    compile(PolicyKind::ALL, document, &[])
-}
-
-fn compile(
+/// `warnings` gets those that were found, even if there is a fault after them.
+pub(super) fn compile(
     kinds: &'static [PolicyKind],
     document: &Value,
     bindings: &[&Value],
+    warnings: &mut Vec<Warning>,
 ) -> Result<Compiled, Invalid> {
     let unknown = || {
         Invalid::new(
@@ -89,7 +87,7 @@ fn compile(
     let mut policy = without_rules(kind, form, document);
     let mut compiler = Compiler::new(kind.namespaced);
     let spec = spec_of(document);
-    compiler.at("spec", |c| match form {
+    let compiled = compiler.at("spec", |c| match form {
         Form::Rules => cluster_policy::compile(c, spec, &mut policy),
         Form::Cleanup => cleanup::compile(c, spec, &mut policy),
         Form::Validating => cel::validating::compile(c, spec, &mut policy),
@@ -99,12 +97,14 @@ fn compile(
         Form::Deleting => cel::deleting::compile(c, spec, &mut policy),
         Form::Native => cel::native::compile(c, spec, bindings, &mut policy),
         Form::Exception | Form::CelException => Err(unknown()),
-    })?;
+    });
+    warnings.append(&mut compiler.warnings);
+    compiled?;
     policy.rules.shrink_to_fit();
     policy.principal.registries = compiler.registries.into_iter().collect();
     policy.conditions = compiler.conditions;
     policy.declared = compiler.declared;
-    Ok(Compiled { policy, uses: compiler.uses, warnings: compiler.warnings })
+    Ok(Compiled { policy, uses: compiler.uses })
 }
 
 fn spec_of(document: &Value) -> &Value {

@@ -24,6 +24,14 @@ impl Exception {
 
     /// Compiles one that is confined to its namespace if it [is a tenant's](Self::is_tenants).
     pub fn compile_under(document: &Value, configured: &str) -> Result<Self, Invalid> {
+        Self::compile_with(&mut Compiler::default(), document, configured)
+    }
+
+    pub(super) fn compile_with(
+        compiler: &mut Compiler,
+        document: &Value,
+        configured: &str,
+    ) -> Result<Self, Invalid> {
         let unknown = || {
             Invalid::new(
                 "kind",
@@ -38,14 +46,13 @@ impl Exception {
             Self::is_tenants(namespace, configured).then(|| Tenant::of(document, namespace));
         let tenant = tenant.transpose()?;
         let ttl = ttl::expiry(document).map_err(|cause| Invalid::new("metadata.labels", cause))?;
-        let mut compiler = Compiler::default();
         let spec = document.get("spec").unwrap_or(&Value::Null);
         let exception = compiler.at("spec", |c| match Form::of(kind) {
             Some(Form::CelException) => c.decode(spec).and_then(|spec| for_policies(c, spec)),
             _ => c.decode(spec).and_then(|spec| for_rules(c, spec)),
         })?;
         if tenant.is_some() {
-            Tenant::check_reads(&compiler)?;
+            Tenant::check_reads(compiler)?;
         }
         let generation =
             document.pointer("/metadata/generation").and_then(Value::as_i64).unwrap_or_default();
@@ -55,7 +62,7 @@ impl Exception {
             expiry: exception.expiry.into_iter().chain(ttl).min(),
             generation,
             needs: compiler.needs,
-            paths: compiler.paths,
+            paths: std::mem::take(&mut compiler.paths),
             ..exception
         })
     }

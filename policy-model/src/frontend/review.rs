@@ -6,22 +6,26 @@ mod generate;
 mod rules;
 mod variables;
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use crate::{
-    frontend::compile::{self, Compiled},
+    frontend::compile::{Compiled, compile},
     frontend::kinds::Form,
-    language::invalid::Invalid,
+    language::{invalid::Invalid, warning::Warning},
     lookup::lookups::Lookups,
-    policy::{compiled::Policy, rule::Rule},
+    policy::{compiled::Policy, kind::PolicyKind, rule::Rule},
 };
 
 /// A policy that may be stored.
 #[derive(Debug)]
 pub struct Reviewed {
     pub policy: Policy,
-    /// What its author should know.
+    /// What its author should know. [`Linter`](crate::Linter) finds these too, and more.
     pub warnings: Vec<String>,
+    /// What only a cluster can tell: of the edit, and from Kubernetes' type check.
+    pub remarks: Vec<String>,
 }
 
 /// Compiles and checks a policy, which replaces `previous` if there is one.
@@ -30,11 +34,28 @@ pub fn review(
     previous: Option<&Value>,
     lookups: &dyn Lookups,
 ) -> Result<Reviewed, Invalid> {
-    let Compiled { policy, uses, mut warnings } = compile::policy(document)?;
+    let mut found = Vec::new();
+    let policy = check(document, lookups, &mut found)?;
+    let mut seen = HashSet::new();
+    let mut warnings: Vec<_> = found.iter().map(Warning::to_string).collect();
+    warnings.retain(|warning| seen.insert(warning.clone()));
+    let mut remarks = fields::check(&policy, document, lookups);
+    if let Some(previous) = previous.filter(|_| has_templates(&policy)) {
+        generate::check_change(previous, document, &mut remarks)?;
+    }
+    Ok(Reviewed { policy, warnings, remarks })
+}
+
+/// What is checked of a policy whatever came before it.
+pub(super) fn check(
+    document: &Value,
+    lookups: &dyn Lookups,
+    warnings: &mut Vec<Warning>,
+) -> Result<Policy, Invalid> {
+    let Compiled { policy, uses } = compile(PolicyKind::ALL, document, &[], warnings)?;
     policy.check_tenant_exceptions()?;
-    warnings.extend(fields::check(&policy, document, lookups));
-    if !matches!(Form::of(policy.kind()), Some(Form::Rules | Form::Cleanup)) {
-        return Ok(Reviewed { policy, warnings });
+    if !has_templates(&policy) {
+        return Ok(policy);
     }
     if policy.name().len() > 63 {
         return Err(Invalid::new(
@@ -42,13 +63,14 @@ pub fn review(
             "must have at most 63 characters, since it becomes a label's value",
         ));
     }
-    variables::check(&policy, &uses, &mut warnings)?;
-    rules::check(&policy, document, lookups, &mut warnings)?;
+    variables::check(&policy, &uses, warnings)?;
+    rules::check(&policy, document, lookups, warnings)?;
     generate::check(&policy, lookups)?;
-    if let Some(previous) = previous {
-        generate::check_change(previous, document, &mut warnings)?;
-    }
-    Ok(Reviewed { policy, warnings })
+    Ok(policy)
+}
+
+fn has_templates(policy: &Policy) -> bool {
+    matches!(Form::of(policy.kind()), Some(Form::Rules | Form::Cleanup))
 }
 
 /// The rules that the author wrote, each with the path of its field.

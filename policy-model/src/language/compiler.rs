@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeSet, fmt::Display, sync::Arc};
 
-use expr::{JmesPath, JsonTemplate, Query, Reference, Template};
+use expr::{JmesPath, JsonTemplate, Query, Reference, SyntaxError, Template};
 use serde_json::Value;
 
 use crate::{
@@ -12,6 +12,7 @@ use crate::{
         invalid::Invalid,
         needs::{Needs, needs_of, reaches_managed_fields},
         paths::Paths,
+        warning::{Code, Warning},
     },
     lookup::{privilege::Privilege, right::Right},
     resource::{kinds::KindSelector, selector::Selector},
@@ -20,7 +21,7 @@ use crate::{
 const BUILT_IN: [&str; 4] = ["request", "images", "serviceAccountName", "serviceAccountNamespace"];
 const MAX_NESTING: usize = 32;
 
-type DeclareLibrary = fn(&mut expr::cel::Env) -> Result<(), expr::SyntaxError>;
+type DeclareLibrary = fn(&mut expr::cel::Env) -> Result<(), SyntaxError>;
 
 #[derive(Default)]
 pub(crate) struct Compiler {
@@ -53,7 +54,7 @@ pub(crate) struct Compiler {
     pub uses: Vec<Use>,
     /// The field of each condition so far.
     pub conditions: Vec<Arc<str>>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 /// What a bare JMESPath expression is evaluated over.
@@ -122,15 +123,13 @@ impl Compiler {
         Invalid::new(&self.path, cause)
     }
 
-    pub fn warn(&mut self, text: impl Display) {
-        self.warn_of_policy(format!("{}: {text}", self.path));
+    pub fn malformed(&self, error: SyntaxError) -> Invalid {
+        let invalid = self.invalid(&error);
+        Invalid { syntax: Some(error.into()), ..invalid }
     }
 
-    /// A warning that names no field, because scripts match on Kyverno's whole line.
-    pub fn warn_of_policy(&mut self, warning: String) {
-        if !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
-        }
+    pub fn warn(&mut self, code: Code, text: impl Display) {
+        self.warnings.push(Warning::new(code, &self.path, text));
     }
 
     /// Steps into a field, or into `[index]`.
@@ -215,7 +214,7 @@ impl Compiler {
         let mut unknown = Vec::new();
         let decoded = T::decode(source, &mut unknown);
         for field in unknown {
-            self.at(&field, |c| c.warn("unknown field, which has no effect"));
+            self.at(&field, |c| c.warn(Code::UnknownField, "unknown field, which has no effect"));
         }
         decoded.map_err(|(field, cause)| self.at(&field, |c| c.invalid(cause)))
     }
@@ -248,8 +247,8 @@ impl Compiler {
     /// A string with variables; an absent one is empty.
     pub fn text(&mut self, field: &str, source: Option<&str>) -> Result<Template, Invalid> {
         self.at(field, |c| {
-            let template =
-                Template::compile(source.unwrap_or_default()).map_err(|error| c.invalid(error))?;
+            let template = Template::compile(source.unwrap_or_default())
+                .map_err(|error| c.malformed(error))?;
             c.read(template.references(), Syntax::Template);
             c.needs.clock |= template.uses_clock_or_random();
             c.needs.outside |= template.resolves_hosts();
@@ -277,7 +276,7 @@ impl Compiler {
 
     /// JSON with variables.
     pub fn json(&mut self, source: &Value) -> Result<JsonTemplate, Invalid> {
-        let template = JsonTemplate::compile(source).map_err(|error| self.invalid(error))?;
+        let template = JsonTemplate::compile(source).map_err(|error| self.malformed(error))?;
         self.read(template.references(), Syntax::Template);
         self.needs.clock |= template.uses_clock_or_random();
         self.needs.outside |= template.resolves_hosts();
@@ -298,11 +297,11 @@ impl Compiler {
                 self.read_unparsed(template.source());
             }
             return self.at(field, |c| {
-                Query::compile(template.source()).map(Some).map_err(|error| c.invalid(error))
+                Query::compile(template.source()).map(Some).map_err(|error| c.malformed(error))
             });
         };
         self.at(field, |c| {
-            let path = JmesPath::compile(text).map_err(|error| c.invalid(error))?;
+            let path = JmesPath::compile(text).map_err(|error| c.malformed(error))?;
             if input == QueryInput::Variables {
                 c.read(path.references(), Syntax::Bare);
             }

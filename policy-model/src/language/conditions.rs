@@ -1,16 +1,16 @@
 //! Preconditions and deny conditions.
 
-mod operator;
+pub(crate) mod operator;
 mod set;
 
 use std::{borrow::Cow, sync::Arc};
 
-use expr::{Error, JsonTemplate, Marks, Reads, Template, Val};
+use expr::{Budget, Error, JsonTemplate, Marks, Reads, Template, Val};
 use serde_json::Value;
 
 use self::operator::Operator;
 use crate::{
-    language::{compiler::Compiler, invalid::Invalid, location, scope::Scope},
+    language::{compiler::Compiler, invalid::Invalid, location, scope::Scope, warning::Code},
     lookup::eval_error::EvalError,
     resource::request::Operation,
     runtime::{
@@ -107,6 +107,18 @@ impl Conditions {
         self.any.is_empty() && self.all.is_empty()
     }
 
+    /// Whether their constants alone keep them from holding.
+    pub fn never_hold(&self) -> bool {
+        let is_false = |it: &Condition| {
+            it.key.as_literal().zip(it.value.as_literal()).is_some_and(|(key, value)| {
+                let [key, value] = [key, value].map(Val::from);
+                !it.operator.holds_of_null(&key, &value)
+                    && it.operator.holds(&key, &value, &Budget::default()) == Ok(false)
+            })
+        };
+        self.all.iter().any(is_false) || (!self.any.is_empty() && self.any.iter().all(is_false))
+    }
+
     /// Judges conditions that lead to the rule's action, or to a denial.
     pub fn judge(&self, scope: &Scope<'_>) -> Result<Judgement<'_>, EvalError> {
         let ambiguity = match scope.view.rule.action {
@@ -191,9 +203,9 @@ impl Condition {
             return c.at("operator", |c| Err(c.invalid(format_args!("unknown operator {name:?}"))));
         };
         if let Some(successors) = operator.successors() {
-            c.warn_of_policy(format!(
+            c.at("operator", |c| c.warn(Code::Deprecated, format_args!(
                 "Operator {name} has been deprecated and will be removed soon. Use these instead: {successors}"
-            ));
+            )));
         }
         let key = source.key.unwrap_or_default();
         let value = source.value.unwrap_or_default();
@@ -223,7 +235,7 @@ impl Condition {
                 _ => false,
             };
             if optional {
-                c.warn(format_args!(
+                c.warn(Code::MissingDefault, format_args!(
                     "{} makes the rule fail with an error where that field is absent: give it a default, as in `|| ''`",
                     path.join(".")
                 ));

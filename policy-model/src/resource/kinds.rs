@@ -91,6 +91,11 @@ impl Served {
         Self { subresource: String::new(), subresource_kind: None, ..self.clone() }
     }
 
+    /// The kind of the objects that its requests carry.
+    pub(crate) fn carried(&self) -> &Gvk {
+        self.subresource_kind.as_ref().unwrap_or(&self.gvk)
+    }
+
     /// Whether it is a subresource that serves something other than its parent, as `scale` does.
     /// Without discovery, only those that are built in are known to serve their parent.
     pub(crate) fn has_own_kind(&self) -> bool {

@@ -77,7 +77,7 @@ fn what_picks_a_generate_rules_triggers_can_change_unless_it_synchronizes() {
         "exclude: {resources: {names: [b]}},",
         "preconditions: [{key: a, operator: Equals, value: a}],",
     ] {
-        assert!(change(&policy(picks, "x", false), false).unwrap().warnings.is_empty());
+        assert!(change(&policy(picks, "x", false), false).unwrap().remarks.is_empty());
         for (before, after) in [(true, true), (true, false), (false, true)] {
             let refusal = change(&policy(picks, "x", after), before).unwrap_err();
             assert!(refusal.cause.contains("of synchronized generate rule r"), "{refusal}");
@@ -86,7 +86,7 @@ fn what_picks_a_generate_rules_triggers_can_change_unless_it_synchronizes() {
     let mut renamed = policy("", "x", false);
     renamed["spec"]["rules"][0]["name"] = json!("s");
     assert!(change(&renamed, false).unwrap_err().cause.contains("the name of"));
-    let warnings = change(&policy("", "z", true), true).unwrap().warnings;
+    let warnings = change(&policy("", "z", true), true).unwrap().remarks;
     assert!(matches!(&*warnings, [only] if only.contains("as if its rule were removed")));
-    assert!(change(&policy("", "x", false), true).unwrap().warnings.is_empty());
+    assert!(change(&policy("", "x", false), true).unwrap().remarks.is_empty());
 }

@@ -1,11 +1,12 @@
 //! Admits exceptions.
 
 use policy_model::{Exception, Operation, Request, Standing};
+use tokio::time::Instant;
 
 use super::{Admission, Answer, policies::is_leaving};
 
 impl Admission {
-    pub(super) fn exception(&self, request: &Request) -> Answer {
+    pub(super) async fn exception(&self, request: &Request, deadline: Instant) -> Answer {
         if is_leaving(request) {
             return Answer::default();
         }
@@ -26,11 +27,18 @@ impl Admission {
         }
         let warning = match snapshot.set.standing(&exception) {
             Standing::Everywhere | Standing::OwnNamespace(None) => None,
-            // Its policy may be applied next.
+            // Lint says which name it is.
             Standing::NoPolicy if exception.tenant().is_none() => None,
             Standing::OwnNamespace(Some(but)) => Some(but.to_string()),
             idle => Some(format!("the PolicyException has no effect: {idle}")),
         };
-        Answer { warnings: warning.into_iter().collect(), ..Answer::default() }
+        let known = snapshot.set.policies().iter().filter(|it| exception.sees(it)).cloned();
+        match self.lint(request, None, known.collect(), deadline).await {
+            Ok(findings) => Answer {
+                warnings: warning.into_iter().chain(findings).collect(),
+                ..Answer::default()
+            },
+            Err(refusal) => Answer::deny(refusal),
+        }
     }
 }

@@ -9,6 +9,7 @@ mod diagnostics;
 mod endpoint;
 mod exceptions;
 mod handover;
+mod lint;
 mod managed_fields;
 mod places;
 mod policies;
@@ -130,7 +131,7 @@ impl Admission {
             // Each connection keeps room for this future, so its rare parts are boxed.
             Endpoint::Authors => Box::pin(self.author(&request, deadline)).await,
             Endpoint::Policies => Box::pin(self.policy(&request, deadline)).await,
-            Endpoint::Exceptions => self.exception(&request),
+            Endpoint::Exceptions => Box::pin(self.exception(&request, deadline)).await,
             Endpoint::GlobalContext => policies::global_context(&request),
             Endpoint::Ttl => Box::pin(self.ttl(&request, deadline)).await,
         };

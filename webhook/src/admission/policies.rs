@@ -66,7 +66,7 @@ impl Admission {
         }
         let lookups = self.session(request, deadline);
         let previous = Some(request.old_object.get()).filter(|previous| !previous.is_null());
-        let Reviewed { policy, mut warnings } = match self
+        let Reviewed { policy, remarks, .. } = match self
             .blocking
             .run(&request.namespace, deadline, || {
                 policy_model::review(&request.object, previous, &lookups)
@@ -87,6 +87,10 @@ impl Admission {
         if let Err(invalid) = policy.check_calls(&self.context.settings.borrow().engine) {
             return Answer::deny(invalid);
         }
+        let mut warnings = match self.lint(request, Some(&policy), Vec::new(), deadline).await {
+            Ok(findings) => [remarks, findings].concat(),
+            Err(refusal) => return Answer::deny(refusal),
+        };
         let checks = async {
             if policy.kind().has_native_conditions
                 && let Trial::Refused(cause) = try_conditions(&self.context, &policy).await

@@ -3,12 +3,13 @@
 use std::{collections::BTreeMap, fs, io::Write, path::Path};
 
 use anyhow::{Context, Result};
-use policy_model::{ObjectRef, Policy, Verdict};
+use plan::RuleId;
+use policy_model::{ObjectRef, Verdict};
 use serde_json::Value;
 
 use super::summary::path;
 use crate::{
-    judge::{Effect, Judgement},
+    judge::{Effect, Judgement, RuleResult},
     output::to_yaml,
 };
 
@@ -20,27 +21,29 @@ enum Change {
 }
 
 struct Written<'j> {
-    policy: &'j Policy,
+    result: &'j RuleResult<'j>,
     change: Change,
     object: &'j Value,
+    /// What a generated object is a clone of.
+    source: Option<&'j ObjectRef>,
 }
 
 /// What each policy wrote for one subject.
 fn written<'j>(judgement: &'j Judgement<'_>) -> Vec<Written<'j>> {
     let mut all = Vec::new();
     for result in &judgement.results {
-        let (change, objects) = match (&result.effect, result.verdict) {
+        let mut add = |change, object, source| all.push(Written { result, change, object, source });
+        match (&result.effect, result.verdict) {
             (Effect::Mutated(object), Verdict::Pass | Verdict::Skip)
-            | (Effect::Pinned(object), Verdict::Pass) => {
-                (Change::Mutated, std::slice::from_ref(&**object))
+            | (Effect::Pinned(object), Verdict::Pass) => add(Change::Mutated, object, None),
+            (Effect::Target { after, .. }, Verdict::Pass) => add(Change::Target, after, None),
+            (Effect::Generated(objects), Verdict::Pass) => {
+                objects
+                    .iter()
+                    .for_each(|it| add(Change::Generated, &it.object, it.source.as_ref()));
             }
-            (Effect::Target { after: object, .. }, Verdict::Pass) => {
-                (Change::Target, std::slice::from_ref(object))
-            }
-            (Effect::Generated(objects), Verdict::Pass) => (Change::Generated, objects.as_slice()),
-            _ => continue,
-        };
-        all.extend(objects.iter().map(|object| Written { policy: result.policy, change, object }));
+            _ => {}
+        }
     }
     all.dedup_by(|a, b| std::ptr::eq(a.object, b.object));
     all
@@ -55,7 +58,7 @@ fn final_states<'j>(judgement: &'j Judgement<'_>) -> Vec<Written<'j>> {
 
 pub fn narrate(judgements: &[Judgement<'_>], out: &mut dyn Write) -> Result<()> {
     for judgement in judgements {
-        for Written { policy, change, object } in written(judgement) {
+        for Written { result, change, object, .. } in written(judgement) {
             let (what, closing) = match change {
                 Change::Mutated => ("", "Mutation:\nMutation has been applied successfully."),
                 Change::Target => {
@@ -63,7 +66,7 @@ pub fn narrate(judgements: &[Judgement<'_>], out: &mut dyn Write) -> Result<()> 
                 }
                 Change::Generated => ("", "Generate:\nGeneration completed successfully."),
             };
-            let policy = policy.name();
+            let policy = result.policy.name();
             let subject = path(&judgement.subject);
             writeln!(
                 out,
@@ -90,17 +93,26 @@ pub fn save(judgements: &[Judgement<'_>], target: &Path) -> Result<()> {
     if is_file {
         files.insert(target.to_owned(), String::new());
     }
-    for Written { policy, change, object } in judgements.iter().flat_map(final_states) {
+    let all =
+        judgements.iter().flat_map(|it| final_states(it).into_iter().map(|own| (&it.subject, own)));
+    for (trigger, Written { result: RuleResult { policy, rule, .. }, change, object, source }) in
+        all
+    {
+        let mut object = object.clone();
         let name = match change {
-            Change::Generated => format!("{}-generated.yaml", policy.name()),
+            Change::Generated => {
+                let id = RuleId { policy: policy.reference().into(), rule: rule.name().into() };
+                plan::add_labels(&mut object, &id, trigger, source);
+                format!("{}-generated.yaml", policy.name())
+            }
             Change::Mutated | Change::Target => {
-                format!("{}-mutated.yaml", ObjectRef::of(object).name)
+                format!("{}-mutated.yaml", ObjectRef::of(&object).name)
             }
         };
         // A name comes from a resource, and must not lead out of the folder.
         let file =
             if is_file { target.to_owned() } else { target.join(name.replace(['/', '\\'], "_")) };
-        files.entry(file).or_default().extend([to_yaml(object)?, "---\n".to_owned()]);
+        files.entry(file).or_default().extend([to_yaml(&object)?, "---\n".to_owned()]);
     }
     for (file, text) in files {
         let folder = file.parent().unwrap_or(target);

@@ -2,15 +2,12 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 
-use crate::{judge::Audit, output::Colour};
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Format {
-    Yaml,
-    Json,
-}
+use crate::{
+    judge::Audit,
+    output::{Colour, findings::Format},
+};
 
 #[derive(Args)]
 pub struct Options {
@@ -26,8 +23,8 @@ pub struct Options {
     /// Prints the results as a report
     #[arg(short, long, help_heading = "Output")]
     pub policy_report: bool,
-    /// The format of the report
-    #[arg(long, default_value = "yaml", help_heading = "Output")]
+    /// The format; with any but text, standard output holds that document alone
+    #[arg(long, default_value = "text", help_heading = "Output")]
     pub output_format: Format,
     /// Prints the results as a table
     #[arg(short, long, help_heading = "Output")]
@@ -39,8 +36,8 @@ pub struct Options {
     #[arg(long, help_heading = "Output")]
     pub generate_exceptions: bool,
     /// How long those exceptions last
-    #[arg(long, default_value = "720h", value_parser = duration, help_heading = "Output")]
-    pub generated_exception_ttl: i64,
+    #[arg(long, default_value = "720h", value_parser = crate::judge::excuses::ttl, help_heading = "Output")]
+    pub generated_exception_ttl: String,
     /// Prints no colour, even on a terminal
     #[arg(long, help_heading = "Output")]
     remove_color: bool,
@@ -67,10 +64,11 @@ impl Options {
 
     /// Whether standard output is for people rather than for a program.
     pub fn narrates(&self) -> bool {
-        !(self.stdin || self.policy_report || self.generate_exceptions)
+        !(self.stdin || self.prints_objects()) && self.output_format == Format::Text
     }
-}
 
-fn duration(text: &str) -> Result<i64, &'static str> {
-    expr::duration::parse(text).ok_or("expected a duration such as 720h")
+    /// Whether the results come as Kubernetes objects.
+    pub fn prints_objects(&self) -> bool {
+        self.policy_report || self.generate_exceptions
+    }
 }

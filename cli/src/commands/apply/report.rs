@@ -3,13 +3,13 @@
 use std::io::Write;
 
 use anyhow::Result;
-use policy_model::{Action, ObjectRef, Verdict};
+use policy_model::ObjectRef;
 use serde_json::{Value, json};
 
-use super::{Options, options::Format};
+use super::Options;
 use crate::{
-    judge::{Audit, Judgement, RuleResult, counts::Counts},
-    output::to_yaml,
+    judge::{Audit, Judgement, RuleResult, counts::Counts, excuses},
+    output::{findings::Format, to_yaml},
 };
 
 pub fn policy_report(
@@ -39,7 +39,7 @@ pub fn policy_report(
 fn print(document: &Value, format: Format, out: &mut dyn Write) -> Result<()> {
     match format {
         Format::Json => writeln!(out, "{document}")?,
-        Format::Yaml => write!(out, "---\n{}", to_yaml(document)?)?,
+        _ => write!(out, "---\n{}", to_yaml(document)?)?,
     }
     Ok(())
 }
@@ -73,24 +73,7 @@ pub fn exceptions(
     options: &Options,
     out: &mut dyn Write,
 ) -> Result<()> {
-    let ttl = expr::duration::format(options.generated_exception_ttl);
-    for Judgement { subject, results, .. } in judgements {
-        for result in results.iter().filter(|it| {
-            it.verdict == Verdict::Fail
-                && matches!(it.rule.action(), Action::Validate | Action::VerifyImages)
-        }) {
-            let policy = result.policy;
-            let rule = result.rule.name();
-            let parts = [policy.name(), rule, &subject.namespace, &subject.name];
-            let name =
-                parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-");
-            let name =
-                name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-");
-            let metadata = json!({"name": name, "labels": {"cleanup.kyverno.io/ttl": ttl}});
-            if let Some(exception) = policy_model::excuse(policy, result.rule, subject, metadata) {
-                print(&exception, options.output_format, out)?;
-            }
-        }
-    }
-    Ok(())
+    let namespace = options.inputs.exception_namespace.as_deref();
+    let all = excuses::of(judgements, namespace, &options.generated_exception_ttl);
+    all.iter().try_for_each(|exception| print(exception, options.output_format, out))
 }

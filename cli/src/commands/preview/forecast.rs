@@ -1,16 +1,13 @@
 //! What a preview has found so far.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
 use policy_model::{Candidate, ObjectRef, Outcome, Policy, Rule};
 use serde::Serialize;
 use serde_json::Value;
-
-/// Further reasons why one rule was not judged are only counted.
-const MAX_REASONS: usize = 5;
 
 /// What would happen to an object.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -28,7 +25,7 @@ pub enum Fate {
 
 impl Fate {
     pub fn is_harmful(self) -> bool {
-        matches!(self, Self::NewlyFailing | Self::Deleted)
+        matches!(self, Self::NewlyFailing | Self::NewlyEnforced | Self::Deleted)
     }
 }
 
@@ -52,7 +49,7 @@ pub struct Change {
     pub detail: String,
 }
 
-#[derive(Serialize)]
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Unjudged {
     pub policy: String,
     pub rule: String,
@@ -71,8 +68,7 @@ pub struct Forecast(Mutex<Notes>);
 #[derive(Default)]
 struct Notes {
     changes: BTreeSet<Change>,
-    /// By policy and rule: the reasons, and how many more there are.
-    unjudged: BTreeMap<[String; 2], (BTreeSet<String>, usize)>,
+    unjudged: BTreeSet<Unjudged>,
 }
 
 /// The rule behind a change.
@@ -129,14 +125,8 @@ impl Forecast {
     pub fn cannot_judge<'a>(&self, cause: impl Into<Cause<'a>>, reason: String) {
         let Cause(policy, rule) = cause.into();
         let source = policy.rules().iter().find(|it| it.field() == rule.field()).unwrap_or(rule);
-        let mut notes = self.notes();
-        let (reasons, more) =
-            notes.unjudged.entry([policy.key(), source.name().into()]).or_default();
-        reasons.insert(reason);
-        if reasons.len() > MAX_REASONS {
-            reasons.pop_last();
-            *more += 1;
-        }
+        let unjudged = Unjudged { policy: policy.key(), rule: source.name().into(), reason };
+        self.notes().unjudged.insert(unjudged);
     }
 
     /// For a rule's error on one object.
@@ -146,14 +136,9 @@ impl Forecast {
 
     pub fn finish(&self) -> Findings {
         let Notes { changes, unjudged } = std::mem::take(&mut *self.notes());
-        let unjudged = unjudged.into_iter().flat_map(|([policy, rule], (reasons, more))| {
-            let reasons = reasons.into_iter().chain((more > 0).then(|| format!("and {more} more")));
-            reasons.map(move |reason| Unjudged {
-                policy: policy.clone(),
-                rule: rule.clone(),
-                reason,
-            })
-        });
-        Findings { changes: changes.into_iter().collect(), unjudged: unjudged.collect() }
+        Findings {
+            changes: changes.into_iter().collect(),
+            unjudged: unjudged.into_iter().collect(),
+        }
     }
 }

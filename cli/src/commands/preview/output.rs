@@ -3,59 +3,112 @@
 use std::{collections::BTreeMap, io::Write};
 
 use anyhow::Result;
-use clap::ValueEnum;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::forecast::{Change, Fate, Findings};
-use crate::output::{Colour, Table};
+use super::{
+    forecast::{Change, Fate, Findings, Unjudged},
+    proposal::Proposal,
+};
+use crate::output::{
+    Colour, Table,
+    findings::{Finding, Format, Level, Results},
+    markdown_text,
+};
 
 /// A table cuts a detail after this many characters.
 const LONGEST_DETAIL: usize = 100;
+/// In a table, further reasons why one rule was not judged are only counted.
+const MOST_REASONS: usize = 5;
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Format {
-    Table,
-    #[value(alias = "md")]
-    Markdown,
-    Json,
+struct Previewed<'p>(&'p Findings, &'p Proposal);
+
+pub fn write(
+    findings: &Findings,
+    proposal: &Proposal,
+    format: Format,
+    out: &mut dyn Write,
+) -> Result<()> {
+    if format != Format::Text {
+        return format.write(&Previewed(findings, proposal), out);
+    }
+    for (title, table) in tables(findings) {
+        writeln!(out, "{title}")?;
+        table.write(Colour::Auto, out)?;
+        writeln!(out)?;
+    }
+    Ok(writeln!(out, "{}", summary(&findings.changes))?)
 }
 
-pub fn write(findings: &Findings, format: Format, out: &mut dyn Write) -> Result<()> {
-    if format == Format::Json {
-        return Ok(writeln!(out, "{:#}", json!(findings))?);
+impl Results for Previewed<'_> {
+    /// A stored object is in no file, so each finding lies where its policy does.
+    fn findings(&self) -> Vec<Finding> {
+        let of_rule = |policy: &String, rule: &String| Finding {
+            policy: policy.clone(),
+            rule: rule.clone(),
+            location: self.1.locations.get(policy).cloned(),
+            ..Finding::default()
+        };
+        let changes =
+            self.0.changes.iter().map(|Change { change, resource, policy, rule, when, detail }| {
+                Finding {
+                    level: if change.is_harmful() { Level::Error } else { Level::Note },
+                    subject: format!("{}/{}/{}", resource.namespace, resource.kind, resource.name),
+                    reason: format!("{} ({when})", word(*change)),
+                    message: detail.clone(),
+                    ..of_rule(policy, rule)
+                }
+            });
+        let unjudged = self.0.unjudged.iter().map(|Unjudged { policy, rule, reason }| Finding {
+            level: Level::Warning,
+            reason: "not judged".into(),
+            message: reason.clone(),
+            ..of_rule(policy, rule)
+        });
+        changes.chain(unjudged).collect()
     }
+
+    fn json(&self) -> Value {
+        json!(self.0)
+    }
+
+    fn markdown(&self) -> String {
+        let section = |(title, table): (String, Table)| {
+            format!("### {}\n\n{}\n", markdown_text(&title), table.markdown())
+        };
+        tables(self.0).map(section).chain([summary(&self.0.changes) + "\n"]).collect()
+    }
+}
+
+fn tables(findings: &Findings) -> impl Iterator<Item = (String, Table)> {
     let mut namespaces = BTreeMap::<_, Vec<_>>::new();
     for change in &findings.changes {
         namespaces.entry(change.resource.namespace.as_str()).or_default().push(row(change));
     }
     let changes = namespaces.into_iter().map(|(namespace, rows)| {
-        let title = if namespace.is_empty() {
-            "Cluster-scoped".into()
-        } else {
-            format!("Namespace {namespace}")
+        let title = match namespace {
+            "" => "Cluster-scoped".into(),
+            _ => format!("Namespace {namespace}"),
         };
         (
             title,
             Table { header: vec!["CHANGE", "RESOURCE", "POLICY", "RULE", "WHEN", "DETAIL"], rows },
         )
     });
-    let rows: Vec<_> = findings
-        .unjudged
-        .iter()
-        .map(|it| vec![it.policy.clone(), it.rule.clone(), one_line(&it.reason)])
-        .collect();
-    let unjudged = (!rows.is_empty())
-        .then(|| ("Not judged".into(), Table { header: vec!["POLICY", "RULE", "WHY"], rows }));
-    for (title, table) in changes.chain(unjudged) {
-        if format == Format::Markdown {
-            writeln!(out, "### {title}\n\n{}", table.markdown())?;
-        } else {
-            writeln!(out, "{title}")?;
-            table.write(Colour::Auto, out)?;
-            writeln!(out)?;
+    let mut rows = Vec::new();
+    for of_rule in findings.unjudged.chunk_by(|a, b| (&a.policy, &a.rule) == (&b.policy, &b.rule)) {
+        for (index, Unjudged { policy, rule, reason }) in
+            of_rule.iter().enumerate().take(MOST_REASONS + 1)
+        {
+            let why = match index {
+                MOST_REASONS => format!("and {} more", of_rule.len() - MOST_REASONS),
+                _ => one_line(reason),
+            };
+            rows.push(vec![policy.clone(), rule.clone(), why]);
         }
     }
-    Ok(writeln!(out, "{}", summary(&findings.changes))?)
+    let unjudged = (!rows.is_empty())
+        .then(|| ("Not judged".into(), Table { header: vec!["POLICY", "RULE", "WHY"], rows }));
+    changes.chain(unjudged)
 }
 
 fn word(fate: Fate) -> String {

@@ -22,6 +22,7 @@ use crate::{
         load::{self, Policies},
         remote::Remote,
     },
+    output::findings::Location,
     world::installation::Installation,
 };
 
@@ -30,6 +31,8 @@ pub struct Proposal {
     pub after: PolicySet,
     /// Those that are new, edited or removed, or whose exceptions are.
     changed: BTreeSet<PolicyId>,
+    /// Where the files have each policy, by its key.
+    pub locations: BTreeMap<String, Location>,
 }
 
 /// By group, kind, namespace and name.
@@ -54,6 +57,8 @@ impl Proposal {
             "no policy in {}",
             options.policies.join(", ")
         );
+        let located = |it: &Arc<Policy>| Some((it.key(), files.origin(it.reference())?.location()));
+        let locations = files.policies.iter().filter_map(located).collect();
         let mut proposed = Vec::new();
         for (mut reference, Document { mut value, origin }) in files.documents {
             ensure!(
@@ -104,7 +109,7 @@ impl Proposal {
                 .symmetric_difference(&excepted(&after))
                 .map(|(id, _)| id.policy.clone()),
         );
-        Ok(Self { before, after, changed })
+        Ok(Self { before, after, changed, locations })
     }
 
     pub fn is_changed(&self, rule: &Candidate<'_>) -> bool {

@@ -6,15 +6,13 @@ use anyhow::Result;
 use policy_model::{ListOrder, ObjectRef, Policy, PolicySet, Verdict};
 use serde_json::Value;
 
-use super::{
-    Options, Ran,
-    compare::Expected,
-    coverage::Coverage,
-    manifest::{Expectation, Inputs, Manifest},
-};
+use super::{Options, Ran, compare::Expected, coverage::Coverage};
 use crate::{
-    input::values::names_rule,
-    judge::{Audit, Effect, Judge, Judgement, RuleResult},
+    input::{origin::Origin, values::names_rule},
+    judge::{
+        Audit, Effect, Judge, Judgement, RuleResult,
+        manifest::{Expectation, Inputs, Manifest},
+    },
 };
 
 /// One expectation for one resource.
@@ -25,19 +23,22 @@ pub struct Row {
     pub passed: bool,
     pub reason: String,
     pub message: String,
+    /// Of the resource, or else of the test.
+    pub origin: Origin,
     /// It failed on nothing but the order of lists.
     misordered: bool,
 }
 
-pub fn run(manifest: &Manifest, folder: &Path, options: &Options) -> Result<Ran> {
+pub fn run(manifest: &Manifest, origin: &Origin, options: &Options) -> Result<Ran> {
+    let folder = origin.path().parent().unwrap_or(Path::new("."));
     let mut inputs = manifest.load(folder)?;
     inputs.policies.confine_exceptions(&options.exception_namespace)?;
     inputs.world.reads_registries = options.registry;
-    let mut ran = run_on(&inputs, manifest, folder, options)?;
+    let mut ran = run_on(&inputs, manifest, (folder, origin), options)?;
     if ran.rows.iter().any(|row| row.misordered) {
         // Expected objects are often Kyverno's output, so see whether its order explains them.
         inputs.world.list_order = ListOrder::Kyverno;
-        let again = run_on(&inputs, manifest, folder, options)?.rows;
+        let again = run_on(&inputs, manifest, (folder, origin), options)?.rows;
         if again.len() != ran.rows.len() {
             return Ok(ran);
         }
@@ -55,7 +56,12 @@ pub fn run(manifest: &Manifest, folder: &Path, options: &Options) -> Result<Ran>
     Ok(ran)
 }
 
-fn run_on(inputs: &Inputs, manifest: &Manifest, folder: &Path, options: &Options) -> Result<Ran> {
+fn run_on(
+    inputs: &Inputs,
+    manifest: &Manifest,
+    (folder, origin): (&Path, &Origin),
+    options: &Options,
+) -> Result<Ran> {
     let strict = options.strict;
     let traced = options.measures_coverage();
     let set = inputs.policies.to_set();
@@ -90,7 +96,8 @@ fn run_on(inputs: &Inputs, manifest: &Manifest, folder: &Path, options: &Options
             folder,
             expected.generated_resource.iter().chain(&expected.generated_resources),
         )?;
-        Check { expected, patched, generated, strict, ran: &mut ran }.run(inputs, &set, judgements);
+        Check { expected, patched, generated, strict, origin, ran: &mut ran }
+            .run(inputs, &set, judgements);
     }
     Ok(ran)
 }
@@ -107,6 +114,7 @@ struct Check<'c> {
     patched: Expected,
     generated: Expected,
     strict: bool,
+    origin: &'c Origin,
     ran: &'c mut Ran,
 }
 
@@ -167,6 +175,7 @@ impl Check<'_> {
         let mut reached = false;
         for object in chosen {
             let results = self.results_for(object, judgements);
+            let before = self.ran.rows.len();
             reached |= !results.is_empty();
             self.cover(inputs, set, object, judgements);
             results.iter().for_each(|result| self.result(object, result));
@@ -175,6 +184,10 @@ impl Check<'_> {
                 let is_meant =
                     expected.kind.is_empty() || object.kind == expected.kind || !kind_is_known;
                 self.excluded(object, !named_none && !misnamed && is_meant);
+            }
+            let subject = inputs.subjects.iter().find(|it| it.reference == *object);
+            if let Some(origin) = subject.and_then(|it| it.origin.as_ref()) {
+                self.ran.rows.iter_mut().skip(before).for_each(|row| row.origin = origin.clone());
             }
         }
         if misnamed && !reached {
@@ -291,7 +304,9 @@ impl Check<'_> {
             Effect::Generated(objects) if objects.is_empty() && result.verdict == Verdict::Pass => {
                 vec![self.generated.absence()]
             }
-            Effect::Generated(objects) => differences(&self.generated, objects),
+            Effect::Generated(objects) => {
+                objects.iter().map(|it| self.generated.difference(&it.object)).collect()
+            }
         };
         if differences.is_empty() {
             differences.push(None);
@@ -357,6 +372,7 @@ impl Check<'_> {
             passed: grade == Grade::Passed,
             reason,
             message,
+            origin: self.origin.clone(),
             misordered: false,
         })
     }

@@ -1,39 +1,38 @@
 //! Prints the rows of a test in Kyverno's formats.
 
-use std::io::Write;
+use std::{io::Write, path::PathBuf};
 
 use anyhow::Result;
-use clap::ValueEnum;
-use serde_json::{Map, Value};
+use serde_json::{Value, json};
 
 use super::{Options, check::Row};
-use crate::output::{Table, to_yaml};
+use crate::output::{
+    Table,
+    findings::{self, Finding, Format, Level, Location},
+};
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Format {
-    Json,
-    Yaml,
-    Markdown,
-    Junit,
+/// Those of all test files.
+pub struct Results<'o> {
+    pub rows: Vec<Row>,
+    /// Each file that could not be run, and why.
+    pub broken: Vec<(PathBuf, String)>,
+    pub options: &'o Options,
 }
 
 pub fn rows(rows: &[Row], options: &Options, out: &mut dyn Write) -> Result<()> {
-    let shown: Vec<_> = rows.iter().filter(|row| !(options.fail_only && row.passed)).collect();
-    let messages = if options.detailed_results { Messages::Shown } else { Messages::Hidden };
-    let table = table(&shown, messages);
-    match options.output_format {
-        None if shown.is_empty() => {}
-        None => table.write(options.colour(), out)?,
-        Some(Format::Json) => writeln!(out, "{:#}", records(&table))?,
-        Some(Format::Yaml) => write!(out, "{}", to_yaml(&records(&table))?)?,
-        Some(Format::Markdown) => write!(out, "{}", table.markdown())?,
-        Some(Format::Junit) => junit(&shown, out)?,
+    let shown = shown(rows, options);
+    if !shown.is_empty() {
+        table(&shown, Messages::of(options)).write(options.colour(), out)?;
     }
     Ok(writeln!(out)?)
 }
 
+fn shown<'r>(rows: &'r [Row], options: &Options) -> Vec<&'r Row> {
+    rows.iter().filter(|row| !(options.fail_only && row.passed)).collect()
+}
+
 /// Prints the closing line and the failures once more, and returns their number.
-pub fn summary(rows: Vec<Row>, options: &Options, out: &mut dyn Write) -> Result<usize> {
+pub fn summary(rows: &[Row], options: &Options, out: &mut dyn Write) -> Result<usize> {
     let failures: Vec<_> = rows.iter().filter(|row| !row.passed).collect();
     let total = rows.len();
     let failed = failures.len();
@@ -46,7 +45,7 @@ pub fn summary(rows: Vec<Row>, options: &Options, out: &mut dyn Write) -> Result
             total - failed
         )?;
     }
-    if failed > 0 && options.output_format.is_none() {
+    if failed > 0 && options.output_format == Format::Text {
         writeln!(out, "Aggregated Failed Test Cases : ")?;
         table(&failures, Messages::Hidden).write(options.colour(), out)?;
         for (id, row) in (1..).zip(&failures).filter(|(_, row)| !row.message.is_empty()) {
@@ -63,6 +62,12 @@ enum Messages {
     Hidden,
 }
 
+impl Messages {
+    fn of(options: &Options) -> Self {
+        if options.detailed_results { Self::Shown } else { Self::Hidden }
+    }
+}
+
 fn table(rows: &[&Row], messages: Messages) -> Table {
     let mut header = vec!["ID", "POLICY", "RULE", "RESOURCE", "RESULT", "REASON"];
     header.extend((messages == Messages::Shown).then_some("MESSAGE"));
@@ -75,49 +80,65 @@ fn table(rows: &[&Row], messages: Messages) -> Table {
     Table { rows: rows.collect(), header }
 }
 
-fn records(table: &Table) -> Value {
-    let record = |row: &Vec<String>| {
-        let fields = table.header.iter().zip(row).map(|(name, cell)| match *name {
-            "ID" => ("ID".to_owned(), cell.parse::<u64>().ok().into()),
-            "MESSAGE" => ("Message".to_owned(), cell.as_str().into()),
-            name => (name.to_owned(), cell.as_str().into()),
+impl findings::Results for Results<'_> {
+    fn findings(&self) -> Vec<Finding> {
+        let rows = shown(&self.rows, self.options).into_iter().map(|row| Finding {
+            level: if row.passed { Level::Pass } else { Level::Error },
+            policy: row.policy.clone(),
+            rule: row.rule.clone(),
+            subject: row.resource.clone(),
+            reason: row.reason.clone(),
+            message: row.message.clone(),
+            location: Some(row.origin.location()),
+            ..Finding::default()
         });
-        fields.collect::<Map<_, _>>()
-    };
-    table.rows.iter().map(record).collect()
-}
-
-fn junit(rows: &[&Row], out: &mut dyn Write) -> Result<()> {
-    let counts = |rows: &[&Row]| {
-        format!(
-            r#"tests="{}" failures="{}""#,
-            rows.len(),
-            rows.iter().filter(|row| !row.passed).count()
-        )
-    };
-    let mut rows = rows.to_vec();
-    rows.sort_by_key(|row| &row.policy);
-    writeln!(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {}>", counts(&rows))?;
-    for suite in rows.chunk_by(|a, b| a.policy == b.policy) {
-        let policy = suite.first().map(|row| xml(&row.policy)).unwrap_or_default();
-        writeln!(out, r#" <testsuite name="{policy}" {}>"#, counts(suite))?;
-        for row in suite {
-            let [rule, resource, reason, message] =
-                [&row.rule, &row.resource, &row.reason, &row.message].map(|it| xml(it));
-            writeln!(out, r#"  <testcase classname="{rule}" name="{resource}">"#)?;
-            if row.passed {
-                writeln!(out, "   <system-out>{reason}: {message}</system-out>")?;
-            } else {
-                writeln!(out, r#"   <failure message="{reason}">{message}</failure>"#)?;
-            }
-            writeln!(out, "  </testcase>")?;
-        }
-        writeln!(out, " </testsuite>")?;
+        let broken = self.broken.iter().map(|(file, cause)| Finding {
+            code: Some("invalid-test"),
+            subject: file.display().to_string(),
+            reason: "Invalid test".into(),
+            message: cause.clone(),
+            location: Some(Location { file: file.clone(), line: 1, columns: None }),
+            ..Finding::default()
+        });
+        rows.chain(broken).collect()
     }
-    Ok(writeln!(out, "</testsuites>")?)
-}
 
-fn xml(text: &str) -> String {
-    let text = text.replace(|c: char| c.is_control() && c != '\n', " ");
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+    fn json(&self) -> Value {
+        let record = |(id, it): (usize, Finding)| {
+            json!({
+                "ID": id,
+                "POLICY": it.policy,
+                "RULE": it.rule,
+                "RESOURCE": it.subject,
+                "RESULT": if it.level == Level::Pass { "Pass" } else { "Fail" },
+                "REASON": it.reason,
+                "Message": it.message,
+                "FILE": it.location.as_ref().map(Location::path),
+                "LINE": it.location.map(|it| it.line),
+            })
+        };
+        (1..).zip(self.findings()).map(record).collect()
+    }
+
+    fn markdown(&self) -> String {
+        let findings = self.findings();
+        let mut header = vec!["ID", "POLICY", "RULE", "RESOURCE", "RESULT", "REASON", "FILE"];
+        header.extend(self.options.detailed_results.then_some("MESSAGE"));
+        let rows = (1..).zip(findings).map(|(id, it): (usize, _)| {
+            let result = if it.level == Level::Pass { "Pass" } else { "Fail" }.into();
+            let place = it.place();
+            let cells = [
+                id.to_string(),
+                it.policy,
+                it.rule,
+                it.subject,
+                result,
+                it.reason,
+                place,
+                it.message,
+            ];
+            cells.into_iter().take(header.len()).collect()
+        });
+        Table { rows: rows.collect(), header }.markdown()
+    }
 }

@@ -7,8 +7,8 @@ use clap::{ArgAction, Args};
 #[derive(Args)]
 #[group(id = "inputs")]
 pub struct Options {
-    /// Files, folders, git URLs, or - for standard input
-    #[arg(required = true, value_name = "POLICY")]
+    /// Files, folders, git URLs, or - for standard input; with --cluster and none, the installed ones
+    #[arg(required_unless_present = "cluster", value_name = "POLICY")]
     pub policies: Vec<String>,
     /// Resources or AdmissionReviews: files, folders, URLs or -; with --cluster, NAME or KIND/NAME
     #[arg(short, long, alias = "resources", value_name = "PATH", value_delimiter = ',')]

@@ -144,6 +144,17 @@ pub(crate) fn marked(
         shape: stays.then(|| format!("{:016x}", lifecycle.shape)),
         digest: format!("{:016x}", object::digest(outline(&object).to_string())),
     };
+    add_labels(&mut object, rule, trigger, source.as_ref());
+    (object, ownership)
+}
+
+/// Gives a generated object Kyverno's labels. `source` is what it is a clone of.
+pub fn add_labels(
+    object: &mut Value,
+    rule: &RuleId,
+    trigger: &ObjectRef,
+    source: Option<&ObjectRef>,
+) {
     let mut labels = vec![
         ("policy-name".to_owned(), label_value(&rule.policy.name)),
         ("policy-namespace".to_owned(), rule.policy.namespace.clone()),
@@ -154,7 +165,7 @@ pub(crate) fn marked(
         rule.rule.is_empty().then(|| ("trigger-name".to_owned(), label_value(&trigger.name))),
     );
     for (role, reference) in
-        [("trigger", trigger)].into_iter().chain(source.iter().map(|it| ("source", it)))
+        [("trigger", trigger)].into_iter().chain(source.map(|it| ("source", it)))
     {
         let gvk = reference.gvk();
         let parts = [
@@ -167,7 +178,7 @@ pub(crate) fn marked(
         labels.extend(parts.map(|(part, value)| (format!("{role}-{part}"), label_value(value))));
     }
     if let Some(Value::Object(map)) =
-        map_mut(&mut object, "metadata").and_then(|it| map_mut(it, "labels"))
+        map_mut(object, "metadata").and_then(|it| map_mut(it, "labels"))
     {
         map.extend(
             labels.into_iter().map(|(name, value)| (format!("{PREFIX}{name}"), value.into())),
@@ -177,8 +188,6 @@ pub(crate) fn marked(
             map.insert("app.kubernetes.io/managed-by".into(), "kyverno".into());
         }
     }
-
-    (object, ownership)
 }
 
 /// As much of a name as a label's value can hold.

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use e2e::*;
 use serde_json::Map;
 
+use crate::fixtures::{is_current, open_api_schemas};
+
 const TABLE: &str = "policy-model/src/action/mutate/built_in.json";
 const LIST_TYPE: &str = "x-kubernetes-list-type";
 const MERGE_KEY: &str = "x-kubernetes-patch-merge-key";
@@ -57,23 +59,7 @@ impl Table<'_> {
 #[test]
 fn the_built_in_schemas_are_the_api_servers() -> Result<()> {
     let cluster = Cluster::without_controllers()?;
-    let get =
-        |path: &str| Ok::<Value, anyhow::Error>(serde_json::from_str(&cluster.api().get(path)?)?);
-    // The API server publishes some groups a moment after it is ready.
-    let paths = eventually(|| {
-        let paths = get("/openapi/v3")?["paths"].take();
-        let late = ["apis/apiextensions.k8s.io/v1", "apis/apiregistration.k8s.io/v1", "api/v1"];
-        ensure!(late.iter().all(|path| paths.get(path).is_some()), "a group is missing");
-        Ok(paths)
-    })?;
-    let mut schemas = Map::new();
-    for path in paths.as_object().unwrap().keys().filter(|path| path.starts_with("api")) {
-        if let Value::Object(more) =
-            get(&format!("/openapi/v3/{path}"))?["components"]["schemas"].take()
-        {
-            schemas.extend(more);
-        }
-    }
+    let schemas = open_api_schemas(&cluster)?;
     let mut table = Table { schemas: &schemas, entries: BTreeMap::new() };
     for (name, schema) in &schemas {
         if let Some([kind]) =
@@ -85,10 +71,5 @@ fn the_built_in_schemas_are_the_api_servers() -> Result<()> {
         }
     }
     let lines: Vec<_> = table.entries.iter().map(|(name, it)| format!("{name:?}: {it}")).collect();
-    let fresh = format!("{{\n{}\n}}\n", lines.join(",\n"));
-    if std::env::var_os("KANON_WRITE_SCHEMAS").is_some() {
-        std::fs::write(project(TABLE), &fresh)?;
-    }
-    ensure!(read(project(TABLE))? == fresh, "{TABLE} is out of date; set KANON_WRITE_SCHEMAS=1");
-    Ok(())
+    is_current(TABLE, &format!("{{\n{}\n}}\n", lines.join(",\n")))
 }

@@ -12,9 +12,14 @@ use super::{
     types::{Inference, OnSuccess, Type},
     values::TYPE_NAMES,
 };
-use crate::syntax::{MAX_DEPTH, Reference, SyntaxError};
+use crate::{
+    flaw::{Defect, did_you_mean},
+    syntax::{MAX_DEPTH, Reference, SyntaxError},
+};
 
 type Checked<T = (Node, Type)> = Result<T, Box<SyntaxError>>;
+
+const PATCH_FIELDS: [&str; 4] = ["op", "path", "from", "value"];
 
 pub(super) fn program(
     env: &Env,
@@ -42,11 +47,9 @@ pub(super) fn program(
     if let Some(wanted) =
         wanted.filter(|wanted| matches!(&result, Type::Named(name, _) if name != wanted))
     {
-        return Err(SyntaxError::new(
-            format!("output is expected to be of type {wanted}, not {result}"),
-            source,
-            0,
-        ));
+        let message = format!("output is expected to be of type {wanted}, not {result}");
+        let error = SyntaxError::new(message, source, 0);
+        return Err(SyntaxError { defect: Defect::WrongType, ..error });
     }
     facts.height += expr.height;
     if facts.height > 2 * MAX_DEPTH {
@@ -73,6 +76,10 @@ struct Checker<'c> {
 
 fn constant(value: impl Into<Value>, kind: &'static str) -> (Node, Type) {
     (Node::Constant(value.into()), Type::plain(kind))
+}
+
+fn classed(error: Box<SyntaxError>, defect: Defect, help: Option<String>) -> Box<SyntaxError> {
+    SyntaxError { defect, help, ..*error }.into()
 }
 
 fn as_constant(node: &Node) -> Option<&Value> {
@@ -111,22 +118,30 @@ impl<'c> Checker<'c> {
         )
     }
 
+    fn unknown_name(&self, at: usize, name: &str) -> Checked {
+        let roots = self.env.roots.iter().map(|it| it.0.as_str());
+        let locals = self.locals.iter().map(|it| it.0);
+        let help = match self.env.variables.0.iter().any(|it| it.0 == name) {
+            true => Some(format!("did you mean `variables.{name}`?")),
+            false => did_you_mean(name, roots.chain(locals).chain(["variables", "authorizer"])),
+        };
+        self.undeclared(at, name).map_err(|error| classed(error, Defect::UnknownVariable, help))
+    }
+
     fn require(&mut self, at: usize, found: &Type, wanted: &Type) -> Checked<()> {
         if self.env.unchecked
             || self.types.attempt(OnSuccess::Keep, |types| types.unify(found, wanted)).is_some()
         {
             return Ok(());
         }
-        Err(self.error(
-            at,
-            format!("expected type '{wanted}' but found '{}'", self.types.resolve(found)),
-        ))
+        let message = format!("expected type '{wanted}' but found '{}'", self.types.resolve(found));
+        Err(classed(self.error(at, message), Defect::WrongType, None))
     }
 
     fn check(&mut self, expr: &'c Expr<'c>) -> Checked {
         let mut checked = match &expr.kind {
             Kind::Name { name, .. } => {
-                self.name(expr).map_or_else(|| self.undeclared(expr.at, name), Ok)
+                self.name(expr).map_or_else(|| self.unknown_name(expr.at, name), Ok)
             }
             Kind::Select { operand, field, optional } => match self.name(expr) {
                 Some(named) => Ok(named),
@@ -202,7 +217,9 @@ impl<'c> Checker<'c> {
     fn variable(&mut self, at: usize, name: &str, optional: bool) -> Checked {
         let mut variables = self.env.variables.0.iter().enumerate();
         let Some((index, (_, program))) = variables.rfind(|(_, (own, _))| own == name) else {
-            return self.refuse(at, format!("undefined field '{name}'"));
+            let help = did_you_mean(name, self.env.variables.0.iter().map(|it| it.0.as_str()));
+            let refused = self.refuse(at, format!("undefined field '{name}'"));
+            return refused.map_err(|error| classed(error, Defect::UnknownVariable, help));
         };
         self.facts.references.extend(program.references());
         self.facts.clock |= program.facts.clock;
@@ -259,7 +276,8 @@ impl<'c> Checker<'c> {
             ),
             Type::Named(..) => {
                 return self
-                    .refuse(at, format!("type '{container}' does not support field selection"));
+                    .refuse(at, format!("type '{container}' does not support field selection"))
+                    .map_err(|error| classed(error, Defect::WrongType, None));
             }
             _ => (None, None),
         };
@@ -315,16 +333,21 @@ impl<'c> Checker<'c> {
         if let Some(name) =
             object.filter(|name| !matches!(name.split('.').next(), Some("Object" | "JSONPatch")))
         {
-            return self.undeclared(at, name);
+            let root = name.split('.').next().unwrap_or(name);
+            let help = did_you_mean(root, ["Object", "JSONPatch"]);
+            let refused = self.undeclared(at, name);
+            return refused.map_err(|error| classed(error, Defect::UnknownVariable, help));
         }
         let mut nodes = Vec::new();
         let mut keys = Vec::new();
         let mut values = Vec::new();
         for (key, entry) in entries {
             if let (Some("JSONPatch"), Kind::Text(field)) = (object, &key.kind)
-                && !["op", "path", "from", "value"].contains(&field.as_str())
+                && !PATCH_FIELDS.contains(&field.as_str())
             {
-                return self.refuse(key.at, format!("undefined field '{field}'"));
+                let help = did_you_mean(field, PATCH_FIELDS);
+                let refused = self.refuse(key.at, format!("undefined field '{field}'"));
+                return refused.map_err(|error| classed(error, Defect::UnknownField, help));
             }
             let key = self.check(key)?;
             let value = self.entry(entry)?;

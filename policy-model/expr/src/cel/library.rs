@@ -148,6 +148,14 @@ impl Overload {
 }
 
 pub(super) fn overloads(name: &str) -> &'static [Arc<Overload>] {
+    by_name().get(name).map_or(&[], Vec::as_slice)
+}
+
+pub(super) fn names() -> impl Iterator<Item = &'static str> {
+    by_name().keys().copied()
+}
+
+fn by_name() -> &'static HashMap<&'static str, Vec<Arc<Overload>>> {
     static BY_NAME: LazyLock<HashMap<&str, Vec<Arc<Overload>>>> = LazyLock::new(|| {
         let mut by_name = HashMap::<_, Vec<_>>::new();
         for definition in LIBRARIES.into_iter().flatten() {
@@ -162,7 +170,7 @@ pub(super) fn overloads(name: &str) -> &'static [Arc<Overload>] {
         }
         by_name
     });
-    BY_NAME.get(name).map_or(&[], Vec::as_slice)
+    &BY_NAME
 }
 
 /// A function that the host implements.

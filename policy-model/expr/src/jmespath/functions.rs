@@ -16,7 +16,7 @@ use std::fmt::{self, Display};
 
 use regex::Regex;
 
-use crate::{budget::Budget, error::Error, format::go_regex, value::Val};
+use crate::{budget::Budget, error::Error, format::go_regex, shape::Shape, value::Val};
 
 type Outcome<'a> = Result<Val<'a>, Error>;
 type Body = for<'a> fn(&Arguments<'_, 'a>) -> Outcome<'a>;
@@ -110,6 +110,21 @@ impl Type {
         }
     }
 
+    fn shape(self) -> Shape {
+        match self {
+            Self::Any | Self::Expression => Shape::Any,
+            Self::Bool => Shape::Bool,
+            Self::Number => Shape::Number,
+            Self::Text => Shape::Text,
+            Self::Array => Shape::list(Shape::Any),
+            Self::Object => Shape::map(Shape::Any),
+            Self::Numbers => Shape::list(Shape::Number),
+            Self::Texts => Shape::list(Shape::Text),
+            Self::OneOf(kinds) => Shape::one_of(kinds.iter().map(|kind| kind.shape())),
+            Self::Many(kind) => kind.shape(),
+        }
+    }
+
     fn names(self) -> Vec<&'static str> {
         vec![match self {
             Self::Any => "any",
@@ -134,6 +149,26 @@ impl Function {
 
     pub(super) fn properties(&self) -> &'static [Property] {
         self.properties
+    }
+
+    pub(super) fn result(&self) -> Shape {
+        self.returns.shape()
+    }
+
+    /// Whether it takes this many arguments.
+    pub(super) fn takes(&self, count: usize) -> bool {
+        count == self.parameters.len()
+            || (count > self.parameters.len() && matches!(self.parameters, [.., Type::Many(_)]))
+    }
+
+    /// The type that an argument must have, if it never has that. `None` stands for an `&expression`.
+    pub(super) fn refuses(&self, index: usize, argument: Option<&Shape>) -> Option<String> {
+        let kind = self.parameters.get(index).or(self.parameters.last())?;
+        let fits = match kind {
+            Type::Expression => argument.is_none(),
+            _ => argument.is_some_and(|it| it.overlaps(&kind.shape())),
+        };
+        (!fits).then(|| kind.names().join(" or "))
     }
 
     /// Checks the number and types of arguments. `deferred` is the place of an `&expression`.

@@ -9,8 +9,10 @@ use super::{
 use crate::{
     budget::Budget,
     error::Error,
+    flaw::Flaw,
     format::quoting::Marks,
     jmespath::{Filling, JmesPath},
+    shape::{Record, Shape},
     syntax::SyntaxError,
     value::Val,
 };
@@ -41,6 +43,16 @@ impl Query {
     /// The text that was compiled.
     pub fn source(&self) -> &str {
         &self.0.source
+    }
+
+    /// The shape of its result over `input`, or else over the variables.
+    pub fn check(
+        &self,
+        variables: &dyn Record,
+        input: Option<&Shape>,
+        flaws: &mut Vec<Flaw>,
+    ) -> Shape {
+        self.0.check(self.source(), variables, input, flaws)
     }
 
     /// Evaluates its variables.

@@ -130,6 +130,10 @@ impl Variable {
         })
     }
 
+    pub(super) fn nested(&self) -> impl Iterator<Item = &Self> {
+        self.nested.iter().map(|it| &it.variable)
+    }
+
     pub(super) fn splices(&self) -> bool {
         matches!(self.form, Form::Spliced(..)) || self.nested.iter().any(|it| it.variable.splices())
     }

@@ -11,6 +11,7 @@ use crate::{
         invalid::Invalid,
         prepared::Prepared,
         scope::Scope,
+        warning::Code,
     },
     lookup::eval_error::EvalError,
     resource::{document::ObjectRef, kinds::KindSelector, selector::Selector},
@@ -54,7 +55,10 @@ impl Recipe {
             .and_then(|it| it.split_once('/'));
         if let Some((kind, _)) = kind {
             c.at("kind", |c| {
-                c.warn(format_args!("a subresource cannot be generated, so the {kind} itself is"))
+                c.warn(
+                    Code::NoEffect,
+                    format_args!("a subresource cannot be generated, so the {kind} itself is"),
+                )
             });
         }
         let named = |c: &mut Compiler| {

@@ -10,6 +10,7 @@ use crate::{
         conditions::{Ambiguity, Conditions},
         invalid::Invalid,
         scope::{Local, Scope},
+        warning::Code,
     },
     lookup::{
         eval_error::EvalError,
@@ -63,11 +64,11 @@ impl Attestations {
                 .into_iter()
                 .find(|it| !it.is_empty())
                 .unwrap_or_else(|| {
-                    c.warn("without attestors, any keyless identity may have signed it");
+                    c.warn(Code::AnySigner, "without attestors, any keyless identity may have signed it");
                     &anyone
                 });
             if let Some(old) = source.predicate_type.as_ref().filter(|it| !it.is_empty()) {
-                c.warn_of_policy(format!("predicateType has been deprecated use 'type: {old}' instead of 'predicateType: {old}'"));
+                c.warn(Code::Deprecated, format!("predicateType has been deprecated use 'type: {old}' instead of 'predicateType: {old}'"));
             }
             let kind = [&source.r#type, &source.predicate_type]
                 .into_iter()

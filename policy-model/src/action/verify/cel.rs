@@ -28,6 +28,7 @@ use crate::{
         cel::{ActiveRule, compiler::CelCompiler},
         compiler::Compiler,
         invalid::Invalid,
+        warning::Code,
     },
     lookup::image_call::{ImageFault, Login},
     runtime::registry::Registry,
@@ -73,7 +74,9 @@ impl CelVerifier {
         let settings = spec.validation_configurations.clone().unwrap_or_default();
         let mutate_digest = settings.mutate_digest.unwrap_or(true);
         if mutate_digest && !spec.images.is_empty() {
-            c.at("images", |c| c.warn("mutateDigest pins the images of containers, and not these"));
+            c.at("images", |c| {
+                c.warn(Code::NoEffect, "mutateDigest pins the images of containers, and not these")
+            });
         }
         let attestations =
             c.each("attestations", &spec.attestations, |c, it| match (&it.intoto, &it.referrer) {

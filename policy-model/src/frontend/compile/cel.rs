@@ -18,6 +18,7 @@ use crate::{
         compiler::Compiler,
         invalid::Invalid,
         matching::{Matcher, constraints::Subjects},
+        warning::Code,
     },
     policy::rule::Rule,
     resource::request::Operation,
@@ -106,7 +107,7 @@ fn derived_rules<S: api::Decode>(
 ) -> Result<Vec<Rule>, Invalid> {
     if let Some(name) = autogen::unknown_controller(spec) {
         c.at("autogen.podControllers.controllers", |c| {
-            c.warn(format_args!("{name} is not a Pod controller"))
+            c.warn(Code::NoEffect, format_args!("{name} is not a Pod controller"))
         });
     }
     let derive = |derived: autogen::Derived| {

@@ -74,9 +74,9 @@ fn with_stand_in_rules(document: &Value) -> Option<Policy> {
             let name = format!("{}-{position}", rule.get("name")?.as_str()?);
             set(&mut rule, "name", name.into());
         }
-        let fault = with_rules(json!([rule])).err().map(|Invalid { path, cause }| Invalid {
-            path: path.replacen("rules[0]", &format!("rules[{position}]"), 1),
-            cause,
+        let fault = with_rules(json!([rule])).err().map(|invalid| Invalid {
+            path: invalid.path.replacen("rules[0]", &format!("rules[{position}]"), 1),
+            ..invalid
         });
         let fault = fault.or_else(|| fault_of_all.clone());
         let denies = rule.pointer("/validate/deny").is_some();

@@ -1,9 +1,12 @@
-//! Warns of CEL that selects a field which the matched kind lacks. Inside `has()` or behind `?`
-//! such a typing error never fails, so the rule would pass everything.
+//! Warns as Kubernetes' type checker does, and in its words, of CEL that selects a field which a
+//! matched kind lacks. It serves the policies that may become native ones; `lint` serves all.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use expr::cel::{FieldCheck, UndefinedField};
+use expr::{Defect, Flaw, Shape, cel::ShapeCheck};
 use serde_json::Value;
 
 use super::written_rules;
@@ -12,7 +15,6 @@ use crate::{
     lookup::lookups::Lookups,
     policy::{compiled::Policy, rule::Rule},
     resource::{document::at, kinds::Gvk, openapi::OpenApi},
-    runtime::rule_info::Action,
 };
 
 /// Kubernetes checks no more kinds for one policy either.
@@ -29,12 +31,12 @@ struct Source<'a> {
 pub(super) fn check(policy: &Policy, document: &Value, lookups: &dyn Lookups) -> Vec<String> {
     // The API server holds a native policy to each of its kinds. Any other may tell kinds apart.
     let is_native = Export::requested(document).is_some();
-    let mut schemas: BTreeMap<String, Option<OpenApi>> = BTreeMap::new();
+    let mut schemas: BTreeMap<String, Option<Arc<OpenApi>>> = BTreeMap::new();
     let mut warnings = Vec::new();
     for (position, (field, rule)) in written_rules(policy).enumerate() {
         let sources = match document.pointer(&format!("/spec/rules/{position}")) {
             Some(rule) => sources(rule, &field, &["celPreconditions"], &["validate", "cel"]),
-            None if rule.action() == Action::MutateExisting => continue,
+            None if !is_native => continue,
             None => sources(
                 at(document, &["spec"]).unwrap_or(document),
                 &field,
@@ -48,12 +50,15 @@ pub(super) fn check(policy: &Policy, document: &Value, lookups: &dyn Lookups) ->
         let kinds = kinds(rule, lookups);
         let mut lacking: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for gvk in &kinds {
-            let schema =
-                schemas.entry(gvk.api_version()).or_insert_with_key(|it| lookups.open_api(it).ok());
+            let schema = schemas
+                .entry(gvk.api_version())
+                .or_insert_with_key(|it| lookups.open_api(it).ok().map(Arc::new));
             let Some(shape) = schema.as_ref().and_then(|it| it.kind(gvk)) else { continue };
-            let mut check = FieldCheck::new(&["object", "oldObject"], shape);
+            let roots = [("object", shape.clone()), ("oldObject", shape)];
+            let mut check = ShapeCheck::new(&roots, &|_| Shape::Any);
             for (index, source) in sources.iter().enumerate() {
-                for undefined in check.check(source.text, source.variable) {
+                let flaws = check.check(source.text, source.variable).flaws.into_iter();
+                for undefined in flaws.filter(|it| it.defect == Defect::UnknownField) {
                     lacking
                         .entry((index, undefined.at))
                         .or_default()
@@ -106,9 +111,13 @@ fn sources<'a>(rule: &'a Value, field: &str, gate: &[&str], cel: &[&str]) -> Vec
 }
 
 /// In the form of Kubernetes' type checker, on one line since it travels in a header.
-fn describe(source: &Source<'_>, gvk: &Gvk, undefined: &UndefinedField) -> String {
+fn describe(source: &Source<'_>, gvk: &Gvk, undefined: &Flaw) -> String {
     let Gvk { group, version, kind } = gvk;
-    let before = source.text.get(..undefined.at).unwrap_or_default();
+    let (before, after) = source.text.split_at_checked(undefined.at).unwrap_or_default();
+    let name = after.split(|c: char| !c.is_alphanumeric() && c != '_').find(|it| !it.is_empty());
+    // Kubernetes points at the `has(` around a selection.
+    let around = before.trim_end_matches(|c: char| c.is_alphanumeric() || "_.".contains(c));
+    let before = if around.ends_with("has(") { around.trim_end_matches('(') } else { before };
     let row = before.matches('\n').count();
     let column = before.rsplit('\n').next().unwrap_or_default().chars().count();
     let line = source.text.lines().nth(row).unwrap_or_default().replace(char::is_control, " ");
@@ -117,7 +126,7 @@ fn describe(source: &Source<'_>, gvk: &Gvk, undefined: &UndefinedField) -> Strin
         source.field,
         row + 1,
         column + 1,
-        undefined.name,
+        name.unwrap_or_default(),
         ".".repeat(column),
     )
 }

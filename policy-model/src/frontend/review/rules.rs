@@ -5,7 +5,10 @@ use serde_json::Value;
 use super::written_rules;
 use crate::{
     action::{body::Body, verify::Verify},
-    language::invalid::Invalid,
+    language::{
+        invalid::Invalid,
+        warning::{Code, Warning},
+    },
     lookup::lookups::Lookups,
     policy::{compiled::Policy, rule::Rule},
     resource::{document::at, kinds::Served, malformed::Malformed},
@@ -16,7 +19,7 @@ pub(super) fn check(
     policy: &Policy,
     document: &Value,
     lookups: &dyn Lookups,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<(), Invalid> {
     let spec = document.get("spec").unwrap_or(&Value::Null);
     check_settings(policy, spec, warnings)?;
@@ -36,7 +39,7 @@ pub(super) fn check(
 fn check_settings(
     policy: &Policy,
     spec: &Value,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<(), Invalid> {
     let settings = policy.settings();
     if !settings.admission && !policy.kind().scheduled {
@@ -77,10 +80,11 @@ fn check_settings(
         spec.get("validationFailureAction").and_then(Value::as_str),
         Some("audit" | "enforce")
     ) {
-        warnings.push(
-            "Validation failure actions enforce/audit are deprecated, use Enforce/Audit instead."
-                .into(),
-        );
+        warnings.push(Warning::new(
+            Code::Deprecated,
+            "spec.validationFailureAction",
+            "Validation failure actions enforce/audit are deprecated, use Enforce/Audit instead.",
+        ));
     }
     Ok(())
 }

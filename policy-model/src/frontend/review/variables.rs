@@ -5,6 +5,7 @@ use crate::{
     language::{
         compiler::{Syntax, Use},
         invalid::Invalid,
+        warning::{Code, Warning},
     },
     policy::compiled::Policy,
     runtime::rule_info::Action,
@@ -15,7 +16,7 @@ const NO_USER: &str = "only select variables are allowed in background mode. Set
 pub(super) fn check(
     policy: &Policy,
     uses: &[Use],
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<(), Invalid> {
     for Use { field, reference, syntax, .. } in uses.iter().filter(|it| !it.defined) {
         let name = reference.path.first().map_or("", String::as_str);
@@ -27,7 +28,7 @@ pub(super) fn check(
         if *syntax == Syntax::Template && !reference.guarded {
             return Err(Invalid::new(field, cause));
         }
-        warnings.push(format!("{field}: {cause}"));
+        warnings.push(Warning::new(Code::UnknownVariable, field, cause));
     }
     // Mutate-existing rules run from a record of the request, which has its user.
     let scanned = policy.settings().background

@@ -18,11 +18,12 @@ impl CelCompiler {
         let mut env = Env::new(&ROOTS);
         env.namespaced(c.namespaced);
         if let Some(declare) = c.library {
-            declare(&mut env).map_err(|error| c.invalid(error))?;
+            declare(&mut env).map_err(|error| c.malformed(error))?;
         }
         let variable_fields = c.each("variables", variables, |c, variable| {
             c.at("expression", |c| {
-                env.variable(&variable.name, &variable.expression).map_err(|error| c.invalid(error))
+                env.variable(&variable.name, &variable.expression)
+                    .map_err(|error| c.malformed(error))
             })?;
             Ok(c.field())
         })?;
@@ -43,7 +44,7 @@ impl CelCompiler {
         expect: Expect,
     ) -> Result<Program, Invalid> {
         let program =
-            c.at(field, |c| self.env.compile(source, expect).map_err(|error| c.invalid(error)))?;
+            c.at(field, |c| self.env.compile(source, expect).map_err(|error| c.malformed(error)))?;
         c.read_program(&program);
         let read = self.outliner.iter().flat_map(|it| it.outline(&program).read);
         c.declare_need(|it| it.reads.extend(read.filter_map(|it| Access::source_of(&it))));

@@ -8,7 +8,7 @@ use super::set::{Comparison, Set, texts};
 use crate::language::pattern::scalar::Range;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Operator {
+pub(crate) enum Operator {
     Equals {
         negated: bool,
     },
@@ -28,6 +28,26 @@ pub(super) enum Operator {
 }
 
 impl Operator {
+    /// The spellings that the manual gives.
+    pub const NAMES: [&str; 16] = [
+        "Equals",
+        "NotEquals",
+        "In",
+        "NotIn",
+        "AnyIn",
+        "AllIn",
+        "AnyNotIn",
+        "AllNotIn",
+        "GreaterThan",
+        "GreaterThanOrEquals",
+        "LessThan",
+        "LessThanOrEquals",
+        "DurationGreaterThan",
+        "DurationGreaterThanOrEquals",
+        "DurationLessThan",
+        "DurationLessThanOrEquals",
+    ];
+
     pub fn parse(name: &str) -> Option<Self> {
         let name = name.to_ascii_lowercase();
         let (durations_only, order) =

@@ -131,7 +131,7 @@ impl Exception {
     }
 
     /// Whether a policy is one that its author can know of.
-    pub(crate) fn sees(&self, policy: &Policy) -> bool {
+    pub fn sees(&self, policy: &Policy) -> bool {
         self.tenant().zip(policy.namespace()).is_none_or(|(own, theirs)| own == theirs)
     }
 

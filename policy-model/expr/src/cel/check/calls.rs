@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Checked, Checker, as_constant};
+use super::{Checked, Checker, as_constant, classed};
 use crate::{
     cel::{
         library::{self, Overload, Property},
         node::{Call, Entry, Node},
-        parser::Expr,
+        parser::{Expr, Kind},
+        shapes::LOOPS,
         types::{Inference, OnSuccess, Type, listed},
     },
+    flaw::{Defect, did_you_mean},
     format::go_regex,
-    syntax::Reference,
+    syntax::{Reference, SyntaxError},
 };
 
 /// The result's type, if the overload takes such arguments.
@@ -57,10 +59,53 @@ impl<'c> Checker<'c> {
         }
         let mut checked = Vec::new();
         for argument in target.into_iter().chain(arguments) {
-            checked.push(self.check(argument)?);
+            let argument = self.check(argument);
+            checked.push(argument.map_err(|error| self.blame(error, at, target, name, arguments))?);
         }
         let style = if target.is_some() { Style::Method } else { Style::Global };
         self.operate(at, name, style, checked)
+    }
+
+    fn nearest_function(&self, name: &str) -> Option<String> {
+        let custom = self.env.functions.iter().map(|it| it.name);
+        let macros = LOOPS.into_iter().chain(["has", "cel.bind", "optMap", "optFlatMap"]);
+        did_you_mean(name, library::names().chain(custom).chain(macros))
+    }
+
+    /// A misspelt macro, or function in a namespace, first shows as a name that is not declared.
+    fn blame(
+        &self,
+        error: Box<SyntaxError>,
+        at: usize,
+        target: Option<&Expr<'_>>,
+        name: &str,
+        arguments: &[Expr<'_>],
+    ) -> Box<SyntaxError> {
+        let position = |at: usize| self.error(at, "").position;
+        let is_undeclared = |expr: &&Expr<'_>| {
+            error.defect == Defect::UnknownVariable
+                && matches!(expr.kind, Kind::Name { .. })
+                && position(expr.at) == error.position
+        };
+        let space = target.filter(is_undeclared).and_then(|it| self.global_name(it));
+        if let Some(help) = space.and_then(|it| self.nearest_function(&format!("{}.{name}", it.0)))
+        {
+            return classed(error, Defect::UnknownFunction, Some(help));
+        }
+        if arguments.first().filter(is_undeclared).is_none() || self.overloads(name).count() > 0 {
+            return error;
+        }
+        if LOOPS.contains(&name) {
+            let help = format!("`{name}` takes a name and an expression: `list.{name}(it, …)`");
+            return classed(error, Defect::WrongArguments, Some(help));
+        }
+        self.unknown_function(at, name).err().unwrap_or(error)
+    }
+
+    fn unknown_function(&self, at: usize, name: &str) -> Checked {
+        let refused = self.undeclared(at, name);
+        refused
+            .map_err(|error| classed(error, Defect::UnknownFunction, self.nearest_function(name)))
     }
 
     /// The name of a function in a namespace, such as `math.abs`, if that is what is called.
@@ -129,7 +174,7 @@ impl<'c> Checker<'c> {
         let (arguments, types): (Vec<_>, Vec<_>) = arguments.into_iter().unzip();
         let mut overloads: Vec<_> = self.overloads(name).cloned().collect();
         if overloads.is_empty() {
-            return self.undeclared(at, name);
+            return self.unknown_function(at, name);
         }
         let mut results = Vec::new();
         overloads.retain(|overload| {
@@ -141,7 +186,10 @@ impl<'c> Checker<'c> {
                 .is_some()
         });
         let result = match overloads.as_slice() {
-            [] => return self.refuse(at, no_overload(name, style, &types)),
+            [] => {
+                let refused = self.refuse(at, no_overload(name, style, &types));
+                return refused.map_err(|error| classed(error, Defect::WrongArguments, None));
+            }
             [only] => self.types.attempt(OnSuccess::Keep, |known| result_of(only, &types, known)),
             _ => results.into_iter().reduce(|a, b| if a == b { a } else { Type::Dyn }),
         };
@@ -156,10 +204,9 @@ impl<'c> Checker<'c> {
             if let (Property::Pattern, Some(Value::String(pattern))) =
                 (overload.quality, arguments.get(1).and_then(as_constant))
             {
-                regex = Some(
-                    go_regex::compile(pattern)
-                        .map_err(|error| self.error(at, error.to_string()))?,
-                );
+                regex = Some(go_regex::compile(pattern).map_err(|error| {
+                    classed(self.error(at, error.to_string()), Defect::WrongArguments, None)
+                })?);
             }
         }
         Ok((

@@ -12,6 +12,7 @@ use crate::{
         cel::{ActiveRule, compiler::CelCompiler},
         compiler::Compiler,
         invalid::Invalid,
+        warning::Code,
     },
     lookup::{
         eval_error::EvalError,
@@ -178,7 +179,9 @@ impl Draft<'_> {
         if self.source(Slot::Root, "cosign.trustedRoot", &source.trusted_root)?
             && source.tuf.is_some()
         {
-            self.c.at("cosign.tuf", |c| c.warn("beside trustedRoot, it has no effect"));
+            self.c.at("cosign.tuf", |c| {
+                c.warn(Code::NoEffect, "beside trustedRoot, it has no effect")
+            });
         }
         let stated = match (&source.key, &source.certificate, &source.keyless) {
             (Some(key), None, None) => {

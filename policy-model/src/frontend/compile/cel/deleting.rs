@@ -6,7 +6,9 @@ use serde_json::Value;
 use super::MatchFields;
 use crate::{
     action::{body::Body, delete::Deletion},
-    language::{compiler::Compiler, invalid::Invalid, matching::constraints::Subjects},
+    language::{
+        compiler::Compiler, invalid::Invalid, matching::constraints::Subjects, warning::Code,
+    },
     policy::compiled::Policy,
 };
 
@@ -27,7 +29,7 @@ pub(in crate::frontend::compile) fn compile(
         subjects: Subjects::StoredObjects,
     };
     if fields.payloads {
-        c.warn("without matchConstraints it selects nothing in a cluster");
+        c.warn(Code::NeverMatches, "without matchConstraints it selects nothing in a cluster");
     }
     let propagation = spec.deletion_propagation_policy.map(|policy| policy.as_str().into());
     policy.rules =

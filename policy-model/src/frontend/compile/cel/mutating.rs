@@ -15,6 +15,7 @@ use crate::{
         compiler::Compiler,
         invalid::Invalid,
         matching::{Matcher, constraints::Subjects},
+        warning::Code,
     },
     policy::{compiled::Policy, rule::Rule, settings::Settings},
 };
@@ -39,7 +40,7 @@ pub(in crate::frontend::compile) fn compile(
         .is_some_and(|it| it.expression.is_some() || !it.resource_rules.is_empty());
     if has_targets && !existing {
         c.at("targetMatchConstraints", |c| {
-            c.warn("it has no effect unless evaluation.mutateExisting is enabled")
+            c.warn(Code::NoEffect, "it has no effect unless evaluation.mutateExisting is enabled")
         });
     }
     if !(existing && has_targets) {

@@ -13,7 +13,9 @@ use crate::{
             failure_action::FailureAction,
         },
     },
-    language::{compiler::Compiler, invalid::Invalid, matching::constraints::Subjects},
+    language::{
+        compiler::Compiler, invalid::Invalid, matching::constraints::Subjects, warning::Code,
+    },
     policy::{compiled::Policy, rule::Rule, settings::Settings},
 };
 
@@ -26,7 +28,7 @@ pub(in crate::frontend::compile) fn compile(
     let actions = &spec.validation_actions;
     let evaluation = spec.evaluation.clone().unwrap_or_default();
     if actions.contains(&ValidationAction::Deny) && actions.contains(&ValidationAction::Warn) {
-        c.at("validationActions", |c| c.warn("beside Deny, Warn has no effect"));
+        c.at("validationActions", |c| c.warn(Code::NoEffect, "beside Deny, Warn has no effect"));
     }
     policy.rules = vec![rule(c, &spec, &[])?];
     policy.rules.extend(derived_rules(c, source, rule)?);

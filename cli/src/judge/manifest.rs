@@ -7,10 +7,13 @@ use std::{
 
 use anyhow::{Result, bail, ensure};
 use policy_model::{ObjectRef, Operation};
+use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
+use serde_json::Value;
 
 use crate::{
     input::{
+        document::Document,
         files,
         load::{self, Policies},
         values::{User, Values},
@@ -23,67 +26,123 @@ use crate::{
     },
 };
 
-#[derive(Default, Deserialize)]
+const RESULTS: [&str; 5] = ["pass", "fail", "warn", "error", "skip"];
+
+/// A test: policies, resources, and the results that are expected.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Manifest {
+    /// `cli.kyverno.io/v1alpha1`.
     #[serde(rename = "apiVersion")]
+    #[schemars(with = "Value")]
     _api_version: IgnoredAny,
+    /// `Test`.
     #[serde(rename = "kind")]
+    #[schemars(with = "Value")]
     _kind: IgnoredAny,
+    /// Its name and the like.
     #[serde(rename = "metadata")]
+    #[schemars(with = "Value")]
     _metadata: IgnoredAny,
+    /// Older place of `metadata.name`.
     #[serde(rename = "name")]
+    #[schemars(with = "Value")]
     _name: IgnoredAny,
+    /// The files of the policies, which mutate in this order.
     policies: Vec<String>,
+    /// The files of PolicyExceptions.
     exceptions: Vec<String>,
+    /// The files of the resources to judge.
     resources: Vec<String>,
+    /// A file of JSON that is no Kubernetes object.
     json_payload: Option<String>,
+    /// Several such files.
     json_payloads: Vec<String>,
+    /// Not supported.
     envoy_payloads: Vec<String>,
+    /// Not supported.
     http_payloads: Vec<String>,
+    /// The files of the objects that mutate-existing rules may change.
     target_resources: Vec<String>,
+    /// The files of the parameters of admission policies.
     param_resources: Vec<String>,
+    /// The files of the objects that rules may look up.
     cluster_resources: Vec<String>,
+    /// A Context file, with objects and images that rules may look up.
     context: Option<String>,
+    /// A Values file.
     variables: Option<String>,
+    /// What a Values file would hold.
     values: Option<Values>,
+    /// A UserInfo file.
     userinfo: Option<String>,
+    /// Replies to calls.
     api_call_responses: Vec<mocks::Call>,
+    /// The data of GlobalContextEntries.
     global_context_entries: Vec<mocks::Entry>,
+    /// What is expected.
     pub results: Vec<Expectation>,
 }
 
-#[derive(Default, Deserialize)]
+/// The result that one rule must give for some resources.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
+#[schemars(extend("additionalProperties" = false, "patternProperties" = {
+    "^is.*Policy$": {"type": "boolean", "description": "Has no effect: the policy's kind says the same."},
+    "^(status|patchedResource)$": {"type": "string", "description": "Older names of result and patchedResources."},
+}))]
 pub struct Expectation {
+    /// The policy, as `name` or `namespace/name`.
     pub policy: String,
+    /// The rule, which also stands for its autogen rules.
     pub rule: String,
+    /// The kind of the resources.
     pub kind: String,
-    /// As `name` or `namespace/name`.
+    /// The resources, as `name` or `namespace/name`.
     pub resources: Vec<String>,
+    /// Resources by type, where a name is not enough.
     pub resource_specs: Vec<ResourceSpec>,
+    /// The operation of the request.
+    #[schemars(with = "Option<policy_model::api::Operation>")]
     pub operation: Option<Operation>,
+    /// What the rule must give.
     #[serde(alias = "status")]
+    #[schemars(extend("enum" = RESULTS))]
     pub result: String,
+    /// The file of the objects after mutation.
     #[serde(alias = "patchedResource")]
     pub patched_resources: Option<String>,
+    /// The file of the generated object.
     pub generated_resource: Option<String>,
+    /// Several such files.
     pub generated_resources: Vec<String>,
+    /// The file of the object that is cloned.
     clone_source_resource: Option<String>,
+    /// Whether a name that no resource has fails the test.
     pub fail_on_missing_resources: bool,
+    /// Flags such as `isValidatingPolicy`.
     #[serde(flatten)]
+    #[schemars(skip)]
     others: BTreeMap<String, IgnoredAny>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+/// Resources by type and name. A field that is left out stands for any.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ResourceSpec {
+    /// The API group.
     group: String,
+    /// The API version.
     version: String,
+    /// The kind of the resources.
     kind: String,
+    /// The namespace.
     namespace: String,
+    /// The name.
     pub name: String,
+    /// Has no effect.
     #[serde(rename = "subresource")]
+    #[schemars(with = "Value")]
     _subresource: IgnoredAny,
 }
 
@@ -117,7 +176,7 @@ impl Manifest {
                 bail!("results[{index}]: unknown field `{key}`");
             }
             ensure!(
-                ["pass", "fail", "warn", "error", "skip"].contains(&expected.result.as_str()),
+                RESULTS.contains(&expected.result.as_str()),
                 "results[{index}].result: {:?} is not pass, fail, warn, error or skip",
                 expected.result
             );
@@ -154,19 +213,19 @@ impl Manifest {
         );
         stored.iter().try_for_each(|file| world.store.add_file(file))?;
 
-        let mut resources = objects(&self.resources)?;
+        let mut resources = load::located_resources(files::read_all(&paths(&self.resources))?)?;
         let mut targets = objects(&self.target_resources)?;
-        resources.iter().for_each(|object| world.store.kinds.define(object));
-        resources
-            .iter_mut()
+        resources.iter().for_each(|it| world.store.kinds.define(&it.value));
+        (resources.iter_mut().map(|it| &mut it.value))
             .chain(&mut targets)
             .for_each(|object| world.store.kinds.default_namespace(object));
         let target_references = targets.iter().map(ObjectRef::of).collect();
         world.store.add(targets);
-        world.store.add(resources.clone());
+        world.store.add(resources.iter().map(|it| it.value.clone()).collect());
 
         let mut subjects = Vec::<Subject>::new();
-        for subject in resources.into_iter().map(Subject::resource) {
+        for Document { value, origin } in resources {
+            let subject = Subject { origin: Some(origin), ..Subject::resource(value) };
             if subjects.iter().any(|other| other.reference == subject.reference) {
                 warn(format_args!(
                     "{}: only the first {} is tested",
@@ -178,7 +237,8 @@ impl Manifest {
             }
         }
         for name in self.json_payload.iter().chain(&self.json_payloads) {
-            subjects.push(Subject::payload(name, files::read_one(&folder.join(name))?.value));
+            let Document { value, origin } = files::read_one(&folder.join(name))?;
+            subjects.push(Subject { origin: Some(origin), ..Subject::payload(name, value) });
         }
         Ok(Inputs { policies, subjects, targets: target_references, world })
     }

@@ -1,0 +1,92 @@
+//! A finding with its place in a file, and how a terminal shows it.
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use policy_model::{Code, Diagnostic, ObjectRef, Part, Severity};
+
+use crate::{
+    input::{document::Document, files::Unreadable},
+    output::findings::Location,
+};
+
+pub struct Found {
+    pub code: Code,
+    /// The name of the policy or exception; empty for a file that cannot be read.
+    pub policy: String,
+    /// As `spec.rules[0].validate`.
+    pub field: String,
+    pub message: String,
+    pub help: Option<String>,
+    pub location: Location,
+    /// The text of its line.
+    pub source: String,
+}
+
+impl Found {
+    pub fn at(
+        document: &Document,
+        keys: &[String],
+        part: &Part,
+        code: Code,
+        message: String,
+    ) -> Self {
+        let (location, source) = document.origin.pinpoint(keys, part);
+        let policy = ObjectRef::of(&document.value).name;
+        Self {
+            code,
+            policy,
+            field: keys.join("."),
+            message,
+            help: None,
+            location,
+            source: source.into(),
+        }
+    }
+
+    pub fn of(document: &Document, diagnostic: &Diagnostic) -> Self {
+        let Diagnostic { code, keys, part, message, help, .. } = diagnostic;
+        let found = Self::at(document, keys, part, *code, message.clone());
+        Self { field: diagnostic.field(), help: help.clone(), ..found }
+    }
+
+    pub fn column(&self) -> usize {
+        self.location.columns.as_ref().map_or(1, |it| it.start)
+    }
+
+    pub fn render(&self, renderer: &Renderer) -> String {
+        let level = match self.code.severity() {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+            Severity::Note => Level::NOTE,
+        };
+        let byte = |column: usize| {
+            self.source.char_indices().nth(column - 1).map_or(self.source.len(), |(at, _)| at)
+        };
+        let marked = self
+            .location
+            .columns
+            .as_ref()
+            .map_or(0..self.source.len(), |it| byte(it.start)..byte(it.end));
+        let snippet = Snippet::source(&self.source)
+            .line_start(self.location.line)
+            .path(self.location.path())
+            .annotation(AnnotationKind::Primary.span(marked));
+        let help =
+            self.help.iter().map(|it| Level::HELP.message(it.replace(char::is_control, " ")));
+        let title = level.primary_title(&self.message).id(self.code.name());
+        renderer.render(&[title.element(snippet).elements(help)])
+    }
+}
+
+impl From<Unreadable> for Found {
+    fn from(Unreadable { path, line, column, message, source }: Unreadable) -> Self {
+        Self {
+            code: Code::Invalid,
+            policy: String::new(),
+            field: String::new(),
+            message,
+            help: None,
+            location: Location { file: path, line, columns: column.map(|it| it..it + 1) },
+            source,
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! SARIF 2.1.0, which code scanning reads.
+
+use std::{collections::BTreeSet, path::Path};
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+use url::Url;
+
+use super::findings::{Finding, Level, Location};
+
+const IN_PATH: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+pub fn log(findings: &[Finding]) -> Value {
+    let mut rules = BTreeSet::new();
+    let mut results = Vec::new();
+    for finding in findings {
+        let level = match finding.level {
+            Level::Error => "error",
+            Level::Warning => "warning",
+            Level::Note => "note",
+            Level::Pass | Level::Skip => continue,
+        };
+        rules.insert(finding.source());
+        results.push(json!({
+            "ruleId": finding.source(),
+            "level": level,
+            "message": {"text": finding.text()},
+            "locations": finding.location.iter().map(physical).collect::<Vec<_>>(),
+        }));
+    }
+    let rules: Vec<_> = rules.into_iter().map(|id| json!({"id": id})).collect();
+    let driver = json!({"name": "kanon", "version": env!("CARGO_PKG_VERSION"), "rules": rules});
+    json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}],
+    })
+}
+
+fn physical(location: &Location) -> Value {
+    let path = location.path();
+    let uri = Url::from_file_path(Path::new(&path))
+        .map_or_else(|()| utf8_percent_encode(&path, IN_PATH).to_string(), String::from);
+    let columns =
+        location.columns.iter().flat_map(|it| [("startColumn", it.start), ("endColumn", it.end)]);
+    let region: Value = columns.chain([("startLine", location.line)]).collect();
+    json!({"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}})
+}

@@ -1,0 +1,137 @@
+//! The variables that are built in, and those that context entries and `foreach` add.
+
+use expr::Shape;
+use serde_json::Value;
+
+use super::walk::{Walk, stated, text};
+use crate::language::warning::Code;
+
+/// `request`, with objects of this shape.
+pub(super) fn request(object: &Shape) -> Shape {
+    use Shape::{Any, Bool, Text};
+    let names = Shape::list(Text);
+    let kind = Shape::record("request.kind", [("group", Text), ("version", Text), ("kind", Text)]);
+    let resource =
+        Shape::record("request.resource", [("group", Text), ("version", Text), ("resource", Text)]);
+    let user = [
+        ("username", Text),
+        ("uid", Text),
+        ("groups", names.clone()),
+        ("extra", Shape::map(names.clone())),
+    ];
+    let fields = [
+        ("object", object.clone()),
+        ("oldObject", object.clone()),
+        ("operation", Text),
+        ("name", Text),
+        ("namespace", Text),
+        ("uid", Text),
+        ("kind", kind.clone()),
+        ("requestKind", kind),
+        ("resource", resource.clone()),
+        ("requestResource", resource),
+        ("subResource", Text),
+        ("requestSubResource", Text),
+        ("userInfo", Shape::record("request.userInfo", user)),
+        ("roles", names.clone()),
+        ("clusterRoles", names),
+        ("dryRun", Bool),
+        ("options", Any),
+    ];
+    Shape::record("request", fields)
+}
+
+fn images(has_extractors: bool) -> Shape {
+    let parts = [
+        "registry",
+        "name",
+        "path",
+        "tag",
+        "digest",
+        "reference",
+        "referenceWithTag",
+        "jsonPointer",
+    ];
+    let by_name = Shape::map(Shape::record("an image", parts.map(|it| (it, Shape::Text))));
+    let groups = ["containers", "initContainers", "ephemeralContainers"];
+    match has_extractors {
+        true => Shape::map(by_name),
+        false => Shape::record("images", groups.map(|it| (it, by_name.clone()))),
+    }
+}
+
+fn image_data() -> Shape {
+    use Shape::{Any, Text};
+    let fields = [
+        ("image", Text),
+        ("resolvedImage", Text),
+        ("registry", Text),
+        ("repository", Text),
+        ("identifier", Text),
+        ("manifestList", Any),
+        ("manifest", Any),
+        ("configData", Any),
+    ];
+    Shape::record("an image's data", fields)
+}
+
+impl Walk<'_> {
+    pub fn declare_built_in(&mut self, rule: &Value, object: &Shape) {
+        self.declare("request", request(object));
+        self.declare("images", images(stated(rule, "imageExtractors").is_some()));
+        self.declare("serviceAccountName", Shape::Text);
+        self.declare("serviceAccountNamespace", Shape::Text);
+    }
+
+    /// Checks the entries of a `context`, and brings them into scope.
+    pub fn context(&mut self, holder: &Value) {
+        self.each(holder, "context", |w, entry| {
+            let mut shapes = Vec::new();
+            w.fields(entry, |w, source, fields| {
+                shapes.extend(
+                    (source != "name" && !fields.is_null()).then(|| w.entry(source, fields)),
+                );
+            });
+            let is_sound = shapes.len() == 1;
+            w.declare(text(entry, "name"), shapes.pop().filter(|_| is_sound).unwrap_or_default());
+        });
+    }
+
+    fn entry(&mut self, source: &str, fields: &Value) -> Shape {
+        self.templates_but(fields, &["jmesPath", "value", "default"]);
+        let data = match source {
+            "variable" => self.field(fields, "value", |w, value| Some(w.templates(value))),
+            "configMap" => Some(self.catalog.core("ConfigMap")),
+            "apiCall" => Some(self.api_call(fields)),
+            "imageRegistry" => Some(image_data()),
+            _ => Some(Shape::Any),
+        };
+        let narrowed = match stated(fields, "jmesPath") {
+            Some(query) => self.at("jmesPath", |w| w.query(query, data.as_ref())),
+            None => data.unwrap_or_default(),
+        };
+        let default = self.field(fields, "default", |w, value| Some(w.templates(value)));
+        Shape::one_of(default.into_iter().chain([narrowed]))
+    }
+
+    /// Each entry of a `foreach`. `body` also gets the shape of an element.
+    pub fn foreach(&mut self, holder: &Value, mut body: impl FnMut(&mut Self, &Value, &Shape)) {
+        let depth = self.keys.iter().filter(|key| *key == "foreach").count();
+        self.each(holder, "foreach", |w, entry| {
+            let list = w.field(entry, "list", |w, list| w.query(list, None));
+            // A value that is no list is the only element.
+            let element = list.element().unwrap_or(list);
+            w.scoped(|w| {
+                let outer = w.scope.fields.len();
+                for suffix in [String::new(), depth.to_string()] {
+                    w.declare(&format!("element{suffix}"), element.clone());
+                    w.declare(&format!("elementIndex{suffix}"), Shape::Number);
+                }
+                w.context(entry);
+                w.conditions(entry, "preconditions", Code::NeverMatches);
+                body(w, entry, &element);
+                w.of_elements.extend(w.scope.fields.drain(outer..));
+            });
+        });
+    }
+}

@@ -1,0 +1,257 @@
+//! Resolves the kinds that a policy names, and says which do not exist.
+
+use std::collections::BTreeSet;
+
+use expr::{Shape, did_you_mean, nearest, wildcard};
+use serde_json::Value;
+
+use super::walk::{Walk, text, texts};
+use crate::{
+    language::warning::Code,
+    resource::{
+        built_in,
+        kinds::{KindSelector, Served},
+    },
+};
+
+/// Kubernetes once had these, so they are no slips of the pen.
+const REMOVED: [&str; 3] = ["extensions", "PodSecurityPolicy", "podsecuritypolicies"];
+
+/// What some kinds in a policy stand for.
+#[derive(Clone, Default)]
+pub(super) struct Matched {
+    pub served: BTreeSet<Served>,
+    /// Whether there are more, behind a wildcard or an unknown name.
+    pub is_open: bool,
+}
+
+impl Matched {
+    fn open() -> Self {
+        Self { is_open: true, ..Self::default() }
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.served.extend(other.served);
+        self.is_open |= other.is_open;
+    }
+
+    /// Whether it is sure that each of them passes `test`.
+    pub fn all(&self, test: impl Fn(&Served) -> bool) -> bool {
+        !self.is_open && !self.served.is_empty() && self.served.iter().all(test)
+    }
+}
+
+impl Walk<'_> {
+    pub fn shape_of(&self, matched: &Matched) -> Shape {
+        match matched.is_open {
+            true => Shape::Any,
+            false => {
+                self.catalog.shape(&matched.served.iter().map(|it| it.carried().clone()).collect())
+            }
+        }
+    }
+
+    fn resolve(&self, selector: &KindSelector) -> Matched {
+        match selector.is_wildcard() {
+            true => Matched::open(),
+            false => {
+                let served = self.catalog.known().iter().filter(|it| selector.selects(it));
+                Matched { served: served.cloned().collect(), is_open: false }
+            }
+        }
+    }
+
+    /// The field at hand, which is written as `[group/][version/]Kind[/subresource]`.
+    pub fn kind(&mut self, written: &Value) -> Matched {
+        let literal = written.as_str().filter(|it| !it.contains("{{"));
+        let Some(selector) = literal.and_then(KindSelector::parse) else { return Matched::open() };
+        self.selected(&selector, |_| Vec::new())
+    }
+
+    /// The `apiVersion` and `kind` in a map. Without a version, a kind of any group is meant.
+    pub fn typed(&mut self, holder: &Value) -> Matched {
+        let [version, kind] = ["apiVersion", "kind"].map(|key| text(holder, key));
+        if kind.is_empty() || [version, kind].iter().any(|it| it.contains("{{")) {
+            return Matched::open();
+        }
+        let field = |wrong| if wrong == Wrong::Name { "kind" } else { "apiVersion" };
+        self.selected(&KindSelector::of(version, kind), |wrong| vec![field(wrong).into()])
+    }
+
+    /// `keys` leads from the field at hand to the part that is wrong.
+    pub fn selected(
+        &mut self,
+        selector: &KindSelector,
+        keys: impl Fn(Wrong) -> Vec<String>,
+    ) -> Matched {
+        let matched = self.resolve(selector);
+        if matched.is_open || !matched.served.is_empty() {
+            return matched;
+        }
+        let Unknown { code, wrong, message, help } = self.diagnose(selector);
+        self.report(code, message).help(help).keys.extend(keys(wrong));
+        Matched::open()
+    }
+
+    /// One of Kubernetes' resource rules. Its lists stand for all their combinations, so a resource
+    /// is unknown only if none of its exists.
+    pub fn resource_rule(&mut self, rule: &Value) -> Matched {
+        let [groups, versions, resources] =
+            ["apiGroups", "apiVersions", "resources"].map(|it| texts(rule, it));
+        let is_listed =
+            |list: &[&str], name: &str| list.iter().any(|it| wildcard::matches(it, name));
+        let mut matched = Matched::default();
+        for (index, resource) in resources.iter().enumerate().take(MOST_RESOURCES) {
+            let mut found = self.resolve(&KindSelector::of_resource("", resource));
+            found.served.retain(|it| is_listed(&groups, &it.gvk.group));
+            let elsewhere = found.served.first().map(|it| it.gvk.group.clone());
+            found.served.retain(|it| is_listed(&versions, &it.gvk.version));
+            if found.served.is_empty() && !found.is_open {
+                found = self.unknown_resource(elsewhere, [&groups, &versions], resource, index);
+            }
+            matched.add(found);
+        }
+        matched.is_open |= resources.len() > MOST_RESOURCES;
+        matched
+    }
+
+    /// Reports the likeliest of the groups: the one that has the resource, or else a custom one.
+    fn unknown_resource(
+        &mut self,
+        group: Option<String>,
+        [groups, versions]: [&[&str]; 2],
+        resource: &str,
+        index: usize,
+    ) -> Matched {
+        let select = |group: &str| {
+            let version = versions.first().unwrap_or(&"*");
+            KindSelector::of_resource(&format!("{group}/{version}"), resource)
+        };
+        let candidates = groups.iter().enumerate().take(MOST_RESOURCES);
+        let candidates = candidates
+            .filter(|(_, it)| group.as_deref().is_none_or(|own| own == **it || **it == "*"));
+        let diagnosed = candidates.map(|(at, group)| (at, self.diagnose(&select(group))));
+        let likeliest = diagnosed
+            .max_by_key(|(_, it)| (it.code.severity(), it.help.is_some(), it.wrong == Wrong::Name));
+        if let Some((at, Unknown { code, wrong, message, help })) = likeliest {
+            let (list, index) = match wrong {
+                Wrong::Name => ("resources", index),
+                Wrong::Group => ("apiGroups", at),
+                Wrong::Version => ("apiVersions", 0),
+            };
+            self.report(code, message).help(help).keys.extend([list.into(), index.to_string()]);
+        }
+        Matched::open()
+    }
+
+    /// Why a selector selects nothing.
+    fn diagnose(&self, selector: &KindSelector) -> Unknown {
+        let KindSelector { group, version, subresource, .. } = selector;
+        let name = selector.name();
+        let by_plural = selector.resource != "*";
+        let known = self.catalog.known();
+        let name_of =
+            |it: &'_ Served| if by_plural { it.plural.clone() } else { it.gvk.kind.clone() };
+        let in_group = || known.iter().filter(|it| wildcard::matches(group, &it.gvk.group));
+        let same: Vec<_> = in_group().filter(|it| name_of(it) == name).collect();
+        let error =
+            |wrong, message, help| Unknown { code: Code::UnknownKind, wrong, message, help };
+        if let Some(first) = same.first() {
+            if !same.iter().any(|it| wildcard::matches(version, &it.gvk.version)) {
+                let is_trial = ["alpha", "beta"].iter().any(|it| version.contains(it));
+                let message = format!("`{name}` has no version `{version}`");
+                let help = format!("it is served as `{}`", first.gvk.api_version());
+                let code = if is_trial { Code::NeverMatches } else { Code::UnknownKind };
+                return Unknown { code, ..error(Wrong::Version, message, Some(help)) };
+            }
+            let help = did_you_mean(subresource, same.iter().map(|it| it.subresource.as_str()));
+            return error(
+                Wrong::Name,
+                format!("`{name}` has no subresource `{subresource}`"),
+                help,
+            );
+        }
+        if REMOVED.contains(&name) || REMOVED.contains(&group.as_str()) {
+            let message = format!("Kubernetes no longer serves `{selector}`");
+            return Unknown { code: Code::NeverMatches, ..error(Wrong::Name, message, None) };
+        }
+        // The group of a custom kind has a dot, and Kubernetes' own take no custom kinds.
+        let is_closed = !wildcard::contains_wildcard(group) && !group.contains('.');
+        let noun = if by_plural { "resource" } else { "kind" };
+        if let Some(meant) = self.meant(name, in_group(), by_plural, is_closed) {
+            let message = format!("there is no {noun} `{name}`");
+            return error(Wrong::Name, message, Some(format!("did you mean `{meant}`?")));
+        }
+        let homes: Vec<_> =
+            known.iter().filter(|it| name_of(it) == name).map(|it| it.gvk.group.as_str()).collect();
+        let near = nearest(group, homes.iter().copied()).filter(|(_, edits)| *edits <= 2);
+        let is_built_in = built_in::kinds().iter().any(|it| it.served.gvk.group == *group);
+        if let Some(home) =
+            near.map(|it| it.0).or(homes.first().copied().filter(|_| is_closed || is_built_in))
+        {
+            let message = format!("the group \"{group}\" has no {noun} `{name}`");
+            return error(
+                Wrong::Group,
+                message,
+                Some(format!("did you mean the group \"{home}\"?")),
+            );
+        }
+        if is_closed {
+            return error(
+                Wrong::Name,
+                format!("the group \"{group}\" has no {noun} `{name}`"),
+                None,
+            );
+        }
+        let (message, help) = match self.catalog.is_cluster() {
+            true => (
+                format!("the cluster does not serve `{selector}`, so its fields are not checked"),
+                None,
+            ),
+            false => (
+                format!("there is no schema for `{selector}`, so its fields are not checked"),
+                Some("give its CustomResourceDefinition with --crd-paths, or use --cluster".into()),
+            ),
+        };
+        Unknown { code: Code::NoSchema, wrong: Wrong::Name, message, help }
+    }
+
+    /// The name that is a slip away, or that is the other form of the same. A custom kind may well
+    /// be two letters away from a known one.
+    fn meant<'s>(
+        &self,
+        name: &str,
+        known: impl Iterator<Item = &'s Served>,
+        by_plural: bool,
+        is_closed: bool,
+    ) -> Option<&'s str> {
+        let forms = known.map(|it| match by_plural {
+            true => (it.plural.as_str(), it.gvk.kind.as_str()),
+            false => (it.carried().kind.as_str(), it.plural.as_str()),
+        });
+        let forms: Vec<_> = forms.collect();
+        let other_form = forms.iter().find(|(_, other)| other.eq_ignore_ascii_case(name));
+        let near = nearest(name, forms.iter().map(|it| it.0));
+        let near = near.filter(|(_, edits)| is_closed || *edits <= 1 + name.len() / 16);
+        other_form.map(|it| it.0).or(near.map(|it| it.0)).filter(|meant| *meant != name)
+    }
+}
+
+/// Further entries of one list are not looked up.
+const MOST_RESOURCES: usize = 64;
+
+/// The part of a selector that is at fault.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Wrong {
+    Group,
+    Version,
+    /// The kind, the resource or the subresource.
+    Name,
+}
+
+struct Unknown {
+    code: Code,
+    wrong: Wrong,
+    message: String,
+    help: Option<String>,
+}

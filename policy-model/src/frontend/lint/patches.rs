@@ -1,0 +1,106 @@
+//! JSON patches: their paths, and their values.
+
+use expr::{Shape, Template, yaml};
+use jsonptr::Pointer;
+use serde_json::Value;
+
+use super::{
+    calls::VARIABLE,
+    diagnostic::Part,
+    patterns::Use,
+    walk::{Walk, text},
+};
+use crate::language::warning::Code;
+
+/// The operations in a `patchesJson6902`, with a mark for each variable.
+pub(super) fn operations(source: &str) -> Vec<Value> {
+    let skeleton = Template::compile(source).map(|it| it.skeleton(VARIABLE)).unwrap_or_default();
+    match yaml::from_str(&skeleton) {
+        Ok(Value::Array(operations)) => operations,
+        _ => Vec::new(),
+    }
+}
+
+/// The value with null for each string that holds a variable, and without such keys.
+pub(super) fn constants(value: &Value) -> Value {
+    match value {
+        Value::String(text) if text.contains(VARIABLE) => Value::Null,
+        Value::Array(items) => items.iter().map(constants).collect(),
+        Value::Object(map) => {
+            let fixed = map.iter().filter(|(key, _)| !key.contains(VARIABLE));
+            fixed.map(|(key, it)| (key.clone(), constants(it))).collect()
+        }
+        other => other.clone(),
+    }
+}
+
+impl Walk<'_> {
+    pub fn json_patch(&mut self, source: &Value, object: &Shape) {
+        let source = source.as_str().unwrap_or_default();
+        self.template(source);
+        for operation in operations(source) {
+            self.pointer(text(&operation, "from"), object, source, 0);
+            let shape = self.pointer(text(&operation, "path"), object, source, 0);
+            let Some(value) = operation.get("value") else { continue };
+            // The value's keys are words of the one string, and no fields of the document.
+            let before = self.found.len();
+            self.described(&constants(value), &shape, Use::Data);
+            for found in self.found.iter_mut().skip(before) {
+                let mut inner = found.keys.split_off(self.keys.len());
+                let key = inner.drain(..).rfind(|key| key.parse::<usize>().is_err());
+                found.part = Part::Value;
+                found.word(source, key.as_deref().unwrap_or(text(&operation, "path")));
+            }
+        }
+    }
+
+    /// The shape at a JSON pointer, which stands in `source` at or after a byte offset.
+    pub fn pointer(&mut self, pointer: &str, object: &Shape, source: &str, from: usize) -> Shape {
+        let Ok(parsed) = Pointer::parse(pointer) else { return Shape::Any };
+        let mut shape = object.clone();
+        for token in parsed.tokens() {
+            let name = token.decoded();
+            let is_index = name == "-" || name.parse::<i64>().is_ok();
+            shape = match shape.element() {
+                Some(element) if is_index || name.contains(VARIABLE) => element,
+                // A variable may hold several steps.
+                _ if name.contains(VARIABLE) => return Shape::Any,
+                _ => match shape.field(&name) {
+                    Ok(shape) => shape,
+                    Err(flaw) => {
+                        let step = format!("/{}", token.encoded());
+                        let rest = source.get(from..).unwrap_or_default();
+                        let start = rest.find(pointer).unwrap_or(0);
+                        let found = rest.get(start..).and_then(|it| it.find(&step));
+                        self.flag(flaw).at(source, from + found.map_or(0, |at| start + at + 1));
+                        return Shape::Any;
+                    }
+                },
+            };
+        }
+        shape
+    }
+
+    /// Warns of the operations that act again on what they have patched.
+    pub fn repeated_operations(&mut self, operations: &[Value], source: &str) {
+        if operations.iter().any(|it| text(it, "op") == "test") {
+            return;
+        }
+        for operation in operations {
+            let path = text(operation, "path");
+            let (list, last) = path.rsplit_once('/').unwrap_or_default();
+            let is_element = last == "-" || last.parse::<i64>().is_ok();
+            let resets = |it: &Value| list.starts_with(text(it, "path")) && text(it, "op") != "add";
+            let verb = match text(operation, "op") {
+                _ if !is_element || operations.iter().any(resets) => continue,
+                "add" => "adds",
+                "remove" => "removes",
+                _ => continue,
+            };
+            let name = list.rsplit('/').next().unwrap_or_default();
+            self.report(Code::NotIdempotent, format!("each time the rule runs, it {verb} another element"))
+                .word(source, name)
+                .help("it runs again for an update, or after another webhook's change; add a condition that the change is still to be made".to_owned());
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! `{{ }}` variables, bare JMESPath, and conditions.
+
+use expr::{Defect, Flaw, Query, Record, Shape, Template, did_you_mean};
+use serde_json::Value;
+
+use super::walk::{Walk, text};
+use crate::language::{
+    compiler::Compiler,
+    conditions::{Conditions, operator::Operator},
+    warning::Code,
+};
+
+impl Walk<'_> {
+    /// The shape of a string with variables. One that does not compile is the compiler's to report.
+    pub fn template(&mut self, source: &str) -> Shape {
+        if !source.contains("{{") {
+            return Shape::Text;
+        }
+        let Ok(template) = Template::compile(source) else { return Shape::Any };
+        let mut flaws = Vec::new();
+        let shape = template.check(&self.scope, &mut flaws);
+        // Every request has the same fields, so without a default another is always an error.
+        let request = self.scope.field("request").unwrap_or_default();
+        let references = if flaws.is_empty() { Vec::new() } else { template.references() };
+        let lacking = references.iter().filter(|it| !it.guarded).find_map(|it| match &*it.path {
+            [root, name, ..] if root == "request" => request.field(name).err(),
+            _ => None,
+        });
+        self.flaws(source, flaws, lacking.map(|it| it.message));
+        shape
+    }
+
+    /// The shape of a bare expression over `input`, or else over the variables.
+    pub fn query(&mut self, source: &Value, input: Option<&Shape>) -> Shape {
+        let source = source.as_str().unwrap_or_default();
+        let Ok(query) = Query::compile(source) else { return Shape::Any };
+        let mut flaws = Vec::new();
+        let shape = query.check(&self.scope, input, &mut flaws);
+        self.flaws(source, flaws, None);
+        shape
+    }
+
+    fn flaws(&mut self, source: &str, flaws: Vec<Flaw>, fatal: Option<String>) {
+        let forgives = self.forgives;
+        for flaw in flaws {
+            let errs = matches!(flaw.defect, Defect::UnknownFunction | Defect::WrongArguments)
+                || fatal.as_ref() == Some(&flaw.message);
+            let at = flaw.at;
+            self.flag(flaw).at(source, at).always_errs = errs && !forgives;
+        }
+    }
+
+    /// The same for the variables in a key.
+    pub fn key_template(&mut self, key: &str) {
+        let before = self.found.len();
+        self.template(key);
+        self.found.iter_mut().skip(before).for_each(|it| _ = it.on_key());
+    }
+
+    /// Every variable in a value, whose shape it gives.
+    pub fn templates(&mut self, value: &Value) -> Shape {
+        match value {
+            Value::String(source) => return self.template(source),
+            Value::Array(_) => {
+                let mut elements = Vec::new();
+                self.items(value, |w, item| elements.push(w.templates(item)));
+                return Shape::list(Shape::one_of(elements));
+            }
+            _ => self.fields(value, |w, key, inner| {
+                w.key_template(key);
+                w.templates(inner);
+            }),
+        }
+        Shape::of(value)
+    }
+
+    /// The same for the fields of a map, but for some that are checked apart.
+    pub fn templates_but(&mut self, holder: &Value, apart: &[&str]) {
+        self.fields(holder, |w, key, value| {
+            if !apart.contains(&key) {
+                w.templates(value);
+            }
+        });
+    }
+
+    pub fn message(&mut self, holder: &Value) {
+        self.scoped(|w| {
+            w.forgives = true;
+            w.field(holder, "message", Self::templates);
+        });
+    }
+
+    /// The conditions in a field. `code` says what it means if they never hold.
+    pub fn conditions(&mut self, holder: &Value, key: &str, code: Code) {
+        self.field(holder, key, |w, source| w.condition_lists(source, code));
+    }
+
+    pub fn condition_lists(&mut self, source: &Value, code: Code) {
+        let mut lacks_braces = false;
+        let mut check = |w: &mut Self, condition| {
+            let key = text(condition, "key");
+            lacks_braces |= key.contains("request.") && !key.contains("{{");
+            w.condition(condition);
+        };
+        self.items(source, &mut check);
+        self.each(source, "any", &mut check);
+        self.each(source, "all", &mut check);
+        let compiled = Conditions::compile(&mut Compiler::default(), "", Some(source));
+        if compiled.is_ok_and(|it| it.never_hold()) {
+            let help = lacks_braces.then(|| "a variable is written inside {{ }}".to_owned());
+            self.report(code, "these conditions compare constants, and never hold")
+                .on_key()
+                .help(help);
+        }
+    }
+
+    fn condition(&mut self, condition: &Value) {
+        self.field(condition, "key", Self::templates);
+        self.field(condition, "value", Self::templates);
+        self.message(condition);
+        self.field(condition, "operator", |w, operator| {
+            let Some(name) = operator.as_str().filter(|it| Operator::parse(it).is_none()) else {
+                return;
+            };
+            w.report(Code::UnknownOperator, format!("there is no operator `{name}`"))
+                .help(did_you_mean(name, Operator::NAMES))
+                .can_be_silenced = false;
+        });
+    }
+}

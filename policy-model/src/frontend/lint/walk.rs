@@ -1,0 +1,134 @@
+//! The way through one document: the field at hand, the variables in scope, and the findings.
+
+use expr::{Flaw, Listed, Shape};
+use serde_json::Value;
+
+use super::{catalog::Catalog, diagnostic::Diagnostic, mutations::Assignment};
+use crate::language::warning::Code;
+
+/// The walk of a document ends after this many findings.
+pub(super) const MOST_FINDINGS: usize = 200;
+
+pub(super) struct Walk<'w> {
+    pub catalog: &'w Catalog<'w>,
+    pub keys: Vec<String>,
+    /// The variables of JMESPath.
+    pub scope: Listed,
+    /// What each `foreach` of the rule at hand has declared. The rule's message may read it.
+    pub of_elements: Vec<(String, Shape)>,
+    /// Whether the rule goes on if the expression at hand fails, as it does for a message.
+    pub forgives: bool,
+    /// Whether the chart binds the role `view` to the controller that runs the policy.
+    pub may_view: bool,
+    pub found: Vec<Diagnostic>,
+    pub assigned: Vec<Assignment>,
+}
+
+impl<'w> Walk<'w> {
+    pub fn new(catalog: &'w Catalog<'w>) -> Self {
+        Self {
+            catalog,
+            keys: Vec::new(),
+            scope: Listed::default(),
+            of_elements: Vec::new(),
+            forgives: false,
+            may_view: true,
+            found: Vec::new(),
+            assigned: Vec::new(),
+        }
+    }
+
+    /// Steps into a key or an index.
+    pub fn at<T: Default>(&mut self, key: impl ToString, inside: impl FnOnce(&mut Self) -> T) -> T {
+        if self.found.len() >= MOST_FINDINGS {
+            return T::default();
+        }
+        self.keys.push(key.to_string());
+        let result = inside(self);
+        self.keys.pop();
+        result
+    }
+
+    /// Steps into a field, unless it is absent or null.
+    pub fn field<'v, T: Default>(
+        &mut self,
+        holder: &'v Value,
+        key: &str,
+        inside: impl FnOnce(&mut Self, &'v Value) -> T,
+    ) -> T {
+        let value = holder.get(key).filter(|it| !it.is_null());
+        value.map(|value| self.at(key, |w| inside(w, value))).unwrap_or_default()
+    }
+
+    /// Steps into each element of a list.
+    pub fn items<'v>(&mut self, list: &'v Value, mut inside: impl FnMut(&mut Self, &'v Value)) {
+        for (index, item) in list.as_array().into_iter().flatten().enumerate() {
+            self.at(index, |w| inside(w, item));
+        }
+    }
+
+    /// The same for a list in a field.
+    pub fn each<'v>(
+        &mut self,
+        holder: &'v Value,
+        key: &str,
+        inside: impl FnMut(&mut Self, &'v Value),
+    ) {
+        self.field(holder, key, |w, list| w.items(list, inside));
+    }
+
+    /// Steps into each field of a map.
+    pub fn fields<'v>(
+        &mut self,
+        map: &'v Value,
+        mut inside: impl FnMut(&mut Self, &'v str, &'v Value),
+    ) {
+        for (key, value) in map.as_object().into_iter().flatten() {
+            self.at(key, |w| inside(w, key, value));
+        }
+    }
+
+    pub fn declare(&mut self, name: &str, shape: Shape) {
+        self.scope.fields.push((name.into(), shape));
+    }
+
+    /// What is declared or set inside ends with it.
+    pub fn scoped<T>(&mut self, inside: impl FnOnce(&mut Self) -> T) -> T {
+        let before = (self.scope.fields.len(), self.scope.is_open, self.forgives);
+        let result = inside(self);
+        self.scope.fields.truncate(before.0);
+        (_, self.scope.is_open, self.forgives) = before;
+        result
+    }
+
+    /// A finding in the field at hand.
+    pub fn report(&mut self, code: Code, message: impl ToString) -> &mut Diagnostic {
+        self.found.push_mut(Diagnostic::new(code, self.keys.clone(), message))
+    }
+
+    /// The same for a flaw. Where in the field it lies is left to the caller.
+    pub fn flag(&mut self, flaw: Flaw) -> &mut Diagnostic {
+        self.report(flaw.defect.into(), flaw.message).help(flaw.help)
+    }
+}
+
+/// The string in a field, or the empty string.
+pub(super) fn text<'v>(holder: &'v Value, key: &str) -> &'v str {
+    holder.get(key).and_then(Value::as_str).unwrap_or_default()
+}
+
+/// The strings of a list in a field.
+pub(super) fn texts<'v>(holder: &'v Value, key: &str) -> Vec<&'v str> {
+    let items = holder.get(key).and_then(Value::as_array).into_iter().flatten();
+    items.filter_map(Value::as_str).collect()
+}
+
+/// A field that says something.
+pub(super) fn stated<'v>(holder: &'v Value, key: &str) -> Option<&'v Value> {
+    holder.get(key).filter(|value| match value {
+        Value::Null => false,
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(map) => !map.is_empty(),
+        other => *other != "",
+    })
+}
