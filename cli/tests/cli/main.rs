@@ -3,12 +3,14 @@
 
 mod apply;
 mod coverage;
+mod create;
 mod examples;
 mod exceptions;
 mod explain;
 mod files;
 mod jp;
 mod known_faults;
+mod lint;
 mod test_command;
 mod unchecked;
 

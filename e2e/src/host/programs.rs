@@ -23,6 +23,9 @@ fn package(name: &str) -> Option<&'static str> {
             "kubernetes-server=1.34.3"
         }
         "kubelet" | "kube-proxy" => "kubernetes-node=1.34.3",
+        "act" => "act",
+        "check-jsonschema" => "check-jsonschema",
+        "pre-commit" => "pre-commit",
         "actionlint" => "actionlint",
         "kubectl" => "kubernetes-client=1.34.3",
         "helm" => "kubernetes-helm",

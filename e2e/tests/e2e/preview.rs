@@ -99,8 +99,9 @@ impl Story {
             format!("{} {kind} {namespace}/{name}", text(it, "/change"))
         });
         let changes: Changes = changes.collect();
-        let harmful =
-            changes.iter().any(|it| it.starts_with("newly-failing") || it.starts_with("deleted"));
+        let harmful = changes.iter().any(|it| {
+            ["newly-failing", "newly-enforced", "deleted"].iter().any(|harm| it.starts_with(harm))
+        });
         assert_eq!(code, i32::from(harmful));
         Ok((changes, findings))
     }

@@ -223,22 +223,3 @@ fn a_custom_kind_is_not_filtered_for_the_name_of_a_built_in_one() -> Result<()> 
         Ok(())
     })
 }
-
-#[test]
-fn a_field_that_the_matched_kind_lacks_draws_a_warning() -> Result<()> {
-    let kanon = Kanon::start(WEBHOOK_ONLY)?;
-    let stores = |expression| {
-        std::fs::write(
-            kanon.dir().join("p.json"),
-            validating("p", "pods", expression).to_string(),
-        )?;
-        let arguments = ["create", "--dry-run=server", "--warnings-as-errors", "-f"];
-        kanon.kubectl(&[&arguments[..], &[&kanon.dir().join("p.json").to_string_lossy()]].concat())
-    };
-    stores("!has(object.spec.hostPID)")?;
-    assert_contains(
-        format!("{:#}", stores("!has(object.spec.hostPid)").unwrap_err()),
-        "undefined field 'hostPid'",
-    );
-    Ok(())
-}

@@ -29,6 +29,10 @@ pub fn ratio(measure: &str, own: Duration, (beside, other): (&str, Duration), go
     println!("| {measure} | {own:.2?} | {beside}: {other:.2?} | {ratio} | {goal}{} |", mark(met));
 }
 
+pub fn time(measure: &str, own: Duration, most: Duration) {
+    println!("| {measure} | {own:.2?} | | | under {most:?}{} |", mark(own < most));
+}
+
 pub fn memory(measure: &str, kib: u64, most_mib: u64) {
     let mib = kib as f64 / 1024.0;
     let met = kib <= most_mib * 1024;

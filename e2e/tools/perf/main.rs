@@ -6,6 +6,7 @@ mod crowd;
 mod figure;
 mod files;
 mod latency;
+mod lint;
 mod neighbour;
 mod peer;
 mod reviews;
@@ -49,6 +50,8 @@ enum Part {
     Reviews,
     /// `kanon apply`.
     Files,
+    /// `kanon lint` on the whole library.
+    Lint,
     /// The other controllers, up to 10,000 objects.
     Controllers,
     /// The reports controller with 50,000 Pods.
@@ -80,6 +83,7 @@ fn main() -> Result<()> {
                 }
             }
             Part::Files => files::measure(&library)?,
+            Part::Lint => lint::measure(&options.library)?,
             Part::Controllers => controllers::measure(&library)?,
             Part::Crowd => crowd::measure(&library)?,
             Part::Neighbour => neighbour::measure(&library)?,

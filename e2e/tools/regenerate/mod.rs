@@ -6,8 +6,9 @@ mod values_schema;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
-use e2e::{Context, Result, Value, documents, ensure, json, project, read, text};
+use e2e::{Context, Result, Value, binary, documents, ensure, json, output, project, read, text};
 
 use crate::manifests;
 
@@ -31,6 +32,10 @@ pub fn run(options: &Options) -> Result<()> {
     files.insert(chart.join("values.schema.json"), schema);
     files.insert(project("docs/flags.md"), references::flags()?);
     files.insert(project("docs/values.md"), references::values(&values, &defaults));
+    for name in ["policy", "test", "values"] {
+        let schema = output(Command::new(binary("kanon")?).args(["schema", name]), "")?;
+        files.insert(project(&format!("deploy/schemas/{name}.json")), schema);
+    }
     update(&files, options)?;
     // These come from the chart, which reads those.
     update(&kustomize()?, options)

@@ -5,8 +5,19 @@ use std::process::Command;
 use e2e::{Component, Result, Value, binary, output};
 
 const HEADER: &str = "<!-- Written by `cargo regenerate`. Do not edit. -->\n\n";
-const COMMANDS: [&str; 8] =
-    ["apply", "explain", "test", "preview", "doctor", "move-in", "jp query", "jp parse"];
+const COMMANDS: [&str; 11] = [
+    "apply",
+    "explain",
+    "test",
+    "lint",
+    "create test",
+    "create exception",
+    "preview",
+    "doctor",
+    "move-in",
+    "jp query",
+    "jp parse",
+];
 
 type Row = [String; 2];
 
@@ -24,7 +35,7 @@ pub fn flags() -> Result<String> {
     let of_apply = help("kanon", "apply")?;
     for command in COMMANDS {
         let mut rows = help("kanon", command)?;
-        if command == "explain" {
+        if matches!(command, "explain" | "create exception") {
             rows.retain(|row| !of_apply.contains(row));
             rows.push([
                 "…".into(),

@@ -61,10 +61,15 @@ pub fn did_you_mean<'n>(written: &str, names: impl IntoIterator<Item = &'n str>)
 
 /// The byte offset at which `word` first stands alone in `text`, or else 0.
 pub fn find_word(text: &str, word: &str) -> usize {
+    find_words(text, word).next().unwrap_or(0)
+}
+
+/// Each such offset.
+pub(crate) fn find_words(text: &str, word: &str) -> impl Iterator<Item = usize> {
     let is_part = |c: char| c.is_alphanumeric() || c == '_';
-    let stands_alone = |at: &usize| {
+    let stands_alone = move |at: &usize| {
         let (before, after) = text.split_at(*at);
         !before.ends_with(is_part) && !after.split_at(word.len()).1.starts_with(is_part)
     };
-    text.match_indices(word).map(|(at, _)| at).find(stands_alone).unwrap_or(0)
+    text.match_indices(word).map(|(at, _)| at).filter(stands_alone)
 }

@@ -78,7 +78,7 @@ impl JmesPath {
         variables: &dyn Record,
         input: Option<&Shape>,
     ) -> (Shape, Vec<Flaw>) {
-        let mut check = shapes::ShapeCheck { source, variables, flaws: Vec::new(), last: "@" };
+        let mut check = shapes::ShapeCheck::new(source, variables);
         (check.walk(&self.root, input), check.flaws)
     }
 

@@ -13,6 +13,7 @@ mod image_scope;
 mod images;
 mod invariants;
 mod kms;
+mod lint;
 mod managed_fields;
 mod matching;
 mod mutate;

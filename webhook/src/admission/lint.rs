@@ -3,7 +3,8 @@
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use cluster::Access;
-use policy_model::{Action, Diagnostic, Linter, Policy, Request, Severity};
+use policy_model::{Action, Diagnostic, Linter, Policy, Request, Severity, document};
+use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
 use super::Admission;
@@ -30,7 +31,14 @@ impl Admission {
             let found = linter.check(&request.object);
             let mut fatal = found.iter().filter(|it| it.always_errs).peekable();
             // A stored policy with such a fault can still be edited, by Flux for one.
-            let stored = fatal.peek().map(|_| linter.check(request.old_object.get()));
+            let stored = fatal.peek().map(|_| {
+                let mut stored = request.old_object.get().clone();
+                document::overlay(
+                    &mut stored,
+                    &json!({"metadata": {"annotations": {Linter::ANNOTATION: ""}}}),
+                );
+                linter.check(&stored)
+            });
             let is_new =
                 |it: &&Diagnostic| stored.iter().flatten().all(|old| old.message != it.message);
             fatal.find(is_new).map(Diagnostic::to_string).map_or(Ok(found.clone()), Err)

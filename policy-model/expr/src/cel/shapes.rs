@@ -189,7 +189,10 @@ impl<'c> ShapeCheck<'c> {
                 _ => Shape::Any,
             },
             ("_==_" | "_!=_" | "_<_" | "_<=_" | "_>_" | "_>=_", [a, b]) => {
-                if !a.overlaps(b) {
+                // `it == ''` is a harmless guard against what is unset.
+                let is_blank =
+                    |it: &Expr<'_>| matches!(&it.kind, Kind::Text(text) if text.is_empty());
+                if !a.overlaps(b) && !arguments.iter().any(is_blank) {
                     let [a, b] = [a, b].map(Shape::describe);
                     self.mistyped(at, format!("{a} is compared with {b}"));
                 }

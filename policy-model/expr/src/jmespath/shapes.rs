@@ -1,5 +1,7 @@
 //! Follows shapes through an expression, and finds what can never work.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use super::{
@@ -7,7 +9,7 @@ use super::{
     syntax::{Call, Comparator, Filled, Node, Over, Projection, hole_index},
 };
 use crate::{
-    flaw::{Defect, Flaw, MOST_FLAWS, did_you_mean, find_word},
+    flaw::{Defect, Flaw, MOST_FLAWS, did_you_mean, find_words},
     format::go_regex,
     shape::{Record, Shape},
 };
@@ -17,16 +19,29 @@ type Input<'i> = Option<&'i Shape>;
 
 pub(super) struct ShapeCheck<'c> {
     /// The text in which flaws are placed.
-    pub source: &'c str,
-    pub variables: &'c dyn Record,
+    source: &'c str,
+    variables: &'c dyn Record,
     pub flaws: Vec<Flaw>,
+    /// How often each name has been read. Nodes have no offsets, so a flaw is placed by that.
+    seen: HashMap<&'c str, usize>,
     /// The name that was read last, which stands for a step that has none.
-    pub last: &'c str,
+    last: &'c str,
 }
 
 impl<'c> ShapeCheck<'c> {
+    pub fn new(source: &'c str, variables: &'c dyn Record) -> Self {
+        Self { source, variables, flaws: Vec::new(), seen: HashMap::new(), last: "@" }
+    }
+
+    fn see(&mut self, name: &'c str) {
+        self.last = name;
+        *self.seen.entry(name).or_default() += 1;
+    }
+
     fn flag(&mut self, word: &str, flaw: Flaw) -> Shape {
-        self.flaws.push(Flaw { at: find_word(self.source, word), ..flaw });
+        let count = self.seen.get(word).copied().unwrap_or(1);
+        let at = find_words(self.source, word).take(count).last().unwrap_or(0);
+        self.flaws.push(Flaw { at, ..flaw });
         Shape::Any
     }
 
@@ -72,11 +87,11 @@ impl<'c> ShapeCheck<'c> {
     }
 
     fn field(&mut self, name: &'c str, input: Input<'_>) -> Shape {
-        // `""` is a common spelling of null.
-        if name.is_empty() {
+        // As fields that nothing has, these are common spellings of null.
+        if matches!(name, "" | "null") {
             return Shape::Nothing;
         }
-        self.last = name;
+        self.see(name);
         let found = match input {
             Some(shape) => shape.field(name),
             None => self.variables.field(name).ok_or_else(|| {
@@ -88,9 +103,7 @@ impl<'c> ShapeCheck<'c> {
         found.unwrap_or_else(|mut flaw| {
             let is_list = input.is_some_and(|it| it.element().is_some());
             flaw.help = match name {
-                "true" | "false" | "null" => {
-                    Some(format!("write the value in backticks: `{name}`"))
-                }
+                "true" | "false" => Some(format!("write the value in backticks: `{name}`")),
                 _ if is_list => Some(format!("read it from each element, as in `[].{name}`")),
                 _ if flaw.help.is_none() && self.source.contains(&format!("\"{name}\"")) => {
                     Some(format!("double quotes name a field; a string is written '{name}'"))
@@ -156,7 +169,7 @@ impl<'c> ShapeCheck<'c> {
             _ => None,
         });
         let mapped = deferred.map(|inner| self.walk(inner, Some(&element)));
-        self.last = name;
+        self.see(name);
         let Some(function) = call.function else {
             if name.chars().any(|c| hole_index(c).is_some()) {
                 return Shape::Any;

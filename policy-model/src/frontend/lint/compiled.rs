@@ -96,29 +96,48 @@ fn stand_in(document: &mut Value, keys: &[String]) -> Option<()> {
     (*faulty != harmless).then(|| *faulty = harmless)
 }
 
+/// The keys of a field's path. A key of the document may itself hold dots or brackets.
+fn keys_in(value: &Value, path: &str) -> Vec<String> {
+    let path = path.trim_start_matches(['.', '[', ']']);
+    let begins = |key: &&str| {
+        path.strip_prefix(key).is_some_and(|it| it.is_empty() || it.starts_with(['.', '[']))
+    };
+    let step = match value {
+        Value::Object(map) => {
+            let keys = map.keys().map(String::as_str).filter(|it| !it.is_empty());
+            keys.filter(begins).max_by_key(|it| it.len()).and_then(|key| Some((key, map.get(key)?)))
+        }
+        _ => path
+            .split_once(']')
+            .and_then(|(at, _)| Some((at, value.get(at.parse::<usize>().ok()?)?))),
+    };
+    match step {
+        Some((key, inner)) => {
+            [vec![key.into()], keys_in(inner, path.split_at(key.len()).1)].concat()
+        }
+        None => field_keys(path),
+    }
+}
+
 fn warned(
     Warning { code, path, text }: Warning,
     document: &Value,
     catalog: &Catalog<'_>,
 ) -> Diagnostic {
-    let mut found = Diagnostic::new(code, field_keys(&path), text);
+    let mut found = Diagnostic::new(code, keys_in(document, &path), text);
     if let (Code::UnknownField, Some((name, holder))) = (code, found.keys.split_last()) {
-        let root = catalog.schema(&Gvk::of(document)).unwrap_or_default();
-        // A `foreach` in another has the same fields.
-        let nested = holder.windows(4).rposition(|it| {
-            it.first() == it.get(2) && it.first().is_some_and(|it| it == "foreach")
-        });
-        let outermost = holder.iter().position(|it| it == "foreach");
-        let steps = match nested.zip(outermost) {
-            Some((nested, outermost)) => {
-                holder.iter().take(outermost).chain(holder.iter().skip(nested + 2))
-            }
-            None => holder.iter().take(0).chain(holder.iter().skip(0)),
-        };
-        let shape = steps.fold(root, |shape, key| match shape {
-            Shape::List(element) => (*element).clone(),
-            _ => shape.field(key).unwrap_or_default(),
-        });
+        let mut shape = catalog.schema(&Gvk::of(document)).unwrap_or_default();
+        let mut foreach = None;
+        for key in holder {
+            shape = match &shape {
+                Shape::List(element) => (**element).clone(),
+                // A `foreach` in another has the same fields.
+                _ if key == "foreach" => {
+                    foreach.get_or_insert(shape.field(key).unwrap_or_default()).clone()
+                }
+                _ => shape.field(key).unwrap_or_default(),
+            };
+        }
         let help = shape
             .field(name)
             .err()
@@ -130,7 +149,7 @@ fn warned(
 }
 
 fn refused(Invalid { path, cause, syntax }: Invalid, document: &Value) -> Diagnostic {
-    let mut keys = field_keys(&path);
+    let mut keys = keys_in(document, &path);
     // Kyverno's path for these leaves out `validate`.
     if keys.get(1).is_some_and(|it| it == "rules")
         && keys.get(3).is_some_and(|it| it == "podSecurity")

@@ -56,7 +56,10 @@ impl Walk<'_> {
 
     /// The shape at a JSON pointer, which stands in `source` at or after a byte offset.
     pub fn pointer(&mut self, pointer: &str, object: &Shape, source: &str, from: usize) -> Shape {
-        let Ok(parsed) = Pointer::parse(pointer) else { return Shape::Any };
+        // A `test` that `/` is null is a common way to do nothing.
+        let Some(parsed) = Pointer::parse(pointer).ok().filter(|_| pointer != "/") else {
+            return Shape::Any;
+        };
         let mut shape = object.clone();
         for token in parsed.tokens() {
             let name = token.decoded();

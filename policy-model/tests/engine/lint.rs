@@ -1,0 +1,383 @@
+//! What lint finds, and what it leaves alone.
+
+use super::*;
+
+const ALL_CONTAINERS: &str =
+    "request.object.spec.[containers, initContainers, ephemeralContainers][]";
+
+/// Each finding as `code: message; help`, less those about other containers.
+fn lint(documents: &[Value]) -> Vec<String> {
+    let mut linter = Linter::new(&NoLookups);
+    let found = documents.iter().flat_map(|it| linter.check(it));
+    let found = found.filter(|it| it.code != Code::MissedContainers);
+    let line = |it: Diagnostic| {
+        format!("{}: {}; {}", it.code.name(), it.message, it.help.unwrap_or_default())
+    };
+    found.map(line).collect()
+}
+
+#[track_caller]
+fn assert_finds(documents: &[Value], code: &str, part: &str) {
+    let found = lint(documents);
+    let is_right = matches!(&*found, [only] if only.starts_with(code) && only.contains(part));
+    assert!(is_right, "wanted {code} with {part:?} for {}, got {found:#?}", json!(documents));
+}
+
+fn denying(expression: &str) -> Value {
+    let mut policy = document("validate: {deny: {conditions: [{operator: Equals, value: a}]}}");
+    policy["spec"]["rules"][0]["validate"]["deny"]["conditions"][0]["key"] =
+        json!(format!("{{{{ {expression} }}}}"));
+    policy
+}
+
+fn cel(kind: &str, fields: Value) -> Value {
+    let mut policy = json!({"apiVersion": "policies.kyverno.io/v1", "kind": kind, "metadata": {"name": "c"}, "spec": {
+        "matchConstraints": {"resourceRules": [
+            {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": ["pods"]},
+        ]},
+    }});
+    document::overlay(&mut policy, &json!({"spec": fields}));
+    policy
+}
+
+fn validating(expression: &str) -> Value {
+    let all = "object.spec.containers + object.spec.?initContainers.orValue([])";
+    let fields = json!({"variables": [{"name": "all", "expression": all}], "validations": [{"expression": expression}]});
+    cel("ValidatingPolicy", fields)
+}
+
+fn mutating(expression: &str) -> Value {
+    let (sort, field) = match expression.starts_with('[') {
+        true => ("JSONPatch", "jsonPatch"),
+        false => ("ApplyConfiguration", "applyConfiguration"),
+    };
+    cel(
+        "MutatingPolicy",
+        json!({"mutations": [{"patchType": sort, field: {"expression": expression}}]}),
+    )
+}
+
+#[test]
+fn a_rule_that_does_other_than_it_says_is_found_with_the_nearest_name() {
+    let each =
+        |body: &str| format!("validate: {{foreach: [{{list: '{ALL_CONTAINERS}', {body}}}]}}");
+    let kinds = |kinds: &str| {
+        format!("match: {{resources: {{kinds: [{kinds}]}}}}, validate: {{deny: {{}}}}")
+    };
+    let rows = [
+        ("validate: {pattern: {spec: {=(hostPid): false}}}".into(), "unknown-field", "`hostPID`"),
+        ("validate: {anyPattern: [{spec: {contianers: [{name: a}]}}]}".into(), "unknown-field", "`containers`"),
+        ("validate: {pattern: {labels: {a: b}}}".into(), "unknown-field", "`metadata.labels`"),
+        (each("pattern: {imgae: a}"), "unknown-field", "`image`"),
+        (each("elementScope: false, pattern: {image: a}"), "unknown-field", "of Pod"),
+        (each("pattern: {name: '{{ element.nmae }}'}"), "unknown-field", "`name`"),
+        ("validate: {pattern: {spec: {containers: {name: a}}}}".into(), "wrong-type", "is a list"),
+        ("validate: {pattern: {spec: {hostPID: flase}}}".into(), "wrong-type", "`false`"),
+        ("validate: {pattern: {metadata: {labels: {a: true}}}}".into(), "wrong-type", "quotes"),
+        ("validate: {pattern: {spec: {x(hostPID): 'null'}}}".into(), "unknown-anchor", "`X(hostPID)`"),
+        ("validate: {pattern: {spec: {=(hostPID: false}}}".into(), "unknown-anchor", "`=(hostPID)`"),
+        ("validate: {pattern: {spec: {+(hostPID): false}}}".into(), "unknown-anchor", "no meaning here"),
+        ("validate: {pattern: {spec: {priority: '=>5'}}}".into(), "unknown-operator", "`>=`"),
+        ("validate: {deny: {conditions: [{key: '{{ request.name }}', operator: AnyInn}]}}".into(), "unknown-operator", "`AnyIn`"),
+        ("validate: {deny: {}, message: '{{ requst.name }}'}".into(), "unknown-variable", "`request`"),
+        (kinds("Pods"), "unknown-kind", "`Pod`"),
+        (kinds("deployment"), "unknown-kind", "`Deployment`"),
+        (kinds("app/v1/Deployment"), "unknown-kind", "\"apps\""),
+        (kinds("networking.k8s.oi/v1/Ingress"), "unknown-kind", "\"networking.k8s.io\""),
+        (kinds("apps/v2/Deployment"), "unknown-kind", "`apps/v1`"),
+        (kinds("batch/v1beta1/CronJob"), "never-matches", "`batch/v1`"),
+        (kinds("example.com/v1/Widget"), "no-schema", "Widget"),
+        ("mutate: {patchStrategicMerge: {spec: {=(hostPID): false}}}".into(), "unknown-anchor", "+(key)"),
+        ("mutate: {patchStrategicMerge: {spec: {hostPID: 'false'}}}".into(), "wrong-type", "a boolean"),
+        ("mutate: {patchesJson6902: '[{op: add, path: /spec/hostPid, value: true}]'}".into(), "unknown-field", "`hostPID`"),
+        ("mutate: {patchesJson6902: '[{op: add, path: /spec/os, value: {nmae: a}}]'}".into(), "unknown-field", "`name`"),
+        ("mutate: {targets: [{apiVersion: v1, kind: Secret}], patchStrategicMerge: {spec: {}}}".into(), "unknown-field", "of Secret"),
+        ("generate: {apiVersion: v1, kind: ConfigMap, name: a, namespace: a, data: {dtaa: {}}}".into(), "unknown-field", "`data`"),
+        ("generate: {apiVersion: v1, kind: Configmap, name: a, namespace: a}".into(), "unknown-kind", "`ConfigMap`"),
+        (
+            "context: [{name: a, apiCall: {urlPath: /api/v1/pods, jmesPath: 'items[].spec.nodename'}}], validate: {deny: {}}".into(),
+            "unknown-field",
+            "`nodeName`",
+        ),
+        (
+            "context: [{name: limits, configMap: {name: a}}], validate: {pattern: {kind: '{{ limist.data.a }}'}}".into(),
+            "unknown-variable",
+            "`limits`",
+        ),
+    ];
+    for (rule, code, part) in rows {
+        assert_finds(&[document(&rule)], code, part);
+    }
+}
+
+#[test]
+fn jmespath_is_checked_through_projections_and_calls() {
+    for (expression, code, part, always_errs) in [
+        ("request.objcet.spec", "unknown-field", "`object`", true),
+        ("request.objcet.spec || ''", "unknown-field", "`object`", false),
+        ("request.object.spec.containers[?nmae == 'a']", "unknown-field", "`name`", false),
+        ("sort_by(request.object.spec.volumes, &nme)", "unknown-field", "`name`", false),
+        ("images.containers.*.regsitry", "unknown-field", "`registry`", false),
+        ("request.object.spec.containers.image", "wrong-type", "[].image", false),
+        ("request.object.spec.hostPID == 'true'", "wrong-type", "always the same", false),
+        ("to_upper(request.object.spec)", "wrong-type", "must be string", false),
+        ("request.name || \"none\"", "unknown-variable", "'none'", false),
+        ("lenght(request.name)", "unknown-function", "`length`", true),
+        ("split(request.name)", "wrong-arguments", "split(string, string)", true),
+        ("to_upper(`1`)", "wrong-arguments", "must be string", true),
+        ("regex_match('(', request.name)", "wrong-arguments", "regular expression", true),
+    ] {
+        let policy = denying(expression);
+        assert_finds(std::slice::from_ref(&policy), code, part);
+        assert_eq!(
+            Linter::new(&NoLookups).check(&policy)[0].always_errs,
+            always_errs,
+            "{expression}"
+        );
+    }
+}
+
+#[test]
+fn cel_is_checked_through_variables_and_macros() {
+    for (expression, code, part) in [
+        ("!has(object.spec.hostPid)", "unknown-field", "`hostPID`"),
+        (
+            "variables.all.all(c, c.?securityContext.?privilegd.orValue(false))",
+            "unknown-field",
+            "`privileged`",
+        ),
+        ("variables.all.map(c, c.resources).all(r, 'limts' in r)", "unknown-field", "`limits`"),
+        ("request.userInfo['usrname'] == 'a'", "unknown-field", "`username`"),
+        ("namespaceObject.metadata.lables.size() > 0", "unknown-field", "`labels`"),
+        (
+            "resource.List('v1', 'pods', '').items.all(p, p.spec.hostPid)",
+            "unknown-field",
+            "`hostPID`",
+        ),
+        ("object.spec.hostPID == 'true'", "wrong-type", "a boolean"),
+        ("object.spec.containers.image == 'a'", "wrong-type", "a list"),
+        ("object.spec.hostname.all(c, true)", "wrong-type", "a string"),
+        ("objcet.spec.hostPID", "unknown-variable", "`object`"),
+        ("variables.al.size() > 0", "unknown-variable", "`all`"),
+        ("object.kind.startWith('a')", "unknown-function", "`startsWith`"),
+        ("variables.all.exsits(c, true)", "unknown-function", "`exists`"),
+        ("resource.Lsit('v1', 'pods', '') == 1", "unknown-function", "`resource.List`"),
+        ("object.kind.startsWith()", "wrong-arguments", "startsWith"),
+        ("resource.List('v1', 'secrets', '').items == []", "needs-permission", "list secrets"),
+        ("true", "never-fails", "always true"),
+    ] {
+        assert_finds(&[validating(expression)], code, part);
+    }
+    assert_finds(
+        &[mutating("Object{spec: Object.spec{hostPid: false}}")],
+        "unknown-field",
+        "`hostPID`",
+    );
+    assert_finds(
+        &[mutating("Object{spec: Object.spec{hostPID: 'no'}}")],
+        "wrong-type",
+        "a boolean",
+    );
+    assert_finds(
+        &[mutating("[JSONPatch{op: 'remove', path: '/spec/hostPid'}]")],
+        "unknown-field",
+        "`hostPID`",
+    );
+    for (list, written, meant) in [
+        ("resources", "pod", "`pods`"),
+        ("apiGroups", "core", "\"\""),
+        ("apiVersions", "v2", "`v1`"),
+    ] {
+        let mut policy = validating("object.kind == 'Pod'");
+        policy["spec"]["matchConstraints"]["resourceRules"][0][list] = json!([written]);
+        assert_finds(&[policy], "unknown-kind", meant);
+    }
+}
+
+#[test]
+fn what_is_likely_not_meant_draws_a_warning() {
+    for (rule, code, part) in [
+        (
+            "match: {all: [{resources: {kinds: [Pod]}}, {resources: {kinds: [Job]}}]}, validate: {deny: {}}",
+            "never-matches",
+            "`any`",
+        ),
+        (
+            "exclude: {any: [{resources: {kinds: [Pod]}}]}, validate: {deny: {}}",
+            "never-matches",
+            "excludes every",
+        ),
+        (
+            "match: {resources: {kinds: [Node], namespaces: [a]}}, validate: {deny: {}}",
+            "never-matches",
+            "no namespace",
+        ),
+        (
+            "match: {resources: {kinds: [Pod], operations: [CONNECT]}}, validate: {deny: {}}",
+            "never-matches",
+            "CONNECT",
+        ),
+        (
+            "preconditions: [{key: request.name, operator: Equals, value: a}], validate: {deny: {}}",
+            "never-matches",
+            "{{ }}",
+        ),
+        (
+            "validate: {deny: {conditions: {any: [{key: request.name, operator: Equals, value: a}]}}}",
+            "never-fails",
+            "{{ }}",
+        ),
+        ("validate: {pattern: {spec: {(hostPID): false}}}", "never-fails", "demands nothing"),
+        (
+            "validate: {anyPattern: [{spec: {hostPID: false}}, {spec: {=(os): '*'}}]}",
+            "never-fails",
+            "demands nothing",
+        ),
+        (
+            "mutate: {patchesJson6902: '[{op: add, path: /spec/volumes/-, value: {name: a}}]'}",
+            "not-idempotent",
+            "adds another",
+        ),
+        (
+            "mutate: {patchStrategicMerge: {spec: {hostname: 'a-{{ request.object.spec.hostname }}'}}}",
+            "not-idempotent",
+            "again",
+        ),
+        (
+            "context: [{name: a, apiCall: {urlPath: '/api/v1/nodes/{{ request.name }}'}}], validate: {deny: {}}",
+            "needs-permission",
+            "get nodes",
+        ),
+    ] {
+        assert_finds(&[document(rule)], code, part);
+    }
+    let appending = mutating("[JSONPatch{op: 'add', path: '/spec/volumes/-', value: {}}]");
+    assert_finds(&[appending], "not-idempotent", "adds another");
+}
+
+#[test]
+fn a_pod_rule_is_told_which_containers_it_leaves_out() {
+    let missed = |policy: Value| {
+        let found = Linter::new(&NoLookups).check(&policy);
+        found
+            .into_iter()
+            .map(|it| it.message.rsplit("not ").next().unwrap().to_owned())
+            .collect::<Vec<_>>()
+    };
+    let pattern = |spec: &str| document(&format!("validate: {{pattern: {{spec: {{{spec}}}}}}}"));
+    assert_eq!(
+        missed(pattern("containers: [{image: a}]")),
+        ["initContainers or ephemeralContainers"]
+    );
+    assert_eq!(
+        missed(pattern("containers: [{resources: {limits: {cpu: '?*'}}}]")),
+        ["initContainers"]
+    );
+    assert_eq!(missed(validating("variables.all.all(c, c.image == 'a')")), ["ephemeralContainers"]);
+    assert!(missed(pattern("containers: [{livenessProbe: {periodSeconds: '>0'}}]")).is_empty());
+    assert!(missed(pattern("^(containers): [{image: a}]")).is_empty());
+}
+
+#[test]
+fn two_mutations_conflict_only_if_they_surely_meet() {
+    let setting = |name: &str, fields: &str, value: &str| {
+        let mut policy =
+            document(&format!("{fields} mutate: {{patchStrategicMerge: {{spec: {{{value}}}}}}}"));
+        policy["metadata"]["name"] = json!(name);
+        policy
+    };
+    let first = || setting("first", "", "hostname: a");
+    assert_finds(&[first(), setting("p", "", "hostname: b")], "conflicting", "first/r to \"a\"");
+    assert_finds(
+        &[first(), mutating("Object{spec: Object.spec{hostname: 'b'}}")],
+        "conflicting",
+        "spec.hostname",
+    );
+    let within =
+        |namespace| format!("match: {{resources: {{kinds: [Pod], namespaces: [{namespace}]}}}},");
+    for pair in [
+        [first(), setting("p", "", "hostname: a")],
+        [first(), setting("p", "", "+(hostname): b")],
+        [first(), setting("p", "", "(hostPID): true, hostname: b")],
+        [setting("first", &within("a"), "hostname: a"), setting("p", &within("b"), "hostname: b")],
+    ] {
+        assert_eq!(lint(&pair), [""; 0]);
+    }
+}
+
+#[test]
+fn an_exception_is_held_against_the_policies_before_it() {
+    let exception = |group: &str, spec: Value| json!({"apiVersion": group, "kind": "PolicyException", "metadata": {"name": "e"}, "spec": spec});
+    let for_rule = |policy, rule| {
+        exception(
+            "kyverno.io/v2",
+            json!({"exceptions": [{"policyName": policy, "ruleNames": [rule]}], "match": {}}),
+        )
+    };
+    let for_policy = |kind| {
+        exception("policies.kyverno.io/v1", json!({"policyRefs": [{"kind": kind, "name": "c"}]}))
+    };
+    let with = |exception| [denying("request.name"), validating("object.kind == 'a'"), exception];
+    assert_eq!(lint(&with(for_rule("p", "autogen-r"))), [""; 0]);
+    assert_eq!(lint(&with(for_policy("ValidatingPolicy"))), [""; 0]);
+    assert_finds(&with(for_rule("p", "autogen_r")), "unknown-rule", "`autogen-r`");
+    assert_finds(&with(for_rule("P", "r")), "unknown-rule", "`p`");
+    assert_finds(&with(for_policy("MutatingPolicy")), "unknown-rule", "`ValidatingPolicy`");
+}
+
+#[test]
+fn sound_policies_draw_nothing() {
+    let policies = [
+        denying("request.object.spec.securityContext.runAsUser || `0`"),
+        denying("(request.object.metadata.labels || `{}`).anything"),
+        denying("request.oldObject == null"),
+        denying("request.object.spec.containers[{{ length(request.name) }}].name"),
+        document(
+            "match: {resources: {kinds: [Pod, Deployment]}}, validate: {pattern: {spec: {=(replicas): '>1', =(hostPID): 'false'}}}",
+        ),
+        document("match: {resources: {kinds: ['*']}}, validate: {pattern: {anything: a}}"),
+        document(
+            "validate: {message: '{{ element.name }}', foreach: [{list: request.object.spec.volumes, deny: {}}]}",
+        ),
+        document("mutate: {patchStrategicMerge: {spec: {volumes: [{name: a, $patch: delete}]}}}"),
+        validating("object.metadata.labels.all(key, key.startsWith('a'))"),
+        validating("object.spec.containers.all(at, c, c.name != string(at))"),
+    ];
+    policies
+        .into_iter()
+        .for_each(|policy| assert_eq!(lint(std::slice::from_ref(&policy)), [""; 0], "{policy}"));
+}
+
+#[test]
+fn every_fault_of_a_policy_is_found_at_once() {
+    let mut policy = validating("objcet.a");
+    policy["spec"]["validations"]
+        .as_array_mut()
+        .unwrap()
+        .extend([json!({"expression": "1 +"}), json!({"expression": "object.sepc"})]);
+    let mut codes: Vec<_> =
+        lint(&[policy]).iter().map(|it| it.split(':').next().unwrap().to_owned()).collect();
+    codes.sort();
+    assert_eq!(codes, ["invalid", "unknown-field", "unknown-variable"]);
+}
+
+#[test]
+fn an_annotation_silences_a_code_unless_the_policy_would_be_refused() {
+    let allowing = |mut policy: Value, codes: &str| {
+        policy["metadata"]["annotations"] = json!({Linter::ANNOTATION: codes});
+        [policy]
+    };
+    let misspelt = || denying("request.object.sepc");
+    assert_eq!(lint(&allowing(misspelt(), "never-fails, unknown-field")), [""; 0]);
+    assert_finds(&allowing(misspelt(), "wrong-type"), "unknown-field", "`spec`");
+    assert_finds(
+        &allowing(denying("request.name"), "unknown-feild"),
+        "no-effect",
+        "`unknown-field`",
+    );
+    assert_finds(
+        &allowing(denying("requst.name"), "unknown-variable"),
+        "unknown-variable",
+        "`request`",
+    );
+}
