@@ -56,6 +56,18 @@ pub enum Effect {
     },
 }
 
+impl Effect {
+    /// As the rule leaves them.
+    pub fn objects(&self) -> Vec<&Value> {
+        match self {
+            Self::None => Vec::new(),
+            Self::Mutated(object) | Self::Pinned(object) => vec![object],
+            Self::Generated(all) => all.iter().map(|it| &it.object).collect(),
+            Self::Target { after, .. } => vec![after],
+        }
+    }
+}
+
 /// What a failure of an Audit rule counts as.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Audit {

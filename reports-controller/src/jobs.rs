@@ -16,7 +16,8 @@ const QUEUED_BYTES: usize = 4 << 20;
 const MAX_JOBS: usize = 20_000;
 /// How long a list may wait for memory on average, for each object. Beyond that the object is let
 /// go and read again in its turn, so that a namespace which is slow to evaluate holds up no other.
-const WAIT_FOR_EACH: Duration = Duration::from_millis(5);
+/// A busy API server takes about 10 ms for each report, and reading again would only add to its load.
+const WAIT_FOR_EACH: Duration = Duration::from_millis(20);
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Job {
@@ -136,6 +137,27 @@ mod tests {
         assert!(start.elapsed() < LONGEST_WAIT * 2);
         let next = [intake.jobs.next().await, intake.jobs.next().await];
         assert!(next.iter().any(|(place, _)| &*place.namespace == "calm"));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn nothing_is_read_again_while_the_workers_keep_a_usual_pace() {
+        let mut intake = Intake::new(1);
+        let jobs = intake.jobs.clone();
+        let worker = tokio::spawn(async move {
+            let mut scans = 0;
+            for _ in 0..500 {
+                let (place, work) = jobs.next().await;
+                tokio::time::sleep(Duration::from_millis(12)).await;
+                scans +=
+                    work.into_iter().filter(|(job, _)| matches!(job.task, Task::Scan(..))).count();
+                jobs.finish(&place);
+            }
+            scans
+        });
+        for name in 0..500 {
+            intake.scan(large("a", name)).await;
+        }
+        assert_eq!(worker.await.unwrap(), 500);
     }
 
     #[tokio::test(start_paused = true)]

@@ -13,6 +13,7 @@ use anyhow::{Result, ensure};
 pub use self::options::Options;
 use self::results::Results;
 use crate::{
+    input::load::Policies,
     judge::{
         Judge,
         counts::{Counts, warn_if_idle},
@@ -27,8 +28,22 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
             || matches!(options.output_format, Format::Text | Format::Yaml | Format::Json),
         "--policy-report and --generate-exceptions print Kubernetes objects, in yaml or json"
     );
-    let Inputs { policies, set, world, subjects, unlisted, _cluster } =
-        Inputs::load(&options.inputs, kubeconfig)?;
+    let loaded = Inputs::load(&options.inputs, kubeconfig);
+    if let Some(failure) =
+        loaded.as_ref().err().filter(|_| !(options.stdin || options.prints_objects()))
+    {
+        let policies = &Policies::default();
+        let results = Results {
+            judgements: &[],
+            origins: Vec::new(),
+            policies,
+            options,
+            failure: Some(failure),
+        };
+        options.output_format.write(&results, out)?;
+        out.flush()?;
+    }
+    let Inputs { policies, set, world, subjects, unlisted, _cluster } = loaded?;
     if options.narrates() {
         let rules = set.rules().count();
         let resources = subjects.len();
@@ -46,10 +61,13 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
     let judgements =
         Judge { set: &set, world: &world, operation: None, traced: false }.judge_all(subjects)?;
     warn_if_idle(&judgements);
-    let results = Results { judgements: &judgements, origins, policies: &policies, options };
+    let listed = unlisted.check();
+    let failure = listed.as_ref().err();
+    let results =
+        Results { judgements: &judgements, origins, policies: &policies, options, failure };
     present(&results, out)?;
     out.flush()?;
-    unlisted.check()?;
+    listed?;
     Ok(exit_code(&Counts::of(&judgements, options.audit()), options))
 }
 
@@ -66,7 +84,7 @@ fn exit_code(counts: &Counts, options: &Options) -> u8 {
 fn present(results: &Results<'_>, out: &mut dyn Write) -> Result<()> {
     let Results { judgements, options, .. } = *results;
     match &options.output {
-        Some(path) => objects::save(judgements, path)?,
+        Some(path) => objects::save(judgements, &results.origins, path)?,
         None if options.stdin => objects::pipe(judgements, out)?,
         None if options.narrates() => objects::narrate(judgements, out)?,
         None => {}

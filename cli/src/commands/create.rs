@@ -16,7 +16,7 @@ use crate::output::note;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Writes a test that expects today's results
+    /// Writes a test that expects today's results, and the objects that rules write into expected/ beside it
     Test(test::Options),
     /// Writes the exceptions for today's violations, or with --policy-rules one as described
     Exception(Box<exception::Options>),

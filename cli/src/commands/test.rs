@@ -167,11 +167,13 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<u8> {
             coverage.add(test.coverage);
         }
     }
+    let (checked, broken) = (results.rows.len(), results.broken.len());
+    let unchecked = files.iter().filter(|_| checked + broken == 0 && options.require_tests);
+    results.broken.extend(unchecked.map(|file| (file.clone(), "no result was checked".into())));
     options.output_format.write(&results, out)?;
     out.flush()?;
     let mut stderr = io::stderr();
     let out = if is_text { out } else { &mut stderr };
-    let (checked, broken) = (results.rows.len(), results.broken.len());
     let failed = output::summary(&results.rows, options, out)?;
     if options.coverage {
         coverage.write_text(out)?;

@@ -20,7 +20,7 @@ use crate::{
         origin::{File, Origin, Selection},
         walk::{is_hidden, walk},
     },
-    output::{Progress, note, warn},
+    output::{Progress, findings::Location, note, warn},
 };
 
 /// A larger file without the extension of a manifest is not searched for one.
@@ -195,22 +195,35 @@ pub fn documents(path: &Path, text: String, selection: Selection) -> Result<Vec<
         let values = values(part, &aliases).map_err(|error| {
             located(path, &file.text, lines_before + error.line, Some(error.column), &error.message)
         })?;
-        let origin = Origin::new(file.clone(), lines_before, part, values.len() == 1);
-        let values = values.into_iter().filter(|value| !value.is_null());
-        Ok(values.map(|value| Document { value, origin: origin.clone() }).collect::<Vec<_>>())
+        let mut lines_before = lines_before;
+        let documents = values.into_iter().map(|(value, text)| {
+            let origin = Origin::new(file.clone(), lines_before, text);
+            lines_before += memchr::memchr_iter(b'\n', text.as_bytes()).count();
+            Document { value, origin }
+        });
+        Ok(documents.filter(|it| !it.value.is_null()).collect::<Vec<_>>())
     });
     let parts: Vec<Result<_>> = parts.collect();
     Ok(parts.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
-/// JSON is tried first: YAML has no place for several values in a row.
-fn values(text: &str, aliases: &yaml::Aliases) -> Result<Vec<Value>, yaml::Error> {
+/// Each value with its text. JSON is tried first: YAML has no place for several values in a row.
+fn values<'t>(
+    text: &'t str,
+    aliases: &yaml::Aliases,
+) -> Result<Vec<(Value, &'t str)>, yaml::Error> {
+    let mut stream = serde_json::Deserializer::from_str(text).into_iter();
+    let json = std::iter::from_fn(|| {
+        let start = stream.byte_offset();
+        let value = stream.next()?;
+        Some(value.map(|value| (value, text.get(start..stream.byte_offset()).unwrap_or(text))))
+    });
     if text.trim_start().starts_with('{')
-        && let Ok(values) = serde_json::Deserializer::from_str(text).into_iter().collect()
+        && let Ok(values) = json.collect()
     {
         return Ok(values);
     }
-    yaml::from_part(text, aliases).map(|value| vec![value])
+    yaml::from_part(text, aliases).map(|value| vec![(value, text)])
 }
 
 /// Why a file is neither YAML nor JSON, and where.
@@ -222,6 +235,16 @@ pub struct Unreadable {
     pub message: String,
     /// The text of that line.
     pub source: String,
+}
+
+impl Unreadable {
+    pub fn location(&self) -> Location {
+        Location {
+            file: self.path.clone(),
+            line: self.line,
+            columns: self.column.map(|it| it..it + 1),
+        }
+    }
 }
 
 impl std::error::Error for Unreadable {}

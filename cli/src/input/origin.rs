@@ -35,7 +35,7 @@ pub struct File {
 pub struct Origin {
     file: Arc<File>,
     lines_before: usize,
-    /// The bytes of the document; none if it shares them with others.
+    /// The bytes of the document.
     bytes: Range<usize>,
     /// Made when a field is first looked for.
     tree: Arc<OnceLock<Option<Node>>>,
@@ -55,18 +55,20 @@ pub struct Place<'o> {
 
 impl Origin {
     /// `text` is a part of the file's own.
-    pub fn new(file: Arc<File>, lines_before: usize, text: &str, alone: bool) -> Self {
-        let preamble =
-            text.lines().take_while(|line| line.is_empty() || line.starts_with(['#', '-']));
-        let line = lines_before + preamble.count() + 1;
+    pub fn new(file: Arc<File>, lines_before: usize, text: &str) -> Self {
+        let is_blank = |line: &&str| {
+            let rest = line.strip_prefix("---").unwrap_or(line).trim_start();
+            rest.is_empty() || rest.starts_with('#') || line.starts_with('%')
+        };
+        let line = lines_before + text.lines().take_while(is_blank).count() + 1;
         let start = text.as_ptr().addr() - file.text.as_ptr().addr();
-        let bytes = start..start + if alone { text.len() } else { 0 };
+        let bytes = start..start + text.len();
         Self { file, lines_before, bytes, tree: Arc::default(), line, keys: Vec::new() }
     }
 
     pub fn whole(path: PathBuf, text: String) -> Self {
         let file = Arc::new(File { path, text, selection: Selection::Named });
-        Self::new(file.clone(), 0, &file.text, true)
+        Self::new(file.clone(), 0, &file.text)
     }
 
     pub fn under(&self, keys: [String; 2]) -> Self {

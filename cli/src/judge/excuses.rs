@@ -7,6 +7,7 @@ use policy_model::{Action, Verdict, document::overlay};
 use serde_json::{Value, json};
 
 use super::Judgement;
+use crate::output::warn;
 
 /// The most characters of a name, less room for a digest.
 const LONGEST_NAME: usize = 240;
@@ -42,7 +43,12 @@ pub fn of(judgements: &[Judgement<'_>], namespace: Option<&str>, ttl: &str) -> V
             if let Some(namespace) = namespace.filter(|it| !matches!(*it, "" | "*")) {
                 overlay(&mut metadata, &json!({"namespace": namespace}));
             }
-            exceptions.extend(policy_model::excuse(policy, rule, subject, metadata));
+            match policy_model::excuse(policy, rule, subject, metadata) {
+                Ok(exception) => exceptions.push(exception),
+                Err(cause) => {
+                    warn(format_args!("no exception from {} for {subject}: {cause}", policy.key()))
+                }
+            }
         }
     }
     exceptions

@@ -41,9 +41,7 @@ pub struct Manifest {
     #[schemars(with = "Value")]
     _kind: IgnoredAny,
     /// Its name and the like.
-    #[serde(rename = "metadata")]
-    #[schemars(with = "Value")]
-    _metadata: IgnoredAny,
+    metadata: Value,
     /// Older place of `metadata.name`.
     #[serde(rename = "name")]
     #[schemars(with = "Value")]
@@ -164,6 +162,16 @@ pub struct Inputs {
 }
 
 impl Manifest {
+    /// An annotation that makes a test strict, and fails it for an expected object that is not written.
+    pub const EXACT: &str = "kanon.io/exact";
+
+    pub fn is_exact(&self) -> bool {
+        self.metadata
+            .get("annotations")
+            .and_then(|it| it.get(Self::EXACT))
+            .is_some_and(|it| it == "true")
+    }
+
     pub fn validate(&self) -> Result<()> {
         ensure!(
             self.envoy_payloads.is_empty() && self.http_payloads.is_empty(),

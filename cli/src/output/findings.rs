@@ -35,13 +35,21 @@ pub trait Results {
 impl Format {
     /// Writes the one document. Text is left to the command, which prints it as it goes.
     pub fn write(self, results: &dyn Results, out: &mut dyn Write) -> Result<()> {
+        let findings = || {
+            let mut findings = results.findings();
+            // Standard input is no file of the repository.
+            findings
+                .iter_mut()
+                .for_each(|it| _ = it.location.take_if(|it| it.file.as_os_str() == "-"));
+            findings
+        };
         match self {
             Self::Text => {}
             Self::Json => writeln!(out, "{:#}", results.json())?,
             Self::Yaml => write!(out, "{}", to_yaml(&results.json())?)?,
-            Self::Junit => junit::write(&results.findings(), out)?,
-            Self::Sarif => writeln!(out, "{:#}", sarif::log(&results.findings()))?,
-            Self::Github => github::write(&results.findings(), out)?,
+            Self::Junit => junit::write(&findings(), out)?,
+            Self::Sarif => writeln!(out, "{:#}", sarif::log(&findings()))?,
+            Self::Github => github::write(&findings(), out)?,
             Self::Markdown => write!(out, "{}", results.markdown())?,
         }
         Ok(())
@@ -75,6 +83,13 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// For what kept a command from judging.
+    pub fn of_input(message: String, location: Option<Location>) -> Self {
+        let subject = location.iter().map(Location::path).collect();
+        let reason = "Invalid input".into();
+        Self { code: Some("invalid-input"), subject, reason, message, location, ..Self::default() }
+    }
+
     /// Its code, or else `policy/rule`.
     pub fn source(&self) -> String {
         match (self.code, self.rule.as_str()) {
@@ -108,7 +123,13 @@ impl Location {
     /// The file as a repository names it: from the working directory if it lies there, with `/`.
     pub fn path(&self) -> String {
         let here = std::env::current_dir().unwrap_or_default();
-        let file = self.file.strip_prefix(here).unwrap_or(&self.file);
+        let climbs = self.file.components().any(|it| it == path::Component::ParentDir);
+        let whole = climbs
+            .then(|| self.file.canonicalize().ok())
+            .flatten()
+            .filter(|it| it.starts_with(&here));
+        let file = whole.as_ref().unwrap_or(&self.file);
+        let file = file.strip_prefix(here).unwrap_or(file);
         let file: PathBuf = file.components().filter(|it| *it != path::Component::CurDir).collect();
         file.to_string_lossy().replace(path::MAIN_SEPARATOR, "/")
     }

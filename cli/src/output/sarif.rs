@@ -25,7 +25,7 @@ pub fn log(findings: &[Finding]) -> Value {
         results.push(json!({
             "ruleId": finding.source(),
             "level": level,
-            "message": {"text": finding.text()},
+            "message": {"text": message(finding.text())},
             "locations": finding.location.iter().map(physical).collect::<Vec<_>>(),
         }));
     }
@@ -36,6 +36,13 @@ pub fn log(findings: &[Finding]) -> Value {
         "version": "2.1.0",
         "runs": [{"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}],
     })
+}
+
+/// A reader would take `{0}` for a placeholder, unless the braces are doubled.
+fn message(text: String) -> String {
+    let has_placeholder =
+        text.split('{').skip(1).any(|it| it.starts_with(|c: char| c.is_ascii_digit()));
+    if has_placeholder { text.replace('{', "{{").replace('}', "}}") } else { text }
 }
 
 fn physical(location: &Location) -> Value {

@@ -17,7 +17,14 @@ spec:
     mutate: {patchStrategicMerge: {metadata: {labels: {tended: 'yes'}}}}
   - name: copy
     match: {any: [{resources: {kinds: [ConfigMap]}}]}
-    generate: {apiVersion: v1, kind: Secret, name: '{{ request.name }}', namespace: shed, data: {type: first}}
+    generate:
+      foreach:
+      - list: '[request.name]'
+        apiVersion: v1
+        kind: Secret
+        name: '{{ element }}'
+        namespace: shed
+        data: {type: first}
 ";
 /// It shares its name with a ConfigMap, and its verdict with none.
 const NAMESAKE: &str = "---\n{apiVersion: v1, kind: Secret, metadata: {name: pear}, data: {}}";
@@ -28,14 +35,18 @@ fn a_created_test_passes_today_and_fails_once_a_rule_changes() {
     let folder = || {
         let folder = Folder::new().with("policy.yaml", &policy).with("writers.yaml", WRITERS);
         let folder = folder.with("resources.yaml", format!("{RESOURCES}{NAMESAKE}"));
-        folder.kanon("create test policy.yaml writers.yaml -r resources.yaml -o tests/a/kyverno-test.yaml").expect(0, "wrote");
+        let folder = folder.with("out/keep", "");
+        folder.kanon("create test policy.yaml writers.yaml -r resources.yaml -o out/../tests/a/kyverno-test.yaml").expect(0, "wrote");
         folder
     };
-    folder().kanon("test tests --strict").expect(0, "7 tests passed and 0 tests failed");
+    folder().kanon("test tests --strict").expect(0, "9 tests passed and 0 tests failed");
     for (file, edited) in [
         ("policy.yaml", policy.replace("'?*'", "Ann")),
         ("writers.yaml", WRITERS.replace("'yes'", "'no'")),
         ("writers.yaml", WRITERS.replace("first", "second")),
+        ("writers.yaml", WRITERS.replace("[request.name]", "[request.name][?@ == `\"pear\"`]")),
+        ("writers.yaml", WRITERS.replace("[ConfigMap]", "[Pod]")),
+        ("writers.yaml", WRITERS.replace("[ConfigMap]", "[ConfigMap, Secret]")),
     ] {
         folder().with(file, edited).kanon("test tests").expect(1, "tests failed");
     }
@@ -90,4 +101,44 @@ fn a_saved_generated_object_has_its_labels() {
         "app.kubernetes.io/managed-by",
     ];
     assert_eq!(json!(wanted.map(|it| &labels[it])), json!(["copy", "ConfigMap", "kyverno"]));
+}
+
+#[test]
+fn an_exception_for_a_controller_covers_its_pods_and_no_stranger() {
+    let in_cel = "{apiVersion: policies.kyverno.io/v1, kind: ValidatingPolicy, metadata: {name: fruit}, spec: {
+        matchConstraints: {resourceRules: [{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [pods]}]},
+        validations: [{expression: has(object.spec.hostname)}]}}";
+    let in_patterns = POLICY.replace("ConfigMap", "Pod").replace("data: {owner", "spec: {hostname");
+    let controller = |kind| {
+        format!("{{apiVersion: apps/v1, kind: {kind}, spec: {{template: {{spec: {{}}}}}}}}\n")
+    };
+    let pod = |metadata| {
+        format!("---\n{{apiVersion: v1, kind: Pod, metadata: {{{metadata}}}, spec: {{}}}}\n")
+    };
+    let deployment = controller("Deployment, metadata: {name: web}");
+    let replicas = controller("ReplicaSet, metadata: {name: web-5d}");
+    let pods =
+        ["name: web-5d-a", "name: website", "name: web-a, namespace: b", "generateName: db-"]
+            .map(pod);
+    for policy in [in_cel, &in_patterns] {
+        let folder = Folder::new()
+            .with("policy.yaml", policy)
+            .with("own.yaml", format!("{deployment}{}", pods[3]));
+        folder
+            .kanon("create exception policy.yaml -r own.yaml -o e.yaml")
+            .expect(0, "it has no name");
+        let folder =
+            folder.with("resources.yaml", format!("{deployment}---\n{replicas}{}", pods.concat()));
+        assert_eq!(folder.results("-e e.yaml"), ["skip", "skip", "skip", "fail", "fail", "fail"]);
+    }
+}
+
+#[test]
+fn nothing_is_written_where_it_would_hide_or_replace_a_resource() {
+    let folder = Folder::new().with("all/a.yaml", RESOURCES);
+    folder
+        .kanon("create test policy.yaml -r all -o all/kyverno-test.yaml")
+        .expect(1, "among its own");
+    folder.kanon("apply policy.yaml -r all -o all/a.yaml").expect(1, "would be lost");
+    assert_eq!(fs::read_to_string(folder.0.path().join("all/a.yaml")).unwrap(), RESOURCES);
 }

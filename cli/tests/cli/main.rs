@@ -8,6 +8,7 @@ mod examples;
 mod exceptions;
 mod explain;
 mod files;
+mod formats;
 mod jp;
 mod known_faults;
 mod lint;

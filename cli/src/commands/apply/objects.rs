@@ -2,13 +2,14 @@
 
 use std::{collections::BTreeMap, fs, io::Write, path::Path};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use plan::RuleId;
 use policy_model::{ObjectRef, Verdict};
 use serde_json::Value;
 
 use super::summary::path;
 use crate::{
+    input::origin::Origin,
     judge::{Effect, Judgement, RuleResult},
     output::to_yaml,
 };
@@ -86,10 +87,22 @@ pub fn pipe(judgements: &[Judgement<'_>], out: &mut dyn Write) -> Result<()> {
 }
 
 /// Writes one file if `target` ends in `.yaml`, and else a folder of them.
-pub fn save(judgements: &[Judgement<'_>], target: &Path) -> Result<()> {
+pub fn save(judgements: &[Judgement<'_>], origins: &[Option<Origin>], target: &Path) -> Result<()> {
     let is_file =
         target.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
     let mut files = BTreeMap::<_, String>::new();
+    if let Some(stored) = target.canonicalize().ok().filter(|_| is_file) {
+        for (judgement, origin) in judgements.iter().zip(origins) {
+            let is_kept = written(judgement).iter().any(|it| it.change == Change::Mutated);
+            let is_there = |it: &Origin| it.path().canonicalize().is_ok_and(|it| it == stored);
+            ensure!(
+                is_kept || !origin.as_ref().is_some_and(is_there),
+                "--output would replace {}, and {} in it would be lost",
+                target.display(),
+                judgement.subject
+            );
+        }
+    }
     if is_file {
         files.insert(target.to_owned(), String::new());
     }

@@ -75,5 +75,12 @@ pub fn exceptions(
 ) -> Result<()> {
     let namespace = options.inputs.exception_namespace.as_deref();
     let all = excuses::of(judgements, namespace, &options.generated_exception_ttl);
+    if options.output_format == Format::Json {
+        return print(
+            &json!({"apiVersion": "v1", "kind": "List", "items": all}),
+            Format::Json,
+            out,
+        );
+    }
     all.iter().try_for_each(|exception| print(exception, options.output_format, out))
 }

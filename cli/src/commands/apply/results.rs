@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Options, summary::path};
 use crate::{
-    input::{load::Policies, origin::Origin},
+    input::{files::Unreadable, load::Policies, origin::Origin},
     judge::{Judgement, RuleResult, counts::Counts},
     output::{
         Table,
@@ -19,6 +19,8 @@ pub struct Results<'r> {
     pub origins: Vec<Option<Origin>>,
     pub policies: &'r Policies,
     pub options: &'r Options,
+    /// Why not everything was judged.
+    pub failure: Option<&'r anyhow::Error>,
 }
 
 impl Results<'_> {
@@ -61,7 +63,11 @@ impl findings::Results for Results<'_> {
                     location: location.or_else(|| self.location_of(result)),
                 }
             };
-        self.each().map(finding).collect()
+        let failure = self.failure.map(|error| {
+            let location = error.downcast_ref::<Unreadable>().map(Unreadable::location);
+            Finding::of_input(format!("{error:#}"), location)
+        });
+        self.each().map(finding).chain(failure).collect()
     }
 
     fn json(&self) -> Value {
@@ -77,7 +83,7 @@ impl findings::Results for Results<'_> {
             })
         });
         let summary = Counts::of(self.judgements, self.options.audit());
-        json!({"results": results.collect::<Value>(), "summary": summary})
+        json!({"results": results.collect::<Value>(), "summary": summary, "error": self.failure.map(|it| format!("{it:#}"))})
     }
 
     fn markdown(&self) -> String {

@@ -8,11 +8,12 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use policy_model::{ObjectRef, Verdict};
+use policy_model::{ObjectRef, PolicySet, Verdict};
 use serde_json::{Value, json};
 
 use super::Destination;
 use crate::{
+    input::values::names_rule,
     judge::{Audit, Effect, Judge, Judgement, RuleResult, manifest::Manifest},
     output::{to_yaml, warn},
 };
@@ -69,6 +70,16 @@ struct Group<'j> {
 type Groups<'j> = BTreeMap<(String, &'j str, &'j str, &'static str), Group<'j>>;
 
 pub fn run(options: &Options, out: &mut dyn Write) -> Result<()> {
+    let folder = resolved(options.destination.folder())?;
+    for resources in
+        options.resource.iter().chain(&options.target_resource).filter(|it| it.is_dir())
+    {
+        ensure!(
+            !folder.starts_with(resources.canonicalize()?),
+            "the test would lie among its own resources in {}: name their files, or give --output",
+            resources.display()
+        );
+    }
     // It is loaded as `kanon test` will load it, so that the results are the same.
     let manifest: Manifest = serde_json::from_value(inputs(options, Path::new("."))?)?;
     let loaded = manifest.load(Path::new("."))?;
@@ -76,8 +87,10 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<()> {
     let first = set.policies().first().context("there is no policy among the files")?;
     let judge = Judge { set: &set, world: &loaded.world, operation: None, traced: false };
     let judgements = judge.judge_all(loaded.subjects)?;
-    let groups = group(&judgements);
+    let mut groups = group(&judgements);
     ensure!(!groups.is_empty(), "no rule applies to any of the {} resource(s)", judgements.len());
+
+    add_unmatched(&mut groups, &set, &judgements);
 
     let known: Vec<_> = judgements.iter().map(|it| &it.subject).chain(&loaded.targets).collect();
     let mut beside = Vec::new();
@@ -104,7 +117,7 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<()> {
         results.push(fields.into_iter().filter(|(_, it)| it != "").collect::<Value>());
     }
     let name = options.name.as_deref().unwrap_or(first.name());
-    let head = json!({"apiVersion": "cli.kyverno.io/v1alpha1", "kind": "Test", "metadata": {"name": name}});
+    let head = json!({"apiVersion": "cli.kyverno.io/v1alpha1", "kind": "Test", "metadata": {"name": name, "annotations": {Manifest::EXACT: "true"}}});
     let parts = [head, inputs(options, options.destination.folder())?, json!({"results": results})];
     let text = parts.iter().map(to_yaml).collect::<Result<_>>()?;
     options.destination.write(text, beside, out)
@@ -112,7 +125,7 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<()> {
 
 /// The fields of a test that name files, as seen from a folder.
 fn inputs(options: &Options, folder: &Path) -> Result<Value> {
-    let folder = folder.canonicalize().or_else(|_| path::absolute(folder))?;
+    let folder = resolved(folder)?;
     let name = |file: &PathBuf| {
         let whole =
             file.canonicalize().with_context(|| format!("cannot read {}", file.display()))?;
@@ -159,18 +172,50 @@ fn group<'j>(judgements: &'j [Judgement<'_>]) -> Groups<'j> {
             let group = groups.entry((policy, rule, &subject.kind, status)).or_default();
             group.subjects.push(subject);
             for result in results.iter().filter(|it| it.verdict == Verdict::Pass) {
-                match &result.effect {
-                    Effect::Mutated(object) | Effect::Pinned(object) => group.patched.push(object),
-                    Effect::Target { after, .. } => group.patched.push(after),
-                    Effect::Generated(all) => {
-                        group.generated.extend(all.iter().map(|it| &it.object))
-                    }
-                    Effect::None => {}
-                }
+                let is_generated = matches!(result.effect, Effect::Generated(_));
+                let objects = if is_generated { &mut group.generated } else { &mut group.patched };
+                objects.extend(result.effect.objects());
             }
         }
     }
     groups
+}
+
+/// Expects `skip` where a rule does not match, so that the test fails once it does.
+fn add_unmatched<'j>(groups: &mut Groups<'j>, set: &'j PolicySet, judgements: &'j [Judgement<'_>]) {
+    let all = judgements.iter().flat_map(|it| &it.results);
+    let targets = all
+        .filter(|it| matches!(it.effect, Effect::Target { .. }))
+        .flat_map(|it| it.effect.objects());
+    let targets: BTreeSet<_> = targets.map(ObjectRef::of).collect();
+    for Judgement { subject, results, .. } in
+        judgements.iter().filter(|it| !targets.contains(&it.subject))
+    {
+        let rules = set.rules().filter(|it| !it.rule.is_autogen());
+        let names: BTreeSet<_> = rules.map(|it| (it.policy.key(), it.rule.name())).collect();
+        for (policy, rule) in names {
+            let is_its = |it: &RuleResult<'_>| {
+                it.policy.key() == policy
+                    && (rule.is_empty() || it.rule.name().is_empty() || names_rule(rule, it.rule))
+            };
+            if !results.iter().any(is_its) {
+                groups
+                    .entry((policy, rule, &subject.kind, "skip"))
+                    .or_default()
+                    .subjects
+                    .push(subject);
+            }
+        }
+    }
+}
+
+/// The path without links, although its last folders may be still to be made.
+fn resolved(folder: &Path) -> Result<PathBuf> {
+    let folder = path::absolute(folder)?;
+    let found = folder
+        .ancestors()
+        .find_map(|it| Some(it.canonicalize().ok()?.join(folder.strip_prefix(it).ok()?)));
+    found.with_context(|| format!("cannot read {}", folder.display()))
 }
 
 /// The field that names these resources and no other of those that are known.

@@ -78,14 +78,16 @@ impl Found {
 }
 
 impl From<Unreadable> for Found {
-    fn from(Unreadable { path, line, column, message, source }: Unreadable) -> Self {
+    fn from(unreadable: Unreadable) -> Self {
+        let location = unreadable.location();
+        let Unreadable { message, source, .. } = unreadable;
         Self {
             code: Code::Invalid,
             policy: String::new(),
             field: String::new(),
             message,
             help: None,
-            location: Location { file: path, line, columns: column.map(|it| it..it + 1) },
+            location,
             source,
         }
     }

@@ -62,7 +62,7 @@ fn run_on(
     (folder, origin): (&Path, &Origin),
     options: &Options,
 ) -> Result<Ran> {
-    let strict = options.strict;
+    let strict = options.strict || manifest.is_exact();
     let traced = options.measures_coverage();
     let set = inputs.policies.to_set();
     let count = |count: usize, one: &str, many: &str| {
@@ -96,8 +96,12 @@ fn run_on(
             folder,
             expected.generated_resource.iter().chain(&expected.generated_resources),
         )?;
-        Check { expected, patched, generated, strict, origin, ran: &mut ran }
-            .run(inputs, &set, judgements);
+        Check { expected, patched, generated, strict, origin, ran: &mut ran }.run(
+            inputs,
+            &set,
+            judgements,
+            manifest.is_exact(),
+        );
     }
     Ok(ran)
 }
@@ -136,7 +140,13 @@ fn is_named(object: &ObjectRef, name: &str) -> bool {
 }
 
 impl Check<'_> {
-    fn run(mut self, inputs: &Inputs, set: &PolicySet, judgements: &[Judgement<'_>]) {
+    fn run(
+        mut self,
+        inputs: &Inputs,
+        set: &PolicySet,
+        judgements: &[Judgement<'_>],
+        is_exact: bool,
+    ) {
         let expected = self.expected;
         let policies: Vec<_> =
             inputs.policies.policies.iter().filter(|it| self.names_policy(it)).collect();
@@ -173,10 +183,12 @@ impl Check<'_> {
         }
         let kind_is_known = chosen.iter().any(|object| object.kind == expected.kind);
         let mut reached = false;
+        let mut written = Vec::new();
         for object in chosen {
             let results = self.results_for(object, judgements);
             let before = self.ran.rows.len();
             reached |= !results.is_empty();
+            written.extend(results.iter().flat_map(|it| it.effect.objects()).map(ObjectRef::of));
             self.cover(inputs, set, object, judgements);
             results.iter().for_each(|result| self.result(object, result));
             if results.is_empty() {
@@ -189,6 +201,11 @@ impl Check<'_> {
             if let Some(origin) = subject.and_then(|it| it.origin.as_ref()) {
                 self.ran.rows.iter_mut().skip(before).for_each(|row| row.origin = origin.clone());
             }
+        }
+        let absent = [&self.patched, &self.generated].map(|it| it.absent_from(&written)).concat();
+        for object in absent.iter().filter(|_| is_exact && reached) {
+            let message = "the rule did not write this object".into();
+            self.row(display(object), Grade::Failed, "Resource diff".into(), message);
         }
         if misnamed && !reached {
             self.not_found(expected.resources.join(", "), "no resource has this name".into());

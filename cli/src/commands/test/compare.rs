@@ -62,6 +62,16 @@ impl Expected {
             .is_some_and(|all| all.iter().all(|object| ObjectRef::of(object).name != name))
     }
 
+    /// The expected objects that are none of these.
+    pub fn absent_from(&self, written: &[ObjectRef]) -> Vec<ObjectRef> {
+        let is_same = |a: &ObjectRef, b: &ObjectRef| {
+            (&a.kind, &a.name) == (&b.kind, &b.name)
+                && (a.namespace.is_empty() || a.namespace == b.namespace)
+        };
+        let expected = self.0.iter().flatten().map(ObjectRef::of);
+        expected.filter(|own| !written.iter().any(|it| is_same(own, it))).collect()
+    }
+
     /// The difference if a rule made nothing.
     pub fn absence(&self) -> Option<Difference> {
         let text = format!("{} was not generated", ObjectRef::of(self.0.as_ref()?.first()?));

@@ -92,13 +92,11 @@ impl findings::Results for Results<'_> {
             location: Some(row.origin.location()),
             ..Finding::default()
         });
-        let broken = self.broken.iter().map(|(file, cause)| Finding {
-            code: Some("invalid-test"),
-            subject: file.display().to_string(),
-            reason: "Invalid test".into(),
-            message: cause.clone(),
-            location: Some(Location { file: file.clone(), line: 1, columns: None }),
-            ..Finding::default()
+        let broken = self.broken.iter().map(|(file, cause)| {
+            Finding::of_input(
+                cause.clone(),
+                Some(Location { file: file.clone(), line: 1, columns: None }),
+            )
         });
         rows.chain(broken).collect()
     }
@@ -123,7 +121,9 @@ impl findings::Results for Results<'_> {
     fn markdown(&self) -> String {
         let findings = self.findings();
         let mut header = vec!["ID", "POLICY", "RULE", "RESOURCE", "RESULT", "REASON", "FILE"];
-        header.extend(self.options.detailed_results.then_some("MESSAGE"));
+        header.extend(
+            (self.options.detailed_results || !self.broken.is_empty()).then_some("MESSAGE"),
+        );
         let rows = (1..).zip(findings).map(|(id, it): (usize, _)| {
             let result = if it.level == Level::Pass { "Pass" } else { "Fail" }.into();
             let place = it.place();

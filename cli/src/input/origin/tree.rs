@@ -89,6 +89,8 @@ impl Node {
             self.children.iter().rfind(|(name, _)| name.as_deref().is_some_and(fits))
         };
         let found = match self.children.first()? {
+            // A list may be written without the object around it.
+            (None, _) if key == "items" && !in_pattern => return Some(self),
             (None, _) if in_pattern => self.children.first(),
             (None, _) => self.children.get(key.parse::<usize>().ok()?),
             _ => named(&|it| it == key).or_else(|| named(&describes).filter(|_| in_pattern)),

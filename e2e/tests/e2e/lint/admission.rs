@@ -30,7 +30,7 @@ fn warns_as_the_command_line_does(kanon: &Kanon) -> Result<()> {
         eventually(|| {
             let report =
                 command_line(kanon, &["lint", "policy.yaml", "--cluster", "-o", "json"])?.1;
-            let finding = serde_json::from_str::<Value>(&report)?["findings"][0].take();
+            let finding = serde_json::from_str::<Value>(&report)?["findings"][0].clone();
             let [field, message] = ["/field", "/message"].map(|it| text(&finding, it));
             let warning = format!("Warning: {field}: {message}; did you mean `{meant}`?");
             ensure!(

@@ -42,13 +42,22 @@ impl Matched {
 }
 
 impl Walk<'_> {
-    pub fn shape_of(&self, matched: &Matched) -> Shape {
-        match matched.is_open {
-            true => Shape::Any,
-            false => {
-                self.catalog.shape(&matched.served.iter().map(|it| it.carried().clone()).collect())
-            }
+    pub fn shape_of(&mut self, matched: &Matched) -> Shape {
+        if matched.is_open {
+            return Shape::Any;
         }
+        let kinds: BTreeSet<_> = matched.served.iter().map(|it| it.carried().clone()).collect();
+        let shape = self.catalog.shape(&kinds);
+        let custom = kinds.iter().filter(|it| built_in::schema(it).is_none());
+        let custom: Vec<_> = custom.map(|it| format!("`{it}`")).collect();
+        if matches!(shape, Shape::Any) && !custom.is_empty() {
+            let message = format!(
+                "for want of a schema, the fields of {} are not checked",
+                custom.join(" and ")
+            );
+            self.report(Code::NoSchema, message).on_key();
+        }
+        shape
     }
 
     fn resolve(&self, selector: &KindSelector) -> Matched {

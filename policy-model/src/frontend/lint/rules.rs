@@ -106,7 +106,8 @@ impl Walk<'_> {
             let kinds = w.typed(target);
             w.templates_but(target, &["context", "preconditions"]);
             w.selectors(target);
-            w.declare("target", w.shape_of(&kinds));
+            let object = w.shape_of(&kinds);
+            w.declare("target", object);
             w.context(target);
             w.conditions(target, "preconditions", Code::NeverMatches);
             targets.add(kinds);
@@ -162,7 +163,10 @@ impl Walk<'_> {
     fn generate(&mut self, recipe: &Value) {
         self.templates_but(recipe, &["data", "foreach", "list", "context", "preconditions"]);
         let kinds = self.typed(recipe);
-        self.field(recipe, "data", |w, data| w.described(data, &w.shape_of(&kinds), Use::Data));
+        self.field(recipe, "data", |w, data| {
+            let object = w.shape_of(&kinds);
+            w.described(data, &object, Use::Data);
+        });
         self.field(recipe, "cloneList", |w, list| {
             w.each(list, "kinds", |w, kind| _ = w.kind(kind));
             w.selectors(list);
