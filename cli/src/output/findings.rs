@@ -72,6 +72,8 @@ pub struct Finding {
     pub level: Level,
     /// The check of Kanon's own that gave it, if no rule did.
     pub code: Option<&'static str>,
+    /// What that check is for.
+    pub about: &'static str,
     pub policy: String,
     pub rule: String,
     /// The resource or the field that it is about.

@@ -1,6 +1,6 @@
 //! SARIF 2.1.0, which code scanning reads.
 
-use std::{collections::BTreeSet, path::Path};
+use std::{collections::BTreeMap, path::Path};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
@@ -12,7 +12,7 @@ const IN_PATH: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 pub fn log(findings: &[Finding]) -> Value {
-    let mut rules = BTreeSet::new();
+    let mut rules = BTreeMap::new();
     let mut results = Vec::new();
     for finding in findings {
         let level = match finding.level {
@@ -21,7 +21,7 @@ pub fn log(findings: &[Finding]) -> Value {
             Level::Note => "note",
             Level::Pass | Level::Skip => continue,
         };
-        rules.insert(finding.source());
+        rules.insert(finding.source(), finding.about);
         results.push(json!({
             "ruleId": finding.source(),
             "level": level,
@@ -29,7 +29,7 @@ pub fn log(findings: &[Finding]) -> Value {
             "locations": finding.location.iter().map(physical).collect::<Vec<_>>(),
         }));
     }
-    let rules: Vec<_> = rules.into_iter().map(|id| json!({"id": id})).collect();
+    let rules: Vec<_> = rules.into_iter().map(|(id, about)| json!({"shortDescription": {"text": if about.is_empty() { &id } else { about }}, "id": id})).collect();
     let driver = json!({"name": "kanon", "version": env!("CARGO_PKG_VERSION"), "rules": rules});
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",

@@ -14,6 +14,8 @@ pub enum Defect {
     UnknownFunction,
     /// No variable in scope has the name.
     UnknownVariable,
+    /// No operator has the name.
+    UnknownOperator,
     /// The schema lacks the field.
     UnknownField,
     /// The call fails whatever the data is.
@@ -33,11 +35,13 @@ pub struct Flaw {
     pub message: String,
     /// What may mend it.
     pub help: Option<String>,
+    /// Whether it lies behind `||` or `&&`, and so may never be evaluated.
+    pub is_conditional: bool,
 }
 
 impl Flaw {
     pub(crate) fn new(defect: Defect, message: String) -> Self {
-        Self { defect, at: 0, message, help: None }
+        Self { defect, at: 0, message, help: None, is_conditional: false }
     }
 }
 

@@ -91,7 +91,7 @@ fn a_rule_that_does_other_than_it_says_is_found_with_the_nearest_name() {
         ("mutate: {patchStrategicMerge: {spec: {hostPID: 'false'}}}".into(), "wrong-type", "a boolean"),
         ("mutate: {patchesJson6902: '[{op: add, path: /spec/hostPid, value: true}]'}".into(), "unknown-field", "`hostPID`"),
         ("mutate: {patchesJson6902: '[{op: add, path: /spec/os, value: {nmae: a}}]'}".into(), "unknown-field", "`name`"),
-        ("mutate: {targets: [{apiVersion: v1, kind: Secret}], patchStrategicMerge: {spec: {}}}".into(), "unknown-field", "of Secret"),
+        ("mutate: {targets: [{apiVersion: v1, kind: ConfigMap}], patchStrategicMerge: {spec: {}}}".into(), "unknown-field", "of ConfigMap"),
         ("generate: {apiVersion: v1, kind: ConfigMap, name: a, namespace: a, data: {dtaa: {}}}".into(), "unknown-field", "`data`"),
         ("generate: {apiVersion: v1, kind: Configmap, name: a, namespace: a}".into(), "unknown-kind", "`ConfigMap`"),
         (
@@ -119,6 +119,8 @@ fn jmespath_is_checked_through_projections_and_calls() {
         ("sort_by(request.object.spec.volumes, &nme)", "unknown-field", "`name`", false),
         ("images.containers.*.regsitry", "unknown-field", "`registry`", false),
         ("request.object.spec.containers.image", "wrong-type", "[].image", false),
+        ("request.name > '2'", "wrong-type", "`to_number`", false),
+        ("request.name || to_upper()", "wrong-arguments", "0 argument(s)", false),
         ("request.object.spec.hostPID == 'true'", "wrong-type", "always the same", false),
         ("to_upper(request.object.spec)", "wrong-type", "must be string", false),
         ("request.name || \"none\"", "unknown-variable", "'none'", false),
@@ -157,6 +159,15 @@ fn cel_is_checked_through_variables_and_macros() {
         ("object.spec.hostPID == 'true'", "wrong-type", "a boolean"),
         ("object.spec.containers.image == 'a'", "wrong-type", "a list"),
         ("object.spec.hostname.all(c, true)", "wrong-type", "a string"),
+        ("object.metadata.name", "wrong-type", "not a boolean"),
+        ("object.metadata.name && true", "wrong-type", "for a boolean"),
+        ("object.spec.hostPID.size() > 0", "wrong-type", "no size"),
+        ("object.spec.priority + 'a' == 'b'", "wrong-type", "is added"),
+        (
+            "{'apiVersion': dyn('v1'), 'kind': dyn('Secrte'), 'metadata': {}} == {}",
+            "unknown-kind",
+            "`Secret`",
+        ),
         ("objcet.spec.hostPID", "unknown-variable", "`object`"),
         ("variables.al.size() > 0", "unknown-variable", "`all`"),
         ("object.kind.startWith('a')", "unknown-function", "`startsWith`"),
@@ -183,6 +194,18 @@ fn cel_is_checked_through_variables_and_macros() {
         "unknown-field",
         "`hostPID`",
     );
+    for (expression, code, part) in [
+        ("Object{spec: Object.spce{os: {'nmae': 'a'}}}", "unknown-field", "`name`"),
+        ("[JSONPatch{op: 'add', path: '/spec/hostPID', value: 'no'}]", "wrong-type", "a boolean"),
+        ("[JSONPatch{op: 'ad', path: '/spec/hostPID', value: true}]", "unknown-operator", "`add`"),
+        (
+            "Object{spec: Object.spec{hostname: object.spec.hostname + '-a'}}",
+            "not-idempotent",
+            "again",
+        ),
+    ] {
+        assert_finds(&[mutating(expression)], code, part);
+    }
     for (list, written, meant) in [
         ("resources", "pod", "`pods`"),
         ("apiGroups", "core", "\"\""),
@@ -197,6 +220,41 @@ fn cel_is_checked_through_variables_and_macros() {
 #[test]
 fn what_is_likely_not_meant_draws_a_warning() {
     for (rule, code, part) in [
+        (
+            "match: {resources: {kinds: [Pod, Job]}}, validate: {pattern: {spec: {=(hostPID): false}}}",
+            "never-fails",
+            "every Job",
+        ),
+        (
+            "validate: {foreach: [{list: '{{ request.object.spec.volumes }}', deny: {}}]}",
+            "never-matches",
+            "without {{ }}",
+        ),
+        (
+            "exclude: {resources: {namespaces: ['*']}}, validate: {deny: {}}",
+            "never-matches",
+            "excludes every",
+        ),
+        (
+            "match: {resources: {kinds: [Pod], operations: [CREATE]}}, validate: {deny: {}}, preconditions: [{key: '{{ request.operation }}', operator: Equals, value: DELETE}]",
+            "never-matches",
+            "this operation",
+        ),
+        (
+            "validate: {deny: {conditions: [{key: request.name, operator: NotEquals, value: a}]}}",
+            "no-effect",
+            "{{ }}",
+        ),
+        (
+            "mutate: {patchesJson6902: '[{op: add, path: /spec/hostname, value: \"a{{ request.object.spec.hostname }}\"}]'}",
+            "not-idempotent",
+            "again",
+        ),
+        (
+            "generate: {apiVersion: v1, kind: Secret, name: a, namespace: a, clone: {name: b, namespace: b}}",
+            "needs-permission",
+            "get secrets",
+        ),
         (
             "match: {all: [{resources: {kinds: [Pod]}}, {resources: {kinds: [Job]}}]}, validate: {deny: {}}",
             "never-matches",
@@ -275,6 +333,11 @@ fn a_pod_rule_is_told_which_containers_it_leaves_out() {
     );
     assert_eq!(missed(validating("variables.all.all(c, c.image == 'a')")), ["ephemeralContainers"]);
     assert!(missed(pattern("containers: [{livenessProbe: {periodSeconds: '>0'}}]")).is_empty());
+    let none_of = "!object.spec.containers.exists(c, c.tty)";
+    assert_eq!(
+        missed(cel("ValidatingPolicy", json!({"validations": [{"expression": none_of}]}))).len(),
+        1
+    );
     assert!(missed(pattern("^(containers): [{image: a}]")).is_empty());
 }
 
@@ -331,6 +394,12 @@ fn sound_policies_draw_nothing() {
         denying("request.object.spec.securityContext.runAsUser || `0`"),
         denying("(request.object.metadata.labels || `{}`).anything"),
         denying("request.oldObject == null"),
+        document(
+            "context: [{name: a, apiCall: {urlPath: /api/v1/namespaces/a/status, jmesPath: status.phase}}], validate: {deny: {}}",
+        ),
+        document(
+            "mutate: {patchesJson6902: '[{op: add, path: /spec/volumes, value: []}, {op: add, path: /spec/volumes/-, value: {}}]'}",
+        ),
         denying("request.object.spec.containers[{{ length(request.name) }}].name"),
         document(
             "match: {resources: {kinds: [Pod, Deployment]}}, validate: {pattern: {spec: {=(replicas): '>1', =(hostPID): 'false'}}}",
@@ -380,4 +449,39 @@ fn an_annotation_silences_a_code_unless_the_policy_would_be_refused() {
         "unknown-variable",
         "`request`",
     );
+}
+
+#[test]
+fn a_context_entry_is_fatal_only_if_its_error_would_reach_the_rule() {
+    for (fields, read, always_errs) in
+        [("", "sizes", true), (", default: 1", "sizes", false), ("", "request.name", false)]
+    {
+        let policy = document(&format!(
+            "context: [{{name: sizes, variable: {{jmesPath: 'lenght(request)'{fields}}}}}], validate: {{pattern: {{kind: '{{{{ {read} }}}}'}}}}"
+        ));
+        assert_eq!(Linter::new(&NoLookups).check(&policy)[0].always_errs, always_errs, "{policy}");
+    }
+}
+
+#[test]
+fn the_findings_of_a_large_policy_are_bounded() {
+    let mut patches = document("mutate: {}");
+    let operation = json!({"op": "add", "path": "/spec/volumes/-", "value": {"nmae": "a"}});
+    patches["spec"]["rules"][0]["mutate"]["patchesJson6902"] =
+        json!(vec![operation; 5000]).to_string().into();
+    let mut keys = document("validate: {}");
+    let faults: Value = (0..500).map(|it| (format!("x({it})"), 1)).collect();
+    keys["spec"]["rules"][0]["validate"]["pattern"] =
+        json!({"a".repeat(100_000): faults, "spec": faults});
+    for policy in [patches, keys] {
+        let found = Linter::new(&NoLookups).check(&policy);
+        assert!(found.len() >= 200 && format!("{found:?}").len() < 1 << 20, "{}", found.len());
+    }
+}
+
+#[test]
+fn the_manual_has_every_code() {
+    let page = include_str!("../../../docs/lint.md");
+    let absent = Code::ALL.iter().filter(|it| !page.contains(&format!("| `{}` |", it.name())));
+    assert_eq!(absent.collect::<Vec<_>>(), [&Code::Invalid; 0]);
 }

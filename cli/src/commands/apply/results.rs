@@ -55,6 +55,7 @@ impl findings::Results for Results<'_> {
                         _ => Level::Error,
                     },
                     code: None,
+                    about: "",
                     policy: result.policy.key(),
                     rule: result.rule.name().into(),
                     subject: path(&judgement.subject),

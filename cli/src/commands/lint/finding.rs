@@ -17,8 +17,19 @@ pub struct Found {
     pub message: String,
     pub help: Option<String>,
     pub location: Location,
-    /// The text of its line.
+    /// The text of its line, or of a long one the part around it.
     pub source: String,
+    /// The characters of the line before that.
+    pub skipped: usize,
+}
+
+/// The most characters of a line that are kept. A file of JSON is often one line.
+const LONGEST_SOURCE: usize = 400;
+
+fn excerpt(line: &str, location: &Location) -> (String, usize) {
+    let end = location.columns.as_ref().map_or(0, |it| it.end.min(it.start + LONGEST_SOURCE / 2));
+    let skipped = end.saturating_sub(LONGEST_SOURCE);
+    (line.chars().skip(skipped).take(LONGEST_SOURCE).collect(), skipped)
 }
 
 impl Found {
@@ -30,16 +41,9 @@ impl Found {
         message: String,
     ) -> Self {
         let (location, source) = document.origin.pinpoint(keys, part);
+        let (source, skipped) = excerpt(source, &location);
         let policy = ObjectRef::of(&document.value).name;
-        Self {
-            code,
-            policy,
-            field: keys.join("."),
-            message,
-            help: None,
-            location,
-            source: source.into(),
-        }
+        Self { code, policy, field: keys.join("."), message, help: None, location, source, skipped }
     }
 
     pub fn of(document: &Document, diagnostic: &Diagnostic) -> Self {
@@ -58,15 +62,17 @@ impl Found {
             Severity::Warning => Level::WARNING,
             Severity::Note => Level::NOTE,
         };
+        // The renderer counts the column in the text that it is given.
+        let source = " ".repeat(self.skipped) + &self.source;
         let byte = |column: usize| {
-            self.source.char_indices().nth(column - 1).map_or(self.source.len(), |(at, _)| at)
+            source.char_indices().nth(column - 1).map_or(source.len(), |(at, _)| at)
         };
         let marked = self
             .location
             .columns
             .as_ref()
-            .map_or(0..self.source.len(), |it| byte(it.start)..byte(it.end));
-        let snippet = Snippet::source(&self.source)
+            .map_or(0..source.len(), |it| byte(it.start)..byte(it.end));
+        let snippet = Snippet::source(&source)
             .line_start(self.location.line)
             .path(self.location.path())
             .annotation(AnnotationKind::Primary.span(marked));
@@ -81,6 +87,7 @@ impl From<Unreadable> for Found {
     fn from(unreadable: Unreadable) -> Self {
         let location = unreadable.location();
         let Unreadable { message, source, .. } = unreadable;
+        let (source, skipped) = excerpt(&source, &location);
         Self {
             code: Code::Invalid,
             policy: String::new(),
@@ -89,6 +96,7 @@ impl From<Unreadable> for Found {
             help: None,
             location,
             source,
+            skipped,
         }
     }
 }

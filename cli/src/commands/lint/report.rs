@@ -70,6 +70,7 @@ impl Results for Report<'_> {
         let found = self.found.iter().map(|it| Finding {
             level: self.level(it),
             code: Some(it.code.name()),
+            about: it.code.summary(),
             policy: it.policy.clone(),
             rule: String::new(),
             subject: it.field.clone(),

@@ -5,7 +5,7 @@ use e2e::*;
 use super::findings_in;
 
 /// Each was read, and is a fault of the policy: its folder, and a part of the message.
-const REAL_FAULTS: [(&str, &str); 12] = [
+const REAL_FAULTS: [(&str, &str); 13] = [
     // A context entry in a syntax that neither engine has.
     ("schedule-based-quotas", "`key` is no field"),
     ("schedule-based-quotas", "expected an object"),
@@ -13,6 +13,8 @@ const REAL_FAULTS: [(&str, &str); 12] = [
     ("unique-routes", "no resource `Routes`"),
     // Without backticks it is a field, and so null.
     ("require-unique-uid-per-workload", "`false` is not a field"),
+    // A score is compared with a string, so no vulnerability is ever counted.
+    ("verify-tekton-taskrun-vuln-scan", "only numbers are ordered"),
     // Kyverno refuses these too.
     ("require-vulnerability-scan", "mutateDigest"),
     ("verify-image-cve-2022-42889", "mutateDigest"),

@@ -1,8 +1,12 @@
 //! Follows shapes through the expressions of one rule, and finds what can never work.
 
-use serde_json::Value;
+mod literals;
 
-use super::parser::{self, Entry, Expr, Kind};
+pub use self::literals::spelt_out;
+use super::{
+    outline::Origin,
+    parser::{self, Expr, Kind},
+};
 use crate::{
     flaw::{Defect, Flaw, MOST_FLAWS},
     shape::Shape,
@@ -35,15 +39,15 @@ const OF_TEXT: [&str; 10] = [
     "upperAscii",
 ];
 
-/// A call of `resource.Get` or `resource.List` that spells its resource out.
+/// Objects whose type an expression spells out.
 pub struct Read {
     /// Such as `apps/v1`.
     pub api_version: String,
-    /// The plural name.
-    pub resource: String,
-    /// Whether it is a list.
-    pub is_list: bool,
-    /// The byte offset of the call.
+    /// The plural name, or for a literal the kind.
+    pub name: String,
+    /// Where they come from.
+    pub origin: Origin,
+    /// The byte offset of that name.
     pub at: usize,
 }
 
@@ -52,7 +56,11 @@ pub struct Read {
 pub struct Checked {
     /// What can never work.
     pub flaws: Vec<Flaw>,
-    /// The objects that it looks up.
+    /// The shape of its value.
+    pub shape: Shape,
+    /// The byte offset of each string that it sets to more of itself.
+    pub growing: Vec<usize>,
+    /// The objects that it looks up or builds.
     pub reads: Vec<Read>,
     /// The constant `path` and `from` of each `JSONPatch`, with their byte offsets.
     pub pointers: Vec<(String, usize)>,
@@ -77,8 +85,8 @@ impl<'c> ShapeCheck<'c> {
     /// Checks an expression. One that is `variables.NAME` for those that follow gives its name.
     pub fn check(&mut self, source: &str, variable: Option<&str>) -> Checked {
         let shape = parser::parse(source).map(|expr| self.walk(&expr)).unwrap_or_default();
-        self.variables.extend(variable.map(|name| (name.into(), shape)));
-        std::mem::take(&mut self.found)
+        self.variables.extend(variable.map(|name| (name.into(), shape.clone())));
+        Checked { shape, ..std::mem::take(&mut self.found) }
     }
 
     fn flag(&mut self, at: usize, flaw: Flaw) -> Shape {
@@ -108,7 +116,7 @@ impl<'c> ShapeCheck<'c> {
             Kind::List(entries) => {
                 Shape::list(Shape::one_of(entries.iter().map(|it| self.walk(&it.value))))
             }
-            Kind::Map(name, entries) => self.map(name.as_deref(), entries, expr.at),
+            Kind::Map(name, entries) => self.map(name.as_deref(), entries),
         }
     }
 
@@ -143,44 +151,30 @@ impl<'c> ShapeCheck<'c> {
         })
     }
 
-    fn map(&mut self, name: Option<&str>, entries: &[(Expr<'_>, Entry<'_>)], at: usize) -> Shape {
-        // `Object.spec.containers{…}` is an element of the list that its name leads to.
-        let built = name.and_then(|it| it.strip_prefix("Object")).map(|path| {
-            let object = find(&self.names, "object");
-            let steps = path.split('.').skip(1);
-            let part = steps.fold(object, |it, step| {
-                let part = it.field(step).unwrap_or_default();
-                part.element().unwrap_or(part)
-            });
-            if part.may_be(Shape::has_keys) { part } else { Shape::Any }
-        });
-        for (key, Entry { value, .. }) in entries {
-            self.walk(key);
-            let given = self.walk(value);
-            let Kind::Text(field) = &key.kind else { continue };
-            if let (Some("JSONPatch"), "path" | "from", Kind::Text(pointer)) =
-                (name, field.as_str(), &value.kind)
-            {
-                self.found.pointers.push((pointer.clone(), value.at));
-            }
-            let Some(built) = &built else { continue };
-            let wanted = self.field(built, field, key.at);
-            if !wanted.overlaps(&given) {
-                let [wanted, given] = [wanted, given].map(|it| it.describe());
-                self.mistyped(
-                    key.at.max(at),
-                    format!("`{field}` must be {wanted}, and is {given}"),
-                );
-            }
+    fn require_bool(&mut self, shape: &Shape, at: usize) {
+        if !shape.overlaps(&Shape::Bool) {
+            self.mistyped(at, format!("{} stands for a boolean", shape.describe()));
         }
-        Shape::map(if entries.is_empty() { Shape::Nothing } else { Shape::Any })
     }
 
     fn call(&mut self, name: &str, arguments: &[Expr<'_>], at: usize) -> Shape {
         let shapes: Vec<_> = arguments.iter().map(|it| self.walk(it)).collect();
         match (name, shapes.as_slice()) {
             ("dyn", [only]) => only.clone(),
-            ("_?_:_", [_, branches @ ..]) => Shape::one_of(branches.iter().cloned()),
+            ("_?_:_", [test, branches @ ..]) => {
+                self.require_bool(test, at);
+                Shape::one_of(branches.iter().cloned())
+            }
+            ("_&&_" | "_||_" | "!_", _) => {
+                shapes
+                    .iter()
+                    .zip(arguments)
+                    .for_each(|(shape, it)| self.require_bool(shape, it.at));
+                Shape::Bool
+            }
+            ("_+_", [a, b]) if !a.overlaps(b) => {
+                self.mistyped(at, format!("{} is added to {}", b.describe(), a.describe()))
+            }
             ("_+_", [a, b]) => match a.element().zip(b.element()) {
                 _ if matches!((a, b), (Shape::Text, Shape::Text)) => Shape::Text,
                 Some((a, b)) if shapes.iter().all(|it| !matches!(it, Shape::Any)) => {
@@ -237,10 +231,13 @@ impl<'c> ShapeCheck<'c> {
         }
         let shapes: Vec<_> = arguments.iter().map(|it| self.walk(it)).collect();
         match (space, name) {
-            ("resource", "Get" | "get") => self.read(arguments, false, at),
-            ("resource", "List" | "list") => self.read(arguments, true, at),
+            ("resource", "Get" | "get") => self.read(arguments, Origin::Get),
+            ("resource", "List" | "list") => self.read(arguments, Origin::List),
             (_, "orValue" | "or") => Shape::one_of(shapes.into_iter().chain([receiver])),
             (_, "value" | "distinct" | "reverse" | "slice") => receiver,
+            (_, "size") if !receiver.may_be(|it| !matches!(it, Shape::Bool | Shape::Number)) => {
+                self.mistyped(at, format!("{} has no size", receiver.describe()))
+            }
             (_, "size") => Shape::Number,
             _ if OF_TEXT.contains(&name) && !receiver.overlaps(&Shape::Text) => {
                 self.mistyped(at, format!("`{name}` is for strings, not {}", receiver.describe()))
@@ -285,13 +282,19 @@ impl<'c> ShapeCheck<'c> {
         }
     }
 
-    fn read(&mut self, arguments: &[Expr<'_>], is_list: bool, at: usize) -> Shape {
-        let [Expr { kind: Kind::Text(version), .. }, Expr { kind: Kind::Text(resource), .. }, ..] =
-            arguments
-        else {
+    fn read(&mut self, arguments: &[Expr<'_>], origin: Origin) -> Shape {
+        match arguments {
+            [version, resource, ..] => self.typed(version, resource, origin),
+            _ => Shape::Any,
+        }
+    }
+
+    fn typed(&mut self, version: &Expr<'_>, name: &Expr<'_>, origin: Origin) -> Shape {
+        let (Kind::Text(api_version), Kind::Text(text)) = (&version.kind, &name.kind) else {
             return Shape::Any;
         };
-        let read = Read { api_version: version.clone(), resource: resource.clone(), is_list, at };
+        let read =
+            Read { api_version: api_version.clone(), name: text.clone(), origin, at: name.at };
         let shape = (self.stored)(&read);
         self.found.reads.push(read);
         shape
@@ -300,25 +303,4 @@ impl<'c> ShapeCheck<'c> {
 
 fn find(names: &[(String, Shape)], name: &str) -> Shape {
     names.iter().rfind(|(own, _)| own == name).map(|(_, it)| it.clone()).unwrap_or_default()
-}
-
-/// What an expression spells out, with null for each part that is computed.
-pub fn spelt_out(source: &str) -> Value {
-    fn value(expr: &Expr<'_>) -> Value {
-        match &expr.kind {
-            Kind::Bool(it) => (*it).into(),
-            Kind::Int(it) => (*it).into(),
-            Kind::Text(it) => it.as_str().into(),
-            Kind::List(entries) => entries.iter().map(|it| value(&it.value)).collect(),
-            Kind::Map(_, entries) => {
-                let named = entries.iter().filter_map(|(key, entry)| match &key.kind {
-                    Kind::Text(name) => Some((name.clone(), value(&entry.value))),
-                    _ => None,
-                });
-                named.collect()
-            }
-            _ => Value::Null,
-        }
-    }
-    parser::parse(source).map(|expr| value(&expr)).unwrap_or_default()
 }

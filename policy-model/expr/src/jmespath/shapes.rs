@@ -40,7 +40,9 @@ impl<'c> ShapeCheck<'c> {
 
     fn flag(&mut self, word: &str, flaw: Flaw) -> Shape {
         let count = self.seen.get(word).copied().unwrap_or(1);
-        let at = find_words(self.source, word).take(count).last().unwrap_or(0);
+        let quotes: Vec<_> = self.source.match_indices('\'').map(|(at, _)| at).collect();
+        let is_code = |at: &usize| quotes.partition_point(|quote| quote < at) % 2 == 0;
+        let at = find_words(self.source, word).filter(is_code).take(count).last().unwrap_or(0);
         self.flaws.push(Flaw { at, ..flaw });
         Shape::Any
     }
@@ -61,7 +63,11 @@ impl<'c> ShapeCheck<'c> {
             Node::Path(steps) => self.chain(steps, input),
             Node::Pipe(pair) => self.chain([&pair.0, &pair.1], input),
             Node::Or(pair) | Node::And(pair) => {
-                Shape::one_of([self.walk(&pair.0, input), self.walk(&pair.1, input)])
+                let left = self.walk(&pair.0, input);
+                let before = self.flaws.len();
+                let right = self.walk(&pair.1, input);
+                self.flaws.iter_mut().skip(before).for_each(|it| it.is_conditional = true);
+                Shape::one_of([left, right])
             }
             Node::Not(inner) => {
                 self.walk(inner, input);
@@ -126,16 +132,17 @@ impl<'c> ShapeCheck<'c> {
     fn compare(&mut self, how: Comparator, pair: &'c (Node, Node), input: Input<'_>) -> Shape {
         let sides = [self.walk(&pair.0, input), self.walk(&pair.1, input)];
         let [left, right] = &sides;
-        let fits = match how {
-            Comparator::Equal | Comparator::NotEqual => left.overlaps(right),
-            _ => sides.iter().all(|side| side.overlaps(&Shape::Number)),
-        };
-        if !fits && sides.iter().all(|side| !matches!(side, Shape::Any)) {
-            let message = format!(
-                "{} is compared with {}, so the result is always the same",
-                left.describe(),
-                right.describe()
-            );
+        let is_order = !matches!(how, Comparator::Equal | Comparator::NotEqual);
+        let unordered = sides.iter().find(|side| is_order && !side.overlaps(&Shape::Number));
+        if let Some(side) = unordered {
+            let message =
+                format!("only numbers are ordered, so {} always gives null", side.describe());
+            let help = side.overlaps(&Shape::Text).then(|| "convert it with `to_number`".into());
+            self.flag(self.last, Flaw { help, ..Flaw::new(Defect::WrongType, message) });
+        } else if !left.overlaps(right) {
+            let [left, right] = [left, right].map(Shape::describe);
+            let message =
+                format!("{left} is compared with {right}, so the result is always the same");
             self.flag(self.last, Flaw::new(Defect::WrongType, message));
         }
         Shape::Bool

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::{
     catalog::Catalog,
+    kinds::Matched,
     walk::{Walk, text},
 };
 use crate::{
@@ -51,6 +52,9 @@ impl Walk<'_> {
             _ => return Shape::Any,
         };
         let (resource, is_list) = match rest {
+            ["namespaces", _, part @ ("status" | "finalize")] => {
+                (format!("namespaces/{part}"), false)
+            }
             ["namespaces", _, resource] | [resource] => ((*resource).to_owned(), true),
             ["namespaces", _, resource, _] | [resource, _] => ((*resource).to_owned(), false),
             ["namespaces", _, resource, _, part, ..] | [resource, _, part, ..] => {
@@ -76,6 +80,13 @@ impl Walk<'_> {
             w.found.iter_mut().skip(before).for_each(|it| _ = it.word(written, &selector.resource));
         });
         self.catalog.reply(&selector, is_list && !is_post)
+    }
+
+    /// [`Self::look_up`] for the first of some kinds, which is the one that Kanon reads.
+    pub fn look_up_kinds(&mut self, verb: &str, kinds: &Matched) {
+        if let Some(kind) = kinds.served.first() {
+            self.look_up(verb, &KindSelector::of_resource(&kind.gvk.api_version(), &kind.plural));
+        }
     }
 
     /// Checks that the resource exists, and that Kanon may read it.

@@ -2,7 +2,7 @@
 
 use expr::{
     Shape,
-    cel::{Checked, Read, ShapeCheck, spelt_out},
+    cel::{Checked, Origin, Read, ShapeCheck, spelt_out},
 };
 use serde_json::Value;
 
@@ -10,9 +10,13 @@ use super::{
     containers, context,
     kinds::Matched,
     mutations::Occasion,
-    walk::{Walk, stated, text, texts},
+    walk::{MOST_FINDINGS, Walk, stated, text, texts},
 };
-use crate::{frontend::kinds::Form, language::warning::Code, resource::kinds::KindSelector};
+use crate::{
+    frontend::kinds::Form,
+    language::warning::Code,
+    resource::{kinds::KindSelector, object::items},
+};
 
 /// The shapes of what expressions read.
 struct Subjects {
@@ -20,18 +24,22 @@ struct Subjects {
     /// The object in `request`, which is another where there are targets.
     trigger: Shape,
     params: Shape,
+    /// Whether a mutation may meet an object that it has mutated.
+    runs_again: bool,
 }
 
 fn selector(read: &Read) -> KindSelector {
-    KindSelector::of_resource(&read.api_version, &read.resource)
+    match read.origin {
+        Origin::Literal => KindSelector::of(&read.api_version, &read.name),
+        _ => KindSelector::of_resource(&read.api_version, &read.name),
+    }
 }
 
 impl Walk<'_> {
     pub fn cel_policy(&mut self, spec: &Value, form: Form) {
         let is_for_payloads = spec.pointer("/evaluation/mode").is_some_and(|it| it == "JSON");
-        let mut matched = self.field(spec, "matchConstraints", Self::constraints);
-        matched.is_open |= is_for_payloads;
-        let trigger = self.shape_of(&matched);
+        let matched = self.field(spec, "matchConstraints", Self::constraints);
+        let trigger = if is_for_payloads { Shape::Any } else { self.shape_of(&matched) };
         let targets = stated(spec, "targetMatchConstraints").map(|source| {
             let mut targets = self.at("targetMatchConstraints", |w| w.constraints(source));
             targets.is_open |= stated(source, "expression").is_some();
@@ -39,7 +47,12 @@ impl Walk<'_> {
         });
         // One variable may be read for the trigger and for a target.
         let object = Shape::one_of(targets.into_iter().chain([trigger.clone()]));
-        let subjects = Subjects { object, trigger, params: self.params(spec) };
+        let updates =
+            |rule| texts(rule, "operations").iter().any(|it| matches!(*it, "UPDATE" | "*"));
+        let runs_again = stated(spec, "matchConditions").is_none()
+            && (items(spec, "/matchConstraints/resourceRules").iter().any(updates)
+                || text(spec, "reinvocationPolicy") == "IfNeeded");
+        let subjects = Subjects { object, trigger, params: self.params(spec), runs_again };
         self.expressions(&subjects, |w, check| {
             w.variables(spec, check, &subjects);
             w.search(spec, check, &subjects);
@@ -49,14 +62,11 @@ impl Walk<'_> {
         if form == Form::Validating && stated(spec, "validations").is_none() {
             self.report(Code::NeverFails, "the policy has no validations").on_key();
         }
-        if stated(spec, "validations").is_some()
-            && form != Form::ImageValidating
-            && matched.all(|it| it.gvk.is_core("Pod"))
-        {
-            self.missed_containers(spec, &containers::missed(spec, spec));
+        if stated(spec, "validations").is_some() && form != Form::ImageValidating {
+            self.missed_containers(spec, &matched, &containers::unnamed(spec));
         }
         if stated(spec, "targetMatchConstraints").is_none() {
-            self.mutations(spec, &matched);
+            self.mutations(spec, &matched, &subjects);
         }
     }
 
@@ -67,7 +77,8 @@ impl Walk<'_> {
             |w: &mut Self, run: &mut dyn FnMut(&mut Self)| w.at("validate", |w| w.at("cel", run));
         let mut params = Shape::Any;
         inside(self, &mut |w| params = w.params(cel));
-        let subjects = Subjects { object: object.clone(), trigger: object.clone(), params };
+        let subjects =
+            Subjects { object: object.clone(), trigger: object.clone(), params, runs_again: false };
         self.expressions(&subjects, |w, check| {
             inside(w, &mut |w| {
                 w.variables(cel, check, &subjects);
@@ -101,7 +112,7 @@ impl Walk<'_> {
             ("params", subjects.params.clone()),
             ("exceptions", Shape::record("exceptions", allowed)),
         ];
-        let stored = |read: &Read| catalog.reply(&selector(read), read.is_list);
+        let stored = |read: &Read| catalog.reply(&selector(read), read.origin == Origin::List);
         run(self, &mut ShapeCheck::new(&roots, &stored));
     }
 
@@ -119,7 +130,17 @@ impl Walk<'_> {
         self.fields(value, |w, key, inner| match (key, inner) {
             ("variables", _) => {}
             ("expression" | "messageExpression" | "valueExpression", Value::String(source)) => {
-                w.expression(source, check.check(source, None), subjects);
+                let checked = check.check(source, None);
+                let list = w.keys.iter().rev().nth(2).map_or("", String::as_str);
+                let is_test =
+                    matches!(list, "validations" | "expressions") || list.ends_with("onditions");
+                if is_test && key == "expression" && !checked.shape.overlaps(&Shape::Bool) {
+                    w.report(
+                        Code::WrongType,
+                        format!("this gives {}, and not a boolean", checked.shape.describe()),
+                    );
+                }
+                w.expression(source, checked, subjects);
             }
             _ => w.search(inner, check, subjects),
         });
@@ -130,15 +151,20 @@ impl Walk<'_> {
             let at = flaw.at;
             self.flag(flaw).at(source, at);
         }
-        for (pointer, at) in checked.pointers {
-            self.pointer(&pointer, &subjects.object, source, at);
+        for (pointer, at) in checked.pointers.iter().take(MOST_FINDINGS) {
+            self.pointer(pointer, &subjects.object, source, *at);
         }
-        for read in checked.reads {
+        for at in checked.growing.iter().take(1).filter(|_| subjects.runs_again) {
+            self.grows().at(source, *at);
+        }
+        for read in checked.reads.iter().take(MOST_FINDINGS) {
             let before = self.found.len();
-            self.look_up(if read.is_list { "list" } else { "get" }, &selector(&read));
-            let rest = source.get(read.at..).unwrap_or_default();
-            let at = read.at + expr::find_word(rest, &read.resource);
-            self.found.iter_mut().skip(before).for_each(|it| _ = it.at(source, at));
+            match read.origin {
+                Origin::Get => self.look_up("get", &selector(read)),
+                Origin::List => self.look_up("list", &selector(read)),
+                Origin::Literal => _ = self.selected(&selector(read), |_| Vec::new()),
+            }
+            self.found.iter_mut().skip(before).for_each(|it| _ = it.at(source, read.at));
         }
     }
 
@@ -151,27 +177,24 @@ impl Walk<'_> {
         });
     }
 
-    fn mutations(&mut self, spec: &Value, matched: &Matched) {
+    fn mutations(&mut self, spec: &Value, matched: &Matched, subjects: &Subjects) {
         let constraints = spec.get("matchConstraints").unwrap_or(&Value::Null);
-        let rules =
-            || constraints.get("resourceRules").and_then(Value::as_array).into_iter().flatten();
+        let rules = items(constraints, "/resourceRules").iter();
         let narrowing = ["excludeResourceRules", "namespaceSelector", "objectSelector"];
         let gates: Vec<_> = (narrowing.into_iter().filter_map(|key| stated(constraints, key)))
-            .chain(rules().filter_map(|rule| stated(rule, "resourceNames")))
+            .chain(rules.filter_map(|rule| stated(rule, "resourceNames")))
             .chain(stated(spec, "matchConditions"))
             .collect();
         let occasion = Occasion::new("", matched, &gates);
-        let updates =
-            |rule| texts(rule, "operations").iter().any(|it| matches!(*it, "UPDATE" | "*"));
-        let runs_again = stated(spec, "matchConditions").is_none()
-            && (rules().any(updates) || text(spec, "reinvocationPolicy") == "IfNeeded");
         self.each(spec, "mutations", |w, mutation| {
             w.fields(mutation, |w, _, patch| {
                 let source = text(patch, "expression");
                 w.at("expression", |w| match spelt_out(source) {
-                    Value::Array(operations) => {
+                    Value::Array(mut operations) => {
+                        operations.truncate(MOST_FINDINGS);
                         w.operations_assign(&operations, &occasion);
-                        if runs_again {
+                        w.patch_values(&operations, &subjects.object, source);
+                        if subjects.runs_again {
                             w.repeated_operations(&operations, source);
                         }
                     }

@@ -3,8 +3,8 @@
 use expr::find_word;
 use serde_json::Value;
 
-use super::walk::Walk;
-use crate::language::warning::Code;
+use super::{kinds::Matched, walk::Walk};
+use crate::{language::warning::Code, resource::images::pod_template};
 
 /// Each other list, with the words for what its containers cannot have.
 const OTHERS: [(&str, &[&str]); 2] = [
@@ -28,20 +28,29 @@ fn mentions(value: &Value, word: &str) -> bool {
     }
 }
 
-/// The lists that `check` could be about, and that nothing in its policy names.
-pub(super) fn missed(check: &Value, spec: &Value) -> Vec<&'static str> {
-    let is_missed = |(list, foreign): &(&str, &[&str])| {
-        !foreign.iter().any(|it| mentions(check, it)) && !mentions(spec, list)
-    };
-    OTHERS.into_iter().filter(is_missed).map(|(list, _)| list).collect()
+/// The other lists that nothing in a policy names. One rule may well be for each list.
+pub(super) fn unnamed(spec: &Value) -> Vec<&'static str> {
+    OTHERS.into_iter().map(|(list, _)| list).filter(|list| !mentions(spec, list)).collect()
+}
+
+/// Whether the chain of fields at the end of a text has a `!` before it.
+fn is_negated(head: &str) -> bool {
+    head.trim_end_matches(|c: char| c.is_alphanumeric() || ".?_( ".contains(c)).ends_with('!')
 }
 
 impl Walk<'_> {
     /// Warns at the first place that reads every container. `^(containers)` and `exists` ask for one.
-    pub fn missed_containers(&mut self, value: &Value, missed: &[&str]) {
-        let before = self.found.len();
-        if !missed.is_empty() {
-            self.find_containers(value, &missed.join(" or "), before);
+    pub fn missed_containers(&mut self, check: &Value, matched: &Matched, unnamed: &[&str]) {
+        // A template has no ephemeral containers.
+        let has_pods = matched.served.iter().any(|it| it.gvk.is_core("Pod"));
+        let is_missed = |(list, foreign): &(&str, &[&str])| {
+            unnamed.contains(list)
+                && (has_pods || *list == "initContainers")
+                && !foreign.iter().any(|it| mentions(check, it))
+        };
+        let missed: Vec<_> = OTHERS.into_iter().filter(is_missed).map(|(list, _)| list).collect();
+        if !missed.is_empty() && matched.all(|it| pod_template(&it.gvk.kind).is_some()) {
+            self.find_containers(check, &missed.join(" or "), self.found.len());
         }
     }
 
@@ -52,7 +61,9 @@ impl Walk<'_> {
             Value::String(text) => {
                 let at = find_word(text, "containers");
                 let (head, tail) = text.split_at(at);
-                if head.ends_with(['.', '?']) && !tail.starts_with("containers.exists") {
+                if head.ends_with(['.', '?'])
+                    && (is_negated(head) || !tail.starts_with("containers.exists"))
+                {
                     self.report(Code::MissedContainers, message()).at(text, at);
                 }
             }

@@ -1,6 +1,6 @@
 //! The variables that are built in, and those that context entries and `foreach` add.
 
-use expr::Shape;
+use expr::{Shape, Template};
 use serde_json::Value;
 
 use super::walk::{Walk, stated, text};
@@ -87,11 +87,19 @@ impl Walk<'_> {
     pub fn context(&mut self, holder: &Value) {
         self.each(holder, "context", |w, entry| {
             let mut shapes = Vec::new();
+            let before = w.found.len();
             w.fields(entry, |w, source, fields| {
                 shapes.extend(
                     (source != "name" && !fields.is_null()).then(|| w.entry(source, fields)),
                 );
             });
+            // An entry is evaluated only when it is read, and a default stands in for its error.
+            let is_read = || holder.to_string().matches(text(entry, "name")).nth(1).is_some();
+            let has_default = entry.pointer("/variable/default").is_some();
+            let mut fatal = w.found.iter_mut().skip(before).filter(|it| it.always_errs).peekable();
+            if fatal.peek().is_some() && (has_default || !is_read()) {
+                fatal.for_each(|it| it.always_errs = false);
+            }
             let is_sound = shapes.len() == 1;
             w.declare(text(entry, "name"), shapes.pop().filter(|_| is_sound).unwrap_or_default());
         });
@@ -114,11 +122,25 @@ impl Walk<'_> {
         Shape::one_of(default.into_iter().chain([narrowed]))
     }
 
+    /// The text of a variable in a `list` is itself an expression.
+    fn list(&mut self, source: &Value) -> Shape {
+        let template = source.as_str().and_then(|it| Template::compile(it).ok());
+        let spliced = template.map(|it| it.check(&self.scope, &mut Vec::new()));
+        if spliced.is_some_and(|it| !it.overlaps(&Shape::Text)) {
+            self.report(
+                Code::NeverMatches,
+                "this gives no elements, since its value is read as an expression",
+            )
+            .help("write the list without {{ }}".to_owned());
+        }
+        self.query(source, None)
+    }
+
     /// Each entry of a `foreach`. `body` also gets the shape of an element.
     pub fn foreach(&mut self, holder: &Value, mut body: impl FnMut(&mut Self, &Value, &Shape)) {
         let depth = self.keys.iter().filter(|key| *key == "foreach").count();
         self.each(holder, "foreach", |w, entry| {
-            let list = w.field(entry, "list", |w, list| w.query(list, None));
+            let list = w.field(entry, "list", Self::list);
             // A value that is no list is the only element.
             let element = list.element().unwrap_or(list);
             w.scoped(|w| {

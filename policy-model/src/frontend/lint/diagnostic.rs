@@ -6,6 +6,9 @@ use expr::{Defect, find_word};
 
 use crate::{language::warning::Code, lookup::right::Right};
 
+/// A message quotes the policy, whose texts have any length.
+const LONGEST_MESSAGE: usize = 1000;
+
 /// One finding.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
@@ -49,7 +52,7 @@ impl Diagnostic {
             code,
             keys,
             part: Part::Value,
-            message: message.to_string(),
+            message: message.to_string().chars().take(LONGEST_MESSAGE).collect(),
             help: None,
             always_errs: false,
             right: None,
@@ -120,6 +123,7 @@ impl From<Defect> for Code {
             Defect::Syntax => Self::Invalid,
             Defect::UnknownFunction => Self::UnknownFunction,
             Defect::UnknownVariable => Self::UnknownVariable,
+            Defect::UnknownOperator => Self::UnknownOperator,
             Defect::UnknownField => Self::UnknownField,
             Defect::WrongArguments => Self::WrongArguments,
             Defect::WrongType => Self::WrongType,

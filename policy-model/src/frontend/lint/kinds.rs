@@ -1,8 +1,8 @@
 //! Resolves the kinds that a policy names, and says which do not exist.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
-use expr::{Shape, did_you_mean, nearest, wildcard};
+use expr::{Listed, Shape, did_you_mean, nearest, wildcard};
 use serde_json::Value;
 
 use super::walk::{Walk, text, texts};
@@ -43,8 +43,8 @@ impl Matched {
 
 impl Walk<'_> {
     pub fn shape_of(&mut self, matched: &Matched) -> Shape {
-        if matched.is_open {
-            return Shape::Any;
+        if matched.is_open || matched.served.is_empty() {
+            return self.any_object();
         }
         let kinds: BTreeSet<_> = matched.served.iter().map(|it| it.carried().clone()).collect();
         let shape = self.catalog.shape(&kinds);
@@ -56,8 +56,16 @@ impl Walk<'_> {
                 custom.join(" and ")
             );
             self.report(Code::NoSchema, message).on_key();
+            return self.any_object();
         }
         shape
+    }
+
+    /// Every kind has the same metadata.
+    fn any_object(&self) -> Shape {
+        let metadata = self.catalog.core("Pod").field("metadata").unwrap_or_default();
+        let fields = vec![("metadata".into(), metadata)];
+        Shape::Record(Arc::new(Listed { name: "an object", fields, is_open: true }))
     }
 
     fn resolve(&self, selector: &KindSelector) -> Matched {

@@ -7,7 +7,10 @@ use super::{
     kinds::Matched,
     walk::{Walk, stated, text, texts},
 };
-use crate::{language::warning::Code, resource::kinds::Served};
+use crate::{
+    language::warning::Code,
+    resource::{kinds::Served, request::Operation},
+};
 
 const SELECTOR_OPERATORS: [&str; 4] = ["In", "NotIn", "Exists", "DoesNotExist"];
 
@@ -64,9 +67,13 @@ impl Walk<'_> {
             matched.is_open |= included.iter().any(|it| it.kinds.is_none());
         }
         let covers = |filter: &Filter<'_>, served: &Served| {
-            let written = filter.source.get("resources").map(|it| texts(it, "kinds"));
-            let is_among = filter.kinds.as_ref().is_some_and(|it| it.served.contains(served));
-            names_only(filter.source, &[]) && (is_among || written.is_some_and(|it| it == ["*"]))
+            let listed =
+                |key| filter.source.get("resources").map(|it| texts(it, key)).unwrap_or_default();
+            let is_among = filter.kinds.as_ref().is_none_or(|it| it.served.contains(served));
+            let is_anywhere = listed("namespaces").contains(&"*");
+            names_only(filter.source, if is_anywhere { &["namespaces"] } else { &[] })
+                && (is_anywhere || filter.kinds.is_some())
+                && (is_among || listed("kinds") == ["*"])
         };
         if !uses("exclude", "all") && matched.all(|it| excluded.iter().any(|own| covers(own, it))) {
             self.at("exclude", |w| {
@@ -150,6 +157,37 @@ impl Walk<'_> {
             _ => return,
         };
         self.at("operations", |w| _ = w.report(Code::NeverMatches, message).on_key());
+    }
+
+    /// Warns of a precondition that asks for an operation which the rule is never sent.
+    pub fn operations_in_preconditions(&mut self, rule: &Value) {
+        let listed =
+            |filter: &Value| filter.get("resources").map(|it| texts(it, "operations").join(" "));
+        let matched: Option<Vec<_>> =
+            rule.get("match").into_iter().flat_map(filters).map(listed).collect();
+        let Some(matched) =
+            matched.filter(|all| !all.is_empty() && all.iter().all(|it| !it.is_empty()))
+        else {
+            return;
+        };
+        let matched = matched.join(" ");
+        let check = |w: &mut Self, condition: &Value| {
+            let wanted = [texts(condition, "value"), vec![text(condition, "value")]].concat();
+            let mut wanted = wanted.into_iter().filter(|it| !it.is_empty()).peekable();
+            if text(condition, "key").replace(' ', "") == "{{request.operation}}"
+                && matches!(text(condition, "operator"), "Equals" | "In" | "AnyIn" | "AllIn")
+                && wanted.peek().is_some()
+                && wanted.all(|it| Operation::parse(it).is_some() && !matched.contains(it))
+            {
+                w.at("value", |w| {
+                    _ = w.report(Code::NeverMatches, "`match` leaves this operation out")
+                });
+            }
+        };
+        self.field(rule, "preconditions", |w, conditions| {
+            w.items(conditions, check);
+            w.each(conditions, "all", check);
+        });
     }
 
     /// The label selectors in a map.

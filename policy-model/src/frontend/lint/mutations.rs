@@ -9,7 +9,7 @@ use super::{
     diagnostic::Diagnostic,
     kinds::Matched,
     patches::constants,
-    walk::{Walk, text},
+    walk::{LONGEST_KEY, Walk, text},
 };
 use crate::{
     language::{anchor::Anchor, warning::Code},
@@ -33,7 +33,7 @@ impl Occasion {
     pub fn new(rule: &str, matched: &Matched, gates: &[&Value]) -> Self {
         let kinds = matched.served.iter().map(|it| object::digest(format!("{it:?}"))).collect();
         let gate = (!gates.is_empty()).then(|| object::digest(format!("{gates:?}")));
-        Self { kinds, gate, rule: rule.into() }
+        Self { kinds, gate, rule: rule.chars().take(LONGEST_KEY).collect() }
     }
 
     /// Whether it is sure that some object meets both. Different conditions may rule each other out.
@@ -97,7 +97,7 @@ impl Walk<'_> {
     pub fn assigns(&mut self, patch: &Value, field: &str, occasion: &Occasion) {
         let is_every = |value: &Value| value == "*" || value == "?*";
         match patch {
-            _ if self.assigned.len() >= MOST_ASSIGNMENTS => {}
+            _ if self.assigned.len() >= MOST_ASSIGNMENTS || field.len() > 4 * LONGEST_KEY => {}
             Value::Object(map) => {
                 let is_condition = |key: &str| Anchor::split(key).0 == Some(Anchor::Condition);
                 if map.iter().any(|(key, value)| is_condition(key) && !is_every(value))
@@ -120,7 +120,7 @@ impl Walk<'_> {
                 }
             }),
             Value::Null => {}
-            Value::String(text) if text.contains("{{") => {}
+            Value::String(text) if text.contains("{{") || text.len() > LONGEST_KEY => {}
             value => self.assigned.push(Assignment {
                 keys: self.keys.clone(),
                 field: field.into(),
@@ -151,11 +151,7 @@ impl Walk<'_> {
                 let Ok(template) = expr::Template::compile(source) else { return };
                 let reads_itself = template.references().iter().any(|it| it.path == field);
                 if reads_itself && !template.skeleton("").is_empty() {
-                    self.report(
-                        Code::NotIdempotent,
-                        "each time the rule runs, it adds to this value again",
-                    )
-                    .help("add a precondition that the change is still to be made".to_owned());
+                    self.grows();
                 }
             }
             Value::Array(_) => self.items(patch, |w, item| {

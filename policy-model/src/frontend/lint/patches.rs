@@ -1,22 +1,24 @@
 //! JSON patches: their paths, and their values.
 
-use expr::{Shape, Template, yaml};
+use expr::{Shape, Template, find_word, yaml};
 use jsonptr::Pointer;
 use serde_json::Value;
 
 use super::{
     calls::VARIABLE,
-    diagnostic::Part,
+    diagnostic::Diagnostic,
     patterns::Use,
-    walk::{Walk, text},
+    walk::{MOST_FINDINGS, Walk, text},
 };
 use crate::language::warning::Code;
+
+const RUNS_AGAIN: &str = "it runs again for an update, or after another webhook's change; add a condition that the change is still to be made";
 
 /// The operations in a `patchesJson6902`, with a mark for each variable.
 pub(super) fn operations(source: &str) -> Vec<Value> {
     let skeleton = Template::compile(source).map(|it| it.skeleton(VARIABLE)).unwrap_or_default();
     match yaml::from_str(&skeleton) {
-        Ok(Value::Array(operations)) => operations,
+        Ok(Value::Array(operations)) => operations.into_iter().take(MOST_FINDINGS).collect(),
         _ => Vec::new(),
     }
 }
@@ -34,22 +36,44 @@ pub(super) fn constants(value: &Value) -> Value {
     }
 }
 
+/// Each operation with the byte offset of its path in the text, as far as that can be found.
+fn placed<'o>(operations: &'o [Value], source: &str) -> Vec<(&'o Value, usize)> {
+    let mut next = 0;
+    let place = |operation| {
+        let fixed = text(operation, "path").split(VARIABLE).next().unwrap_or_default();
+        let found = source.get(next..).and_then(|it| it.find(fixed)).map(|at| next + at);
+        next = found.map_or(next, |at| at + fixed.len());
+        (operation, found.unwrap_or(0))
+    };
+    operations.iter().map(place).collect()
+}
+
 impl Walk<'_> {
     pub fn json_patch(&mut self, source: &Value, object: &Shape) {
         let source = source.as_str().unwrap_or_default();
         self.template(source);
-        for operation in operations(source) {
-            self.pointer(text(&operation, "from"), object, source, 0);
-            let shape = self.pointer(text(&operation, "path"), object, source, 0);
+        let operations = operations(source);
+        for (operation, at) in placed(&operations, source) {
+            self.pointer(text(operation, "from"), object, source, 0);
+            self.pointer(text(operation, "path"), object, source, at);
+        }
+        self.patch_values(&operations, object, source);
+    }
+
+    /// Holds the value of each operation against the field that it goes into.
+    pub fn patch_values(&mut self, operations: &[Value], object: &Shape, source: &str) {
+        for (operation, at) in placed(operations, source) {
             let Some(value) = operation.get("value") else { continue };
-            // The value's keys are words of the one string, and no fields of the document.
             let before = self.found.len();
+            let shape = self.pointer(text(operation, "path"), object, source, at);
+            self.found.truncate(before);
             self.described(&constants(value), &shape, Use::Data);
+            // The value's keys are words of the one string, and no fields of the document.
+            let rest = source.get(at..).unwrap_or_default();
             for found in self.found.iter_mut().skip(before) {
                 let mut inner = found.keys.split_off(self.keys.len());
                 let key = inner.drain(..).rfind(|key| key.parse::<usize>().is_err());
-                found.part = Part::Value;
-                found.word(source, key.as_deref().unwrap_or(text(&operation, "path")));
+                found.at(source, at + key.map_or(1, |key| find_word(rest, &key)));
             }
         }
     }
@@ -57,7 +81,8 @@ impl Walk<'_> {
     /// The shape at a JSON pointer, which stands in `source` at or after a byte offset.
     pub fn pointer(&mut self, pointer: &str, object: &Shape, source: &str, from: usize) -> Shape {
         // A `test` that `/` is null is a common way to do nothing.
-        let Some(parsed) = Pointer::parse(pointer).ok().filter(|_| pointer != "/") else {
+        let Some(parsed) = Pointer::parse(pointer).ok().filter(|_| !matches!(pointer, "" | "/"))
+        else {
             return Shape::Any;
         };
         let mut shape = object.clone();
@@ -89,21 +114,36 @@ impl Walk<'_> {
         if operations.iter().any(|it| text(it, "op") == "test") {
             return;
         }
-        for operation in operations {
+        for (operation, at) in placed(operations, source) {
             let path = text(operation, "path");
             let (list, last) = path.rsplit_once('/').unwrap_or_default();
             let is_element = last == "-" || last.parse::<i64>().is_ok();
-            let resets = |it: &Value| list.starts_with(text(it, "path")) && text(it, "op") != "add";
+            let resets =
+                |it: &Value| !text(it, "path").is_empty() && list.starts_with(text(it, "path"));
+            let value = text(operation, "value");
+            let grows = value.contains(VARIABLE) && value != VARIABLE;
             let verb = match text(operation, "op") {
+                _ if grows
+                    && source.contains(&format!("request.object{}", path.replace('/', "."))) =>
+                {
+                    self.grows().at(source, at + 1);
+                    continue;
+                }
                 _ if !is_element || operations.iter().any(resets) => continue,
                 "add" => "adds",
                 "remove" => "removes",
                 _ => continue,
             };
-            let name = list.rsplit('/').next().unwrap_or_default();
-            self.report(Code::NotIdempotent, format!("each time the rule runs, it {verb} another element"))
-                .word(source, name)
-                .help("it runs again for an update, or after another webhook's change; add a condition that the change is still to be made".to_owned());
+            let message = format!("each time the rule runs, it {verb} another element");
+            self.report(Code::NotIdempotent, message)
+                .at(source, at + 1)
+                .help(RUNS_AGAIN.to_owned());
         }
+    }
+
+    /// Warns of a string that is set to more of itself.
+    pub fn grows(&mut self) -> &mut Diagnostic {
+        let message = "each time the rule runs, it adds to this value again";
+        self.report(Code::NotIdempotent, message).help(RUNS_AGAIN.to_owned())
     }
 }

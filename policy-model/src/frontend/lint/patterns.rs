@@ -40,18 +40,27 @@ fn is_computed(text: &str) -> bool {
     text.contains("{{") || text.contains("$(")
 }
 
-/// Whether some object fails the pattern, other than by lacking what a condition is about.
-pub(super) fn demands(pattern: &Value) -> bool {
-    match pattern {
-        Value::Array(items) => items.is_empty() || items.iter().any(demands),
-        Value::Object(map) => map.iter().any(|(key, value)| match Anchor::split(key).0 {
-            Some(Anchor::Condition | Anchor::Global) => false,
-            Some(Anchor::Negation | Anchor::Existence) => true,
-            Some(Anchor::Equality) => value != "*" && demands(value),
-            _ => value.as_object().is_some_and(|it| it.is_empty()) || demands(value),
-        }),
-        _ => true,
-    }
+/// Whether some object of this shape fails the pattern, other than by lacking what a condition is about.
+pub(super) fn demands(pattern: &Value, shape: &Shape) -> bool {
+    let fields = match pattern {
+        Value::Object(fields) => fields.iter().map(|(key, value)| (Anchor::split(key), value)),
+        Value::Array(items) => {
+            let element = shape.element().unwrap_or_default();
+            return items.is_empty() || items.iter().any(|it| demands(it, &element));
+        }
+        _ => return true,
+    };
+    let field = |name| shape.field(name).ok().or(is_computed(name).then_some(Shape::Any));
+    let is_unmet = |((anchor, name), _)| anchor == Some(Anchor::Condition) && field(name).is_none();
+    !fields.clone().any(is_unmet)
+        && fields.into_iter().any(|((anchor, name), value)| match (anchor, field(name)) {
+            (Some(Anchor::Condition | Anchor::Global), _) | (Some(_), None) => false,
+            (Some(Anchor::Negation | Anchor::Existence), _) | (None, None) => true,
+            (Some(Anchor::Equality), Some(shape)) => value != "*" && demands(value, &shape),
+            (_, Some(shape)) => {
+                value.as_object().is_some_and(|it| it.is_empty()) || demands(value, &shape)
+            }
+        })
 }
 
 impl Walk<'_> {
@@ -98,7 +107,7 @@ impl Walk<'_> {
         let is_sound = match anchor {
             Some(anchor) => usage.takes(anchor),
             // Data of an unknown shape may have any key.
-            None if usage == Use::Data && matches!(holder, Shape::Any | Shape::Map(_)) => true,
+            None if usage == Use::Data && holder.field(key).is_ok() => true,
             None => is_computed(key) || !key.contains(['(', ')']),
         };
         let shape = match name {

@@ -18,7 +18,7 @@ use crate::language::warning::Code;
 
 impl Walk<'_> {
     pub fn rules(&mut self, spec: &Value) {
-        let unnamed = containers::missed(&Value::Null, spec);
+        let unnamed = containers::unnamed(spec);
         self.each(spec, "rules", |w, rule| w.scoped(|w| w.rule(rule, &unnamed)));
     }
 
@@ -48,16 +48,15 @@ impl Walk<'_> {
             w.forgives = stated(rule, "generate").is_some();
             w.conditions(rule, "preconditions", Code::NeverMatches);
         });
+        self.operations_in_preconditions(rule);
         self.field(rule, "reportProperties", Self::templates);
         self.field(rule, "validate", |w, validate| w.validate(validate, &object));
         self.cel_rule(rule, &object);
         self.field(rule, "mutate", |w, mutate| w.mutate(rule, mutate, &matched));
         self.field(rule, "generate", Self::generate);
         self.each(rule, "verifyImages", Self::verify_images);
-        if stated(rule, "validate").is_some() && matched.all(|it| it.gvk.is_core("Pod")) {
-            let mut missed = containers::missed(rule, &Value::Null);
-            missed.retain(|it| unnamed.contains(it));
-            self.missed_containers(rule, &missed);
+        if stated(rule, "validate").is_some() {
+            self.missed_containers(rule, &matched, unnamed);
         }
     }
 
@@ -83,7 +82,16 @@ impl Walk<'_> {
     fn check(&mut self, check: &Value, subject: &Shape) {
         let pattern = |w: &mut Self, pattern: &Value| {
             w.described(pattern, subject, Use::Pattern);
-            if !demands(pattern) {
+            let (strict, lax): (Vec<_>, Vec<_>) =
+                subject.choices().iter().partition(|it| demands(pattern, it));
+            // A field that every kind lacks is an error of its own.
+            if let (Some(Shape::Record(kind)), [_, ..]) = (lax.first(), strict.as_slice()) {
+                let message = format!(
+                    "every {} passes, since it has none of the fields that are checked",
+                    kind.name()
+                );
+                w.report(Code::NeverFails, message).on_key();
+            } else if !demands(pattern, &Shape::Any) {
                 w.report(Code::NeverFails, "this pattern demands nothing, so every object passes")
                     .on_key()
                     .help("(key) is only a condition for its siblings, and =(key): \"*\" takes anything".to_owned());
@@ -106,6 +114,7 @@ impl Walk<'_> {
             let kinds = w.typed(target);
             w.templates_but(target, &["context", "preconditions"]);
             w.selectors(target);
+            w.at("kind", |w| w.look_up_kinds("get", &kinds));
             let object = w.shape_of(&kinds);
             w.declare("target", object);
             w.context(target);
@@ -167,8 +176,14 @@ impl Walk<'_> {
             let object = w.shape_of(&kinds);
             w.described(data, &object, Use::Data);
         });
+        if stated(recipe, "clone").is_some() {
+            self.at("clone", |w| w.look_up_kinds("get", &kinds));
+        }
         self.field(recipe, "cloneList", |w, list| {
-            w.each(list, "kinds", |w, kind| _ = w.kind(kind));
+            w.each(list, "kinds", |w, kind| {
+                let kinds = w.kind(kind);
+                w.look_up_kinds("list", &kinds);
+            });
             w.selectors(list);
         });
         self.foreach(recipe, |w, entry, _| w.generate(entry));

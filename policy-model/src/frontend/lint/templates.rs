@@ -45,7 +45,7 @@ impl Walk<'_> {
         for flaw in flaws {
             let errs = matches!(flaw.defect, Defect::UnknownFunction | Defect::WrongArguments)
                 || fatal.as_ref() == Some(&flaw.message);
-            let at = flaw.at;
+            let (at, errs) = (flaw.at, errs && !flaw.is_conditional);
             self.flag(flaw).at(source, at).always_errs = errs && !forgives;
         }
     }
@@ -96,26 +96,29 @@ impl Walk<'_> {
     }
 
     pub fn condition_lists(&mut self, source: &Value, code: Code) {
-        let mut lacks_braces = false;
-        let mut check = |w: &mut Self, condition| {
-            let key = text(condition, "key");
-            lacks_braces |= key.contains("request.") && !key.contains("{{");
-            w.condition(condition);
-        };
-        self.items(source, &mut check);
-        self.each(source, "any", &mut check);
-        self.each(source, "all", &mut check);
+        let before = self.found.len();
+        self.items(source, Self::condition);
+        self.each(source, "any", Self::condition);
+        self.each(source, "all", Self::condition);
         let compiled = Conditions::compile(&mut Compiler::default(), "", Some(source));
         if compiled.is_ok_and(|it| it.never_hold()) {
-            let help = lacks_braces.then(|| "a variable is written inside {{ }}".to_owned());
-            self.report(code, "these conditions compare constants, and never hold")
-                .on_key()
-                .help(help);
+            let message = "these conditions compare constants, and never hold";
+            match self.found.iter_mut().skip(before).find(|it| it.code == Code::NoEffect) {
+                Some(cause) => (cause.code, cause.message) = (code, message.into()),
+                None => _ = self.report(code, message).on_key(),
+            }
         }
     }
 
     fn condition(&mut self, condition: &Value) {
         self.field(condition, "key", Self::templates);
+        let key = text(condition, "key");
+        if ["request.", "element."].iter().any(|it| key.starts_with(it)) && !key.contains("{{") {
+            self.at("key", |w| {
+                w.report(Code::NoEffect, "this is a constant, and reads nothing")
+                    .help("a variable is written inside {{ }}".to_owned());
+            });
+        }
         self.field(condition, "value", Self::templates);
         self.message(condition);
         self.field(condition, "operator", |w, operator| {

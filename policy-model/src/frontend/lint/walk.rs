@@ -8,6 +8,9 @@ use crate::language::warning::Code;
 
 /// The walk of a document ends after this many findings.
 pub(super) const MOST_FINDINGS: usize = 200;
+/// Each finding has a copy of its keys, so what lies under a longer one, or deeper, is not checked.
+pub(super) const LONGEST_KEY: usize = 320;
+const DEEPEST: usize = 48;
 
 pub(super) struct Walk<'w> {
     pub catalog: &'w Catalog<'w>,
@@ -40,10 +43,14 @@ impl<'w> Walk<'w> {
 
     /// Steps into a key or an index.
     pub fn at<T: Default>(&mut self, key: impl ToString, inside: impl FnOnce(&mut Self) -> T) -> T {
-        if self.found.len() >= MOST_FINDINGS {
+        let key = key.to_string();
+        if self.found.len() >= MOST_FINDINGS
+            || key.len() > LONGEST_KEY
+            || self.keys.len() == DEEPEST
+        {
             return T::default();
         }
-        self.keys.push(key.to_string());
+        self.keys.push(key);
         let result = inside(self);
         self.keys.pop();
         result
