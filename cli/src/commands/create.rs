@@ -17,7 +17,7 @@ use crate::output::note;
 #[derive(Subcommand)]
 pub enum Command {
     /// Writes a test that expects today's results, and the objects that rules write into expected/ beside it
-    Test(test::Options),
+    Test(Box<test::Options>),
     /// Writes the exceptions for today's violations, or with --policy-rules one as described
     Exception(Box<exception::Options>),
 }
@@ -66,8 +66,9 @@ impl Destination {
             written.with_context(|| format!("cannot write {}", file.display()))?;
             note(format_args!("wrote {}", file.display()));
         }
-        Ok(if self.output.is_none() {
-            write!(out, "{text}")?
-        })
+        if self.output.is_none() {
+            write!(out, "{text}")?;
+        }
+        Ok(())
     }
 }

@@ -42,7 +42,7 @@ fn group<'w>(
 }
 
 fn case(xml: &mut Xml<'_>, finding: &Finding) -> io::Result<()> {
-    let Finding { level, code, policy, rule, subject, reason, message, location } = finding;
+    let Finding { level, code, policy, rule, subject, reason, message, location, .. } = finding;
     let class = code.unwrap_or(if rule.is_empty() { policy } else { rule });
     let mut attributes = vec![("classname", legal(class)), ("name", legal(subject))];
     if let Some(location) = location {

@@ -18,6 +18,7 @@ mod patches;
 mod patterns;
 mod rules;
 mod templates;
+mod unknown;
 mod walk;
 
 use std::sync::Arc;

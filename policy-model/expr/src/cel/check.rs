@@ -78,8 +78,9 @@ fn constant(value: impl Into<Value>, kind: &'static str) -> (Node, Type) {
     (Node::Constant(value.into()), Type::plain(kind))
 }
 
-fn classed(error: Box<SyntaxError>, defect: Defect, help: Option<String>) -> Box<SyntaxError> {
-    SyntaxError { defect, help, ..*error }.into()
+fn classed(mut error: Box<SyntaxError>, defect: Defect, help: Option<String>) -> Box<SyntaxError> {
+    (error.defect, error.help) = (defect, help);
+    error
 }
 
 fn as_constant(node: &Node) -> Option<&Value> {

@@ -20,8 +20,8 @@ impl Template {
 
     /// Its text, with `filler` for each variable.
     pub fn skeleton(&self, filler: &str) -> String {
-        let text = |part| if let &Part::Text(ref text) = part { text.as_str() } else { filler };
-        self.parts.iter().map(text).collect()
+        let parts = self.parts.iter();
+        parts.map(|part| if let Part::Text(text) = part { text.as_str() } else { filler }).collect()
     }
 }
 
