@@ -6,7 +6,7 @@ pub(crate) mod generated;
 pub(crate) mod lifecycle;
 pub(crate) mod recipe;
 mod rights;
-mod yaml_template;
+pub(crate) mod yaml_template;
 
 use std::ops::ControlFlow;
 

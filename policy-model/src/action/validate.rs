@@ -1,7 +1,7 @@
 //! The validate action.
 
 mod all_violations;
-mod assertion;
+pub(crate) mod assertion;
 mod check;
 pub(crate) mod existing;
 pub(crate) mod expressions;

@@ -3,6 +3,7 @@
 //! It walks the document and not the compiled policy, so that it goes on after a fault and can name
 //! the very key and word. What the compiler itself refuses or warns of comes through `compiled`.
 
+mod assertions;
 mod calls;
 mod catalog;
 mod cel;
@@ -11,6 +12,7 @@ mod containers;
 mod context;
 pub(crate) mod diagnostic;
 mod exceptions;
+mod extractors;
 mod kinds;
 mod matching;
 mod mutations;

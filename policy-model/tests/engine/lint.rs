@@ -218,6 +218,90 @@ fn cel_is_checked_through_variables_and_macros() {
 }
 
 #[test]
+fn assertion_trees_and_image_extractors_are_checked() {
+    let tree = |spec: &str| format!("validate: {{assert: {{object: {{spec: {{{spec}}}}}}}}}");
+    let extracting = |extractors: &str| {
+        format!(
+            "imageExtractors: {{{extractors}}}, verifyImages: [{{imageReferences: ['*'], mutateDigest: false}}]"
+        )
+    };
+    let extractor = |fields: &str| extracting(&format!("Pod: [{{{fields}}}]"));
+    for (rule, code, part) in [
+        (tree("hostPid: false"), "unknown-field", "`hostPID`"),
+        (tree("hostPID: 'false'"), "wrong-type", "a boolean"),
+        (tree("(hostPid || `false`): false"), "unknown-field", "`hostPID`"),
+        (tree("(lenght(volumes)): 0"), "unknown-function", "`length`"),
+        (tree("~.containers: {imgae: a}"), "unknown-field", "`image`"),
+        (tree("~.hostname: a"), "wrong-type", "no elements"),
+        (tree("containers: {image: a}"), "wrong-type", "a list"),
+        (tree("os: (nmae)"), "unknown-field", "`name`"),
+        (extracting("Pods: [{path: /spec/hostname}]"), "unknown-kind", "`Pod`"),
+        (extracting("Task: [{path: /spec/image}]"), "no-effect", "no kind `Task`"),
+        (extractor("path: /spec/contianers/*/image"), "unknown-field", "`containers`"),
+        (extractor("path: /spec/containers/image"), "wrong-type", "a list"),
+        (extractor("path: /spec/containers/*/env"), "wrong-type", "not a string"),
+        (extractor("path: /spec/containers/*, value: imgae"), "unknown-field", "`image`"),
+        (extractor("path: /spec/containers/*/image, key: nmae"), "unknown-field", "`name`"),
+        (extractor("path: /spec/hostname, jmesPath: to_lowr(@)"), "unknown-function", "`to_lower`"),
+    ] {
+        assert_finds(&[document(&rule)], code, part);
+    }
+    for rule in [
+        tree("~.containers: {(length(image)): 1}, ~.nodeSelector: a, hostPID: false"),
+        extractor("path: /spec/containers/*/env/*, value: value, key: name"),
+        extractor("path: /metadata/annotations/image, jmesPath: to_lower(@)"),
+        extracting("Deployment: [{path: /spec/template/spec/containers/*/image}]"),
+    ] {
+        assert_eq!(lint(&[document(&rule)]), [""; 0], "{rule}");
+    }
+}
+
+#[test]
+fn a_yaml_template_is_checked_with_its_placeholders() {
+    let generating = |kind: &str, rest: &str| {
+        let value =
+            format!("apiVersion: v1\nkind: {kind}\nmetadata: {{name: a, namespace: a}}\n{rest}");
+        let template = json!({"interpolate": "cel", "value": value});
+        cel("GeneratingPolicy", json!({"generate": [{"template": template}]}))
+    };
+    for (kind, rest, code, part, word, skipped) in [
+        ("Configmap", "", "unknown-kind", "`ConfigMap`", "Configmap", 0),
+        ("ConfigMap", "dtaa: {}", "unknown-field", "`data`", "dtaa", 0),
+        ("ConfigMap", "immutable: 'true'", "wrong-type", "a boolean", "immutable", 0),
+        (
+            "ConfigMap",
+            "data: {nmae: '(( object.metadata.nmae ))'}",
+            "unknown-field",
+            "`name`",
+            "nmae",
+            1,
+        ),
+    ] {
+        let policy = generating(kind, rest);
+        assert_finds(std::slice::from_ref(&policy), code, part);
+        let found = Linter::new(&NoLookups).check(&policy).remove(0);
+        assert_eq!(found.field(), "spec.generate[0].template.value");
+        assert_eq!(found.part, Part::Word { text: word.into(), skipped });
+    }
+    for (kind, rest) in [
+        ("ConfigMap", "immutable: (( object.spec.hostPID ))\n# (( object.spce ))"),
+        ("ConfigMap", "data: {a: '{{ upper(b) }}', '{{ c }}': d}"),
+        ("(( object.kind ))", "spec: {}"),
+    ] {
+        assert_eq!(lint(&[generating(kind, rest)]), [""; 0], "{rest}");
+    }
+}
+
+#[test]
+fn braces_that_stay_text_in_a_patch_are_no_variables() {
+    let escaped = r#"mutate: {patchesJson6902: '[{op: add, path: /spec/hostname, value: "\{{ upper(b) }}"}]'}"#;
+    let in_cel = "[JSONPatch{op: 'add', path: '/metadata/annotations', value: {'{{ a }}': '{{ upper(b) }}'}}]";
+    for policy in [document(escaped), mutating(in_cel)] {
+        assert_eq!(lint(&[policy]), [""; 0]);
+    }
+}
+
+#[test]
 fn what_is_likely_not_meant_draws_a_warning() {
     for (rule, code, part) in [
         (

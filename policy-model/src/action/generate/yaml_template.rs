@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Private-use characters, around the index of a placeholder while the YAML is parsed.
-const OPEN: char = '\u{e000}';
+pub(crate) const OPEN: char = '\u{e000}';
 const CLOSE: char = '\u{e001}';
 /// Follows a placeholder in quotes, which stays a string.
 const QUOTED: char = '\u{e002}';
@@ -31,50 +31,64 @@ pub(crate) struct YamlTemplate {
     placeholders: Vec<Option<Program>>,
 }
 
-impl YamlTemplate {
-    pub fn compile(
-        c: &mut Compiler,
-        cel_compiler: &CelCompiler,
-        source: &api::cel::Template,
-    ) -> Result<Self, Invalid> {
-        if source.value.contains([OPEN, CLOSE, QUOTED]) {
-            return Err(c.invalid("the characters U+E000 to U+E002 are reserved"));
+/// A template's documents, with a mark that begins with [`OPEN`] for each placeholder.
+pub(crate) struct Marked<'s> {
+    pub documents: Vec<Value>,
+    /// Slices of the template; `None` for one that stood in a comment.
+    pub expressions: Vec<Option<&'s str>>,
+}
+
+impl<'s> Marked<'s> {
+    pub fn parse(source: &'s str, has_placeholders: bool) -> Result<Self, Malformed> {
+        if source.contains([OPEN, CLOSE, QUOTED]) {
+            return Err(Malformed::new("the characters U+E000 to U+E002 are reserved"));
         }
-        let (text, expressions) = match source.interpolate {
-            Some(api::cel::Interpolation::Cel) => {
-                mark(&source.value).map_err(|cause| c.invalid(cause))?
-            }
-            _ => (source.value.clone(), Vec::new()),
-        };
+        let (text, expressions) =
+            if has_placeholders { mark(source)? } else { (source.into(), Vec::new()) };
         let mut documents: Vec<_> =
-            yaml::documents(&text).collect::<Result<_, _>>().map_err(|error| c.invalid(error))?;
+            yaml::documents(&text).collect::<Result<_, _>>().map_err(Malformed::new)?;
         documents.retain(|document| !document.is_null());
         if documents.is_empty()
             || !documents
                 .iter()
                 .all(|it| it.is_object() || it.as_str().is_some_and(|it| it.starts_with(OPEN)))
         {
-            return Err(c.invalid("each document must be a Kubernetes object"));
+            return Err(Malformed::new("each document must be a Kubernetes object"));
         }
         let parsed = Value::from(documents.clone()).to_string();
-        let placeholders = expressions.iter().enumerate().map(|(index, expression)| {
-            parsed
-                .contains(&format!("{OPEN}{index}{CLOSE}"))
-                .then(|| cel_compiler.program(c, "", expression, Expect::Any))
-                .transpose()
+        let kept = |(index, it)| parsed.contains(&format!("{OPEN}{index}{CLOSE}")).then_some(it);
+        Ok(Self { expressions: expressions.into_iter().enumerate().map(kept).collect(), documents })
+    }
+}
+
+/// Each document, or for a list its items.
+pub(crate) fn objects(documents: &[Value]) -> impl Iterator<Item = &Value> {
+    documents.iter().flat_map(|document| {
+        match document.get("items").filter(|_| text_at(document, &["kind"]).ends_with("List")) {
+            Some(items) => items.as_array().map_or(&[][..], Vec::as_slice),
+            None => std::slice::from_ref(document),
+        }
+    })
+}
+
+impl YamlTemplate {
+    pub fn compile(
+        c: &mut Compiler,
+        cel_compiler: &CelCompiler,
+        source: &api::cel::Template,
+    ) -> Result<Self, Invalid> {
+        let has_placeholders = matches!(source.interpolate, Some(api::cel::Interpolation::Cel));
+        let Marked { documents, expressions } =
+            Marked::parse(&source.value, has_placeholders).map_err(|cause| c.invalid(cause))?;
+        let placeholders = expressions.into_iter().map(|expression| {
+            expression.map(|it| cel_compiler.program(c, "", it, Expect::Any)).transpose()
         });
         Ok(Self { placeholders: placeholders.collect::<Result<_, _>>()?, documents })
     }
 
     /// Where its objects go, for those whose kind no placeholder decides.
     pub fn places(&self) -> impl Iterator<Item = Place> {
-        let objects = self.documents.iter().flat_map(|document| {
-            match document.get("items").filter(|_| text_at(document, &["kind"]).ends_with("List")) {
-                Some(items) => items.as_array().map_or(&[][..], Vec::as_slice),
-                None => std::slice::from_ref(document),
-            }
-        });
-        objects.filter_map(|object| {
+        objects(&self.documents).filter_map(|object| {
             let fixed = |path: &[&str]| {
                 Some(text_at(object, path)).filter(|it| !it.is_empty() && !it.contains(OPEN))
             };

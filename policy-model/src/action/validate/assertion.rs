@@ -31,7 +31,7 @@ pub(super) struct Branch {
 }
 
 #[derive(Debug)]
-enum Step {
+pub(crate) enum Step {
     Field(String),
     Query(JmesPath),
 }
@@ -43,7 +43,17 @@ impl Fault {
 }
 
 impl Step {
-    fn parse(text: &str) -> Result<Self, Malformed> {
+    /// The step of a key, and whether what is asserted holds for each element there.
+    pub fn of_key(key: &str) -> Result<(Self, bool), Malformed> {
+        let each = key.strip_prefix("~.");
+        let step = each.unwrap_or(key);
+        if step.starts_with('~') || (step.contains("->") && !step.ends_with([')', '\\'])) {
+            return Err(format!("{key}: Kanon does not support bindings in assertion trees").into());
+        }
+        Ok((Self::parse(step)?, each.is_some()))
+    }
+
+    pub fn parse(text: &str) -> Result<Self, Malformed> {
         let between = |open, close| text.strip_prefix(open)?.strip_suffix(close);
         match between('(', ')') {
             Some(query) => JmesPath::compile(query).map(Self::Query).map_err(Malformed::new),
@@ -116,17 +126,8 @@ impl Assertion {
 
 impl Branch {
     fn new(key: &str, value: &Value) -> Result<Self, Malformed> {
-        let each = key.strip_prefix("~.");
-        let step = each.unwrap_or(key);
-        if step.starts_with('~') || (step.contains("->") && !step.ends_with([')', '\\'])) {
-            return Err(format!("{key}: Kanon does not support bindings in assertion trees").into());
-        }
-        Ok(Self {
-            label: key.into(),
-            for_each: each.is_some(),
-            step: Step::parse(step)?,
-            assertion: Assertion::new(value)?,
-        })
+        let (step, for_each) = Step::of_key(key)?;
+        Ok(Self { label: key.into(), for_each, step, assertion: Assertion::new(value)? })
     }
 
     fn check<'a>(

@@ -10,9 +10,11 @@ use super::{
     containers, context,
     kinds::Matched,
     mutations::Occasion,
+    patches,
     walk::{MOST_FINDINGS, Walk, stated, text, texts},
 };
 use crate::{
+    action::generate::yaml_template::{self, Marked},
     frontend::kinds::Form,
     language::warning::Code,
     resource::{kinds::KindSelector, object::items},
@@ -142,8 +144,43 @@ impl Walk<'_> {
                 }
                 w.expression(source, checked, subjects);
             }
+            ("template", _) if w.keys.iter().rev().nth(2).is_some_and(|it| it == "generate") => {
+                let has_placeholders = text(inner, "interpolate") == "cel";
+                let source = text(inner, "value");
+                if let Ok(marked) = Marked::parse(source, has_placeholders) {
+                    w.at("value", |w| w.yaml_template(source, &marked, check, subjects));
+                }
+            }
             _ => w.search(inner, check, subjects),
         });
+    }
+
+    fn yaml_template(
+        &mut self,
+        source: &str,
+        marked: &Marked<'_>,
+        check: &mut ShapeCheck<'_>,
+        subjects: &Subjects,
+    ) {
+        for expression in marked.expressions.iter().flatten() {
+            let before = self.found.len();
+            if before >= MOST_FINDINGS {
+                return;
+            }
+            self.expression(expression, check.check(expression, None), subjects);
+            self.found.iter_mut().skip(before).for_each(|it| it.within(source, expression));
+        }
+        for object in yaml_template::objects(&marked.documents).take(MOST_FINDINGS) {
+            let object = patches::constants(object, &yaml_template::OPEN.to_string());
+            let before = self.found.len();
+            let kinds = self.typed(&object);
+            for found in self.found.iter_mut().skip(before) {
+                let key = found.keys.split_off(self.keys.len()).concat();
+                found.word(source, text(&object, &key));
+            }
+            let shape = self.shape_of(&kinds);
+            self.embedded(&object, &shape, source, 0);
+        }
     }
 
     fn expression(&mut self, source: &str, checked: Checked, subjects: &Subjects) {

@@ -95,6 +95,14 @@ impl Diagnostic {
         self
     }
 
+    /// Places in the whole value a word that was placed in a slice of it.
+    pub(super) fn within(&mut self, value: &str, slice: &str) {
+        let before = value.get(..slice.as_ptr().addr() - value.as_ptr().addr()).unwrap_or_default();
+        if let Part::Word { text, skipped } = &mut self.part {
+            *skipped += before.matches(&**text).count();
+        }
+    }
+
     /// Its field, as `spec.rules[0].validate`.
     pub fn field(&self) -> String {
         let step = |key: &String| match key.parse::<usize>() {

@@ -138,7 +138,7 @@ impl Walk<'_> {
             let field: String = pointer.tokens().map(|it| format!(".{}", it.decoded())).collect();
             let is_fixed = !field.contains(VARIABLE) && !field.ends_with(".-");
             if let Some(value) = operation.get("value").filter(|_| is_fixed) {
-                self.assigns(&constants(value), &field, occasion);
+                self.assigns(&constants(value, VARIABLE), &field, occasion);
             }
         }
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{
     calls::VARIABLE,
     diagnostic::Diagnostic,
-    patterns::Use,
+    patterns::{Use, is_computed},
     walk::{MOST_FINDINGS, Walk, text},
 };
 use crate::language::warning::Code;
@@ -23,14 +23,16 @@ pub(super) fn operations(source: &str) -> Vec<Value> {
     }
 }
 
-/// The value with null for each string that holds a variable, and without such keys.
-pub(super) fn constants(value: &Value) -> Value {
+/// The value with null for each string that holds the mark of a variable, and without such keys.
+/// Text that only looks like a variable is taken out too.
+pub(super) fn constants(value: &Value, mark: &str) -> Value {
+    let varies = |text: &str| text.contains(mark) || is_computed(text);
     match value {
-        Value::String(text) if text.contains(VARIABLE) => Value::Null,
-        Value::Array(items) => items.iter().map(constants).collect(),
+        Value::String(text) if varies(text) => Value::Null,
+        Value::Array(items) => items.iter().map(|it| constants(it, mark)).collect(),
         Value::Object(map) => {
-            let fixed = map.iter().filter(|(key, _)| !key.contains(VARIABLE));
-            fixed.map(|(key, it)| (key.clone(), constants(it))).collect()
+            let fixed = map.iter().filter(|(key, _)| !varies(key));
+            fixed.map(|(key, it)| (key.clone(), constants(it, mark))).collect()
         }
         other => other.clone(),
     }
@@ -67,14 +69,20 @@ impl Walk<'_> {
             let before = self.found.len();
             let shape = self.pointer(text(operation, "path"), object, source, at);
             self.found.truncate(before);
-            self.described(&constants(value), &shape, Use::Data);
-            // The value's keys are words of the one string, and no fields of the document.
-            let rest = source.get(at..).unwrap_or_default();
-            for found in self.found.iter_mut().skip(before) {
-                let mut inner = found.keys.split_off(self.keys.len());
-                let key = inner.drain(..).rfind(|key| key.parse::<usize>().is_err());
-                found.at(source, at + key.map_or(1, |key| find_word(rest, &key)));
-            }
+            self.embedded(&constants(value, VARIABLE), &shape, source, at);
+        }
+    }
+
+    /// Checks data that is spelt out in `source`, the string at hand, at or after a byte offset.
+    pub fn embedded(&mut self, data: &Value, shape: &Shape, source: &str, at: usize) {
+        let before = self.found.len();
+        self.described(data, shape, Use::Data);
+        // The data's keys are words of the one string, and no fields of the document.
+        let rest = source.get(at..).unwrap_or_default();
+        for found in self.found.iter_mut().skip(before) {
+            let mut inner = found.keys.split_off(self.keys.len());
+            let key = inner.drain(..).rfind(|key| key.parse::<usize>().is_err());
+            found.at(source, at + key.map_or(1, |key| find_word(rest, &key)));
         }
     }
 

@@ -36,7 +36,7 @@ impl Use {
 }
 
 /// Whether its variables or references leave open what a string stands for.
-fn is_computed(text: &str) -> bool {
+pub(super) fn is_computed(text: &str) -> bool {
     text.contains("{{") || text.contains("$(")
 }
 
@@ -83,7 +83,7 @@ impl Walk<'_> {
         }
     }
 
-    fn mistyped(&mut self, shape: &Shape, value: &Value) {
+    pub fn mistyped(&mut self, shape: &Shape, value: &Value) {
         let message =
             format!("this field is {}, and not {}", shape.describe(), Shape::of(value).describe());
         let help = match value {
@@ -102,7 +102,7 @@ impl Walk<'_> {
     }
 
     fn entry_of(&mut self, key: &str, value: &Value, holder: &Shape, usage: Use) {
-        self.key_template(key);
+        self.in_key(|w| w.template(key));
         let (anchor, name) = Anchor::split(key);
         let is_sound = match anchor {
             Some(anchor) => usage.takes(anchor),

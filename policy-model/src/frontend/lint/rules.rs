@@ -6,7 +6,7 @@ use expr::Shape;
 use serde_json::Value;
 
 use super::{
-    containers,
+    containers, context,
     kinds::Matched,
     matching::{filters, names_only},
     mutations::Occasion,
@@ -54,6 +54,7 @@ impl Walk<'_> {
         self.cel_rule(rule, &object);
         self.field(rule, "mutate", |w, mutate| w.mutate(rule, mutate, &matched));
         self.field(rule, "generate", Self::generate);
+        self.field(rule, "imageExtractors", |w, by_kind| w.extractors(by_kind, &matched));
         self.each(rule, "verifyImages", Self::verify_images);
         if stated(rule, "validate").is_some() {
             self.missed_containers(rule, &matched, unnamed);
@@ -63,6 +64,7 @@ impl Walk<'_> {
     fn validate(&mut self, validate: &Value, object: &Shape) {
         self.check(validate, object);
         self.field(validate, "manifests", Self::templates);
+        self.field(validate, "assert", |w, tree| w.assertion(tree, &context::request(object)));
         self.field(validate, "podSecurity", |w, standard| {
             if text(standard, "level") == "privileged" {
                 w.at("level", |w| _ = w.report(Code::NeverFails, "this level allows everything"));

@@ -33,10 +33,13 @@ impl Walk<'_> {
     /// The shape of a bare expression over `input`, or else over the variables.
     pub fn query(&mut self, source: &Value, input: Option<&Shape>) -> Shape {
         let source = source.as_str().unwrap_or_default();
-        let Ok(query) = Query::compile(source) else { return Shape::Any };
+        Query::compile(source).map(|it| self.compiled_query(&it, input)).unwrap_or_default()
+    }
+
+    pub fn compiled_query(&mut self, query: &Query, input: Option<&Shape>) -> Shape {
         let mut flaws = Vec::new();
         let shape = query.check(&self.scope, input, &mut flaws);
-        self.flaws(source, flaws, None);
+        self.flaws(query.source(), flaws, None);
         shape
     }
 
@@ -50,13 +53,6 @@ impl Walk<'_> {
         }
     }
 
-    /// The same for the variables in a key.
-    pub fn key_template(&mut self, key: &str) {
-        let before = self.found.len();
-        self.template(key);
-        self.found.iter_mut().skip(before).for_each(|it| _ = it.on_key());
-    }
-
     /// Every variable in a value, whose shape it gives.
     pub fn templates(&mut self, value: &Value) -> Shape {
         match value {
@@ -67,7 +63,7 @@ impl Walk<'_> {
                 return Shape::list(Shape::one_of(elements));
             }
             _ => self.fields(value, |w, key, inner| {
-                w.key_template(key);
+                w.in_key(|w| w.template(key));
                 w.templates(inner);
             }),
         }

@@ -108,12 +108,39 @@ impl<'w> Walk<'w> {
         result
     }
 
+    /// What is found inside is about the key of the field at hand.
+    pub fn in_key<T>(&mut self, inside: impl FnOnce(&mut Self) -> T) -> T {
+        let before = self.found.len();
+        let result = inside(self);
+        self.found.iter_mut().skip(before).for_each(|it| _ = it.on_key());
+        result
+    }
+
     /// A finding in the field at hand.
     pub fn report(&mut self, code: Code, message: impl ToString) -> &mut Diagnostic {
         self.found.push_mut(Diagnostic::new(code, self.keys.clone(), message))
     }
 
-    /// The same for a flaw. Where in the field it lies is left to the caller.
+    /// The shape of a field, whose name is a word of `source`, the string at hand.
+    pub fn field_of(&mut self, holder: &Shape, name: &str, source: &str) -> Shape {
+        holder.field(name).unwrap_or_else(|flaw| {
+            self.flag(flaw).word(source, name);
+            Shape::Any
+        })
+    }
+
+    /// The shape of each element or value, which `source` asks for.
+    pub fn members(&mut self, holder: &Shape, source: &str) -> Shape {
+        let members = [holder.element(), holder.value()];
+        if members.iter().all(Option::is_none) {
+            let message =
+                format!("`{source}` goes through {}, which has no elements", holder.describe());
+            self.report(Code::WrongType, message);
+        }
+        Shape::one_of(members.into_iter().flatten())
+    }
+
+    /// A finding for a flaw. Where in the field it lies is left to the caller.
     pub fn flag(&mut self, flaw: Flaw) -> &mut Diagnostic {
         self.report(flaw.defect.into(), flaw.message).help(flaw.help)
     }
