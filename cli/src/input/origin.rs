@@ -1,7 +1,5 @@
 //! Where a document, and each field of it, is written.
 
-mod tree;
-
 use std::{
     fmt,
     ops::Range,
@@ -9,9 +7,9 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+use expr::yaml::layout::{Lookup, Node};
 use policy_model::Part;
 
-use self::tree::{Lookup, Node};
 use crate::output::findings::Location;
 
 /// The most lines of one field that an excerpt shows, and the most characters of a line.
@@ -93,7 +91,9 @@ impl Origin {
     }
 
     fn tree(&self) -> Option<&Node> {
-        self.tree.get_or_init(|| Node::parse(self.file.text.get(self.bytes.clone())?)).as_ref()
+        self.tree
+            .get_or_init(|| Node::documents(self.file.text.get(self.bytes.clone())?).next())
+            .as_ref()
     }
 
     /// The node at `keys` or the nearest that there is, its parent, and whether it is the very one.

@@ -68,8 +68,8 @@ pub fn find_word(text: &str, word: &str) -> usize {
     find_words(text, word).next().unwrap_or(0)
 }
 
-/// Each such offset.
-pub(crate) fn find_words(text: &str, word: &str) -> impl Iterator<Item = usize> {
+/// Each byte offset at which `word` stands alone in `text`.
+pub fn find_words(text: &str, word: &str) -> impl Iterator<Item = usize> {
     let is_part = |c: char| c.is_alphanumeric() || c == '_';
     let stands_alone = move |at: &usize| {
         let (before, after) = text.split_at(*at);

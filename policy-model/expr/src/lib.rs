@@ -28,7 +28,7 @@ mod value;
 
 pub use budget::{Budget, Reads};
 pub use error::{Error, VariableError};
-pub use flaw::{Defect, Flaw, did_you_mean, find_word, nearest};
+pub use flaw::{Defect, Flaw, did_you_mean, find_word, find_words, nearest};
 pub use format::{
     duration,
     go_regex::compile as regex,

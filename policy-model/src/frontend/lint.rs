@@ -22,6 +22,7 @@ mod rules;
 mod templates;
 mod unknown;
 mod walk;
+mod yaml_templates;
 
 use std::sync::Arc;
 

@@ -235,6 +235,12 @@ fn assertion_trees_and_image_extractors_are_checked() {
         (tree("~.hostname: a"), "wrong-type", "no elements"),
         (tree("containers: {image: a}"), "wrong-type", "a list"),
         (tree("os: (nmae)"), "unknown-field", "`name`"),
+        (tree("hostPID: \"('false')\""), "wrong-type", "not a string"),
+        (tree("hostname: '{{ request.name }}'"), "no-effect", "taken for text"),
+        (extracting("Deploymnet: [{path: /spec/image}]"), "unknown-kind", "`Deployment`"),
+        (extracting("Job: [{path: /spec/tempalte/spec/hostname}]"), "unknown-field", "`template`"),
+        (extractor("path: /metadata/annotations/*"), "unknown-field", "no wildcard"),
+        (extractor("path: /spec/hostname, jmesPath: length(@)"), "wrong-type", "not a string"),
         (extracting("Pods: [{path: /spec/hostname}]"), "unknown-kind", "`Pod`"),
         (extracting("Task: [{path: /spec/image}]"), "no-effect", "no kind `Task`"),
         (extractor("path: /spec/contianers/*/image"), "unknown-field", "`containers`"),
@@ -257,12 +263,72 @@ fn assertion_trees_and_image_extractors_are_checked() {
 }
 
 #[test]
+fn an_extractor_for_a_kind_without_a_schema_is_checked_by_its_name_alone() {
+    let errors = |kinds: &str, key: &str| {
+        let mut found = lint(&[document(&format!(
+            "match: {{resources: {{kinds: [{kinds}]}}}}, imageExtractors: {{{key}: [{{path: /spec/run/image}}]}}, verifyImages: [{{imageReferences: ['*'], mutateDigest: false}}]"
+        ))]);
+        found.retain(|it| !it.starts_with("no-schema"));
+        found.concat()
+    };
+    assert_eq!(errors("serving.knative.dev/v1/Service, v1/Service", "Service"), "");
+    assert_eq!(errors("Pod, 'tekton.dev/v1/T*'", "Task"), "");
+    assert!(errors("Pod, tekton.dev/v1/Task", "Pod").starts_with("unknown-field"));
+    assert!(errors("tekton.dev/v1/Task", "Tsak").ends_with("did you mean `Task`?"));
+}
+
+fn templated(value: &str) -> Value {
+    let template = json!({"interpolate": "cel", "value": value});
+    cel("GeneratingPolicy", json!({"generate": [{"template": template}]}))
+}
+
+#[test]
+fn a_finding_in_spelt_out_data_lies_where_its_key_is_and_not_at_a_namesake() {
+    const MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n";
+    let patch = |value: &str| json!({"patchesJson6902": format!("- op: add\n  path: /spec/containers\n  value:\n{value}")});
+    // The word at fault follows `»`.
+    for (is_patch, marked) in [
+        (false, format!("{MAP}data: {{»name: 1}}")),
+        (false, format!("# dtaa\n{MAP}»dtaa: {{}}")),
+        (false, format!("---\n{MAP}data: {{a: b}}\n---\n---\n(( object ))\n---\n{MAP}data: {{»a: 1}}")),
+        (false, format!("{MAP}data:\n  é: ((\ntrue ? 'a: é' : 'a'\n))\n  c: \"\\(( a\"\n  »a: 1")),
+        (false, format!("{MAP}data: {{a: Configmap}}\n---\napiVersion: v1\nkind: »Configmap")),
+        (false, format!("{MAP}---\n»apiVersion: v1\nknid: ConfigMap")),
+        (false, "apiVersion: v1\nkind: List\nitems:\n- {apiVersion: v1, kind: Pod, spec: {}}\n- {apiVersion: v1, kind: Secret, »spec: {}}".into()),
+        (true, "  - name: a\n  - »name: 1".into()),
+        (true, "  - {name: a, env: [{name: a}]}\n  - {name: a, env: [{name: a}, {»name: 1}]}".into()),
+    ] {
+        let source = marked.replace('»', "");
+        let mut policy = templated(&source);
+        if is_patch {
+            policy = document("mutate: {}");
+            policy["spec"]["rules"][0]["mutate"] = patch(&source);
+        }
+        let mut found = Linter::new(&NoLookups).check(&policy);
+        found.retain(|it| it.code.severity() == Code::WrongType.severity());
+        let [Diagnostic { part: Part::Word { text, skipped }, .. }] = &*found else {
+            panic!("{marked}: {found:#?}");
+        };
+        let at = source.match_indices(text.as_str()).nth(*skipped).map(|(at, _)| at);
+        assert_eq!(at, marked.find('»'), "{marked}: {found:#?}");
+    }
+}
+
+#[test]
+fn a_placeholder_for_the_group_leaves_a_kind_open() {
+    for kind in ["Service", "Rule"] {
+        let value =
+            format!("apiVersion: (( object.apiVersion ))\nkind: {kind}\nspec: {{template: {{}}}}");
+        assert_eq!(lint(&[templated(&value)]), [""; 0], "{kind}");
+    }
+}
+
+#[test]
 fn a_yaml_template_is_checked_with_its_placeholders() {
     let generating = |kind: &str, rest: &str| {
-        let value =
-            format!("apiVersion: v1\nkind: {kind}\nmetadata: {{name: a, namespace: a}}\n{rest}");
-        let template = json!({"interpolate": "cel", "value": value});
-        cel("GeneratingPolicy", json!({"generate": [{"template": template}]}))
+        templated(&format!(
+            "apiVersion: v1\nkind: {kind}\nmetadata: {{name: a, namespace: a}}\n{rest}"
+        ))
     };
     for (kind, rest, code, part, word, skipped) in [
         ("Configmap", "", "unknown-kind", "`ConfigMap`", "Configmap", 0),

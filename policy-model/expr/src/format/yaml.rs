@@ -1,5 +1,7 @@
 //! YAML as kubectl reads it: YAML 1.1 scalars, merge keys, and the last of duplicate keys.
 
+pub mod layout;
+
 use std::{
     borrow::Cow,
     collections::HashMap,

@@ -4,7 +4,7 @@ use expr::Shape;
 use serde_json::Value;
 
 use super::walk::Walk;
-use crate::action::validate::assertion::Step;
+use crate::{action::validate::assertion::Step, language::warning::Code};
 
 impl Walk<'_> {
     pub fn assertion(&mut self, tree: &Value, shape: &Shape) {
@@ -17,7 +17,20 @@ impl Walk<'_> {
                 self.items(tree, |w, item| w.assertion(item, &element));
             }
             Value::String(text) => match Step::parse(text) {
-                Ok(Step::Query(path)) => _ = self.compiled_query(&path.into(), Some(shape)),
+                Ok(Step::Query(path)) => {
+                    let given = self.compiled_query(&path.into(), Some(shape));
+                    if !shape.overlaps(&given) {
+                        let (own, given) = (shape.describe(), given.describe());
+                        self.report(
+                            Code::WrongType,
+                            format!("this field is {own}, and not {given}"),
+                        );
+                    }
+                }
+                Ok(_) if text.contains("{{") && !text.starts_with('\\') => {
+                    let message = "an assertion tree has no variables, so this is taken for text";
+                    self.report(Code::NoEffect, message);
+                }
                 Ok(_) if !shape.overlaps(&Shape::Text) => self.mistyped(shape, tree),
                 _ => {}
             },

@@ -10,11 +10,10 @@ use super::{
     containers, context,
     kinds::Matched,
     mutations::Occasion,
-    patches,
     walk::{MOST_FINDINGS, Walk, stated, text, texts},
 };
 use crate::{
-    action::generate::yaml_template::{self, Marked},
+    action::generate::yaml_template::Marked,
     frontend::kinds::Form,
     language::warning::Code,
     resource::{kinds::KindSelector, object::items},
@@ -170,17 +169,7 @@ impl Walk<'_> {
             self.expression(expression, check.check(expression, None), subjects);
             self.found.iter_mut().skip(before).for_each(|it| it.within(source, expression));
         }
-        for object in yaml_template::objects(&marked.documents).take(MOST_FINDINGS) {
-            let object = patches::constants(object, &yaml_template::OPEN.to_string());
-            let before = self.found.len();
-            let kinds = self.typed(&object);
-            for found in self.found.iter_mut().skip(before) {
-                let key = found.keys.split_off(self.keys.len()).concat();
-                found.word(source, text(&object, &key));
-            }
-            let shape = self.shape_of(&kinds);
-            self.embedded(&object, &shape, source, 0);
-        }
+        self.template_objects(source, marked);
     }
 
     fn expression(&mut self, source: &str, checked: Checked, subjects: &Subjects) {

@@ -2,29 +2,39 @@
 
 use std::collections::BTreeSet;
 
-use expr::{JmesPath, Shape, did_you_mean};
+use expr::{JmesPath, Shape, did_you_mean, wildcard};
 use serde_json::Value;
 
 use super::{
     kinds::Matched,
     walk::{Walk, stated, text},
 };
-use crate::{language::warning::Code, resource::images::pod_template};
+use crate::{
+    language::warning::Code,
+    resource::{built_in, images::pod_template, kinds::Served},
+};
 
 impl Walk<'_> {
     pub fn extractors(&mut self, by_kind: &Value, matched: &Matched) {
-        let names = || matched.served.iter().map(|it| it.carried().kind.as_str());
+        let mut known: BTreeSet<_> = matched.served.iter().map(Served::carried).collect();
+        if known.iter().any(|it| it.is_core("Pod")) {
+            // Autogen applies the rule to these too.
+            let all = built_in::kinds().iter().map(|it| &it.served.gvk);
+            known.extend(all.filter(|it| pod_template(&it.kind).is_some()));
+        }
+        let others = || matched.others.iter().map(String::as_str);
         self.fields(by_kind, |w, kind, list| {
-            let kinds = matched.served.iter().map(|it| it.carried()).filter(|it| it.kind == kind);
-            let kinds: BTreeSet<_> = kinds.cloned().collect();
-            let is_autogen = pod_template(kind).is_some() && names().any(|it| it == "Pod");
-            if kinds.is_empty() && !matched.is_open && !is_autogen {
+            let kinds: BTreeSet<_> =
+                known.iter().filter(|it| it.kind == kind).map(|it| (*it).clone()).collect();
+            let is_other = others().any(|it| wildcard::matches(it, kind));
+            if kinds.is_empty() && !is_other {
                 // Rules may share one map of extractors, so only a near miss is an error.
-                let help = did_you_mean(kind, names());
+                let names = known.iter().map(|it| it.kind.as_str()).chain(others());
+                let help = did_you_mean(kind, names.filter(|it| by_kind.get(it).is_none()));
                 let code = if help.is_some() { Code::UnknownKind } else { Code::NoEffect };
                 w.report(code, format!("the rule matches no kind `{kind}`")).on_key().help(help);
             }
-            let object = if kinds.is_empty() { Shape::Any } else { w.catalog.shape(&kinds) };
+            let object = if is_other { Shape::Any } else { w.catalog.shape(&kinds) };
             w.items(list, |w, extractor| w.extractor(extractor, &object));
         });
     }
@@ -46,7 +56,16 @@ impl Walk<'_> {
         let named = [(field, image), ("key", text(extractor, "key"))];
         for (field, name) in named.into_iter().filter(|(_, name)| !name.is_empty()) {
             self.at(field, |w| {
-                let shape = w.field_of(&holder, name, text(extractor, field));
+                let source = text(extractor, field);
+                if name == "*" {
+                    w.report(
+                        Code::UnknownField,
+                        "this must name a field, so `*` is no wildcard here",
+                    )
+                    .at(source, source.rfind('*').unwrap_or(0));
+                    return;
+                }
+                let shape = w.field_of(&holder, name, source);
                 if !shape.overlaps(&Shape::Text) {
                     let message = format!("`{name}` is {}, and not a string", shape.describe());
                     w.report(Code::WrongType, message);
@@ -58,10 +77,14 @@ impl Walk<'_> {
         {
             self.at("jmesPath", |w| {
                 // It runs only where there is an image.
-                w.scoped(|w| {
+                let shape = w.scoped(|w| {
                     w.forgives = true;
                     w.compiled_query(&transform.into(), Some(&Shape::Text))
-                })
+                });
+                if !shape.overlaps(&Shape::Text) {
+                    let message = format!("this gives {}, and not a string", shape.describe());
+                    w.report(Code::WrongType, message);
+                }
             });
         }
     }

@@ -26,16 +26,23 @@ pub(super) struct Matched {
     pub served: BTreeSet<Served>,
     /// Whether there are more, behind a wildcard or an unknown name.
     pub is_open: bool,
+    /// The names of those, with wildcards.
+    pub others: BTreeSet<String>,
 }
 
 impl Matched {
-    fn open() -> Self {
-        Self { is_open: true, ..Self::default() }
+    pub fn open() -> Self {
+        Self::named("*")
+    }
+
+    fn named(name: &str) -> Self {
+        Self { is_open: true, others: [name.into()].into(), ..Self::default() }
     }
 
     pub fn add(&mut self, other: Self) {
         self.served.extend(other.served);
         self.is_open |= other.is_open;
+        self.others.extend(other.others);
     }
 
     /// Whether it is sure that each of them passes `test`.
@@ -73,10 +80,10 @@ impl Walk<'_> {
 
     fn resolve(&self, selector: &KindSelector) -> Matched {
         match selector.is_wildcard() {
-            true => Matched::open(),
+            true => Matched::named(selector.name()),
             false => {
                 let served = self.catalog.known().iter().filter(|it| selector.selects(it));
-                Matched { served: served.cloned().collect(), is_open: false }
+                Matched { served: served.cloned().collect(), ..Matched::default() }
             }
         }
     }
@@ -110,7 +117,8 @@ impl Walk<'_> {
         }
         let Unknown { code, wrong, message, help } = self.catalog.diagnose(selector);
         self.report(code, message).help(help).keys.extend(keys(wrong));
-        Matched::open()
+        // A slip of the pen may stand for any name.
+        if code == Code::NoSchema { Matched::named(selector.name()) } else { Matched::open() }
     }
 
     /// One of Kubernetes' resource rules. Its lists stand for all their combinations, so a resource

@@ -63,8 +63,8 @@ impl Walk<'_> {
                         .help("to match each of them, use `any`".to_owned());
                 });
             }
-        } else {
-            matched.is_open |= included.iter().any(|it| it.kinds.is_none());
+        } else if included.iter().any(|it| it.kinds.is_none()) {
+            matched.add(Matched::open());
         }
         let covers = |filter: &Filter<'_>, served: &Served| {
             let listed =

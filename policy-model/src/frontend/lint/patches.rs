@@ -1,6 +1,6 @@
 //! JSON patches: their paths, and their values.
 
-use expr::{Shape, Template, find_word, yaml};
+use expr::{Shape, Template, find_words, yaml};
 use jsonptr::Pointer;
 use serde_json::Value;
 
@@ -50,6 +50,26 @@ fn placed<'o>(operations: &'o [Value], source: &str) -> Vec<(&'o Value, usize)> 
     operations.iter().map(place).collect()
 }
 
+/// Where the last of `keys` stands in `source`, which spells out `data` after the byte offset `from`.
+fn word_at(mut data: &Value, keys: &[String], source: &str, from: usize) -> usize {
+    let mut found = None;
+    // The elements before the one at hand have the same keys.
+    let mut earlier = String::new();
+    for key in keys {
+        if let (Value::Array(items), Ok(index)) = (data, key.parse::<usize>()) {
+            earlier.extend(items.iter().take(index).map(Value::to_string));
+            data = items.get(index).unwrap_or(&Value::Null);
+            continue;
+        }
+        let start = found.map_or(from, |(_, end)| end);
+        let skipped = find_words(&std::mem::take(&mut earlier), key).count();
+        let at = find_words(source.get(start..).unwrap_or_default(), key).nth(skipped);
+        found = at.map(|at| (start + at, start + at + key.len())).or(found);
+        data = data.get(key).unwrap_or(&Value::Null);
+    }
+    found.map_or(from + 1, |(at, _)| at)
+}
+
 impl Walk<'_> {
     pub fn json_patch(&mut self, source: &Value, object: &Shape) {
         let source = source.as_str().unwrap_or_default();
@@ -69,20 +89,9 @@ impl Walk<'_> {
             let before = self.found.len();
             let shape = self.pointer(text(operation, "path"), object, source, at);
             self.found.truncate(before);
-            self.embedded(&constants(value, VARIABLE), &shape, source, at);
-        }
-    }
-
-    /// Checks data that is spelt out in `source`, the string at hand, at or after a byte offset.
-    pub fn embedded(&mut self, data: &Value, shape: &Shape, source: &str, at: usize) {
-        let before = self.found.len();
-        self.described(data, shape, Use::Data);
-        // The data's keys are words of the one string, and no fields of the document.
-        let rest = source.get(at..).unwrap_or_default();
-        for found in self.found.iter_mut().skip(before) {
-            let mut inner = found.keys.split_off(self.keys.len());
-            let key = inner.drain(..).rfind(|key| key.parse::<usize>().is_err());
-            found.at(source, at + key.map_or(1, |key| find_word(rest, &key)));
+            let data = constants(value, VARIABLE);
+            let offset = |keys: &[String]| word_at(&data, keys, source, at);
+            self.spelt_in(source, offset, |w| w.described(&data, &shape, Use::Data));
         }
     }
 

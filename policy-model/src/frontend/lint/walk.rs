@@ -116,6 +116,23 @@ impl<'w> Walk<'w> {
         result
     }
 
+    /// What is found inside is about data that `source`, the string at hand, spells out. Its keys
+    /// are no fields of the document, so `offset` turns them into a place in the string.
+    pub fn spelt_in<T>(
+        &mut self,
+        source: &str,
+        offset: impl Fn(&[String]) -> usize,
+        inside: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let before = self.found.len();
+        let result = inside(self);
+        for found in self.found.iter_mut().skip(before) {
+            let inner = found.keys.split_off(self.keys.len());
+            found.at(source, offset(&inner));
+        }
+        result
+    }
+
     /// A finding in the field at hand.
     pub fn report(&mut self, code: Code, message: impl ToString) -> &mut Diagnostic {
         self.found.push_mut(Diagnostic::new(code, self.keys.clone(), message))

@@ -1,13 +1,16 @@
-//! Where each key and value of one document lies in its text.
+//! Where each key and value of a document lies in its text.
 
 use std::ops::Range;
 
-use expr::wildcard;
-use serde_saphyr::granit_parser::{Event, Parser};
+use serde_saphyr::granit_parser::{Event, Parser, Span};
 
-/// The lines of a value, from that of its key.
+use crate::format::wildcard;
+
+/// The place of a value.
 pub struct Node {
+    /// Its first line, which is that of its key.
     pub line: usize,
+    /// Its last line.
     pub last: usize,
     /// The bytes of the value.
     pub value: Range<usize>,
@@ -28,15 +31,22 @@ struct Open {
 /// How a key is looked up among a node's children.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Lookup {
+    /// The key is written as it is.
     Exact,
     /// A written key may have an anchor or wildcards, and a first element stands for all.
     InPattern,
 }
 
 impl Node {
-    pub fn parse(text: &str) -> Option<Self> {
+    /// The root of each document, up to the first that is not YAML.
+    pub fn documents(text: &str) -> impl Iterator<Item = Self> {
+        let mut events = Parser::new_from_str(text).map_while(Result::ok);
+        std::iter::from_fn(move || Self::read(&mut events))
+    }
+
+    fn read<'t>(events: impl Iterator<Item = (Event<'t>, Span)>) -> Option<Self> {
         let mut open = Vec::<Open>::new();
-        for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
+        for (event, span) in events {
             // A block of text ends where the next line begins.
             let last = span.end.line() - usize::from(span.end.col() <= span.start.col());
             let line = span.start.line();
@@ -79,6 +89,12 @@ impl Node {
         None
     }
 
+    /// Whether it is a scalar, or a collection with nothing in it.
+    pub fn is_leaf(&self) -> bool {
+        self.children.is_empty()
+    }
+
+    /// What lies under a key or an index.
     pub fn child(&self, key: &str, lookup: Lookup) -> Option<&Self> {
         let in_pattern = lookup == Lookup::InPattern;
         let describes = |written: &str| {
