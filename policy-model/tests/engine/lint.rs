@@ -285,33 +285,65 @@ fn templated(value: &str) -> Value {
 #[test]
 fn a_finding_in_spelt_out_data_lies_where_its_key_is_and_not_at_a_namesake() {
     const MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n";
-    let patch = |value: &str| json!({"patchesJson6902": format!("- op: add\n  path: /spec/containers\n  value:\n{value}")});
-    // The word at fault follows `»`.
-    for (is_patch, marked) in [
-        (false, format!("{MAP}data: {{»name: 1}}")),
-        (false, format!("# dtaa\n{MAP}»dtaa: {{}}")),
-        (false, format!("---\n{MAP}data: {{a: b}}\n---\n---\n(( object ))\n---\n{MAP}data: {{»a: 1}}")),
-        (false, format!("{MAP}data:\n  é: ((\ntrue ? 'a: é' : 'a'\n))\n  c: \"\\(( a\"\n  »a: 1")),
-        (false, format!("{MAP}data: {{a: Configmap}}\n---\napiVersion: v1\nkind: »Configmap")),
-        (false, format!("{MAP}---\n»apiVersion: v1\nknid: ConfigMap")),
-        (false, "apiVersion: v1\nkind: List\nitems:\n- {apiVersion: v1, kind: Pod, spec: {}}\n- {apiVersion: v1, kind: Secret, »spec: {}}".into()),
-        (true, "  - name: a\n  - »name: 1".into()),
-        (true, "  - {name: a, env: [{name: a}]}\n  - {name: a, env: [{name: a}, {»name: 1}]}".into()),
+    for marked in [
+        format!("{MAP}data: {{»name: 1}}"),
+        format!("# dtaa\n{MAP}»dtaa: {{}}"),
+        format!("---\n{MAP}data: {{a: b}}\n---\n---\n(( object ))\n---\n{MAP}data: {{»a: 1}}"),
+        format!("{MAP}data:\n  é: ((\ntrue ? 'a: é' : 'a'\n))\n  c: \"\\(( a\"\n  »a: 1"),
+        format!("{MAP}data: {{a: Configmap}}\n---\napiVersion: v1\nkind: »Configmap"),
+        format!("{MAP}---\n»apiVersion: v1\nknid: ConfigMap"),
+        "apiVersion: v1\nkind: List\nitems:\n- {apiVersion: v1, kind: Pod, spec: {}}\n- {apiVersion: v1, kind: Secret, »spec: {}}".into(),
     ] {
-        let source = marked.replace('»', "");
-        let mut policy = templated(&source);
-        if is_patch {
-            policy = document("mutate: {}");
-            policy["spec"]["rules"][0]["mutate"] = patch(&source);
-        }
-        let mut found = Linter::new(&NoLookups).check(&policy);
-        found.retain(|it| it.code.severity() == Code::WrongType.severity());
-        let [Diagnostic { part: Part::Word { text, skipped }, .. }] = &*found else {
-            panic!("{marked}: {found:#?}");
-        };
-        let at = source.match_indices(text.as_str()).nth(*skipped).map(|(at, _)| at);
-        assert_eq!(at, marked.find('»'), "{marked}: {found:#?}");
+        assert_error_at(&marked, templated);
     }
+    for value in [
+        "  - name: a\n  - »name: 1",
+        "  - {name: a, env: [{name: a}]}\n  - {name: a, env: [{name: a}, {»name: 1}]}",
+    ] {
+        assert_error_at(
+            &format!("- op: add\n  path: /spec/containers\n  value:\n{value}"),
+            patching,
+        );
+    }
+}
+
+fn patching(operations: &str) -> Value {
+    document(&format!("mutate: {{patchesJson6902: {}}}", json!(operations)))
+}
+
+/// The one error of the policy around a text is at the word that follows `»`.
+#[track_caller]
+fn assert_error_at(marked: &str, policy: fn(&str) -> Value) {
+    let source = marked.replace('»', "");
+    let mut found = Linter::new(&NoLookups).check(&policy(&source));
+    found.retain(|it| it.code.severity() == Code::WrongType.severity());
+    let [Diagnostic { part: Part::Word { text, skipped }, .. }] = &*found else {
+        panic!("{marked}: {found:#?}");
+    };
+    let at = source.match_indices(text.as_str()).nth(*skipped).map(|(at, _)| at);
+    assert_eq!(at, marked.find('»'), "{marked}: {found:#?}");
+}
+
+#[test]
+fn text_that_only_looks_like_a_variable_is_still_a_string() {
+    for policy in [
+        patching("[{op: add, path: /spec/containers/0/args, value: 'echo $(HOME)'}]"),
+        mutating("[JSONPatch{op: 'add', path: '/spec/containers/0/args', value: '{{ a }}'}]"),
+        templated("{apiVersion: v1, kind: ConfigMap, immutable: '{{ a }}'}"),
+    ] {
+        let found = lint(&[policy]).concat();
+        assert!(found.contains("and not a string"), "{found}");
+    }
+}
+
+#[test]
+fn only_the_first_objects_of_a_template_are_checked() {
+    let errors = |sound: usize| {
+        let items = "- {apiVersion: v1, kind: Secret}\n".repeat(sound);
+        let typo = "- {apiVersion: v1, kind: Secret, dtaa: {}}";
+        lint(&[templated(&format!("apiVersion: v1\nkind: List\nitems:\n{items}{typo}"))]).len()
+    };
+    assert_eq!([errors(199), errors(200)], [1, 0]);
 }
 
 #[test]

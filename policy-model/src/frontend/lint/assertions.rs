@@ -19,13 +19,7 @@ impl Walk<'_> {
             Value::String(text) => match Step::parse(text) {
                 Ok(Step::Query(path)) => {
                     let given = self.compiled_query(&path.into(), Some(shape));
-                    if !shape.overlaps(&given) {
-                        let (own, given) = (shape.describe(), given.describe());
-                        self.report(
-                            Code::WrongType,
-                            format!("this field is {own}, and not {given}"),
-                        );
-                    }
+                    self.expect("this field is", shape, &given);
                 }
                 Ok(_) if text.contains("{{") && !text.starts_with('\\') => {
                     let message = "an assertion tree has no variables, so this is taken for text";

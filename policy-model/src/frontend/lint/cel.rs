@@ -43,7 +43,9 @@ impl Walk<'_> {
         let trigger = if is_for_payloads { Shape::Any } else { self.shape_of(&matched) };
         let targets = stated(spec, "targetMatchConstraints").map(|source| {
             let mut targets = self.at("targetMatchConstraints", |w| w.constraints(source));
-            targets.is_open |= stated(source, "expression").is_some();
+            if stated(source, "expression").is_some() {
+                targets.add(Matched::open());
+            }
             self.shape_of(&targets)
         });
         // One variable may be read for the trigger and for a target.
@@ -135,11 +137,8 @@ impl Walk<'_> {
                 let list = w.keys.iter().rev().nth(2).map_or("", String::as_str);
                 let is_test =
                     matches!(list, "validations" | "expressions") || list.ends_with("onditions");
-                if is_test && key == "expression" && !checked.shape.overlaps(&Shape::Bool) {
-                    w.report(
-                        Code::WrongType,
-                        format!("this gives {}, and not a boolean", checked.shape.describe()),
-                    );
+                if is_test && key == "expression" {
+                    w.expect("this gives", &checked.shape, &Shape::Bool);
                 }
                 w.expression(source, checked, subjects);
             }

@@ -66,10 +66,7 @@ impl Walk<'_> {
                     return;
                 }
                 let shape = w.field_of(&holder, name, source);
-                if !shape.overlaps(&Shape::Text) {
-                    let message = format!("`{name}` is {}, and not a string", shape.describe());
-                    w.report(Code::WrongType, message);
-                }
+                w.expect(&format!("`{name}` is"), &shape, &Shape::Text);
             });
         }
         if stated(extractor, "jmesPath").is_some()
@@ -81,10 +78,7 @@ impl Walk<'_> {
                     w.forgives = true;
                     w.compiled_query(&transform.into(), Some(&Shape::Text))
                 });
-                if !shape.overlaps(&Shape::Text) {
-                    let message = format!("this gives {}, and not a string", shape.describe());
-                    w.report(Code::WrongType, message);
-                }
+                w.expect("this gives", &shape, &Shape::Text);
             });
         }
     }

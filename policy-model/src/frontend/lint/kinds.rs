@@ -24,9 +24,7 @@ const MOST_RESOURCES: usize = 64;
 #[derive(Clone, Default)]
 pub(super) struct Matched {
     pub served: BTreeSet<Served>,
-    /// Whether there are more, behind a wildcard or an unknown name.
-    pub is_open: bool,
-    /// The names of those, with wildcards.
+    /// The names, with wildcards, of further kinds that are not known.
     pub others: BTreeSet<String>,
 }
 
@@ -36,24 +34,27 @@ impl Matched {
     }
 
     fn named(name: &str) -> Self {
-        Self { is_open: true, others: [name.into()].into(), ..Self::default() }
+        Self { others: [name.into()].into(), ..Self::default() }
     }
 
     pub fn add(&mut self, other: Self) {
         self.served.extend(other.served);
-        self.is_open |= other.is_open;
         self.others.extend(other.others);
+    }
+
+    pub fn is_open(&self) -> bool {
+        !self.others.is_empty()
     }
 
     /// Whether it is sure that each of them passes `test`.
     pub fn all(&self, test: impl Fn(&Served) -> bool) -> bool {
-        !self.is_open && !self.served.is_empty() && self.served.iter().all(test)
+        !self.is_open() && !self.served.is_empty() && self.served.iter().all(test)
     }
 }
 
 impl Walk<'_> {
     pub fn shape_of(&mut self, matched: &Matched) -> Shape {
-        if matched.is_open || matched.served.is_empty() {
+        if matched.is_open() || matched.served.is_empty() {
             return self.any_object();
         }
         let kinds: BTreeSet<_> = matched.served.iter().map(|it| it.carried().clone()).collect();
@@ -112,7 +113,7 @@ impl Walk<'_> {
         keys: impl Fn(Wrong) -> Vec<String>,
     ) -> Matched {
         let matched = self.resolve(selector);
-        if matched.is_open || !matched.served.is_empty() {
+        if matched.is_open() || !matched.served.is_empty() {
             return matched;
         }
         let Unknown { code, wrong, message, help } = self.catalog.diagnose(selector);
@@ -134,12 +135,14 @@ impl Walk<'_> {
             found.served.retain(|it| is_listed(&groups, &it.gvk.group));
             let elsewhere = found.served.first().map(|it| it.gvk.group.clone());
             found.served.retain(|it| is_listed(&versions, &it.gvk.version));
-            if found.served.is_empty() && !found.is_open {
+            if found.served.is_empty() && !found.is_open() {
                 found = self.unknown_resource(elsewhere, [&groups, &versions], resource, index);
             }
             matched.add(found);
         }
-        matched.is_open |= resources.len() > MOST_RESOURCES;
+        if resources.len() > MOST_RESOURCES {
+            matched.add(Matched::open());
+        }
         matched
     }
 

@@ -50,7 +50,7 @@ impl Walk<'_> {
         let mut matched = Matched::default();
         let named = || included.iter().filter_map(|it| it.kinds.as_ref());
         named().for_each(|kinds| matched.add(kinds.clone()));
-        let is_closed = |it: &&Matched| !it.is_open;
+        let is_closed = |it: &&Matched| !it.is_open();
         if uses("match", "all") {
             let mut closed = named().filter(is_closed);
             let common = closed

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{
     calls::VARIABLE,
     diagnostic::Diagnostic,
-    patterns::{Use, is_computed},
+    patterns::Use,
     walk::{MOST_FINDINGS, Walk, text},
 };
 use crate::language::warning::Code;
@@ -24,9 +24,8 @@ pub(super) fn operations(source: &str) -> Vec<Value> {
 }
 
 /// The value with null for each string that holds the mark of a variable, and without such keys.
-/// Text that only looks like a variable is taken out too.
 pub(super) fn constants(value: &Value, mark: &str) -> Value {
-    let varies = |text: &str| text.contains(mark) || is_computed(text);
+    let varies = |text: &str| text.contains(mark);
     match value {
         Value::String(text) if varies(text) => Value::Null,
         Value::Array(items) => items.iter().map(|it| constants(it, mark)).collect(),
@@ -91,7 +90,7 @@ impl Walk<'_> {
             self.found.truncate(before);
             let data = constants(value, VARIABLE);
             let offset = |keys: &[String]| word_at(&data, keys, source, at);
-            self.spelt_in(source, offset, |w| w.described(&data, &shape, Use::Data));
+            self.spelt_in(source, offset, |w| w.described(&data, &shape, Use::Literal));
         }
     }
 

@@ -15,6 +15,8 @@ pub(super) enum Use {
     Patch,
     /// It is the object.
     Data,
+    /// The same, and no text in it is a variable.
+    Literal,
 }
 
 impl Use {
@@ -22,7 +24,7 @@ impl Use {
         match self {
             Self::Pattern => anchor != Anchor::Add,
             Self::Patch => matches!(anchor, Anchor::Condition | Anchor::Global | Anchor::Add),
-            Self::Data => false,
+            Self::Data | Self::Literal => false,
         }
     }
 
@@ -30,7 +32,7 @@ impl Use {
         match self {
             Self::Pattern => "a pattern has (key), =(key), ^(key), X(key) and <(key)",
             Self::Patch => "a patch has (key), +(key) and <(key)",
-            Self::Data => "generated data has no anchors",
+            Self::Data | Self::Literal => "generated data has no anchors",
         }
     }
 }
@@ -76,7 +78,9 @@ impl Walk<'_> {
                 self.mistyped(shape, value);
                 self.described(value, &Shape::Any, usage);
             }
-            Value::String(text) if is_computed(text) => _ = self.template(text),
+            Value::String(text) if usage != Use::Literal && is_computed(text) => {
+                _ = self.template(text)
+            }
             _ if usage == Use::Pattern => self.leaf(value, shape),
             _ if !shape.overlaps(&Shape::of(value)) => self.mistyped(shape, value),
             _ => {}
@@ -102,6 +106,10 @@ impl Walk<'_> {
     }
 
     fn entry_of(&mut self, key: &str, value: &Value, holder: &Shape, usage: Use) {
+        if usage == Use::Literal {
+            let shape = self.in_key(|w| w.field_of(holder, key, key));
+            return self.described(value, &shape, usage);
+        }
         self.in_key(|w| w.template(key));
         let (anchor, name) = Anchor::split(key);
         let is_sound = match anchor {

@@ -138,6 +138,14 @@ impl<'w> Walk<'w> {
         self.found.push_mut(Diagnostic::new(code, self.keys.clone(), message))
     }
 
+    /// Reports a shape that is never the wanted one. `subject` begins the message.
+    pub fn expect(&mut self, subject: &str, shape: &Shape, wanted: &Shape) {
+        if !shape.overlaps(wanted) {
+            let message = format!("{subject} {}, and not {}", shape.describe(), wanted.describe());
+            self.report(Code::WrongType, message);
+        }
+    }
+
     /// The shape of a field, whose name is a word of `source`, the string at hand.
     pub fn field_of(&mut self, holder: &Shape, name: &str, source: &str) -> Shape {
         holder.field(name).unwrap_or_else(|flaw| {

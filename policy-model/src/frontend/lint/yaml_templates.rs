@@ -41,11 +41,14 @@ impl Walk<'_> {
         let layouts = Node::documents(&plain).filter(|it| !it.is_leaf());
         let has_fields = |it: &&Value| it.as_object().is_some_and(|map| !map.is_empty());
         let documents = marked.documents.iter().filter(has_fields).zip(layouts);
-        for (document, layout) in documents.take(MOST_FINDINGS) {
+        // Each object may call for a schema from the API server.
+        let mut left = MOST_FINDINGS;
+        for (document, layout) in documents {
             for (index, object) in objects(slice::from_ref(document)).enumerate() {
-                if self.found.len() >= MOST_FINDINGS {
+                if left == 0 || self.found.len() >= MOST_FINDINGS {
                     return;
                 }
+                left -= 1;
                 let node = match std::ptr::eq(object, document) {
                     true => &layout,
                     false => descend(&layout, &["items".into(), index.to_string()]),
@@ -66,7 +69,7 @@ impl Walk<'_> {
             node.key.as_ref().unwrap_or(&node.value).start
         };
         let data = constants(object, &OPEN.to_string());
-        self.spelt_in(source, key_at, |w| w.described(&data, &shape, Use::Data));
+        self.spelt_in(source, key_at, |w| w.described(&data, &shape, Use::Literal));
     }
 
     fn template_kind(&mut self, object: &Value) -> Matched {
