@@ -2,7 +2,7 @@
 //!
 //! An evaluation starts where it is called, since nearly all end within a slice. One that does not
 //! hands its thread's tasks to another thread, and from then on waits for its namespace's turn
-//! after each slice.
+//! after each slice. While a namespace has others waiting, a new one waits before its first too.
 
 use std::{
     collections::HashMap,
@@ -46,9 +46,23 @@ impl Turns {
     ) -> T {
         let turns = self.clone();
         let namespace = Arc::<str>::from(namespace);
+        let mut has_successor = false;
+        let mut wait = move |turn: Instant| {
+            task::block_in_place(|| {
+                if !std::mem::replace(&mut has_successor, true) {
+                    await_successor();
+                }
+                std::thread::sleep(turn.min(deadline).saturating_duration_since(Instant::now()));
+            });
+        };
+        // Evaluations that share turns end together, so their successors would all start at once.
+        let reserved = self.reserve(&namespace, Instant::now());
+        let _refund = reserved.map(|(turn, share)| {
+            wait(turn);
+            Refund { turns: self, namespace: namespace.clone(), share, cpu_before: cpu_time() }
+        });
         let mut began = Instant::now();
         let mut cpu_before = None;
-        let mut has_successor = false;
         let hook = move || {
             // The CPU's clock is slow to read, and cannot run ahead of this one. Most evaluations
             // end before its first reading.
@@ -60,13 +74,7 @@ impl Turns {
             if used < SLICE {
                 return;
             }
-            let turn = turns.book(&namespace, used, Instant::now());
-            task::block_in_place(|| {
-                if !std::mem::replace(&mut has_successor, true) {
-                    await_successor();
-                }
-                std::thread::sleep(turn.min(deadline).saturating_duration_since(Instant::now()));
-            });
+            wait(turns.book(&namespace, used, Instant::now()));
             began = Instant::now();
             cpu_before = Some(cpu_time());
         };
@@ -76,6 +84,13 @@ impl Turns {
     /// Whether the namespace's evaluations have been costly of late.
     pub fn is_costly(&self, namespace: &str) -> bool {
         self.booked().get(namespace).is_some_and(|until| until.elapsed() < MEMORY)
+    }
+
+    /// Books a first slice, if the namespace has others waiting. Returns its turn and its length.
+    fn reserve(&self, namespace: &Arc<str>, now: Instant) -> Option<(Instant, Duration)> {
+        let waiting = self.booked().get(namespace).copied().filter(|until| *until > now)?;
+        let turn = self.book(namespace, SLICE, now);
+        Some((turn, turn.saturating_duration_since(waiting)))
     }
 
     /// Counts time that a namespace has just used, and returns when it may go on.
@@ -94,6 +109,24 @@ impl Turns {
 
     fn booked(&self) -> MutexGuard<'_, HashMap<Arc<str>, Instant>> {
         self.booked.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Gives back what an evaluation left of its first slice, so that cheap ones keep nobody waiting.
+struct Refund<'a> {
+    turns: &'a Turns,
+    namespace: Arc<str>,
+    share: Duration,
+    cpu_before: Duration,
+}
+
+impl Drop for Refund<'_> {
+    fn drop(&mut self) {
+        let left = SLICE.saturating_sub(cpu_time().saturating_sub(self.cpu_before));
+        if let Some(until) = self.turns.booked().get_mut(&self.namespace) {
+            let refund = self.share.mul_f64(left.div_duration_f64(SLICE));
+            *until = until.checked_sub(refund).unwrap_or(*until);
+        }
     }
 }
 
@@ -144,6 +177,29 @@ mod tests {
         let calm = slices[0];
         let busy: u32 = slices[1..].iter().sum();
         assert!((240..=260).contains(&calm) && (240..=280).contains(&busy), "{slices:?}");
+    }
+
+    #[test]
+    fn evaluations_that_arrive_together_start_one_by_one_in_a_busy_namespace() {
+        let turns = Turns::new(1);
+        let busy = Arc::from("busy");
+        let now = Instant::now();
+        assert_eq!(turns.reserve(&busy, now), None);
+
+        turns.book(&busy, SLICE, now);
+        turns.book(&busy, SLICE, now);
+        let starts = [(); 3].map(|()| turns.reserve(&busy, now).unwrap().0 - now);
+        assert_eq!(starts, [SLICE * 2, SLICE * 3, SLICE * 4]);
+        assert_eq!(turns.reserve(&"calm".into(), now), None);
+
+        let before = turns.booked()[&busy];
+        drop(Refund {
+            turns: &turns,
+            namespace: busy.clone(),
+            share: SLICE,
+            cpu_before: cpu_time(),
+        });
+        assert!(before - turns.booked()[&busy] > SLICE / 2);
     }
 
     #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
