@@ -5,7 +5,6 @@
 
 mod assertions;
 mod calls;
-mod catalog;
 mod cel;
 mod compiled;
 mod containers;
@@ -29,9 +28,9 @@ use std::sync::Arc;
 use expr::did_you_mean;
 use serde_json::Value;
 
-use self::{catalog::Catalog, diagnostic::Diagnostic, mutations::Assignments, walk::Walk};
+use self::{diagnostic::Diagnostic, mutations::Assignments, walk::Walk};
 use crate::{
-    frontend::kinds::Form,
+    frontend::{catalog::Catalog, kinds::Form},
     language::warning::Code,
     lookup::lookups::Lookups,
     policy::{compiled::Policy, kind::PolicyKind},

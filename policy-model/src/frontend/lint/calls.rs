@@ -6,11 +6,11 @@ use expr::{Shape, Template};
 use serde_json::Value;
 
 use super::{
-    catalog::Catalog,
     kinds::Matched,
     walk::{Walk, text},
 };
 use crate::{
+    frontend::catalog::Catalog,
     language::warning::Code,
     lookup::right::Right,
     policy::kind::PolicyKind,

@@ -4,8 +4,9 @@ use expr::{Shape, did_you_mean};
 use jsonptr::PointerBuf;
 use serde_json::{Value, json};
 
-use super::{catalog::Catalog, diagnostic::Diagnostic, walk::MOST_FINDINGS};
+use super::{diagnostic::Diagnostic, walk::MOST_FINDINGS};
 use crate::{
+    frontend::catalog::Catalog,
     frontend::{compile::compile, kinds::Form, review},
     language::{
         compiler::Compiler,

@@ -2,8 +2,8 @@
 
 use expr::{did_you_mean, nearest, wildcard};
 
-use super::catalog::Catalog;
 use crate::{
+    frontend::catalog::Catalog,
     language::warning::Code,
     resource::{
         built_in,
@@ -32,7 +32,7 @@ pub(super) struct Unknown {
 
 impl Catalog<'_> {
     /// Why a selector selects nothing.
-    pub fn diagnose(&self, selector: &KindSelector) -> Unknown {
+    pub(super) fn diagnose(&self, selector: &KindSelector) -> Unknown {
         let KindSelector { group, version, subresource, .. } = selector;
         let name = selector.name();
         let by_plural = selector.resource != "*";

@@ -3,8 +3,8 @@
 use expr::{Flaw, Listed, Shape};
 use serde_json::Value;
 
-use super::{catalog::Catalog, diagnostic::Diagnostic, mutations::Assignment};
-use crate::language::warning::Code;
+use super::{diagnostic::Diagnostic, mutations::Assignment};
+use crate::{frontend::catalog::Catalog, language::warning::Code};
 
 /// The walk of a document ends after this many findings.
 pub(super) const MOST_FINDINGS: usize = 200;

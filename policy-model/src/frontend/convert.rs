@@ -1,0 +1,62 @@
+//! Rewrites a policy as ValidatingPolicies, or as Kubernetes' own policies. What cannot be said
+//! there exactly is refused.
+
+mod refusal;
+
+use serde_json::Value;
+
+pub use self::refusal::{Obstacle, Refusal};
+use crate::{frontend::catalog::Catalog, lookup::lookups::Lookups};
+
+/// What a policy is rewritten as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    /// ValidatingPolicies, with exceptions of their own kind.
+    Cel,
+    /// ValidatingAdmissionPolicies and their bindings.
+    Native,
+}
+
+/// What becomes of a rule that lets an update keep old violations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OldViolations {
+    Excused,
+    Denied,
+}
+
+/// One rule's outcome.
+#[derive(Clone, Debug)]
+pub struct Converted {
+    /// Empty for a kind of policy that has no named rules.
+    pub rule: String,
+    pub result: Result<Rewrite, Refusal>,
+}
+
+/// The objects that do what one rule did, autogen and exceptions included.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Rewrite {
+    /// A rule that enforces only in some namespaces gives a second policy, for the others.
+    pub documents: Vec<Value>,
+    /// What the result takes for granted, and a person should check.
+    pub assumptions: Vec<String>,
+}
+
+pub struct Converter<'c> {
+    catalog: Catalog<'c>,
+    dialect: Dialect,
+    old_violations: OldViolations,
+}
+
+impl<'c> Converter<'c> {
+    /// `lookups` tells of kinds and their schemas, beyond the built-in ones.
+    pub fn new(lookups: &'c dyn Lookups, dialect: Dialect, old_violations: OldViolations) -> Self {
+        Self { catalog: Catalog::new(lookups), dialect, old_violations }
+    }
+
+    /// Converts each rule, with those of `exceptions` that name it.
+    pub fn convert(&self, policy: &Value, exceptions: &[Value]) -> Vec<Converted> {
+        let _ = (&self.catalog, self.dialect, self.old_violations, policy, exceptions);
+        let refusal = Refusal::new(Obstacle::Action, "this kind of policy").at("kind");
+        vec![Converted { rule: String::new(), result: Err(refusal) }]
+    }
+}
