@@ -9,6 +9,7 @@
 mod check;
 mod eval;
 mod host;
+mod kubernetes;
 mod lexer;
 mod library;
 mod node;
@@ -17,6 +18,8 @@ mod parser;
 mod shapes;
 #[cfg(test)]
 mod suite;
+mod text;
+mod total;
 mod types;
 mod values;
 
@@ -28,6 +31,8 @@ pub use self::{
     library::has_format,
     outline::{Origin, Outline, Outliner, Sketch, Sort},
     shapes::{Checked, Read, ShapeCheck, spelt_out},
+    text::{mark_optionals, replace_chain},
+    total::cannot_fail,
 };
 use self::{library::Overload, node::Node, types::Type};
 use crate::syntax::{Reference, SyntaxError};
@@ -43,6 +48,8 @@ pub struct Env {
     container: String,
     /// Leaves type errors to evaluation.
     unchecked: bool,
+    /// Refuses what the API server would.
+    is_kubernetes: bool,
 }
 
 /// The expressions behind `variables.NAME`.
@@ -125,6 +132,9 @@ impl Env {
 
     /// Parses and checks an expression.
     pub fn compile(&self, source: &str, expect: Expect) -> Result<Program, SyntaxError> {
+        if self.is_kubernetes && text::has_quoted_field(source) {
+            return Err(SyntaxError::new("a field between backquotes", source, 0));
+        }
         check::program(self, source, &parser::parse(source)?, expect)
     }
 }
@@ -133,6 +143,11 @@ impl Program {
     /// The text that was compiled.
     pub fn source(&self) -> &str {
         &self.source
+    }
+
+    /// Whether its result is known to have this type, such as `bool`.
+    pub fn gives(&self, kind: &str) -> bool {
+        matches!(self.result, Type::Named(name, _) if name == kind)
     }
 
     /// The chains of fields that it reads from the root.

@@ -1,7 +1,7 @@
 //! From documents to [`Policy`]s. Each kind of policy has a module here.
 
 pub(crate) mod autogen;
-mod cel;
+pub(super) mod cel;
 mod cleanup;
 mod cluster_policy;
 mod stored;

@@ -1,12 +1,18 @@
 //! Rewrites a policy as ValidatingPolicies, or as Kubernetes' own policies. What cannot be said
 //! there exactly is refused.
 
+mod from_cel;
+mod portable;
 mod refusal;
 
 use serde_json::Value;
 
 pub use self::refusal::{Obstacle, Refusal};
-use crate::{frontend::catalog::Catalog, lookup::lookups::Lookups};
+use crate::{
+    frontend::{catalog::Catalog, kinds::Form},
+    lookup::lookups::Lookups,
+    policy::kind::PolicyKind,
+};
 
 /// What a policy is rewritten as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +61,10 @@ impl<'c> Converter<'c> {
 
     /// Converts each rule, with those of `exceptions` that name it.
     pub fn convert(&self, policy: &Value, exceptions: &[Value]) -> Vec<Converted> {
+        if PolicyKind::of(PolicyKind::ALL, policy).and_then(Form::of) == Some(Form::Validating) {
+            let result = from_cel::convert(policy, exceptions, self.dialect, &self.catalog);
+            return vec![Converted { rule: String::new(), result }];
+        }
         let _ = (&self.catalog, self.dialect, self.old_violations, policy, exceptions);
         let refusal = Refusal::new(Obstacle::Action, "this kind of policy").at("kind");
         vec![Converted { rule: String::new(), result: Err(refusal) }]

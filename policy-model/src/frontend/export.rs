@@ -2,7 +2,7 @@
 
 mod constraints;
 mod error;
-mod exceptions;
+pub(super) mod exceptions;
 mod webhook_exceptions;
 
 use serde::Deserialize;
@@ -171,12 +171,12 @@ fn is_set(value: &Value, path: &[&str]) -> bool {
 }
 
 /// The fields that are present.
-fn pick(source: &Value, fields: &[&str]) -> Spec {
+pub(super) fn pick(source: &Value, fields: &[&str]) -> Spec {
     fields.iter().filter_map(|&field| Some((field.into(), source.get(field)?.clone()))).collect()
 }
 
 /// Sets `matchConditions`, whose names must differ.
-fn set_conditions(spec: &mut Spec, conditions: impl Iterator<Item = (String, String)>) {
+pub(super) fn set_conditions(spec: &mut Spec, conditions: impl Iterator<Item = (String, String)>) {
     let mut all: Vec<Value> = Vec::new();
     for (mut name, expression) in conditions {
         if all.iter().any(|earlier| text_at(earlier, &["name"]) == name) {

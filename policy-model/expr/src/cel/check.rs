@@ -2,6 +2,7 @@
 
 mod calls;
 mod macros;
+mod strict;
 
 use serde_json::Value;
 
@@ -33,6 +34,7 @@ pub(super) fn program(
         locals: Vec::new(),
         types: Inference::default(),
         facts: Facts::default(),
+        formats: false,
     };
     let (root, result) = checker.check(expr).map_err(|error| *error)?;
     let Checker { types, mut facts, .. } = checker;
@@ -72,6 +74,8 @@ struct Checker<'c> {
     locals: Vec<(&'c str, Type)>,
     types: Inference,
     facts: Facts,
+    /// Whether the arguments of `format` are being checked, which may always mix types.
+    formats: bool,
 }
 
 fn constant(value: impl Into<Value>, kind: &'static str) -> (Node, Type) {
@@ -240,7 +244,8 @@ impl<'c> Checker<'c> {
         if self.is_variables(operand) {
             return self.variable(at, field, optional);
         }
-        let operand = self.check(operand)?;
+        let mut operand = self.check(operand)?;
+        self.open_object(at, &mut operand.1, field)?;
         self.access(at, operand, constant(field, "string"), optional)
     }
 
@@ -251,7 +256,9 @@ impl<'c> Checker<'c> {
         key: &'c Expr<'c>,
         optional: bool,
     ) -> Checked {
-        if let Kind::Text(field) = &key.kind {
+        if let Kind::Text(field) = &key.kind
+            && !self.env.is_kubernetes
+        {
             return self.select(at, operand, field, optional);
         }
         let operand = self.check(operand)?;
@@ -318,6 +325,7 @@ impl<'c> Checker<'c> {
             nodes.push(node);
             types.push(kind);
         }
+        self.require_alike(entries.iter().map(|it| it.value.at), &types)?;
         let constants: Option<Value> = nodes.iter().map(Entry::constant).collect();
         Ok((
             constants.map_or(Node::List(nodes), Node::Constant),
@@ -331,9 +339,10 @@ impl<'c> Checker<'c> {
         object: Option<&str>,
         entries: &'c [(Expr<'c>, parser::Entry<'c>)],
     ) -> Checked {
-        if let Some(name) =
-            object.filter(|name| !matches!(name.split('.').next(), Some("Object" | "JSONPatch")))
-        {
+        if let Some(name) = object.filter(|name| {
+            self.env.is_kubernetes
+                || !matches!(name.split('.').next(), Some("Object" | "JSONPatch"))
+        }) {
             let root = name.split('.').next().unwrap_or(name);
             let help = did_you_mean(root, ["Object", "JSONPatch"]);
             let refused = self.undeclared(at, name);
@@ -356,6 +365,8 @@ impl<'c> Checker<'c> {
             keys.push(key.1);
             values.push(value.1);
         }
+        self.require_alike(entries.iter().map(|it| it.0.at), &keys)?;
+        self.require_alike(entries.iter().map(|it| it.1.value.at), &values)?;
         let constants = nodes
             .iter()
             .map(|(key, entry)| Some((as_constant(key)?.as_str()?.to_owned(), entry.constant()?)));

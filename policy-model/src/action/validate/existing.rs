@@ -4,7 +4,7 @@
 //! change is also tried alone, in a copy of the object without the elements that might hide it.
 
 mod changes;
-mod ephemeral;
+pub(crate) mod ephemeral;
 
 use std::collections::BTreeSet;
 

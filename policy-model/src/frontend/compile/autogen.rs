@@ -225,7 +225,7 @@ impl Family<'_> {
 
 /// Makes each `spec` and `metadata` of the `objects` that of their Pod template. The `kept` fields
 /// of `metadata` stay the controller's, since a template has none.
-pub(super) fn move_to_template(
+pub(in crate::frontend) fn move_to_template(
     text: &str,
     objects: &[&str],
     template: &[&str],

@@ -10,7 +10,7 @@ const ALLOWANCES: [(&str, &str); 2] =
     [("allowedImages", "images"), ("allowedValues", "allowedValues")];
 
 /// Those that name one policy.
-pub(super) struct Exceptions<'a>(Vec<&'a Value>);
+pub(in crate::frontend) struct Exceptions<'a>(Vec<&'a Value>);
 
 impl<'a> Exceptions<'a> {
     pub fn of(policy: &Policy, all: &'a [Value]) -> Self {
@@ -46,7 +46,8 @@ impl<'a> Exceptions<'a> {
                     .is_some_and(|it| rename(it, &format!("exceptions.{name}"), &variable))
             };
             let is_read_early = is_read_by("variables");
-            let reads = ["validations", "auditAnnotations", "mutations"].map(is_read_by);
+            let reads =
+                ["matchConditions", "validations", "auditAnnotations", "mutations"].map(is_read_by);
             let lists = self.0.iter().filter(|it| is_set(it, &["spec", field])).map(|exception| {
                 // A JSON list of strings is a CEL literal, so their text stays text.
                 let allowed = json!(list(exception, &["spec", field]));

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{Checked, Checker, as_constant, classed};
 use crate::{
     cel::{
+        kubernetes,
         library::{self, Overload, Property},
         node::{Call, Entry, Node},
         parser::{Expr, Kind},
@@ -54,14 +55,21 @@ impl<'c> Checker<'c> {
     ) -> Checked {
         let qualified = self.qualified(target, name);
         let (target, name) = qualified.as_deref().map_or((target, name), |name| (None, name));
+        if self.env.is_kubernetes && kubernetes::lacks_macro(name) {
+            return self.unknown_function(at, name);
+        }
         if let Some(expanded) = self.expand(at, target, name, arguments) {
             return expanded;
         }
         let mut checked = Vec::new();
+        let formatted = self.formats;
+        self.formats |= name == "format";
         for argument in target.into_iter().chain(arguments) {
             let argument = self.check(argument);
             checked.push(argument.map_err(|error| self.blame(error, at, target, name, arguments))?);
         }
+        self.formats = formatted;
+        self.require_strict_call(at, name, &checked)?;
         let style = if target.is_some() { Style::Method } else { Style::Global };
         self.operate(at, name, style, checked)
     }
@@ -172,7 +180,9 @@ impl<'c> Checker<'c> {
         arguments: Vec<(Node, Type)>,
     ) -> Checked {
         let (arguments, types): (Vec<_>, Vec<_>) = arguments.into_iter().unzip();
-        let mut overloads: Vec<_> = self.overloads(name).cloned().collect();
+        let is_there =
+            |it: &&Arc<Overload>| !self.env.is_kubernetes || kubernetes::has_overload(it);
+        let mut overloads: Vec<_> = self.overloads(name).filter(is_there).cloned().collect();
         if overloads.is_empty() {
             return self.unknown_function(at, name);
         }

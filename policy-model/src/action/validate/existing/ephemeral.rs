@@ -9,7 +9,7 @@ use crate::{
 
 pub(super) const CONTAINERS: [&str; 3] = ["containers", "initContainers", "ephemeralContainers"];
 
-const FORBIDDEN: [&str; 8] = [
+pub(crate) const FORBIDDEN: [&str; 8] = [
     "resources",
     "resizePolicy",
     "restartPolicy",

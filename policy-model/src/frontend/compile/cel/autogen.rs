@@ -21,8 +21,8 @@ const CONTROLLERS: [[&str; 3]; 7] = [
 ];
 
 /// The spec for the controllers that keep their Pod template in one place.
-pub(in crate::frontend::compile) struct Derived {
-    name: &'static str,
+pub(in crate::frontend) struct Derived {
+    pub name: &'static str,
     pub spec: Value,
     pub template: &'static [&'static str],
     targets: Vec<[&'static str; 3]>,
@@ -37,7 +37,7 @@ fn named(spec: &Value) -> Option<&Vec<Value>> {
     spec.pointer("/autogen/podControllers/controllers")?.as_array()
 }
 
-pub(super) fn specs(spec: &Value) -> Vec<Derived> {
+pub(in crate::frontend) fn specs(spec: &Value) -> Vec<Derived> {
     let Some(rule) = rule_for_pods(spec) else { return Vec::new() };
     let wanted = |[group, resource, _]: &[&str; 3]| {
         named(spec).map_or(!group.is_empty(), |names| names.iter().any(|name| name == resource))
