@@ -12,7 +12,8 @@ mod lexer;
 mod parser;
 mod references;
 mod shapes;
-mod syntax;
+#[allow(missing_docs, reason = "the nodes have the names that JMESPath gives them")]
+pub mod syntax;
 
 use std::sync::OnceLock;
 
@@ -88,6 +89,10 @@ impl JmesPath {
 
     pub(crate) fn defaults_to_null(&self) -> bool {
         self.root.defaults_to_null()
+    }
+
+    pub(crate) fn root(&self) -> &syntax::Node {
+        &self.root
     }
 
     pub(crate) fn flows(&self) -> &Flows {

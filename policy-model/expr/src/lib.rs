@@ -43,7 +43,7 @@ pub use regex::Regex;
 pub use shape::{Listed, Record, Shape};
 pub use syntax::{Reference, SyntaxError};
 pub use template::{
-    Apart, FilledQuery, JsonTemplate, Query, Template, resolve_references,
+    Apart, FilledQuery, JsonTemplate, Parsed, Query, Segment, Template, resolve_references,
     resolve_references_in_rule, resolve_references_under,
 };
 pub use value::{Fields, Items, Json, Map, Opaque, Packed, PackedMap, Packer, Val, weight};

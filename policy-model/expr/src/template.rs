@@ -5,6 +5,7 @@
 
 mod apart;
 mod json;
+mod parsed;
 mod query;
 mod scanner;
 mod shapes;
@@ -16,6 +17,7 @@ use std::borrow::Cow;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 pub use json::JsonTemplate;
+pub use parsed::{Parsed, Segment};
 pub use query::{FilledQuery, Query};
 pub use sibling::{resolve_references, resolve_references_in_rule, resolve_references_under};
 

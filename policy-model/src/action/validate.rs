@@ -39,7 +39,7 @@ pub(crate) struct Validate {
     messages: Messages,
     pub failure_action: FailureAction,
     /// Whether an update passes if it only keeps violations that the object had before.
-    allows_existing: bool,
+    pub allows_existing: bool,
 }
 
 #[derive(Debug)]

@@ -1,9 +1,26 @@
 //! Rewrites a policy as ValidatingPolicies, or as Kubernetes' own policies. What cannot be said
 //! there exactly is refused.
 
+mod code;
+mod condition;
+mod context;
+mod exceptions;
+mod fault;
 mod from_cel;
+mod jmespath;
+mod kinds;
+mod matching;
+mod metadata;
+mod pattern;
+mod pod_security;
 mod portable;
 mod refusal;
+mod rule;
+mod scalar;
+mod scope;
+mod term;
+mod text;
+mod validation;
 
 use serde_json::Value;
 
@@ -61,12 +78,22 @@ impl<'c> Converter<'c> {
 
     /// Converts each rule, with those of `exceptions` that name it.
     pub fn convert(&self, policy: &Value, exceptions: &[Value]) -> Vec<Converted> {
-        if PolicyKind::of(PolicyKind::ALL, policy).and_then(Form::of) == Some(Form::Validating) {
-            let result = from_cel::convert(policy, exceptions, self.dialect, &self.catalog);
-            return vec![Converted { rule: String::new(), result }];
-        }
-        let _ = (&self.catalog, self.dialect, self.old_violations, policy, exceptions);
-        let refusal = Refusal::new(Obstacle::Action, "this kind of policy").at("kind");
-        vec![Converted { rule: String::new(), result: Err(refusal) }]
+        let whole = match PolicyKind::of(PolicyKind::ALL, policy).and_then(Form::of) {
+            Some(Form::Validating) => {
+                let result = from_cel::convert(policy, exceptions, self);
+                return vec![Converted { rule: String::new(), result }];
+            }
+            Some(Form::Rules) => rule::Whole::read(policy, exceptions),
+            _ => Err(Refusal::new(Obstacle::Action, "this kind of policy").at("kind")),
+        };
+        let whole = match whole {
+            Ok(whole) => whole,
+            Err(refusal) => return vec![Converted { rule: String::new(), result: Err(refusal) }],
+        };
+        let convert = |(position, name): (usize, &str)| {
+            let result = rule::convert(self, &whole, position);
+            Converted { rule: name.into(), result: result.map_err(|it| it.in_rule(position)) }
+        };
+        whole.rules().map(convert).collect()
     }
 }

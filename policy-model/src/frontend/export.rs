@@ -13,6 +13,7 @@ use self::{
     constraints::Constraints, exceptions::Exceptions, webhook_exceptions::WebhookExceptions,
 };
 use crate::{
+    frontend::compile::cel::validating::allows_existing,
     lookup::lookups::Lookups,
     policy::{compiled::Policy, set::PolicySet},
     resource::document::{ObjectRef, at, text_at},
@@ -284,6 +285,9 @@ fn from_cel(
 ) -> Result<(Spec, Spec), NotExportable> {
     if policy.rules().iter().any(|rule| rule.is_autogen()) {
         return Err("pod controllers autogen is enabled".into());
+    }
+    if allows_existing(policy) {
+        return Err("it excuses old violations".into());
     }
     if policy.rules().iter().any(|rule| rule.action() == Action::MutateExisting) {
         return Err("it mutates existing resources".into());

@@ -1,6 +1,6 @@
 //! Patterns: the shape that an object must have, with anchors and operators.
 
-mod list;
+pub(crate) mod list;
 pub(crate) mod mismatch;
 pub(crate) mod scalar;
 
@@ -17,22 +17,22 @@ use self::{
 use crate::{language::anchor::Anchor, resource::malformed::Malformed};
 
 #[derive(Debug)]
-pub(crate) struct Pattern(Node);
+pub(crate) struct Pattern(pub Node);
 
 #[derive(Debug)]
-enum Node {
+pub(crate) enum Node {
     Scalar(Scalar),
     List(List),
     Map { conditions: Box<[Field]>, anchored: Box<[Field]>, plain: Box<[Field]> },
 }
 
 #[derive(Debug)]
-struct Field {
-    anchor: Option<Anchor>,
-    key: String,
+pub(crate) struct Field {
+    pub anchor: Option<Anchor>,
+    pub key: String,
     /// The key as a wildcard pattern. Only those of labels and annotations may be one.
-    wildcard: Option<String>,
-    node: Node,
+    pub wildcard: Option<String>,
+    pub node: Node,
 }
 
 /// Where a map lies, as far as it matters for wildcard keys.
@@ -173,6 +173,10 @@ impl Node {
             (Self::List(list), Value::Array(items)) => list.fit(value, items, report),
             (Self::List(_), _) => Err(Cause::NotAList.into()),
         }
+    }
+
+    pub fn is_violated_by(&self, value: &Value) -> bool {
+        self.fit(value, Report::First).is_err_and(|mismatch| !mismatch.is_skip())
     }
 
     /// Whether it demands anything, as opposed to stating conditions only.

@@ -1,6 +1,6 @@
 //! The Pod Security Standards, with Kyverno's exclusions and texts.
 
-mod checks;
+pub(crate) mod checks;
 pub(crate) mod exclusion;
 mod pod;
 #[cfg(test)]
@@ -22,10 +22,10 @@ const LATEST: u32 = 34;
 /// One level of the standards at one version, less its exclusions.
 #[derive(Debug)]
 pub(crate) struct PodSecurity {
-    level: &'static str,
-    version: String,
-    minor: u32,
-    checks: Vec<&'static Check>,
+    pub level: &'static str,
+    pub version: String,
+    pub minor: u32,
+    pub checks: Vec<&'static Check>,
     exclusions: Vec<Exclusion>,
 }
 

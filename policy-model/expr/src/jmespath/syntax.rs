@@ -15,12 +15,13 @@ pub(crate) fn hole(index: usize) -> Option<char> {
     char::from_u32(FIRST_HOLE.checked_add(index.try_into().ok()?)?)
 }
 
-pub(super) fn hole_index(c: char) -> Option<usize> {
+/// The nested variable that a character stands for.
+pub fn hole_index(c: char) -> Option<usize> {
     u32::from(c).checked_sub(FIRST_HOLE).map(|index| index as usize)
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Node {
+pub enum Node {
     Current,
     Field(Box<str>),
     Literal(Value),
@@ -44,14 +45,14 @@ pub(super) enum Node {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Filled {
+pub enum Filled {
     Field,
     Text,
     Json,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Comparator {
+pub enum Comparator {
     Equal,
     NotEqual,
     Less,
@@ -61,7 +62,7 @@ pub(super) enum Comparator {
 }
 
 impl Comparator {
-    pub(super) fn accepts(self, order: Ordering) -> bool {
+    pub fn accepts(self, order: Ordering) -> bool {
         match self {
             Self::Equal => order.is_eq(),
             Self::NotEqual => order.is_ne(),
@@ -74,14 +75,14 @@ impl Comparator {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Projection {
-    pub(super) source: Node,
-    pub(super) over: Over,
-    pub(super) each: Node,
+pub struct Projection {
+    pub source: Node,
+    pub over: Over,
+    pub each: Node,
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Over {
+pub enum Over {
     Items,
     Flattened,
     Values,
@@ -89,11 +90,11 @@ pub(super) enum Over {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Call {
-    pub(super) name: Box<str>,
+pub struct Call {
+    pub name: Box<str>,
     /// An unknown function fails only when it is called, as in Kyverno.
     pub(super) function: Option<&'static Function>,
-    pub(super) arguments: Vec<Node>,
+    pub arguments: Vec<Node>,
     /// The function's pattern, where that is a valid literal.
     pub(super) regex: Option<Regex>,
 }
@@ -129,7 +130,7 @@ impl Node {
     }
 
     /// `""` is the name of a field that nothing has, and so another spelling of null.
-    pub(super) fn defaults_to_null(&self) -> bool {
+    pub fn defaults_to_null(&self) -> bool {
         let Self::Or(pair) = self else { return false };
         match &pair.1 {
             Self::Field(name) => name.is_empty(),
@@ -180,7 +181,7 @@ impl Node {
     }
 
     /// Whether it calls a function for each element of some list.
-    pub(super) fn calls_for_each_element(&self) -> bool {
+    pub fn calls_for_each_element(&self) -> bool {
         let calls = |node: &Node| node.any_call(&|_| true);
         match self {
             Self::Deferred(node) => calls(node),

@@ -19,7 +19,7 @@ use crate::{
 
 /// A `jmesPath` or `list` field. Its variables count as those nested in a `{{ }}` do.
 #[derive(Clone, Debug)]
-pub struct Query(Variable);
+pub struct Query(pub(super) Variable);
 
 /// A query whose variables have their values.
 pub struct FilledQuery<'q> {

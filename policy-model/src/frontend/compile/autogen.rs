@@ -124,7 +124,7 @@ fn descriptions(clause: &api::MatchResources) -> impl Iterator<Item = &api::Reso
         .flatten()
 }
 
-fn is_pod(kind: &str) -> bool {
+pub(in crate::frontend) fn is_pod(kind: &str) -> bool {
     KindSelector::parse(kind).is_some_and(|it| {
         it.kind == "Pod" && it.subresource.is_empty() && matches!(&*it.group, "" | "*")
     })
@@ -146,7 +146,7 @@ impl Family<'_> {
                 move_expressions(cel, &["object", "oldObject"], self.template);
             }
         }
-        self.move_variables(&mut rule);
+        move_variables(&mut rule, self.template);
         rule
     }
 
@@ -198,28 +198,22 @@ impl Family<'_> {
             }
         }
     }
+}
 
-    fn move_variables(&self, value: &mut Value) {
-        let moved = |text: &str| {
-            move_to_template(
-                text,
-                &["request.object", "request.oldObject"],
-                self.template,
-                &["namespace"],
-            )
-        };
-        match value {
-            Value::String(text) => *text = moved(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.move_variables(item)),
-            Value::Object(map) => {
-                map.values_mut().for_each(|value| self.move_variables(value));
-                *map = std::mem::take(map)
-                    .into_iter()
-                    .map(|(key, value)| (moved(&key), value))
-                    .collect();
-            }
-            _ => {}
+/// Rewrites every variable beneath `value` for the Pod template.
+pub(in crate::frontend) fn move_variables(value: &mut Value, template: &[&str]) {
+    let moved = |text: &str| {
+        move_to_template(text, &["request.object", "request.oldObject"], template, &["namespace"])
+    };
+    match value {
+        Value::String(text) => *text = moved(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| move_variables(item, template)),
+        Value::Object(map) => {
+            map.values_mut().for_each(|value| move_variables(value, template));
+            *map =
+                std::mem::take(map).into_iter().map(|(key, value)| (moved(&key), value)).collect();
         }
+        _ => {}
     }
 }
 

@@ -11,41 +11,42 @@ use serde_json::{Map, Value, json};
 
 use self::{checks::Checks, constraints::Constraints, exceptions::Own};
 use super::{
-    Dialect, Rewrite,
+    Converter, Dialect, OldViolations, Rewrite, metadata,
     refusal::{Obstacle, Refusal},
 };
 use crate::{
-    frontend::{catalog::Catalog, compile::cel::autogen},
+    frontend::compile::cel::{autogen, validating::allows_existing},
     policy::compiled::Policy,
-    resource::{document, object},
+    resource::object,
 };
-
-/// Annotations that are about the source as a stored object, or that only Kanon acts on.
-const NOT_KEPT: [&str; 2] = ["kubectl.kubernetes.io/", "kanon.io/"];
 
 /// Converts a ValidatingPolicy or NamespacedValidatingPolicy.
 pub(super) fn convert(
     document: &Value,
     exceptions: &[Value],
-    dialect: Dialect,
-    catalog: &Catalog<'_>,
+    converter: &Converter<'_>,
 ) -> Result<Rewrite, Refusal> {
+    let Converter { catalog, dialect, old_violations } = converter;
     let policy = Policy::compile(document)
         .map_err(|invalid| Refusal::new(Obstacle::Invalid, invalid.cause).at(invalid.path))?;
-    if dialect == Dialect::Cel {
+    if *dialect == Dialect::Cel {
         return Ok(Rewrite { documents: vec![document.clone()], assumptions: Vec::new() });
     }
     if !policy.settings().admission {
         let refusal = Refusal::new(Obstacle::Feature, "a policy that does not run at admission");
         return Err(refusal.at("spec.evaluation"));
     }
+    if allows_existing(&policy) && *old_violations == OldViolations::Excused {
+        return Err(Refusal::new(
+            Obstacle::OldViolations,
+            "a CEL rule that excuses old violations",
+        )
+        .at("metadata.annotations"));
+    }
     let own = Own::of(&policy, exceptions, catalog)?;
     let mut output = Output { policy: &policy, document, rewrite: Rewrite::default() };
     output.add_all(&own).map_err(|refusal| refusal.at("spec"))?;
-    match output.rewrite.documents.iter().map(object::name).find(|it| it.len() > 253) {
-        Some(name) => Err(Refusal::new(Obstacle::Size, name).at("metadata.name")),
-        None => Ok(output.rewrite),
-    }
+    Ok(output.rewrite)
 }
 
 struct Output<'a> {
@@ -96,32 +97,18 @@ impl Output<'_> {
         checks: Checks,
     ) -> Result<(), Refusal> {
         let name = format!("{}{suffix}", self.policy.key().replace('/', "."));
-        let mut metadata = Map::from_iter([("name".into(), json!(name))]);
-        let maps = [
-            ("labels", document::labels(self.document)),
-            ("annotations", document::annotations(self.document)),
-        ];
-        for (field, map) in maps {
-            let mut map = map.cloned().unwrap_or_default();
-            map.retain(|key, _| !NOT_KEPT.iter().any(|prefix| key.starts_with(prefix)));
-            metadata.extend((!map.is_empty()).then(|| (field.into(), map.into())));
-        }
+        let metadata = metadata::kept(self.document, &name, Dialect::Native)?;
         let failure_policy = if self.policy.settings().fail_closed { "Fail" } else { "Ignore" };
         let mut spec = Map::from_iter([
             ("failurePolicy".into(), failure_policy.into()),
             ("matchConstraints".into(), constraints.render()),
         ]);
         spec.extend(checks.render()?);
-        let binding = json!({"policyName": name, "validationActions": self.actions()});
-        let documents = [("", spec.into()), ("Binding", binding)].map(|(kind, spec)| {
-            json!({
-                "apiVersion": "admissionregistration.k8s.io/v1",
-                "kind": format!("ValidatingAdmissionPolicy{kind}"),
-                "metadata": metadata,
-                "spec": spec,
-            })
-        });
-        self.rewrite.documents.extend(documents);
+        self.rewrite.documents.extend(metadata::native_pair(
+            &metadata,
+            spec,
+            json!(self.actions()),
+        ));
         Ok(())
     }
 }

@@ -13,6 +13,8 @@ pub struct Refusal {
     pub field: String,
     /// The position of the exception that `field` lies in, if it is not in the policy.
     pub exception: Option<usize>,
+    /// Whether `field` is whole, from the rule or the exception on.
+    is_placed: bool,
 }
 
 /// The causes, as the manual lists them.
@@ -34,6 +36,8 @@ pub enum Obstacle {
     Function,
     #[error("it has no exact equivalent in CEL")]
     Expression,
+    #[error("a native policy cannot tell which of a CEL expression's violations are old")]
+    OldViolations,
     #[error("a native policy has no clock")]
     Expiry,
     #[error("the result would be past the limits of an expression")]
@@ -42,15 +46,47 @@ pub enum Obstacle {
 
 impl Refusal {
     pub(super) fn new(obstacle: Obstacle, construct: impl fmt::Display) -> Self {
-        Self { obstacle, construct: construct.to_string(), field: String::new(), exception: None }
+        Self {
+            obstacle,
+            construct: construct.to_string(),
+            field: String::new(),
+            exception: None,
+            is_placed: false,
+        }
     }
 
     /// Puts its place beneath `field`.
     pub(super) fn at(mut self, field: impl fmt::Display) -> Self {
-        if self.exception.is_none() {
-            let dot = if self.field.is_empty() || self.field.starts_with('[') { "" } else { "." };
-            self.field = format!("{field}{dot}{}", self.field);
+        if !self.is_placed && self.exception.is_none() {
+            self.field = [field.to_string(), self.field]
+                .join(".")
+                .replace(".[", "[")
+                .trim_matches('.')
+                .into();
         }
         self
+    }
+
+    /// For one that is met away from where it is written, as a context entry's is.
+    pub(super) fn placed(self) -> Self {
+        Self { is_placed: true, ..self }
+    }
+
+    /// For one whose place is in a document that the user never wrote.
+    pub(super) fn moved_to(self, field: &str) -> Self {
+        Self { field: field.into(), exception: None, ..self }
+    }
+
+    pub(super) fn in_exception(self, position: usize) -> Self {
+        if self.is_placed { self } else { Self { exception: Some(position), ..self } }
+    }
+
+    pub(super) fn in_rule(self, position: usize) -> Self {
+        let is_outside = self.field.starts_with("metadata");
+        Self { is_placed: is_outside, ..self }.at(format_args!("spec.rules[{position}]"))
+    }
+
+    pub(super) fn because(self, obstacle: Obstacle) -> Self {
+        Self { obstacle, ..self }
     }
 }

@@ -9,12 +9,12 @@ use super::{
 };
 
 #[derive(Debug)]
-pub(super) struct List {
+pub(crate) struct List {
     /// Each describes every element of the object's list.
-    universal: Box<[Node]>,
+    pub universal: Box<[Node]>,
     /// These rule one another out, as `a` and `b` do, so together they spell out the object's list:
     /// each must be in it, in any order, and nothing else may be.
-    listed: Box<[Node]>,
+    pub listed: Box<[Node]>,
     /// Whether it demands anything, as opposed to stating conditions only.
     pub checks: bool,
 }
@@ -34,7 +34,12 @@ impl List {
         Self { universal: universal.into(), listed: listed.into(), checks }
     }
 
-    pub fn fit<'a>(&'a self, list: &'a Value, items: &'a [Value], report: Report) -> Fit<'a> {
+    pub(super) fn fit<'a>(
+        &'a self,
+        list: &'a Value,
+        items: &'a [Value],
+        report: Report,
+    ) -> Fit<'a> {
         if self.universal.is_empty() && self.listed.is_empty() && !items.is_empty() {
             return Err(Cause::NotAList.into());
         }
@@ -66,7 +71,7 @@ impl List {
     }
 
     /// Under `^()`, each element must describe some element of the object's list.
-    pub fn exist_in<'a>(&'a self, items: &'a [Value], report: Report) -> Fit<'a> {
+    pub(super) fn exist_in<'a>(&'a self, items: &'a [Value], report: Report) -> Fit<'a> {
         let groups = [&self.universal, &self.listed].into_iter();
         unless_all_skip(groups.map(|nodes| found(nodes, items, report)), report)
     }

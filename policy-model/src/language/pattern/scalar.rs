@@ -6,27 +6,27 @@ use expr::{duration, quantity::Quantity, unquote, wildcard};
 use serde_json::Value;
 
 #[derive(Debug)]
-pub(super) struct Scalar {
+pub(crate) struct Scalar {
     pub source: Value,
     /// For a string: alternatives, each of terms that must all hold.
-    alternatives: Box<[Box<[Term]>]>,
+    pub alternatives: Box<[Box<[Term]>]>,
     /// It is a lone `*`, which asks only that the field is set, whatever its type.
     pub is_star: bool,
     /// It also accepts its own text, so that a command or URL with `|` or `&` can be stated.
-    accepts_itself: bool,
+    pub accepts_itself: bool,
 }
 
 #[derive(Debug)]
-enum Term {
+pub(crate) enum Term {
     Matches { operand: Operand, negated: bool },
     Order(Operand, fn(Ordering) -> bool),
     Range(Box<Range>),
 }
 
 #[derive(Debug)]
-struct Operand {
+pub(crate) struct Operand {
     /// A wildcard pattern, which may hold quoted request text.
-    text: String,
+    pub text: String,
     duration: Option<i64>,
     quantity: Option<Quantity>,
 }
@@ -34,9 +34,9 @@ struct Operand {
 /// `low-high`, or `low!-high` for what lies outside.
 #[derive(Debug)]
 pub(crate) struct Range {
-    low: Operand,
-    high: Operand,
-    outside: bool,
+    pub low: Operand,
+    pub high: Operand,
+    pub outside: bool,
 }
 
 impl Scalar {

@@ -5,12 +5,12 @@ use serde_json::Value;
 use super::pod::{Fault, FieldError, Owner, Pod, at, items};
 
 #[derive(Debug)]
-pub(super) struct Check {
+pub(crate) struct Check {
     /// Kubernetes' name for the check.
-    pub(super) id: &'static str,
+    pub id: &'static str,
     /// The standard's name for the control that it belongs to.
-    pub(super) control: &'static str,
-    pub(super) reason: &'static str,
+    pub control: &'static str,
+    pub reason: &'static str,
     pub(super) restricted: bool,
     /// The first minor version of Kubernetes that has it.
     pub(super) since: u32,
@@ -64,7 +64,7 @@ pub(super) static CHECKS: [Check; 18] = [
     baseline("windowsHostProcess", "HostProcess", "hostProcess", host_process),
 ];
 
-const DEFAULT_CAPABILITIES: &[&str] = &[
+pub(crate) const DEFAULT_CAPABILITIES: &[&str] = &[
     "AUDIT_WRITE",
     "CHOWN",
     "DAC_OVERRIDE",
@@ -79,7 +79,7 @@ const DEFAULT_CAPABILITIES: &[&str] = &[
     "SETUID",
     "SYS_CHROOT",
 ];
-const VOLUME_TYPES: &[&str] = &[
+pub(crate) const VOLUME_TYPES: &[&str] = &[
     "configMap",
     "csi",
     "downwardAPI",
@@ -91,7 +91,7 @@ const VOLUME_TYPES: &[&str] = &[
     "secret",
 ];
 /// Each with the first minor version that allows it.
-const SAFE_SYSCTLS: &[(&str, u32)] = &[
+pub(crate) const SAFE_SYSCTLS: &[(&str, u32)] = &[
     ("kernel.shm_rmid_forced", 0),
     ("net.ipv4.ip_local_port_range", 0),
     ("net.ipv4.ip_unprivileged_port_start", 0),
@@ -105,14 +105,16 @@ const SAFE_SYSCTLS: &[(&str, u32)] = &[
     ("net.ipv4.tcp_rmem", 32),
     ("net.ipv4.tcp_wmem", 32),
 ];
-const SE_LINUX_TYPES: &[(&str, u32)] = &[
+pub(crate) const SE_LINUX_TYPES: &[(&str, u32)] = &[
     ("", 0),
     ("container_t", 0),
     ("container_init_t", 0),
     ("container_kvm_t", 0),
     ("container_engine_t", 31),
 ];
-const SECCOMP: &str = "securityContext.seccompProfile.type";
+pub(crate) const PROBE_HANDLERS: [&str; 5] =
+    ["livenessProbe", "readinessProbe", "startupProbe", "lifecycle.postStart", "lifecycle.preStop"];
+pub(crate) const SECCOMP: &str = "securityContext.seccompProfile.type";
 
 fn is_false(value: &Value) -> bool {
     value == false
@@ -220,15 +222,8 @@ fn host_ports(pod: &mut Pod<'_>) {
 }
 
 fn probe_hosts(pod: &mut Pod<'_>) {
-    const HANDLERS: [&str; 5] = [
-        "livenessProbe",
-        "readinessProbe",
-        "startupProbe",
-        "lifecycle.postStart",
-        "lifecycle.preStop",
-    ];
     for container in pod.containers() {
-        for name in HANDLERS {
+        for name in PROBE_HANDLERS {
             let Some(handler) = pod.get(container, name) else { continue };
             for field in ["httpGet.host", "tcpSocket.host"] {
                 if let Some(host) = at(handler, field).filter(|host| **host != "") {

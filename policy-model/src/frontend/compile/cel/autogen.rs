@@ -33,6 +33,10 @@ pub(super) fn unknown_controller(spec: &Value) -> Option<&Value> {
     named(spec)?.iter().find(|name| !CONTROLLERS.iter().any(|[_, resource, _]| *name == resource))
 }
 
+pub(in crate::frontend) fn is_controller(group: &str, resource: &str) -> bool {
+    CONTROLLERS.iter().any(|[own, plural, _]| (*own, *plural) == (group, resource))
+}
+
 fn named(spec: &Value) -> Option<&Vec<Value>> {
     spec.pointer("/autogen/podControllers/controllers")?.as_array()
 }
@@ -146,7 +150,7 @@ fn rule_for_pods(spec: &Value) -> Option<&Value> {
 }
 
 /// Rewrites every CEL expression beneath `value` for the Pod template of the `objects`.
-pub(in crate::frontend::compile) fn move_expressions(
+pub(in crate::frontend) fn move_expressions(
     value: &mut Value,
     objects: &[&str],
     template: &[&str],

@@ -19,6 +19,13 @@ use crate::{
     policy::{compiled::Policy, rule::Rule, settings::Settings},
 };
 
+/// With `"true"`, an update may keep the violations that its object had, as in a ClusterPolicy.
+pub(in crate::frontend) const EXISTING_VIOLATIONS: &str = "kanon.io/allow-existing-violations";
+
+pub(in crate::frontend) fn allows_existing(policy: &Policy) -> bool {
+    policy.annotation(EXISTING_VIOLATIONS) == Some("true")
+}
+
 pub(in crate::frontend::compile) fn compile(
     c: &mut Compiler,
     source: &Value,
@@ -32,6 +39,19 @@ pub(in crate::frontend::compile) fn compile(
     }
     policy.rules = vec![rule(c, &spec, &[])?];
     policy.rules.extend(derived_rules(c, source, rule)?);
+    if let Some(other) =
+        policy.annotation(EXISTING_VIOLATIONS).filter(|it| !matches!(*it, "true" | "false"))
+    {
+        let cause =
+            format_args!("{EXISTING_VIOLATIONS} must be \"true\" or \"false\", not {other:?}");
+        return Err(Invalid::new("metadata.annotations", cause));
+    }
+    let allows_existing = allows_existing(policy);
+    for rule in &mut policy.rules {
+        if let Body::Validate(validate) = &mut rule.body {
+            validate.allows_existing = allows_existing;
+        }
+    }
     let in_cluster = policy.rules.iter().all(|rule| !rule.for_payloads);
     let settings = webhook::settings(
         c,

@@ -107,7 +107,7 @@ impl<'a> Own<'a> {
 }
 
 fn within(position: usize, refusal: Refusal) -> Refusal {
-    Refusal { exception: Some(position), ..refusal }
+    refusal.in_exception(position)
 }
 
 /// The condition as it holds for the Pod that a controller would make.

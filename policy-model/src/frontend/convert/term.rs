@@ -1,0 +1,347 @@
+//! A value of the policy's own language, as the CEL that computes it.
+//!
+//! That language has null and errors where CEL has absent fields, so a term also carries the tests
+//! for both.
+
+pub(super) mod stream;
+
+use std::rc::Rc;
+
+use expr::Shape;
+use serde_json::{Value, json};
+
+use self::stream::Stream;
+use super::code::{Access, Code, Form};
+
+#[derive(Clone)]
+pub(super) struct Term {
+    /// It can be evaluated wherever `exists` holds.
+    pub base: Code,
+    pub exists: Code,
+    /// A chain beneath `base`, of which any may be absent.
+    pub keys: Vec<String>,
+    pub shape: Shape,
+    /// Where the original gives no error.
+    pub sound: Code,
+    /// Whether some error of it is one that no projection absorbs.
+    pub errs_hard: bool,
+    pub origin: Origin,
+    pub build: Build,
+}
+
+/// Who wrote its text, which decides whether a `*` in it is a wildcard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Origin {
+    /// It can hold no wildcard, as the name of a namespace cannot.
+    Plain,
+    /// The policy or one of its look-ups.
+    Author,
+    Request,
+}
+
+/// How it was made, where that lets a consumer write less.
+#[derive(Clone)]
+pub(super) enum Build {
+    Opaque,
+    Constant(Value),
+    Elements(Rc<Stream>),
+    /// The same elements in another order.
+    Sorted(Rc<Stream>),
+    /// The same elements, or else one that is null.
+    Wrapped(Rc<Stream>),
+    /// The number of elements.
+    Count(Rc<Stream>),
+    /// A list of just these.
+    Members(Rc<[Term]>),
+    /// Pieces of text.
+    Joined(Rc<[Term]>),
+    /// A list, or the constant where that has no elements.
+    ListOr(Rc<Term>, Value),
+}
+
+/// A JSON type other than null.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Sort {
+    Text,
+    Bool,
+    List,
+    Map,
+    Number,
+}
+
+impl Term {
+    /// One that is never null.
+    pub fn new(base: Code, shape: Shape, origin: Origin) -> Self {
+        Self {
+            base,
+            exists: true.into(),
+            keys: Vec::new(),
+            shape,
+            sound: true.into(),
+            errs_hard: false,
+            origin,
+            build: Build::Opaque,
+        }
+    }
+
+    pub fn boolean(code: Code) -> Self {
+        match code.as_bool() {
+            Some(value) => Self::constant(value.into()),
+            None => Self::new(code, Shape::Bool, Origin::Plain),
+        }
+    }
+
+    pub fn constant(value: Value) -> Self {
+        let term = Self::new(Code::literal(&value), Shape::of(&value), Origin::Author);
+        Self { exists: (!value.is_null()).into(), build: Build::Constant(value), ..term }
+    }
+
+    pub fn null() -> Self {
+        Self::constant(Value::Null)
+    }
+
+    pub fn as_constant(&self) -> Option<&Value> {
+        if let Build::Constant(value) = &self.build { Some(value) } else { None }
+    }
+
+    /// Its elements, for a test that minds neither their order nor a null among them.
+    pub fn as_set(&self) -> Option<&Stream> {
+        match &self.build {
+            Build::Elements(stream) | Build::Sorted(stream) | Build::Wrapped(stream) => {
+                Some(stream)
+            }
+            _ => None,
+        }
+    }
+
+    /// The same, but null unless `test` holds.
+    pub fn only_if(mut self, test: &Code) -> Self {
+        match &self.build {
+            _ if test.is(true) => return self,
+            _ if test.is(false) || self.exists.is(false) => return Self::null().after(&self),
+            Build::Elements(stream) => self.build = Build::Elements(stream.only_if(test).into()),
+            Build::Members(members) => {
+                self.build =
+                    Build::Members(members.iter().map(|it| it.clone().only_if(test)).collect())
+            }
+            _ => self.build = Build::Opaque,
+        }
+        Self { exists: test.and(&self.exists), ..self }
+    }
+
+    /// The same, with the errors of one that is evaluated first.
+    pub fn after(self, earlier: &Self) -> Self {
+        let errs_hard = self.errs_hard || earlier.errs_hard;
+        Self { sound: earlier.sound.and(&self.sound), errs_hard, ..self }
+    }
+
+    /// The same, but an error unless `test` holds.
+    pub fn needing(self, test: Code) -> Self {
+        Self { sound: self.sound.and(test), ..self }
+    }
+
+    /// Where its errors have been counted already.
+    pub fn settled(&self) -> Self {
+        Self { sound: true.into(), errs_hard: false, ..self.clone() }
+    }
+
+    /// The same, once it is known not to be null.
+    pub fn assumed(&self) -> Self {
+        Self { base: self.value(), exists: true.into(), keys: Vec::new(), ..self.clone() }
+    }
+
+    /// An object of the same kinds that is never null.
+    pub fn renamed(&self, name: &str) -> Self {
+        Self::new(Code::name(name), self.shape.clone(), self.origin)
+    }
+
+    pub fn is_present(&self) -> Code {
+        self.exists.and(self.base.path(&self.keys, Access::Test))
+    }
+
+    /// It can be evaluated where it is present.
+    pub fn value(&self) -> Code {
+        self.base.path(&self.keys, Access::Strict)
+    }
+
+    pub fn or(&self, default: impl Into<Code>) -> Code {
+        let default = default.into();
+        let value = match self.keys.is_empty() {
+            true => self.base.clone(),
+            false => {
+                self.base.path(&self.keys, Access::Optional).method("orValue", [default.clone()])
+            }
+        };
+        self.exists.choose(value, default)
+    }
+
+    /// Null where the key is absent, and in anything but a map.
+    pub fn field(&self, key: &str) -> Self {
+        match &self.build {
+            Build::Constant(value) => Self::constant(value.get(key).cloned().unwrap_or_default()),
+            _ if !self.may_be(Sort::Map) => Self::null(),
+            _ => Self {
+                keys: [&self.keys[..], &[key.to_owned()]].concat(),
+                // A newer cluster may know fields that the schema at hand does not.
+                shape: self.shape.field(key).unwrap_or_default(),
+                build: Build::Opaque,
+                ..self.clone()
+            },
+        }
+        .after(self)
+    }
+
+    /// The value under a computed key of a map.
+    pub fn entry(&self, key: &Code) -> Self {
+        let value = self.shape.value().unwrap_or_default();
+        let has_key = self.is_present().and(key.compare("in", self.value()));
+        Self::new(self.value().index(key), value, self.origin).only_if(&has_key).after(self)
+    }
+
+    /// Whether Kubernetes refuses an object that lacks this field of it.
+    pub fn requires(&self, key: &str) -> bool {
+        const WORKLOADS: [&str; 9] = [
+            "Pod",
+            "PodTemplate",
+            "Deployment",
+            "DaemonSet",
+            "StatefulSet",
+            "ReplicaSet",
+            "Job",
+            "JobTemplate",
+            "CronJob",
+        ];
+        let requires = |shape: &Shape| {
+            let Shape::Record(record) = shape else { return false };
+            let name = record.name();
+            let has = |key| record.names().contains(&key);
+            has(key)
+                && match key {
+                    "apiVersion" | "kind" | "metadata" => has("apiVersion") && has("metadata"),
+                    "name" => matches!(name, "ObjectMeta" | "Container"),
+                    "spec" | "template" | "jobTemplate" => {
+                        WORKLOADS.contains(&name.strip_suffix("Spec").unwrap_or(name))
+                    }
+                    "items" => name == "List",
+                    "containers" => name == "PodSpec",
+                    _ => false,
+                }
+        };
+        self.is_present().is(true)
+            && self.shape.choices().iter().all(requires)
+            && self.may_be(Sort::Map)
+    }
+
+    pub fn sorts(&self) -> Vec<Sort> {
+        let all = [Sort::Text, Sort::Bool, Sort::List, Sort::Map, Sort::Number];
+        all.into_iter().filter(|sort| self.may_be(*sort)).collect()
+    }
+
+    pub fn may_be(&self, sort: Sort) -> bool {
+        self.shape.choices().iter().any(|shape| match shape {
+            Shape::Text => sort == Sort::Text,
+            Shape::Bool => sort == Sort::Bool,
+            Shape::Number => sort == Sort::Number,
+            Shape::List(_) => sort == Sort::List,
+            Shape::Map(_) | Shape::Record(_) => sort == Sort::Map,
+            _ => true,
+        })
+    }
+
+    /// The same, once its type is known.
+    pub fn narrowed(&self, sort: Sort) -> Self {
+        let shape = match sort {
+            Sort::Text => Shape::Text,
+            Sort::Number => Shape::Number,
+            _ => self.shape.clone(),
+        };
+        Self { shape, ..self.clone() }
+    }
+
+    pub fn is(&self, sort: Sort) -> bool {
+        self.sorts() == [sort]
+    }
+
+    /// A test of a value that is present, with a case for each type that it may have.
+    pub fn by_sort(&self, mut case: impl FnMut(Sort) -> Code) -> Code {
+        let value = self.value();
+        let cases: Vec<_> = self.sorts().into_iter().map(|sort| (sort, case(sort))).collect();
+        let main = cases.iter().find(|(_, code)| code.as_bool().is_none()).or(cases.first());
+        let Some((own, main)) = main else { return false.into() };
+        // A comparison with a constant is already right for the values of other types.
+        let covered = answer_for_other_types(main, &value);
+        let is_covered =
+            |code: &Code| code == main || (covered.is_some() && code.as_bool() == covered);
+        let rest: Vec<_> = cases.iter().filter(|(_, code)| !is_covered(code)).collect();
+        match rest.as_slice() {
+            [(_, first), others @ ..]
+                if rest.len() + 1 == cases.len()
+                    && *own != Sort::Number
+                    && others.iter().all(|(_, code)| code == first) =>
+            {
+                own.test(&value).choose(main, first)
+            }
+            _ => rest
+                .iter()
+                .fold(main.clone(), |other, (sort, code)| sort.test(&value).choose(code, other)),
+        }
+    }
+
+    /// Whether JMESPath takes it for true.
+    pub fn is_truthy(&self) -> Code {
+        let empty = |sort| match sort {
+            Sort::Text => Some(json!("")),
+            Sort::Bool => Some(json!(false)),
+            Sort::List => Some(json!([])),
+            Sort::Map => Some(json!({})),
+            Sort::Number => None,
+        };
+        let empties: Vec<_> = self.sorts().into_iter().filter_map(empty).collect();
+        match (&self.build, empties.as_slice()) {
+            (Build::Constant(value), _) => (!value.is_null() && !empties.contains(value)).into(),
+            (Build::Elements(stream), _) => stream.exists(true.into()),
+            _ if self.is(Sort::Bool) => self.or(false),
+            (_, [only]) => self.or(Code::literal(only)).compare("!=", Code::literal(only)),
+            _ => {
+                let differs =
+                    empties.iter().map(|it| self.value().compare("!=", Code::literal(it)));
+                self.is_present().and(Code::all(differs))
+            }
+        }
+    }
+
+    /// A scalar that is present, as text.
+    pub fn spelled(&self) -> Code {
+        match self.as_constant() {
+            Some(Value::String(text)) => text.as_str().into(),
+            Some(other) => other.to_string().as_str().into(),
+            None if self.is(Sort::Text) => self.value(),
+            None => Code::call("string", [self.value()]),
+        }
+    }
+}
+
+impl Sort {
+    pub fn test(self, value: &Code) -> Code {
+        let is = |name| Code::call("type", [value.clone()]).compare("==", Code::name(name));
+        match self {
+            Self::Text => is("string"),
+            Self::Bool => is("bool"),
+            Self::List => is("list"),
+            Self::Map => is("map"),
+            Self::Number => is("int").or(is("double")),
+        }
+    }
+}
+
+fn answer_for_other_types(test: &Code, value: &Code) -> Option<bool> {
+    match (test.form(), test.parts()) {
+        (Form::Not, [inner]) => answer_for_other_types(inner, value).map(|it| !it),
+        (Form::Operator(operator @ ("==" | "!=" | "in")), [own, other])
+            if own == value && matches!(other.form(), Form::Scalar(_) | Form::List) =>
+        {
+            Some(*operator == "!=")
+        }
+        _ => None,
+    }
+}
