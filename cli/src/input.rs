@@ -9,5 +9,6 @@ pub mod manifests;
 pub mod matchable;
 pub mod origin;
 pub mod remote;
+pub mod sources;
 pub mod values;
 pub mod walk;

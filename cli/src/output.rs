@@ -3,6 +3,7 @@
 pub mod findings;
 mod github;
 mod junit;
+pub mod manifest;
 mod progress;
 mod sarif;
 mod table;
@@ -21,6 +22,11 @@ pub use self::{
     progress::Progress,
     table::{Table, markdown_text},
 };
+
+/// Reports a fault that does not end the command.
+pub fn error(message: impl Display) {
+    let _ = writeln!(io::stderr(), "Error: {message}");
+}
 
 pub fn warn(message: impl Display) {
     let _ = writeln!(io::stderr(), "Warning: {message}");

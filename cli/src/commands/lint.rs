@@ -2,21 +2,20 @@
 
 mod finding;
 mod report;
-mod sources;
 
 use std::{
     io::Write,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Args;
 use cluster::flags::Posts;
 use policy_model::{Linter, ObjectRef, Policy, PolicyKind};
 
-use self::{finding::Found, report::Report, sources::Sources};
+use self::{finding::Found, report::Report};
 use crate::{
-    input::{files, load, remote::Remote},
+    input::{files, load, remote::Remote, sources::Sources},
     output::{Progress, findings::Format},
     world::{definitions::Definitions, live::Cluster},
 };
@@ -48,15 +47,11 @@ pub struct Options {
 
 pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) -> Result<u8> {
     let mut remote = Remote::new(None, None, None);
-    let mut sources = Sources::default();
-    for (argument, path) in options.paths.iter().zip(remote.resolve(&options.paths)?) {
-        let holds_policy = sources.read(&path, options.allow_empty)?;
-        ensure!(
-            holds_policy || options.allow_empty,
-            "no policy in {argument}; --allow-empty accepts that"
-        );
-    }
-    let Sources { mut policies, mut definitions, mut found, .. } = sources;
+    let paths = remote.resolve(&options.paths)?;
+    let if_empty = (!options.allow_empty).then_some("--allow-empty accepts that");
+    let Sources { mut policies, mut definitions, faults, .. } =
+        Sources::of(&options.paths, &paths, if_empty)?;
+    let mut found: Vec<_> = faults.into_iter().map(Found::from).collect();
     definitions.extend(load::resources(files::read_all(&options.crd_paths)?)?);
     let connect = || Cluster::connect(kubeconfig, options.context.as_deref(), Posts::None);
     let cluster = options.cluster.then(connect).transpose()?;

@@ -4,7 +4,7 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use policy_model::{Code, Diagnostic, ObjectRef, Part, Severity};
 
 use crate::{
-    input::{document::Document, files::Unreadable},
+    input::{document::Document, files::Unreadable, sources::Fault},
     output::findings::Location,
 };
 
@@ -80,6 +80,21 @@ impl Found {
             self.help.iter().map(|it| Level::HELP.message(it.replace(char::is_control, " ")));
         let title = level.primary_title(&self.message).id(self.code.name());
         renderer.render(&[title.element(snippet).elements(help)])
+    }
+}
+
+impl From<Fault> for Found {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Unreadable(unreadable) => unreadable.into(),
+            Fault::UnknownKind { document, key, message, help } => {
+                let keys = [key.into()];
+                Self {
+                    help,
+                    ..Self::at(&document, &keys, &Part::Value, Code::UnknownKind, message)
+                }
+            }
+        }
     }
 }
 
