@@ -1,6 +1,11 @@
 //! `kanon convert`: rewrites policies as ValidatingPolicies, or as Kubernetes' own policies.
 
 mod conversion;
+mod data;
+mod folder;
+mod rows;
+mod tests;
+mod values;
 
 use std::{
     io::Write,
@@ -12,7 +17,7 @@ use clap::{Args, ValueEnum};
 use cluster::flags::Posts;
 use policy_model::{Converter, Dialect, OldViolations};
 
-use self::conversion::Conversion;
+use self::{conversion::Conversion, tests::Tests};
 use crate::{
     input::{
         files, load,
@@ -34,6 +39,12 @@ pub struct Options {
     /// Denies an update that keeps an old violation, even where the rule excuses it
     #[arg(long)]
     no_existing_violations: bool,
+    /// Converts the tests too: those beside or beneath the policies, or those in these paths
+    #[arg(long, value_name = "PATH", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
+    tests: Option<Vec<PathBuf>>,
+    /// The folder for the tests, with their policies and resources; no file is replaced
+    #[arg(short, long, value_name = "FOLDER", default_value = "converted", requires = "tests")]
+    output: PathBuf,
     /// CustomResourceDefinitions, beside those among the policies
     #[arg(long, alias = "crd-path", value_name = "PATH", value_delimiter = ',')]
     crd_paths: Vec<PathBuf>,
@@ -81,8 +92,16 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
     };
     let converter = Converter::new(&lookups, dialect, old_violations);
     let conversion = Conversion::of(&converter, &policies, &exceptions);
+    let mut is_whole = faults.is_empty() && conversion.is_whole;
+    if let Some(named) = &options.tests {
+        let found = match named.is_empty() {
+            true => tests::beside(&paths)?,
+            false => tests::within(named)?,
+        };
+        is_whole &= Tests::new(&converter, &conversion)?.convert(&found, &options.output)?;
+    }
     out.write_all(manifest::write(conversion.documents())?.as_bytes())?;
-    Ok((!faults.is_empty() || !conversion.is_whole).into())
+    Ok((!is_whole).into())
 }
 
 fn report(fault: &Fault) {

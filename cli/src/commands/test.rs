@@ -17,7 +17,7 @@ use rayon::prelude::*;
 
 use self::{check::Row, coverage::Coverage, output::Results};
 use crate::{
-    input::{files, remote::Remote, walk::walk},
+    input::{files, remote::Remote, walk::find_tests},
     judge::manifest::{Expectation, Manifest},
     output::{Colour, Progress, findings::Format, warn},
 };
@@ -28,7 +28,7 @@ pub struct Options {
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<String>,
     /// The name of test files
-    #[arg(short, long, default_value = "kyverno-test.yaml")]
+    #[arg(short, long, default_value = Manifest::FILE_NAME)]
     file_name: String,
     /// The branch of git URLs, which then go on with the path
     #[arg(short = 'b', long)]
@@ -124,7 +124,7 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<u8> {
     let mut remote = Remote::new(options.git_branch.as_deref(), None, None);
     let mut files = Vec::new();
     for (argument, path) in options.paths.iter().zip(remote.resolve(&options.paths)?) {
-        let found = find(&path, &options.file_name)?;
+        let found = find_tests(&path, &options.file_name)?;
         ensure!(
             !(found.is_empty() && options.require_tests),
             "no tests found in {argument}; --require-tests=false accepts that"
@@ -190,22 +190,6 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<u8> {
         "no result was checked; --require-tests=false accepts that"
     );
     Ok(0)
-}
-
-fn find(path: &Path, name: &str) -> Result<Vec<PathBuf>> {
-    if path.is_file() {
-        return Ok(vec![path.into()]);
-    }
-    let is_test = |file: &PathBuf| {
-        let found = file.file_name().unwrap_or_default().to_string_lossy();
-        found.replace(".yml", ".yaml").eq_ignore_ascii_case(&name.replace(".yml", ".yaml"))
-    };
-    let listing = walk(path)?;
-    for link in &listing.dangling {
-        ensure!(!is_test(link), "cannot read {}: the link leads nowhere", link.display());
-        warn(format_args!("{}: the link leads nowhere", link.display()));
-    }
-    Ok(listing.files.into_iter().filter(is_test).collect())
 }
 
 fn run_file(file: &Path, options: &Options) -> Result<Vec<Ran>> {

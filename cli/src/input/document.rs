@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::input::origin::Origin;
 
 /// One document of a file.
+#[derive(Clone)]
 pub struct Document {
     pub value: Value,
     pub origin: Origin,

@@ -5,8 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
+
+use crate::output::warn;
 
 #[derive(Default)]
 pub struct Listing {
@@ -43,6 +45,23 @@ pub fn walk(folder: &Path) -> Result<Listing> {
         }
     }
     Ok(listing)
+}
+
+/// The files of this name beneath a folder, or the file that `path` is.
+pub fn find_tests(path: &Path, name: &str) -> Result<Vec<PathBuf>> {
+    if path.is_file() {
+        return Ok(vec![path.into()]);
+    }
+    let is_test = |file: &PathBuf| {
+        let found = file.file_name().unwrap_or_default().to_string_lossy();
+        found.replace(".yml", ".yaml").eq_ignore_ascii_case(&name.replace(".yml", ".yaml"))
+    };
+    let listing = walk(path)?;
+    for link in &listing.dangling {
+        ensure!(!is_test(link), "cannot read {}: the link leads nowhere", link.display());
+        warn(format_args!("{}: the link leads nowhere", link.display()));
+    }
+    Ok(listing.files.into_iter().filter(is_test).collect())
 }
 
 /// Whether a name on the way from `folder` to `file` begins with a dot.

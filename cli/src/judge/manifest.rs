@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, bail, ensure};
-use policy_model::{ObjectRef, Operation};
+use policy_model::{ObjectRef, Operation, Policy, Rule};
 use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
@@ -16,7 +16,7 @@ use crate::{
         document::Document,
         files,
         load::{self, Policies},
-        values::{User, Values},
+        values::{User, Values, names_rule},
     },
     judge::Subject,
     output::warn,
@@ -153,6 +153,32 @@ impl ResourceSpec {
     }
 }
 
+impl Expectation {
+    pub fn names_policy(&self, policy: &Policy) -> bool {
+        match (self.policy.split_once('/'), policy.namespace()) {
+            (Some((namespace, name)), own) => {
+                policy.name() == name && own.is_none_or(|own| own == namespace)
+            }
+            (None, _) => policy.name() == self.policy,
+        }
+    }
+
+    pub fn names_rule(&self, rule: &Rule) -> bool {
+        self.rule.is_empty() || rule.name().is_empty() || names_rule(&self.rule, rule)
+    }
+}
+
+/// Whether an entry of `resources` names the object.
+pub fn is_named(object: &ObjectRef, name: &str) -> bool {
+    object.name == name
+        || name.split_once('/').is_some_and(|(namespace, name)| {
+            // Kyverno puts even an object without a namespace into `default`.
+            object.name == name
+                && (object.namespace == namespace
+                    || (object.namespace.is_empty() && namespace == "default"))
+        })
+}
+
 /// What a test applies, and to what.
 pub struct Inputs {
     pub policies: Policies,
@@ -162,6 +188,7 @@ pub struct Inputs {
 }
 
 impl Manifest {
+    pub const FILE_NAME: &str = "kyverno-test.yaml";
     /// An annotation that makes a test strict, and fails it for an expected object that is not written.
     pub const EXACT: &str = "kanon.io/exact";
 

@@ -6,13 +6,16 @@ use serde_json::Value;
 use serde_saphyr::LitStr;
 
 /// Fields in the order in which they are read. Others follow, by name.
-const ORDER: &str = "apiVersion kind metadata name namespace labels annotations \
+const ORDER: &str = "apiVersion policy isValidatingPolicy isValidatingAdmissionPolicy kind \
+    metadata name namespace labels annotations \
     policyName policyRefs validationActions failurePolicy evaluation webhookConfiguration autogen \
     paramKind paramRef matchConstraints matchResources resourceRules excludeResourceRules \
-    apiGroups apiVersions operations policies exceptions policy rule resources resourceNames scope \
+    apiGroups apiVersions operations policies exceptions resources resourceSpecs resourceNames scope \
     namespaceSelector objectSelector matchPolicy matchLabels matchExpressions key operator values \
     matchConditions variables validations auditAnnotations expression valueExpression message \
     messageExpression reason";
+/// Fields that end their map.
+const LAST: &str = "result results";
 
 /// Fields whose keys are the user's.
 const FREE: [&str; 3] = ["labels", "annotations", "matchLabels"];
@@ -48,7 +51,8 @@ impl Serialize for Field<'_> {
             Value::Object(map) if !FREE.contains(&self.key) => {
                 let mut fields: Vec<_> = map.iter().collect();
                 fields.sort_by_cached_key(|(key, _)| {
-                    ORDER.split(' ').position(|it| it == *key).unwrap_or(usize::MAX)
+                    let rank = |order: &str| order.split(' ').position(|it| it == *key);
+                    (rank(LAST), rank(ORDER).unwrap_or(usize::MAX))
                 });
                 serializer
                     .collect_map(fields.into_iter().map(|(key, value)| (key, Field { key, value })))

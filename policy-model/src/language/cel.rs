@@ -128,8 +128,13 @@ impl RuleCel {
     ) -> (T, Effects) {
         let root = Root::new(active, object, params);
         let host = Host::new(active, self.privilege);
-        let activation =
+        let mut activation =
             Activation::new(&self.variables, Val::Object(&root), &host, active.scope.budget());
+        let given = active.scope.view.rule.given;
+        let stand_ins = given.and_then(|it| it.variables.get("variables")?.as_object());
+        for (name, value) in stand_ins.into_iter().flatten() {
+            activation.preset(name, &value.into());
+        }
         let cel =
             Evaluator { activation, cel: self, active, object, params, programs: PhantomData };
         let result = run(&cel);

@@ -187,6 +187,17 @@ impl<'a> Scope<'a> {
         })
     }
 
+    /// A field of the request that given values change. One that is null stays so, because CEL
+    /// tells the operation by that.
+    pub fn given_in_request(&self, name: &str) -> Result<Option<Val<'_>>, Error> {
+        let given = self.view.rule.given.and_then(|it| it.variables.get("request"));
+        let Some(given) = given.filter(|it| it.get(name).is_some()) else { return Ok(None) };
+        if matches!(self.request.field(name)?, Some(Val::Null)) {
+            return Ok(None);
+        }
+        Ok(self.request_with(given)?.get(name).map(Val::from))
+    }
+
     pub fn request(&self) -> &dyn Fields {
         &self.request
     }
@@ -256,15 +267,19 @@ impl<'a> Scope<'a> {
         if name != "request" {
             return Ok(Some(given.into()));
         }
+        Ok(Some(self.request_with(given)?.into()))
+    }
+
+    fn request_with(&self, given: &Value) -> Result<&Value, Error> {
         if let Some(request) = self.view.with_given.get() {
-            return Ok(Some(request.into()));
+            return Ok(request);
         }
         // Copying the request must not count as the rule reading the user.
         let read_user = self.view.meter.read_user.get();
         let mut request = Val::Object(&self.request).to_json()?.into_owned();
         self.view.meter.read_user.set(read_user);
         document::overlay(&mut request, given);
-        Ok(Some(self.view.with_given.get_or_init(|| request).into()))
+        Ok(self.view.with_given.get_or_init(|| request))
     }
 }
 

@@ -65,6 +65,7 @@ pub struct ServiceCall<'a> {
 #[derive(Clone, Debug, Default)]
 pub struct Given {
     /// A map that is merged over the built-in variables and stands in for unavailable look-ups.
+    /// Its key `variables` holds stand-ins for CEL's variables.
     pub variables: Value,
     /// The same for each element of a `foreach`, by index.
     pub by_element: BTreeMap<usize, Value>,

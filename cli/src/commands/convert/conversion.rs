@@ -9,7 +9,7 @@ use policy_model::{
 use serde_json::Value;
 
 use crate::{
-    input::{document::Document, origin::Place},
+    input::{document::Document, load, origin::Place},
     output::{error, note, warn},
 };
 
@@ -24,7 +24,7 @@ pub struct Rule<'d> {
     pub policy: &'d Document,
     /// Empty for a kind of policy that has no named rules.
     pub name: String,
-    /// None if it was refused.
+    /// Empty if it was refused.
     pub documents: Vec<Value>,
 }
 
@@ -68,6 +68,18 @@ impl<'d> Conversion<'d> {
 }
 
 impl Rule<'_> {
+    /// The policies that it became, without their bindings and exceptions.
+    pub fn policies(&self) -> impl Iterator<Item = ObjectRef> {
+        let is_policy = |it: &&Value| !load::is_exception(it) && !load::is_binding(it);
+        self.documents.iter().filter(is_policy).map(ObjectRef::of)
+    }
+
+    /// Whether a test means it by this name, which may be that of one of its autogen rules.
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name.is_empty()
+            || matches!(name.strip_suffix(&self.name), Some("" | "autogen-" | "autogen-cronjob-"))
+    }
+
     fn place(&self) -> Place<'_> {
         let mut rules = object::items(&self.policy.value, "/spec/rules").iter();
         let position = rules.position(|it| object::text(it, "/name") == self.name);
@@ -75,7 +87,7 @@ impl Rule<'_> {
         self.policy.origin.find(&field_keys(&field), &[])
     }
 
-    fn refused(&self, refusal: &Refusal, exceptions: &[Document]) -> String {
+    pub fn refused(&self, refusal: &Refusal, exceptions: &[Document]) -> String {
         let holder = refusal.exception.and_then(|it| exceptions.get(it)).unwrap_or(self.policy);
         let place = holder.origin.find(&field_keys(&refusal.field), &[]);
         format!("{place}: {self} is not converted: {refusal}")

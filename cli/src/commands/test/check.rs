@@ -3,15 +3,15 @@
 use std::{collections::BTreeMap, path::Path};
 
 use anyhow::Result;
-use policy_model::{ListOrder, ObjectRef, Policy, PolicySet, Verdict};
+use policy_model::{ListOrder, ObjectRef, PolicySet, Verdict};
 use serde_json::Value;
 
 use super::{Options, Ran, compare::Expected, coverage::Coverage};
 use crate::{
-    input::{origin::Origin, values::names_rule},
+    input::origin::Origin,
     judge::{
         Audit, Effect, Judge, Judgement, RuleResult,
-        manifest::{Expectation, Inputs, Manifest},
+        manifest::{Expectation, Inputs, Manifest, is_named},
     },
 };
 
@@ -129,16 +129,6 @@ fn display(object: &ObjectRef) -> String {
     }
 }
 
-fn is_named(object: &ObjectRef, name: &str) -> bool {
-    object.name == name
-        || name.split_once('/').is_some_and(|(namespace, name)| {
-            // Kyverno puts even an object without a namespace into `default`.
-            object.name == name
-                && (object.namespace == namespace
-                    || (object.namespace.is_empty() && namespace == "default"))
-        })
-}
-
 impl Check<'_> {
     fn run(
         mut self,
@@ -149,14 +139,18 @@ impl Check<'_> {
     ) {
         let expected = self.expected;
         let policies: Vec<_> =
-            inputs.policies.policies.iter().filter(|it| self.names_policy(it)).collect();
+            inputs.policies.policies.iter().filter(|it| self.expected.names_policy(it)).collect();
         if policies.is_empty() {
             return self.not_found(
                 expected.resources.join(", "),
                 format!("no policy is named {}", expected.policy),
             );
         }
-        if !policies.iter().flat_map(|policy| policy.rules()).any(|rule| self.names_rule(rule)) {
+        if !policies
+            .iter()
+            .flat_map(|policy| policy.rules())
+            .any(|rule| self.expected.names_rule(rule))
+        {
             self.ran.warnings.push(format!("{} has no rule {}", expected.policy, expected.rule));
         }
         let known: Vec<_> =
@@ -224,8 +218,9 @@ impl Check<'_> {
         if self.ran.coverage.is_empty() {
             return;
         }
-        let named =
-            set.rules().filter(|it| self.names_policy(it.policy) && self.names_rule(it.rule));
+        let named = set.rules().filter(|it| {
+            self.expected.names_policy(it.policy) && self.expected.names_rule(it.rule)
+        });
         let named: Vec<_> = named.collect();
         for judgement in judgements {
             if judgement.subject == *object
@@ -234,21 +229,6 @@ impl Check<'_> {
                 self.ran.coverage.note(&inputs.policies, set, &named, judgement);
             }
         }
-    }
-
-    fn names_policy(&self, policy: &Policy) -> bool {
-        match (self.expected.policy.split_once('/'), policy.namespace()) {
-            (Some((namespace, name)), own) => {
-                policy.name() == name && own.is_none_or(|own| own == namespace)
-            }
-            (None, _) => policy.name() == self.expected.policy,
-        }
-    }
-
-    fn names_rule(&self, rule: &policy_model::Rule) -> bool {
-        self.expected.rule.is_empty()
-            || rule.name().is_empty()
-            || names_rule(&self.expected.rule, rule)
     }
 
     fn choose<'o>(
@@ -277,8 +257,8 @@ impl Check<'_> {
         let all =
             judgements.iter().flat_map(|it| it.results.iter().map(|result| (&it.subject, result)));
         all.filter(|(subject, result)| {
-            self.names_policy(result.policy)
-                && self.names_rule(result.rule)
+            self.expected.names_policy(result.policy)
+                && self.expected.names_rule(result.rule)
                 && (*subject == object || matches!(&result.effect, Effect::Target { after: target, .. } if ObjectRef::of(target) == *object))
         })
         .map(|(_, result)| result)

@@ -41,6 +41,14 @@ impl<'a> Activation<'a> {
         Self { variables, values: vec![OnceCell::new(); variables.0.len()], root, host, budget }
     }
 
+    /// Gives a variable its value, so that its expression is not evaluated.
+    pub fn preset(&mut self, name: &str, value: &Val<'a>) {
+        let variables = self.variables.0.iter().zip(&mut self.values);
+        for (_, cell) in variables.filter(|((own, _), _)| own == name) {
+            *cell = OnceCell::from(Ok(value.clone()));
+        }
+    }
+
     /// Evaluates a program that was compiled with these variables.
     pub fn eval(&self, program: &'a Program) -> Result<Val<'a>, Error> {
         self.budget.part(EXPRESSION_COST, |budget| {

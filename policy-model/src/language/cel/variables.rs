@@ -66,7 +66,10 @@ impl Fields for Root<'_> {
 
 impl Fields for Request<'_> {
     fn field(&self, name: &str) -> Result<Option<Val<'_>>, Error> {
-        let found = self.scope.request().field(name)?;
+        let found = match self.scope.given_in_request(name)? {
+            None => self.scope.request().field(name)?,
+            given => given,
+        };
         let user = || match self.scope.view.rule.absent_user {
             AbsentUser::NoFields => json!({}),
             AbsentUser::EmptyFields => {
