@@ -12,6 +12,7 @@ mod chart_values;
 mod cleanup;
 mod cli;
 mod conformance;
+mod convert;
 mod crds;
 mod doctor;
 mod exceptions;
