@@ -3,6 +3,7 @@
 //! A subcommand may use every other layer, but no other subcommand.
 
 mod apply;
+mod compare;
 mod create;
 mod doctor;
 mod explain;
@@ -44,6 +45,8 @@ enum Command {
     Test(test::Options),
     /// Finds what makes a policy do other than it says
     Lint(lint::Options),
+    /// Looks for a request that two sets of policies judge differently
+    Compare(compare::Options),
     /// Writes a test or an exception
     #[command(subcommand)]
     Create(create::Command),
@@ -81,6 +84,7 @@ pub fn run(cli: Cli) -> Result<u8> {
         Command::Restore(options) => restore::run(&options, kubeconfig, out).map(|()| 0)?,
         Command::Test(options) => test::run(&options, out)?,
         Command::Lint(options) => lint::run(&options, kubeconfig, out)?,
+        Command::Compare(options) => compare::run(&options, kubeconfig, out)?,
         Command::Create(command) => create::run(&command, kubeconfig, out).map(|()| 0)?,
         Command::Schema { of } => writeln!(out, "{:#}", schema::of(of)).map(|()| 0)?,
         Command::Jp(command) => jp::run(&command, out).map(|()| 0)?,

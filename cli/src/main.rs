@@ -5,11 +5,13 @@
 //! 1. `output`: what is printed, for people and for programs
 //! 2. `input`: files, URLs, values, and where each document is written
 //! 3. `world`: what stands in for a cluster, or reads one
-//! 4. `judge`: takes resources through the policies; `checks`: finds faults in an installation
+//! 4. `judge`: takes resources through the policies; `checks`: finds faults in an installation;
+//!    `derive`: makes requests from policies
 //! 5. `commands`: one module for each subcommand
 
 mod checks;
 mod commands;
+mod derive;
 mod input;
 mod judge;
 mod output;

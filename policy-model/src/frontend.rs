@@ -4,7 +4,7 @@
 //! It may use every other layer, and is the only one that asks for a policy's kind.
 
 mod author;
-mod catalog;
+pub(crate) mod catalog;
 mod compile;
 pub(crate) mod convert;
 mod exception;

@@ -49,6 +49,7 @@ pub use eval::{
 };
 pub use expr::{self, schedule::Schedule};
 pub use frontend::{
+    catalog::Catalog,
     convert::{Converted, Converter, Dialect, Obstacle, OldViolations, Refusal, Rewrite},
     excuse::excuse,
     export::{Export, Exported, NotExportable},

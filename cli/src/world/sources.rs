@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// How long the look-ups for one resource may take together.
-const LOOKUP_TIMEOUT: Duration = Duration::from_secs(120);
+pub const LOOKUP_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Everything around the policies and the resources.
 #[derive(Default)]

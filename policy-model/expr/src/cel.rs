@@ -8,6 +8,7 @@
 
 mod check;
 mod eval;
+mod gist;
 mod host;
 mod lexer;
 mod library;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 
 pub use self::{
     eval::Activation,
+    gist::gist,
     host::{Call, Host, NoHost},
     library::has_format,
     outline::{Origin, Outline, Outliner, Sketch, Sort},

@@ -8,6 +8,7 @@
 mod eval;
 mod flow;
 mod functions;
+mod gist;
 mod lexer;
 mod parser;
 mod references;

@@ -4,7 +4,7 @@
 //!
 //! The layers, from the bottom up. Each may use only those before it.
 //!
-//! 1. `error`, `flaw`, `syntax`, `shape`: why an expression fails, does not compile or can never work
+//! 1. `error`, `flaw`, `syntax`, `shape`, `gist`: why an expression fails or cannot work, and what it reads
 //! 2. `pause`, `budget`, `moment`: the turns, the cost limit, the clock and the randomness of an evaluation
 //! 3. `format`: durations, quantities, times, images, YAML and other text formats
 //! 4. `value`: [`Val`]
@@ -18,6 +18,7 @@ pub mod cel;
 mod error;
 mod flaw;
 mod format;
+mod gist;
 pub mod jmespath;
 mod moment;
 mod pause;
@@ -36,6 +37,7 @@ pub use format::{
     quoting::{Marks, unquote},
     schedule, version, wildcard, yaml,
 };
+pub use gist::Gist;
 pub use jmespath::JmesPath;
 pub use moment::Moment;
 pub use pause::{pause, with_pauses};

@@ -24,6 +24,11 @@ impl Moment {
         Self { time: Timestamp::now(), seed: rand::random() }
     }
 
+    /// The present time, with values that anyone can foresee.
+    pub fn foreseeable() -> Self {
+        Self { time: Timestamp::now(), seed: [0; 32] }
+    }
+
     /// Evaluates on this thread as at this moment.
     pub fn replay<T>(&self, evaluate: impl FnOnce() -> T) -> T {
         struct Restore(Option<(Timestamp, StdRng)>);

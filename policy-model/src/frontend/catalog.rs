@@ -20,7 +20,8 @@ use crate::{
 /// The OpenAPI documents that are held at once, and that one rule may call for.
 const MOST_DOCUMENTS: usize = 8;
 
-pub(super) struct Catalog<'c> {
+/// The built-in kinds, and those that look-ups tell of.
+pub struct Catalog<'c> {
     lookups: &'c dyn Lookups,
     /// With whether they are a cluster's, and so all that there are.
     known: OnceCell<(Vec<Served>, bool)>,
