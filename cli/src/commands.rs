@@ -3,6 +3,7 @@
 //! A subcommand may use every other layer, but no other subcommand.
 
 mod apply;
+mod compare;
 mod convert;
 mod create;
 mod doctor;
@@ -47,6 +48,8 @@ enum Command {
     Lint(lint::Options),
     /// Rewrites policies in CEL, or as Kubernetes' own policies
     Convert(convert::Options),
+    /// Looks for a request that two sets of policies judge differently
+    Compare(compare::Options),
     /// Writes a test or an exception
     #[command(subcommand)]
     Create(create::Command),
@@ -85,6 +88,7 @@ pub fn run(cli: Cli) -> Result<u8> {
         Command::Test(options) => test::run(&options, out)?,
         Command::Lint(options) => lint::run(&options, kubeconfig, out)?,
         Command::Convert(options) => convert::run(&options, kubeconfig, out)?,
+        Command::Compare(options) => compare::run(&options, kubeconfig, out)?,
         Command::Create(command) => create::run(&command, kubeconfig, out).map(|()| 0)?,
         Command::Schema { of } => writeln!(out, "{:#}", schema::of(of)).map(|()| 0)?,
         Command::Jp(command) => jp::run(&command, out).map(|()| 0)?,

@@ -1,6 +1,6 @@
 //! Copies the resources and other data that a test names.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use cluster::object;

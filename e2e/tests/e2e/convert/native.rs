@@ -112,13 +112,14 @@ fn case(server: &Server, source: &Source) -> Result<Option<Case>> {
 
     // Against itself, so that no difference ends the search early.
     std::fs::copy(pair.folder.path().join("old.yaml"), pair.folder.path().join("new.yaml"))?;
-    let compared = pair.compare(&["--save", "requests.jsonl"])?;
+    let compared = pair.compare(&["--save-inputs", "requests.jsonl"])?;
     let saved = read(pair.folder.path().join("requests.jsonl"));
     let saved = saved.with_context(|| format!("{name}: {}", compared.stderr))?;
     let mut requests = Vec::new();
     for line in saved.lines() {
         let review: Value = serde_json::from_str(line)?;
         let mut request: Request = serde_json::from_str(&review["request"].to_string())?;
+        server.place(&mut request, &review["namespaceLabels"])?;
         valid::complete(&mut request);
         requests.push(request);
     }

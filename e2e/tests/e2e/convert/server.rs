@@ -1,6 +1,7 @@
 //! An API server that holds several native policies at once, each in force for one group of users.
 
 use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, Mutex};
 
 use e2e::*;
@@ -92,12 +93,36 @@ impl Server {
         Ok(items(&known[&root], "/resources").iter().find(is_it).cloned())
     }
 
+    /// Moves the request into a namespace with these labels, if it has any. Each set has its own.
+    pub fn place(&self, request: &mut Request, labels: &Value) -> Result<()> {
+        let mut labels = labels.as_object().cloned().unwrap_or_default();
+        labels.remove("kubernetes.io/metadata.name");
+        if labels.is_empty() || request.kind.kind == "Namespace" {
+            return Ok(());
+        }
+        let labels = Value::from(labels);
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(&labels);
+        request.namespace = format!("{:.40}-{hash:x}", request.namespace);
+        let mut old = request.old_object.get().clone();
+        for object in [&mut request.object, &mut old] {
+            if let Some(namespace) = object.pointer_mut("/metadata/namespace") {
+                *namespace = request.namespace.as_str().into();
+            }
+        }
+        request.old_object = old.into();
+        self.namespace_with(&request.namespace, labels).map(drop)
+    }
+
     /// Creates the namespace if it is new.
     pub fn namespace_named(&self, name: &str) -> Result<Option<Arc<Value>>> {
+        self.namespace_with(name, json!({}))
+    }
+
+    fn namespace_with(&self, name: &str, labels: Value) -> Result<Option<Arc<Value>>> {
         let mut known = self.namespaces.lock().unwrap();
         if !known.contains_key(name) {
-            let object =
-                json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+            let metadata = json!({"name": name, "labels": labels});
+            let object = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
             let reply = self.cluster.post(&object, "")?;
             let stored = match reply.status {
                 409 => Some(self.cluster.get("Namespace", name)?),
