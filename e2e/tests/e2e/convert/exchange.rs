@@ -5,7 +5,7 @@ use policy_model::{Gvk, Gvr, Operation, Request};
 use url::form_urlencoded::Serializer;
 
 use super::items;
-use super::server::{Server, root};
+use super::server::{Server, root, set_metadata};
 
 pub enum Answer {
     /// The request with the server's defaults, and the denial if there was one.
@@ -42,6 +42,11 @@ impl<'s> Exchange<'s> {
             let Gvr { group, version, .. } = request.resource.clone();
             request.parent_kind =
                 Some(Gvk { group, version, kind: text(&resource, "/kind").into() });
+        }
+        if plural == "namespaces" && server.has_namespace(&request.name) {
+            request.name += "-new";
+            let name = request.name.clone();
+            set_metadata(&mut request, "name", &name);
         }
         let mut scope = String::new();
         if resource["namespaced"] == true {

@@ -120,7 +120,7 @@ fn case(server: &Server, source: &Source) -> Result<Option<Case>> {
         let review: Value = serde_json::from_str(line)?;
         let mut request: Request = serde_json::from_str(&review["request"].to_string())?;
         server.place(&mut request, &review["namespaceLabels"])?;
-        valid::complete(&mut request);
+        valid::complete(&mut request, library::definitions());
         requests.push(request);
     }
     let judges_pods = requests.iter().any(|it| it.kind.kind == "Pod");

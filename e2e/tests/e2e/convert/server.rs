@@ -103,14 +103,15 @@ impl Server {
         let labels = Value::from(labels);
         let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(&labels);
         request.namespace = format!("{:.40}-{hash:x}", request.namespace);
-        let mut old = request.old_object.get().clone();
-        for object in [&mut request.object, &mut old] {
-            if let Some(namespace) = object.pointer_mut("/metadata/namespace") {
-                *namespace = request.namespace.as_str().into();
-            }
-        }
-        request.old_object = old.into();
+        let namespace = request.namespace.clone();
+        set_metadata(request, "namespace", &namespace);
         self.namespace_with(&request.namespace, labels).map(drop)
+    }
+
+    pub fn has_namespace(&self, name: &str) -> bool {
+        let is_built_in =
+            ["default", "kube-system", "kube-public", "kube-node-lease"].contains(&name);
+        is_built_in || self.namespaces.lock().unwrap().get(name).is_some_and(Option::is_some)
     }
 
     /// Creates the namespace if it is new.
@@ -165,6 +166,17 @@ impl Server {
             Ok(())
         })
     }
+}
+
+/// Changes a field in whichever of the request's objects has it.
+pub fn set_metadata(request: &mut Request, field: &str, text: &str) {
+    let mut old = request.old_object.get().clone();
+    for object in [&mut request.object, &mut old] {
+        if let Some(value) = object.pointer_mut(&format!("/metadata/{field}")) {
+            *value = text.into();
+        }
+    }
+    request.old_object = old.into();
 }
 
 /// The path of the request's API version.
