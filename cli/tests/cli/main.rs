@@ -2,6 +2,8 @@
 #![cfg(test)]
 
 mod apply;
+mod convert;
+mod convert_tests;
 mod coverage;
 mod create;
 mod examples;

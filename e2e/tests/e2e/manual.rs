@@ -1,4 +1,4 @@
-//! Runs every command of the README and the tutorial, and compares what the pages show.
+//! Runs every command of the README, the tutorial and the migration, and compares what the pages show.
 
 mod blocks;
 mod demo;
@@ -8,12 +8,13 @@ use e2e::*;
 
 use self::terminal::Terminal;
 
-/// One test, so that both pages share the demo's cluster.
+/// One test, so that the pages share the demo's cluster.
 #[test]
-fn the_readme_and_the_tutorial_work_as_shown() -> Result<()> {
+fn the_readme_and_the_guides_work_as_shown() -> Result<()> {
     let mut terminal = Terminal::new()?;
     terminal.follow("README.md", &project(""))?;
-    let empty = tempfile::tempdir()?;
-    terminal.follow("docs/tutorial.md", empty.path())?;
+    for page in ["docs/tutorial.md", "docs/convert.md"] {
+        terminal.follow(page, tempfile::tempdir()?.path())?;
+    }
     terminal.close()
 }
