@@ -10,6 +10,7 @@ mod check;
 mod eval;
 mod gist;
 mod host;
+mod kubernetes;
 mod lexer;
 mod library;
 mod node;
@@ -18,6 +19,8 @@ mod parser;
 mod shapes;
 #[cfg(test)]
 mod suite;
+mod text;
+mod total;
 mod types;
 mod values;
 
@@ -30,6 +33,8 @@ pub use self::{
     library::has_format,
     outline::{Origin, Outline, Outliner, Sketch, Sort},
     shapes::{Checked, Read, ShapeCheck, spelt_out},
+    text::{mark_optionals, replace_chain},
+    total::cannot_fail,
 };
 use self::{library::Overload, node::Node, types::Type};
 use crate::syntax::{Reference, SyntaxError};
@@ -45,6 +50,8 @@ pub struct Env {
     container: String,
     /// Leaves type errors to evaluation.
     unchecked: bool,
+    /// Refuses what the API server would.
+    is_kubernetes: bool,
 }
 
 /// The expressions behind `variables.NAME`.
@@ -127,6 +134,9 @@ impl Env {
 
     /// Parses and checks an expression.
     pub fn compile(&self, source: &str, expect: Expect) -> Result<Program, SyntaxError> {
+        if self.is_kubernetes && text::has_quoted_field(source) {
+            return Err(SyntaxError::new("a field between backquotes", source, 0));
+        }
         check::program(self, source, &parser::parse(source)?, expect)
     }
 }
@@ -135,6 +145,11 @@ impl Program {
     /// The text that was compiled.
     pub fn source(&self) -> &str {
         &self.source
+    }
+
+    /// Whether its result is known to have this type, such as `bool`.
+    pub fn gives(&self, kind: &str) -> bool {
+        matches!(self.result, Type::Named(name, _) if name == kind)
     }
 
     /// The chains of fields that it reads from the root.
