@@ -27,7 +27,7 @@ spec:
 ";
 
 /// Runs the command line in a folder, and returns its exit code and its standard output.
-fn kanon(folder: &Path, arguments: &[&str]) -> Result<(i32, String)> {
+pub fn kanon(folder: &Path, arguments: &[&str]) -> Result<(i32, String)> {
     let done = Command::new(binary("kanon")?).args(arguments).current_dir(folder).output()?;
     Ok((done.status.code().context("it was killed")?, String::from_utf8(done.stdout)?))
 }
@@ -55,7 +55,7 @@ fn library_files(hidden: bool, is_wanted: impl Fn(&Path, &str) -> bool) -> Resul
     Ok(files.filter(|it| read(it).is_ok_and(|text| is_wanted(it, &text))).collect())
 }
 
-fn library_policies() -> Result<Vec<PathBuf>> {
+pub fn library_policies() -> Result<Vec<PathBuf>> {
     library_files(false, |_, text| {
         text.lines().any(|it| it.starts_with("apiVersion:") && it.contains("kyverno.io/"))
             && text.lines().any(|it| it.starts_with("kind:") && it.trim_end().ends_with("Policy"))
