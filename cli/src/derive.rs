@@ -10,6 +10,7 @@
 mod clues;
 mod draft;
 mod edit;
+mod fitter;
 mod leaf;
 mod place;
 mod search;
@@ -19,10 +20,12 @@ mod sites;
 mod space;
 mod targets;
 mod texts;
+mod trial;
 
 pub use self::{
-    draft::{Draft, Trial},
+    draft::Draft,
     search::{Feedback, Search},
     shrink::shrink,
     space::{Source, Space},
+    trial::Trial,
 };

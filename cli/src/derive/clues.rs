@@ -4,22 +4,21 @@
 //! a few tries, since the engine alone judges.
 
 mod flow;
+mod follow;
 mod matching;
+mod pattern;
 mod pod_security;
 mod stored;
+mod text;
 
 use std::collections::BTreeSet;
 
-use expr::JmesPath;
 use policy_model::{KindSelector, object};
 use serde_json::Value;
 
-use self::flow::{Flow, HOLE};
+use self::flow::Flow;
 pub use self::stored::Slot;
-use crate::derive::{
-    place::{Place, Step, place, under},
-    texts,
-};
+use crate::derive::place::{Place, Step, keys, place};
 
 /// For one rule. Further clues and links are passed over.
 const MOST_CLUES: usize = 5000;
@@ -69,6 +68,10 @@ pub struct Reader {
     pub slots: Vec<Slot>,
     /// Every kind that is named, also to exclude it.
     pub kinds: Vec<KindSelector>,
+    /// The constants that `apiVersion` is compared with.
+    pub api_versions: BTreeSet<String>,
+    /// The same for `kind`.
+    pub compared_kinds: BTreeSet<String>,
     found: Clues,
     /// Those of the clause at hand.
     clues: Vec<Clue>,
@@ -99,11 +102,9 @@ impl Reader {
             return value.as_array().into_iter().flatten().for_each(|it| self.walk(it, outer));
         };
         let scope = &self.bind(value, outer);
-        if let Some((key, operand)) =
-            fields.get("key").zip(fields.get("operator")).map(|(key, _)| (key, fields.get("value")))
-        {
+        if let Some(key) = fields.get("key").filter(|_| fields.contains_key("operator")) {
             let key = self.template(key, scope);
-            let operand = self.template(operand.unwrap_or(&Value::Null), scope);
+            let operand = self.template(fields.get("value").unwrap_or(&Value::Null), scope);
             self.meet(&[&key, &operand]);
             return self.close(Role::Check, value);
         }
@@ -122,6 +123,7 @@ impl Reader {
                 }
                 ("pattern" | "patchStrategicMerge", _) => self.whole_pattern(field, scope),
                 ("assert", _) => self.whole_pattern(field.get("object").unwrap_or(field), scope),
+                ("imageExtractors", _) => self.extractors(field),
                 ("podSecurity", _) => self.pod_security(field),
                 ("patchesJson6902", Value::String(text)) => self.patches(text, scope),
                 ("imageReferences" | "skipImageReferences" | "glob" | "images", _) => {
@@ -146,7 +148,9 @@ impl Reader {
 
     /// Adds the variables that a rule, a `foreach` or a CEL policy declares.
     fn bind(&mut self, value: &Value, outer: &Flow) -> Flow {
-        let mut scope = self.parameters(value, value, outer.clone());
+        // A rule's preconditions can read the parameters of its validation.
+        let cel = value.pointer("/validate/cel").unwrap_or(&Value::Null);
+        let mut scope = self.parameters(cel, cel, outer.clone());
         if let Some(list) = value.get("list").and_then(Value::as_str) {
             let list = match list.contains("{{") {
                 true => self.template(&list.into(), &scope),
@@ -172,135 +176,21 @@ impl Reader {
         scope
     }
 
-    fn cel(&mut self, source: &str, scope: &Flow) -> Flow {
-        expr::cel::gist(source).map(|gist| self.follow(&gist, scope)).unwrap_or_default()
-    }
-
-    /// Against `root`, or else against the variables.
-    fn jmespath(&mut self, source: &str, root: Option<Flow>, scope: &Flow) -> Flow {
-        let (source, holes) = self.fill(source, scope);
-        let scope = scope.clone().with(HOLE, holes);
-        // A hole in backticks must be JSON.
-        let source = source.replace(&format!("`{HOLE}`"), &format!("'{HOLE}'"));
-        let Ok(path) = JmesPath::compile(&source) else { return scope.field(HOLE) };
-        let root = root.unwrap_or_else(|| scope.clone());
-        self.follow(&path.gist(), &scope.with("@", root))
-    }
-
-    /// Puts a [`HOLE`] in place of each outermost `{{ }}` variable, and follows those.
-    fn fill(&mut self, text: &str, scope: &Flow) -> (String, Flow) {
-        let mut filled = String::new();
-        let mut flows = Vec::new();
-        let mut rest = text;
-        while let Some((before, after)) = rest.split_once("{{") {
-            let mut depth = 2_usize;
-            let end = after.find(|c| {
-                depth = depth + usize::from(c == '{') - usize::from(c == '}');
-                depth == 0
-            });
-            let Some((inside, after)) = end.and_then(|end| after.split_at_checked(end + 1)) else {
-                break;
-            };
-            if let Some(inside) =
-                inside.strip_suffix("}}").filter(|it| it.matches("{{").count() < 16)
-            {
-                flows.push(self.jmespath(inside.trim_start_matches('-').trim(), None, scope));
-            }
-            filled.extend([before, HOLE]);
-            rest = after;
-        }
-        (filled + rest, Flow::union(flows))
-    }
-
-    fn template(&mut self, value: &Value, scope: &Flow) -> Flow {
-        match value {
-            Value::String(text) if text.contains("{{") => match self.fill(text, scope) {
-                (filled, flow) if filled.trim() == HOLE => flow,
-                (filled, flow) => Flow::union([
-                    flow.computed(),
-                    Flow::constant(&filled.replace(HOLE, "*").into()),
-                ]),
-            },
-            Value::Array(items) => {
-                let items: Vec<_> = items.iter().map(|it| self.template(it, scope)).collect();
-                Flow::union(items).wrapped()
-            }
-            constant => Flow::constant(constant),
-        }
-    }
-
-    fn whole_pattern(&mut self, pattern: &Value, scope: &Flow) {
-        // In a `foreach`, a pattern is for the element, unless it starts as an object does.
-        let is_whole = ["spec", "metadata"].iter().any(|key| pattern.get(key).is_some());
-        let elements = scope.named.iter().rfind(|(name, _)| name == "element" && !is_whole);
-        let roots: Vec<_> = match elements {
-            Some((_, flow)) => flow.origins.iter().map(|it| it.place.clone()).collect(),
-            None => vec![place("object")],
-        };
-        roots.iter().for_each(|root| self.pattern(root, pattern, scope));
-        self.close(Role::Check, pattern);
-    }
-
-    fn pattern(&mut self, here: &[Step], pattern: &Value, scope: &Flow) {
-        match pattern {
-            Value::Object(fields) if !fields.is_empty() => {
-                for (key, value) in fields {
-                    let anchored = key.strip_suffix(')').and_then(|it| it.split_once('('));
-                    let (anchor, name) = anchored.unwrap_or(("", key));
-                    let step = if name.contains(['*', '?', '{']) {
-                        let names = self.template(&name.into(), scope);
-                        self.meet(&[&Flow::at(under(here, Step::KeyName)), &names]);
-                        match name.contains('{') {
-                            true => Step::AnyKey,
-                            false => Step::Key(texts::instance(name, "a")),
-                        }
-                    } else {
-                        Step::Key(name.into())
-                    };
-                    match anchor {
-                        "X" => self.clue(under(here, step), Vec::new(), Wish::Absent),
-                        _ => self.pattern(&under(here, step), value, scope),
-                    }
-                }
-            }
-            Value::Array(items) if !items.is_empty() => {
-                items.iter().for_each(|it| self.pattern(&under(here, Step::Element), it, scope));
-            }
-            Value::String(text) if text.contains("{{") => {
-                let flow = self.template(pattern, scope);
-                self.meet(&[&Flow::at(here.to_vec()), &flow]);
-            }
-            Value::Null => self.clue(here.to_vec(), Vec::new(), Wish::Absent),
-            _ => {
-                let wish = Wish::Value(texts::satisfying(pattern));
-                self.clue(here.to_vec(), Flow::constant(pattern).constants, wish);
-            }
-        }
-    }
-
-    fn patches(&mut self, text: &str, scope: &Flow) {
-        let (filled, holes) = self.fill(text, scope);
-        self.meet(&[&holes]);
-        let operations: Vec<Value> = serde_saphyr::from_str(&filled).unwrap_or_default();
-        for operation in &operations {
-            let value = operation.get("value").unwrap_or(&Value::Null);
-            self.pattern(&patched(object::text(operation, "/path")), value, scope);
-        }
-        self.close(Role::Check, &text.into());
-    }
-
-    fn built_patches(&mut self, flow: &Flow) {
-        let paths = flow.named.iter().filter(|(name, _)| name == "path");
-        for path in paths.filter_map(|(_, it)| it.constants.first()?.as_str()) {
-            self.clue(patched(path), Vec::new(), Wish::Any);
-        }
-    }
-
     fn has_room(&self) -> bool {
         self.count < MOST_CLUES
     }
 
     fn clue(&mut self, place: Place, constants: Vec<Value>, wish: Wish) {
+        let texts = constants.iter().filter_map(Value::as_str);
+        match keys(&place).as_slice() {
+            ["object" | "oldObject", "apiVersion"] | ["request", _, "apiVersion"] => {
+                self.api_versions.extend(texts.map(String::from));
+            }
+            ["object" | "oldObject", "kind"] | ["request", _, "kind"] => {
+                self.compared_kinds.extend(texts.map(String::from));
+            }
+            _ => {}
+        }
         let is_known = |it: &Clue| it.place == place && it.constants == constants;
         if self.has_room() && !self.clues.iter().any(is_known) {
             self.clues.push(Clue { place, constants, wish });
@@ -332,16 +222,4 @@ impl Reader {
             });
         }
     }
-}
-
-/// The place that the path of a JSON patch names.
-fn patched(path: &str) -> Place {
-    let step = |word: &str| match word == "-" || word == HOLE || word.parse::<usize>().is_ok() {
-        true => Step::Element,
-        false => Step::Key(word.replace("~1", "/").replace("~0", "~")),
-    };
-    place("object")
-        .into_iter()
-        .chain(path.split('/').filter(|it| !it.is_empty()).map(step))
-        .collect()
 }

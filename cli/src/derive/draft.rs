@@ -1,10 +1,7 @@
-//! A request in the making, and the request that it stands for.
-
-use std::collections::BTreeSet;
+//! A request in the making.
 
 use expr::Shape;
-use policy_model::{Gvk, Gvr, Operation, Request, Roles, Served, UserInfo, document, object};
-use serde::Deserialize;
+use policy_model::{Gvk, Operation, Request, Served, document, object};
 use serde_json::{Value, json};
 
 use crate::derive::{
@@ -14,8 +11,6 @@ use crate::derive::{
     space::{Region, Space},
     targets::Schema,
 };
-
-const USER: &str = "someone";
 
 #[derive(Clone)]
 pub struct Draft {
@@ -27,20 +22,12 @@ pub struct Draft {
     pub(super) body: Value,
 }
 
-/// A request, and the cluster around it.
-pub struct Trial {
-    pub request: Request,
-    pub roles: Roles,
-    /// The request's namespace, if it has one.
-    pub namespace: Option<Value>,
-    /// What look-ups find.
-    pub stored: Vec<Value>,
-}
-
 impl Draft {
     /// For telling which of two is the simpler.
     pub fn size(&self) -> usize {
-        self.body.to_string().len() + usize::from(self.operation != Operation::Create)
+        // No namespace is plainer than the default one.
+        let text = self.body.to_string().replace(r#""namespace":"default""#, "");
+        text.len() + usize::from(self.operation != Operation::Create)
     }
 
     pub fn operation(&self) -> Operation {
@@ -105,7 +92,7 @@ impl Space {
             let mut old = old.unwrap_or_else(|| object.clone());
             settle_object(&mut old, &target.schema);
             identify(&mut old, &target.schema.gvk, &name, namespace.as_deref());
-            body.insert("oldObject".into(), old);
+            body.insert("oldObject".into(), before(&object, old, &target.served.subresource));
         }
         body.insert("object".into(), object);
         if let Some(mut own) = body.remove("namespaceObject").filter(|_| namespace.is_some()) {
@@ -128,77 +115,56 @@ impl Space {
         }
     }
 
-    pub fn trial(&self, draft: &Draft) -> Option<Trial> {
-        let target = &self.regions.get(draft.region)?.target;
-        let part = |name: &str| draft.body.get(name).cloned().unwrap_or_default();
-        let mut request = Request::for_stored(&target.served, part("object"));
-        request.kind = target.schema.gvk.clone();
-        request.operation = draft.operation;
-        request.dry_run = part("dryRun") == true;
-        request.user_info = Some(user(&part("userInfo")));
-        request.request_kind = Some(request.kind.clone());
-        request.request_resource = Some(Gvr::clone(&request.resource));
-        request.request_sub_resource.clone_from(&request.sub_resource);
-        let options = |kind| json!({"apiVersion": "meta.k8s.io/v1", "kind": kind}).into();
-        match draft.operation {
-            Operation::Create => request.options = options("CreateOptions"),
-            Operation::Update => {
-                request.old_object = part("oldObject").into();
-                request.options = options("UpdateOptions");
-            }
-            Operation::Delete => {
-                request.old_object = request.object.take().into();
-                request.options = options("DeleteOptions");
-            }
-            Operation::Connect => _ = place::remove(&mut request.object, &place("metadata")),
-        }
-        let names = |name| Vec::deserialize(part(name)).unwrap_or_default();
-        let home = request.home_namespace();
-        let namespace = (!home.is_empty()).then(|| {
-            let mut namespace = part("namespaceObject");
-            identify(&mut namespace, &Gvk::new("v1", "Namespace"), home, None);
-            namespace
-        });
-        Some(Trial {
-            roles: Roles { roles: names("roles"), cluster_roles: names("clusterRoles") },
-            stored: self.stored(draft, home),
-            namespace,
-            request,
-        })
-    }
-
-    fn stored(&self, draft: &Draft, home: &str) -> Vec<Value> {
-        let mut all = Vec::new();
-        let mut seen = BTreeSet::new();
-        for (position, store) in self.stores.iter().enumerate() {
-            for (index, object) in
-                object::items(&draft.body, &format!("/stored/{position}")).iter().enumerate()
+    /// The same request for another target. A Pod moves into the template, or out of it.
+    pub(super) fn retarget(&self, draft: &Draft, region: usize) -> Option<Draft> {
+        let from = &self.regions.get(draft.region)?.target;
+        let to = &self.regions.get(region)?.target;
+        let kept = to.operations().iter().find(|it| **it == draft.operation);
+        let operation = *kept.or(to.operations().first())?;
+        let mut body = draft.body.clone();
+        if let Some((from, to)) =
+            from.schema.pod().zip(to.schema.pod()).filter(|(from, to)| from != to)
+        {
+            for object in body
+                .as_object_mut()?
+                .iter_mut()
+                .filter(|it| it.0 == "object" || it.0 == "oldObject")
             {
-                let spare = format!("a{}", "a".repeat(index));
-                let own =
-                    |field| Some(document::metadata(object, field)).filter(|it| !it.is_empty());
-                let name = store.slot.name.as_deref().or(own("name")).unwrap_or(&spare);
-                let usual = if home.is_empty() { "default" } else { home };
-                let namespace =
-                    store.slot.namespace.as_deref().or(own("namespace")).unwrap_or(usual);
-                let namespace = store.served.namespaced.then_some(namespace);
-                // The request's own namespace is stored already.
-                let is_home = store.served.gvk.is_core("Namespace") && name == home;
-                if !is_home
-                    && seen.insert((
-                        &store.served.gvk,
-                        namespace.map(String::from),
-                        name.to_owned(),
-                    ))
-                {
-                    let mut object = object.clone();
-                    identify(&mut object, &store.served.gvk, name, namespace);
-                    all.push(object);
+                let mut pod = place::get(object.1, &place(from))?.clone();
+                let metadata = object.1.get("metadata")?.clone();
+                for field in ["metadata.name", "metadata.namespace"].map(place) {
+                    place::remove(&mut pod, &field);
+                    if let Some(value) = place::get(object.1, &field).filter(|_| to.is_empty()) {
+                        place::set(&mut pod, &field, value.clone());
+                    }
                 }
+                *object.1 = json!({"metadata": metadata});
+                place::set(object.1, &place(to), pod);
             }
         }
-        all
+        Some(Draft { region, operation, body })
     }
+}
+
+/// The old object of an update. One through a subresource can change only its own part.
+fn before(object: &Value, old: Value, subresource: &str) -> Value {
+    let (part, earlier) = match subresource {
+        "status" => (place("status"), old.get("status").cloned()),
+        "ephemeralcontainers" => {
+            let [new, old] =
+                [object, &old].map(|it| object::items(it, "/spec/ephemeralContainers"));
+            // They can only be added.
+            let kept = new.get(..old.len().min(new.len().saturating_sub(1)));
+            (place("spec.ephemeralContainers"), kept.filter(|it| !it.is_empty()).map(Value::from))
+        }
+        _ => return old,
+    };
+    let mut old = object.clone();
+    match earlier {
+        Some(earlier) => place::set(&mut old, &part, earlier),
+        None => _ = place::remove(&mut old, &part),
+    }
+    old
 }
 
 fn settle_object(object: &mut Value, schema: &Schema) {
@@ -208,7 +174,7 @@ fn settle_object(object: &mut Value, schema: &Schema) {
     settle(object, &schema.shape, schema.is_built_in);
 }
 
-fn identify(object: &mut Value, gvk: &Gvk, name: &str, namespace: Option<&str>) {
+pub fn identify(object: &mut Value, gvk: &Gvk, name: &str, namespace: Option<&str>) {
     place::set(object, &place("apiVersion"), gvk.api_version().into());
     place::set(object, &place("kind"), gvk.kind.as_str().into());
     place::set(object, &place("metadata.name"), name.into());
@@ -220,17 +186,4 @@ fn identify(object: &mut Value, gvk: &Gvk, name: &str, namespace: Option<&str>) 
         let label = place::Step::Key("kubernetes.io/metadata.name".into());
         place::set(object, &place::under(&place("metadata.labels"), label), name.into());
     }
-}
-
-/// Whoever reaches admission has a name and a group.
-fn user(stated: &Value) -> UserInfo {
-    let mut user = UserInfo::deserialize(stated).unwrap_or_default();
-    if user.username.is_empty() {
-        user.username = USER.into();
-    }
-    if !user.groups.iter().any(|it| it == "system:authenticated" || it == "system:unauthenticated")
-    {
-        user.groups.push("system:authenticated".into());
-    }
-    user
 }

@@ -1,10 +1,12 @@
 //! The changes that the search makes to a draft.
 
+mod choice;
+
 use policy_model::Operation;
 use rand::{
     RngExt,
     rngs::StdRng,
-    seq::{IndexedRandom, IteratorRandom, SliceRandom},
+    seq::{IndexedRandom, SliceRandom},
 };
 use serde_json::{Value, json};
 
@@ -13,7 +15,6 @@ use crate::derive::{
     leaf::Leaf,
     place::{self, Place, Step, keys, place, under},
     sites::{Recipe, Site, Sites},
-    space::Space,
 };
 
 /// How many of a clause's constants are put into one list.
@@ -125,7 +126,10 @@ impl Editor<'_> {
 
     /// Gives each value an element of its own in the innermost list.
     fn spread(&mut self, spot: &Spot, values: &[Value]) {
-        for value in values.iter().take(LONGEST_LIST) {
+        let is_plain =
+            matches!(spot.pointers.first().and_then(|it| it.last()), Some(Step::Index(_)));
+        let most = if is_plain { LONGEST_LIST } else { 3 };
+        for value in values.sample(self.random, most).collect::<Vec<_>>() {
             let mut spot = spot.clone();
             for pointer in &mut spot.pointers {
                 let Some(list) = pointer.iter().rposition(|it| matches!(it, Step::Index(_))) else {
@@ -186,7 +190,21 @@ impl Editor<'_> {
         let body = &mut self.draft.body;
         for pointer in &spot.pointers {
             match (site.leaf, value) {
-                (_, None) => _ = place::remove(body, pointer),
+                (_, None) => {
+                    place::remove(body, pointer);
+                    // An empty map is left out, so it takes another key to show that one is missing.
+                    if let Some((Step::Key(_), map @ [_, _, ..])) = pointer.split_last()
+                        && (place::get(body, map).is_some()
+                            || keys(map).starts_with(&["object", "metadata"]))
+                        && place::get(body, map).is_none_or(|it| *it == json!({}))
+                        && self.random.random_bool(0.5)
+                    {
+                        place::set(body, map, json!({"other": "1"}));
+                    }
+                }
+                (Leaf::Map, Some(whole @ Value::Object(_))) => {
+                    place::set(body, pointer, whole.clone())
+                }
                 (Leaf::Map, Some(Value::String(key))) => {
                     // Text and quantities can both be this.
                     place::set(body, &under(pointer, Step::Key(key.clone())), "1".into());
@@ -214,69 +232,6 @@ impl Editor<'_> {
         }
     }
 
-    fn value(&mut self, site: &Site) -> Option<Value> {
-        let copied = self.random.random_bool(0.6).then(|| self.linked(site)).flatten();
-        // The likelier values come first.
-        let [one, other] = [(); 2].map(|()| self.random.random_range(0..site.values.len().max(1)));
-        let first = site.values.get(one.min(other))?;
-        let joined = match (first, site.values.choose(self.random)?) {
-            (Value::String(one), Value::String(other)) if self.random.random_bool(0.1) => {
-                let mark = ["", "", ",", ":", "/", " "].choose(self.random)?;
-                site.leaf.admit(&format!("{one}{mark}{other}").into())
-            }
-            _ => None,
-        };
-        copied.or(joined).or_else(|| Some(first.clone()))
-    }
-
-    /// The value that a site has which this one is compared with.
-    fn linked(&mut self, site: &Site) -> Option<Value> {
-        let other = self.sites.all.get(*site.links.choose(self.random)?)?;
-        let pointer = self.locate(&other.place, None);
-        let value = match place::get(&self.draft.body, &pointer)? {
-            Value::Object(map) if site.leaf != Leaf::Record => {
-                map.keys().choose(self.random)?.as_str().into()
-            }
-            value => value.clone(),
-        };
-        let text = value.as_str().unwrap_or_default();
-        match self.random.random_range(0..8) {
-            0 => site.leaf.admit(&json!([text]).to_string().into()),
-            1 => site
-                .leaf
-                .admit(&site.values.choose(self.random)?.as_str()?.replace('*', text).into()),
-            _ => site.leaf.admit(&value),
-        }
-    }
-
-    /// Picks an element and a key wherever the place leaves them open. `index` is for the outermost list.
-    fn locate(&mut self, place: &[Step], mut index: Option<usize>) -> Place {
-        let is_steady = index.is_some();
-        let mut pointer = Vec::new();
-        for step in place {
-            let here = place::get(&self.draft.body, &pointer);
-            pointer.push(match step {
-                Step::Element => {
-                    let length = here.and_then(Value::as_array).map_or(0, Vec::len);
-                    Step::Index(match index.take() {
-                        Some(index) => index.min(length),
-                        None if is_steady => 0,
-                        None if length == 0 || self.random.random_bool(0.15) => length,
-                        None => self.random.random_range(0..length),
-                    })
-                }
-                Step::AnyKey => {
-                    let key = here
-                        .and_then(Value::as_object)
-                        .and_then(|it| it.keys().choose(self.random));
-                    Step::Key(key.cloned().unwrap_or_else(|| "a".into()))
-                }
-                step => step.clone(),
-            });
-        }
-        pointer
-    }
-
     /// In an update, a change is to the new object, the old one or both.
     fn versions(&mut self, pointer: &[Step]) -> Vec<Place> {
         let old = in_old(pointer).filter(|_| self.draft.operation == Operation::Update);
@@ -290,36 +245,4 @@ impl Editor<'_> {
 
 fn in_old(pointer: &[Step]) -> Option<Place> {
     Some([&place("oldObject"), pointer.strip_prefix(&*place("object"))?].concat())
-}
-
-impl Space {
-    /// The same request for another target. A Pod moves into the template, or out of it.
-    pub(super) fn retarget(&self, draft: &Draft, region: usize) -> Option<Draft> {
-        let from = &self.regions.get(draft.region)?.target;
-        let to = &self.regions.get(region)?.target;
-        let kept = to.operations().iter().find(|it| **it == draft.operation);
-        let operation = *kept.or(to.operations().first())?;
-        let mut body = draft.body.clone();
-        if let Some((from, to)) =
-            from.schema.pod().zip(to.schema.pod()).filter(|(from, to)| from != to)
-        {
-            for object in body
-                .as_object_mut()?
-                .iter_mut()
-                .filter(|it| it.0 == "object" || it.0 == "oldObject")
-            {
-                let mut pod = place::get(object.1, &place(from))?.clone();
-                let metadata = object.1.get("metadata")?.clone();
-                for field in ["metadata.name", "metadata.namespace"].map(place) {
-                    place::remove(&mut pod, &field);
-                    if let Some(value) = place::get(object.1, &field).filter(|_| to.is_empty()) {
-                        place::set(&mut pod, &field, value.clone());
-                    }
-                }
-                *object.1 = json!({"metadata": metadata});
-                place::set(object.1, &place(to), pod);
-            }
-        }
-        Some(Draft { region, operation, body })
-    }
 }

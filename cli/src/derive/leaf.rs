@@ -133,6 +133,10 @@ impl Leaf {
                 let forms = [format!("{text}/a:1"), format!("a:{text}")];
                 all.extend(forms.map(Value::from));
             }
+            // It may be the start or the end of one.
+            Self::Label | Self::Name | Self::DnsLabel if self.admit(value).is_none() => {
+                all.extend([format!("{text}a"), format!("a{text}")].map(Value::from));
+            }
             _ => {}
         }
         all.retain(|it| !it.is_array() && !it.is_object() && !it.is_null());

@@ -172,7 +172,8 @@ impl<'s> Search<'s> {
                 let recipe = region.sites.recipes.choose_weighted(editor.random, weight).ok()?;
                 editor.follow(recipe);
             }
-            72..82 => editor.reshape()?,
+            72..80 => editor.reshape()?,
+            80..83 => editor.stray(&region.target.schema.shape)?,
             _ => {
                 let all = region.target.operations();
                 let operation =

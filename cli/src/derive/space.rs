@@ -71,6 +71,7 @@ impl Space {
         let interests = rules.iter().flat_map(|it| &it.interests);
         let mut selectors: Vec<_> = interests.map(|(it, _)| it.kinds.clone()).collect();
         selectors.extend(reader.kinds);
+        selectors.extend(targets::narrow(&selectors, &reader.api_versions, &reader.compared_kinds));
         let is_known = |served: &&Served| catalog.known().contains(served);
         let custom: Vec<_> = given.iter().filter(|it| !is_known(it)).collect();
         // An object at hand tells what a policy leaves open of a kind that nothing defines.

@@ -1,8 +1,12 @@
 //! The resources and subresources that requests are derived for.
 
+use std::collections::BTreeSet;
+
 use expr::{Shape, wildcard};
 use policy_model::{Catalog, Gvk, KindSelector, Operation, Served};
 
+/// How many targets one wildcard, or all constants together, may add.
+const MOST_TARGETS: usize = 48;
 /// They stand in for `*`: namespaced or not, with a Pod or without.
 const SAMPLES: [&str; 5] = ["Pod", "ConfigMap", "Deployment", "Namespace", "ClusterRole"];
 
@@ -73,6 +77,31 @@ impl Target {
     }
 }
 
+/// The selectors with their wildcards filled in by the constants that expressions have for them.
+pub fn narrow(
+    selectors: &[KindSelector],
+    api_versions: &BTreeSet<String>,
+    kinds: &BTreeSet<String>,
+) -> Vec<KindSelector> {
+    let mut all = BTreeSet::new();
+    for wide in selectors {
+        for Gvk { group, version, .. } in api_versions.iter().map(|it| Gvk::new(it, "")) {
+            if wildcard::matches(&wide.group, &group) && wildcard::matches(&wide.version, &version)
+            {
+                all.insert(KindSelector { group, version, ..wide.clone() });
+            }
+        }
+        let fitting =
+            kinds.iter().filter(|it| wide.is_wildcard() && wildcard::matches(&wide.kind, it));
+        all.extend(
+            fitting
+                .filter(|it| !it.is_empty())
+                .map(|it| KindSelector { kind: it.clone(), ..wide.clone() }),
+        );
+    }
+    all.into_iter().take(MOST_TARGETS).collect()
+}
+
 /// What the selectors name. A kind that is not known is made up from what they say of it.
 pub fn select(selectors: &[KindSelector], catalog: &Catalog<'_>) -> Vec<Served> {
     let mut all = Vec::<Served>::new();
@@ -86,7 +115,7 @@ pub fn select(selectors: &[KindSelector], catalog: &Catalog<'_>) -> Vec<Served> 
         if kinds.is_wildcard() && found.iter().any(|it| SAMPLES.contains(&it.gvk.kind.as_str())) {
             found.retain(|it| SAMPLES.contains(&it.gvk.kind.as_str()));
         }
-        found.truncate(24);
+        found.truncate(MOST_TARGETS);
         if found.is_empty() && !all.iter().any(|it| kinds.selects(it)) {
             found.push(make_up(kinds, selectors));
         }

@@ -141,8 +141,7 @@ fn alter(file: &Path, changer: &Changer, random: &mut StdRng) -> Option<(Change,
             .iter()
             .zip(&after)
             .any(|(old, new)| old.is_some() && new.is_some() && old != new);
-        (has_witness != std::env::var("TMP_UNWITNESSED").is_ok())
-            .then(|| (change, policy.clone(), changed))
+        has_witness.then(|| (change, policy.clone(), changed))
     })
 }
 
