@@ -39,7 +39,10 @@ pub(crate) struct Validate {
     messages: Messages,
     pub failure_action: FailureAction,
     /// Whether an update passes if it only keeps violations that the object had before.
-    pub allows_existing: bool,
+    allows_existing: bool,
+    /// Whether that holds too where the rule does not read the object. CEL that does not is about
+    /// the request.
+    allows_existing_unread: bool,
 }
 
 #[derive(Debug)]
@@ -140,6 +143,7 @@ impl Validate {
             // will.
             allows_existing: source.allow_existing_violations.unwrap_or(true)
                 && source.manifests.is_none(),
+            allows_existing_unread: true,
         })
     }
 
@@ -153,7 +157,14 @@ impl Validate {
             messages: Messages { rule: String::new(), passed: passed.into(), message: None },
             failure_action,
             allows_existing: false,
+            allows_existing_unread: false,
         }
+    }
+
+    /// Lets expressions excuse old violations as a `deny` does.
+    pub fn allow_existing(&mut self) {
+        self.allows_existing = true;
+        self.allows_existing_unread = true;
     }
 
     pub fn checks_pod_security(&self) -> bool {

@@ -101,12 +101,15 @@ impl Trials<'_> {
         if now.is_empty() || self.meter.read_user.get() {
             return false;
         }
-        let has_expressions = matches!(self.validate.method, Method::Expressions(_));
+
         let may_be_old = if is_of_object {
             by_subresource || self.creation_fails(&now)
         } else {
-            let allowed =
-                if has_expressions { by_subresource } else { self.validate.allows_existing };
+            let allowed = if self.validate.allows_existing_unread {
+                self.validate.allows_existing
+            } else {
+                by_subresource
+            };
             allowed && self.creation_fails(&now)
         };
         if !may_be_old {

@@ -155,9 +155,7 @@ impl Code {
         match value {
             Value::Array(items) => Self::list(alike(items.iter().collect())),
             Value::Object(map) => {
-                let entries = map.keys().zip(alike(map.values().collect()));
-                let parts = entries.flat_map(|(key, value)| [key.as_str().into(), value]);
-                Self::new(Form::Map, parts.collect())
+                Self::map(map.keys().map(String::as_str).zip(alike(map.values().collect())))
             }
             scalar => Self::new(Form::Scalar(scalar.clone()), Vec::new()),
         }
@@ -165,6 +163,13 @@ impl Code {
 
     pub fn list(items: impl IntoIterator<Item = Self>) -> Self {
         Self::new(Form::List, items.into_iter().collect())
+    }
+
+    pub fn map<'k>(entries: impl IntoIterator<Item = (&'k str, Self)>) -> Self {
+        Self::new(
+            Form::Map,
+            entries.into_iter().flat_map(|(key, value)| [key.into(), value]).collect(),
+        )
     }
 
     pub fn dynamic(self) -> Self {

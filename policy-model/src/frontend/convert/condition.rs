@@ -37,6 +37,10 @@ struct Comparison<'c> {
 }
 
 impl<'a> Groups<'a> {
+    pub fn is_empty(&self) -> bool {
+        self.any.is_empty() && self.all.is_empty()
+    }
+
     pub fn of(source: Option<&'a Value>) -> Self {
         let group = |name: &str, list: Option<&'a Value>| {
             let entries = list.and_then(Value::as_array).into_iter().flatten().enumerate();

@@ -1,10 +1,8 @@
-//! The ways in which an object can violate a rule: as one test, or as a list with a line for each.
-//!
-//! The list serves `allowExistingViolations`. An update passes if each of its lines is also one of
-//! the old object's.
+//! The ways in which an object can violate a rule: as one test, or as a line for each.
+
+mod lines;
 
 use super::{
-    Dialect,
     code::{Code, Form},
     term::stream::{Loop, Stage, Stream},
 };
@@ -84,44 +82,6 @@ impl Fault {
             Self::Summed(holds, faults) => Self::Summed(change(holds), each(faults)),
         }
     }
-
-    /// The list of its lines.
-    pub fn lines(&self, dialect: Dialect) -> Code {
-        let mut found = Vec::new();
-        self.collect(&mut Vec::new(), &mut found);
-        Code::concat(found.iter().map(|(stages, line)| listed(stages, line, dialect)))
-    }
-
-    fn collect(&self, stages: &mut Vec<Stage>, found: &mut Vec<(Vec<Stage>, Code)>) {
-        let depth = stages.len();
-        match self {
-            _ if self.holds().is(false) => {}
-            Self::Single { holds, label, values } => {
-                let way = [stages.clone(), vec![Stage::Where(holds.clone())]].concat();
-                found.push((way, line(stages, label, values)));
-            }
-            Self::Any(faults) | Self::Summed(_, faults) => {
-                faults.iter().for_each(|it| it.collect(stages, found))
-            }
-            Self::All(faults) => {
-                for (position, fault) in faults.iter().enumerate() {
-                    let others = faults.iter().enumerate().filter(|(at, _)| *at != position);
-                    stages.push(Stage::Where(Code::all(others.map(|(_, it)| it.holds()))));
-                    fault.collect(stages, found);
-                    stages.pop();
-                }
-            }
-            Self::When(test, fault) => {
-                stages.push(Stage::Where(test.clone()));
-                fault.collect(stages, found);
-            }
-            Self::Within(each, fault) => {
-                stages.push(Stage::Each(each.clone()));
-                fault.collect(stages, found);
-            }
-        }
-        stages.truncate(depth);
-    }
 }
 
 /// Alternatives that test several lists alike become one, over all their elements.
@@ -142,57 +102,6 @@ fn merged(alternatives: Code) -> Vec<Code> {
         }
     }
     merged
-}
-
-fn line(stages: &[Stage], label: &str, values: &[Code]) -> Code {
-    let identities = stages.iter().filter_map(|stage| match stage {
-        Stage::Each(each) => each.identity.clone(),
-        Stage::Where(_) => None,
-    });
-    let mut shown: Vec<_> = identities.collect();
-    for value in values {
-        shown.extend((!shown.contains(value)).then(|| value.clone()));
-    }
-    match shown.len() {
-        0 => label.into(),
-        count => {
-            let format = format!("{}:{}", label.replace('%', "%%"), " [%s]".repeat(count));
-            Code::from(format.as_str()).method("format", [Code::list(shown)])
-        }
-    }
-}
-
-fn listed(stages: &[Stage], line: &Code, dialect: Dialect) -> Code {
-    let tests = stages
-        .iter()
-        .map_while(|it| if let Stage::Where(it) = it { Some(it.clone()) } else { None });
-    let tests: Vec<_> = tests.collect();
-    let lines = match stages.get(tests.len()..) {
-        Some([Stage::Each(each), rest @ ..]) => nested(each, rest, line, dialect),
-        _ => Code::list([line.clone()]),
-    };
-    Code::all(tests).choose(lines, Code::list([]))
-}
-
-fn nested(each: &Loop, rest: &[Stage], line: &Code, dialect: Dialect) -> Code {
-    let name = each.variable.as_str();
-    let tests =
-        rest.iter().map(|it| if let Stage::Where(it) = it { Some(it.clone()) } else { None });
-    match (tests.collect::<Option<Vec<_>>>(), dialect) {
-        (Some(tests), _) => {
-            each.over.filter(name, Code::all(tests)).each("map", name, line.clone())
-        }
-        (None, Dialect::Cel) => {
-            each.over.each("map", name, listed(rest, line, dialect)).method("flatten", [])
-        }
-        // Kubernetes has no `flatten`, so the inner lists go through one text.
-        (None, Dialect::Native) => {
-            let inner = listed(rest, &Code::call("strings.quote", [line.clone()]), dialect);
-            let texts = each.over.each("map", name, inner.method("join", ["\n".into()]));
-            let lines = texts.method("join", ["\n".into()]).method("split", ["\n".into()]);
-            lines.filter("line", Code::name("line").compare("!=", ""))
-        }
-    }
 }
 
 impl Check {

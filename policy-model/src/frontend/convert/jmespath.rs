@@ -282,9 +282,7 @@ impl Translator<'_> {
         let errs_hard = left.errs_hard || right.errs_hard;
         let shape = Shape::one_of([left.shape.clone(), right.shape.clone()]);
         let is_empty = right.is_truthy().is(false);
-        let is_like = right.sorts().first().is_some_and(|sort| {
-            left.is(*sort) || (matches!(sort, Sort::List | Sort::Map) && left.may_be(*sort))
-        });
+        let is_like = right.sorts().first().is_some_and(|sort| left.is(*sort));
         let term = match (truthy.as_bool(), right.as_constant()) {
             (Some(true), _) => left,
             (Some(false), _) => right,
@@ -297,9 +295,6 @@ impl Translator<'_> {
                     build: Build::Elements(stream.into()),
                     ..list
                 }
-            }
-            (_, Some(Value::Object(_))) if is_empty && is_like && !left.is(Sort::Map) => {
-                Term::new(left.or(&right.base), Shape::map(Shape::Any), left.origin)
             }
             (_, Some(_)) if is_like && (is_empty || left.is(Sort::Number)) => {
                 Term::new(left.or(&right.base), left.shape, left.origin)

@@ -32,6 +32,14 @@ struct Walk<'w> {
     sound: RefCell<Code>,
 }
 
+/// What a leaf says of a field that is absent.
+#[derive(Clone, Copy)]
+enum Absent {
+    Fits,
+    Differs,
+    IsNull,
+}
+
 type Outcome = Result<Fit, Refusal>;
 
 impl Scope<'_> {
@@ -118,7 +126,7 @@ impl Walk<'_> {
     fn node(&self, node: &Node, value: &Term, label: &str) -> Outcome {
         let wrong_type = || Fit::unless(!value.is_present(), label, []);
         match node {
-            Node::Scalar(scalar) => self.scalar(scalar, value, label, true),
+            Node::Scalar(scalar) => self.scalar(scalar, value, label, Absent::Fits),
             Node::List(_) if !value.may_be(Sort::List) => Ok(wrong_type()),
             Node::List(list) => self.scope.closed(|| self.list(list, value, label)),
             Node::Map { .. } if !value.may_be(Sort::Map) => Ok(wrong_type()),
@@ -137,23 +145,29 @@ impl Walk<'_> {
         }
     }
 
-    fn scalar(&self, scalar: &Scalar, value: &Term, label: &str, if_absent: bool) -> Outcome {
+    /// It describes each element, if the value is a list.
+    fn scalar(&self, scalar: &Scalar, value: &Term, label: &str, absent: Absent) -> Outcome {
+        if !value.may_be(Sort::List) {
+            return self.single(scalar, value, label, absent);
+        }
+        self.scope.closed(|| {
+            let elements = self.scope.elements_or_itself(value);
+            let each = self.single(scalar, &elements.item, label, absent)?.within(&elements);
+            let unset =
+                self.single(scalar, &Term::null(), label, absent)?.fault.when(&!value.is_present());
+            Ok(Fit::of(Fault::Any(vec![unset, each.fault])))
+        })
+    }
+
+    fn single(&self, scalar: &Scalar, value: &Term, label: &str, absent: Absent) -> Outcome {
         let leaf = self.scope.leaf(scalar)?;
         self.sound.replace_with(|sound| sound.and(leaf.sound()));
-        let holds = match value.is(Sort::List) {
-            true => {
-                return self.scope.closed(|| {
-                    let elements = self.scope.elements(value);
-                    let each = self.scalar(scalar, &elements.item, label, true)?.within(&elements);
-                    Ok(Fit::of_all(vec![
-                        Fit::unless(value.is_present().or(if_absent), label, []),
-                        each,
-                    ]))
-                });
-            }
-            false => self.scope.accepts_or(&leaf, value, if_absent),
+        let if_absent = match absent {
+            Absent::Fits => true.into(),
+            Absent::Differs => false.into(),
+            Absent::IsNull => leaf.accepts_null(),
         };
-        Ok(Fit::unless(holds, label, [value.or("unset")]))
+        Ok(Fit::unless(leaf.accepts(value, if_absent), label, [value.or("unset")]))
     }
 
     fn list(&self, list: &List, value: &Term, label: &str) -> Outcome {
@@ -169,7 +183,13 @@ impl Walk<'_> {
             ));
         }
         let elements = self.scope.elements(value);
-        let every = |node| Ok(self.node(node, &elements.item, label)?.within(&elements));
+        let every = |node: &Node| {
+            let fit = match node {
+                Node::Scalar(scalar) => self.single(scalar, &elements.item, "", Absent::Fits)?,
+                _ => self.node(node, &elements.item, "")?,
+            };
+            Ok(fit.within(&elements))
+        };
         let mut parts = list.universal.iter().map(every).collect::<Result<Vec<_>, _>>()?;
         if !list.listed.is_empty() {
             let is_listed = Code::any(self.accepted(&list.listed, &elements)?);
@@ -243,15 +263,7 @@ impl Walk<'_> {
         };
         match (field.anchor, node) {
             (None, Node::Scalar(star)) if star.is_star => Ok(Fit::unless(is_present, label, [])),
-            (None, Node::Scalar(scalar)) => {
-                let leaf = self.scope.leaf(scalar)?;
-                self.scalar(
-                    scalar,
-                    value,
-                    label,
-                    leaf.scalar().is_some_and(|it| it.accepts(&Value::Null)),
-                )
-            }
+            (None, Node::Scalar(scalar)) => self.scalar(scalar, value, label, Absent::IsNull),
             (None, Node::Map { .. }) if needs_content && value.may_be(Sort::Map) => {
                 let fit = self.node(node, value, label)?;
                 Ok(Fit { stops: is_present.and(fit.stops), ..fit })
@@ -262,7 +274,7 @@ impl Walk<'_> {
                 Ok(Fit { fault: Fault::Any(vec![missing, fit.fault]), ..fit })
             }
             (Some(Anchor::Condition), Node::Scalar(scalar)) => {
-                Ok(Fit::skip_unless(self.scalar(scalar, value, label, false)?.is_met()))
+                Ok(Fit::skip_unless(self.scalar(scalar, value, label, Absent::Differs)?.is_met()))
             }
             (Some(Anchor::Condition), _) => {
                 let is_met = self.node(node, value, label)?.is_met();

@@ -224,7 +224,7 @@ impl Control<'_> {
             )
         };
         let exempt = self.exempt(owner, &|it| (it == path).into(), &allows);
-        Fault::single(holds.and(!exempt), &path, value.clone())
+        Fault::single(holds.and(!exempt), field, value.clone())
     }
 
     /// `is_field` tests an exclusion's `restrictedField`, and `allows` its values.
@@ -260,7 +260,7 @@ impl Control<'_> {
             )
         };
         let exempt = self.exempt(container, &|it| (it == path).into(), &allows);
-        Fault::single(field.or(true).and(!exempt), &path, [field.or("unset")])
+        Fault::single(field.or(true).and(!exempt), FIELD, [field.or("unset")])
     }
 
     /// An exclusion must allow all the `names` in a list of capabilities.
@@ -269,7 +269,7 @@ impl Control<'_> {
         container: &Owner,
         list: &str,
         names: impl Fn(&Code) -> Code,
-    ) -> (Stream, Code, String) {
+    ) -> (Stream, Code) {
         let field = format!("securityContext.capabilities.{list}");
         let path = format!("{}.{field}", container.path);
         let all = self.scope.closed(|| self.scope.elements(&container.get(&field)));
@@ -278,20 +278,21 @@ impl Control<'_> {
         let exempt = self.exempt(container, &|it| (it == path).into(), &|values| {
             named.every(text::matches_any(&name, values))
         });
-        (named, exempt, path)
+        (named, exempt)
     }
 
     fn added(&self, container: &Owner, allowed: &[&str]) -> Fault {
-        let (forbidden, exempt, path) =
+        let (forbidden, exempt) =
             self.capabilities(container, "add", |name| !listed(name, allowed));
-        Fault::single(true.into(), &path, []).within(&forbidden).when(&!exempt)
+        Fault::single(true.into(), "capabilities", []).within(&forbidden).when(&!exempt)
     }
 
     fn dropped(&self, container: &Owner) -> Fault {
-        let (dropped, exempt, path) = self.capabilities(container, "drop", |_| true.into());
+        let (dropped, exempt) = self.capabilities(container, "drop", |_| true.into());
         let holds = (!dropped.exists(dropped.item.value().equals("ALL"))).and(!exempt);
-        let each = Fault::single(true.into(), &path, []).within(&dropped).when(&holds);
-        let none = Fault::single(holds.and(!dropped.exists(true.into())), &path, []);
+        let each = Fault::single(true.into(), "capabilities", []).within(&dropped).when(&holds);
+        let none =
+            Fault::single(holds.and(!dropped.exists(true.into())), "drops no capability", []);
         Fault::Summed(holds, vec![each, none])
     }
 
@@ -312,7 +313,7 @@ impl Control<'_> {
             !text::matches_any(&value, &["", "runtime/default", "localhost/*"].map(String::from)),
             !exempt,
         ]);
-        Fault::single(holds, "metadata.annotations", [value]).within(&keys)
+        Fault::single(holds, "", [value]).within(&keys)
     }
 
     fn volume_types(&self, volume: &Owner) -> Fault {
@@ -326,7 +327,7 @@ impl Control<'_> {
         };
         let exempt = self.exempt(volume, &is_field, &|_| true.into());
         let holds = (!listed(&key, ["name"].iter().chain(VOLUME_TYPES))).and(!exempt);
-        Fault::single(holds, &volume.path, [volume.term.value().index(&key)]).within(&keys)
+        Fault::single(holds, "", [volume.term.value().index(&key)]).within(&keys)
     }
 
     /// The containers that leave the field to a Pod that does not set it well.

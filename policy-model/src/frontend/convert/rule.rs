@@ -43,6 +43,7 @@ pub(super) fn convert(
         is_namespaced: whole.policy.namespace().is_some(),
         variables: RefCell::default(),
         assumptions: source.assumptions.clone().into(),
+        idioms: RefCell::default(),
         loops: RefCell::default(),
     };
     let operations = source.operations_that_matter(&unit)?;

@@ -14,31 +14,6 @@ use super::{
 use crate::language::pattern::scalar::{Operand, Range, Scalar, Term as Clause};
 
 impl Scope<'_> {
-    /// Whether the leaf accepts a value that is present, or each element if that is a list.
-    pub fn accepts(&self, leaf: &Leaf<'_>, value: &Term) -> Code {
-        value.by_sort(|sort| match sort {
-            Sort::List => self.closed(|| {
-                let elements = self.elements(&value.assumed());
-                elements.every(leaf.accepts_single(&elements.item))
-            }),
-            _ => leaf.accepts_sort(value, sort),
-        })
-    }
-
-    /// The same for a value that may be absent, with the answer for that.
-    pub fn accepts_or(&self, leaf: &Leaf<'_>, value: &Term, if_absent: bool) -> Code {
-        let test = self.accepts(leaf, value);
-        // A default that gets the same answer saves a test for presence.
-        let stand_in = leaf.stand_in(value, if_absent).filter(|_| test.count(&value.value()) == 1);
-        match stand_in {
-            Some(default) if !value.keys.is_empty() && value.exists.is(true) => {
-                let defaulted = value.or(Code::literal(&default));
-                test.rewrite(&mut |part| (*part == value.value()).then(|| defaulted.clone()))
-            }
-            _ => value.is_present().choose(test, if_absent),
-        }
-    }
-
     pub fn leaf<'p>(&self, scalar: &'p Scalar) -> Result<Leaf<'p>, Refusal> {
         let Some(source) = scalar.source.as_str().filter(|it| it.contains("{{")) else {
             return Ok(Leaf::Written(scalar));
@@ -75,7 +50,29 @@ pub(super) enum Leaf<'p> {
 }
 
 impl Leaf<'_> {
-    pub fn scalar(&self) -> Option<&Scalar> {
+    /// For a value that is no list, and may be absent.
+    pub fn accepts(&self, value: &Term, if_absent: Code) -> Code {
+        let test = value.by_sort(|sort| self.accepts_sort(value, sort));
+        // A default that gets the same answer saves a test for presence.
+        let stand_in = if_absent.as_bool().and_then(|it| self.stand_in(value, it));
+        match stand_in.filter(|_| test.count(&value.value()) == 1) {
+            Some(default) if !value.keys.is_empty() && value.exists.is(true) => {
+                let defaulted = value.or(Code::literal(&default));
+                test.rewrite(&mut |part| (*part == value.value()).then(|| defaulted.clone()))
+            }
+            _ => value.is_present().choose(test, if_absent),
+        }
+    }
+
+    /// Beside an amount, null counts as zero.
+    pub fn accepts_null(&self) -> Code {
+        match self {
+            Self::Computed(pattern) => text::is_zero(&pattern.spelled()),
+            _ => self.scalar().is_some_and(|it| it.accepts(&Value::Null)).into(),
+        }
+    }
+
+    fn scalar(&self) -> Option<&Scalar> {
         match self {
             Self::Written(scalar) => Some(scalar),
             Self::Constant(scalar, _) => Some(scalar),
@@ -95,16 +92,17 @@ impl Leaf<'_> {
         let candidates = match value.sorts().as_slice() {
             [Sort::Bool] => vec![json!(false), json!(true)],
             [Sort::Number] => vec![json!(0), json!(1)],
-            [Sort::Text, ..] => vec![json!(""), scalar.source.clone()],
+            [Sort::Text, ..] => {
+                let first =
+                    scalar.source.as_str().and_then(|it| it.split('|').next()).unwrap_or_default();
+                let is_word = !first.contains(['!', '*', '?', '<', '>', '&']);
+                [json!("")].into_iter().chain(is_word.then(|| first.trim().into())).collect()
+            }
             _ => Vec::new(),
         };
         candidates
             .into_iter()
             .find(|it| scalar.accepts(it) == answer && value.shape.overlaps(&expr::Shape::of(it)))
-    }
-
-    fn accepts_single(&self, value: &Term) -> Code {
-        value.by_sort(|sort| self.accepts_sort(value, sort))
     }
 
     fn accepts_sort(&self, value: &Term, sort: Sort) -> Code {

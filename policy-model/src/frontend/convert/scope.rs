@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     Dialect, Obstacle, Refusal,
-    code::{Access, Code},
+    code::{Access, Code, Form},
     kinds::Kinds,
     term::{Build, Origin, Sort, Term, stream::Stream},
 };
@@ -24,6 +24,8 @@ pub(super) struct Unit<'u> {
     pub is_namespaced: bool,
     pub variables: RefCell<Vec<(String, Code)>>,
     pub assumptions: RefCell<BTreeSet<String>>,
+    /// What gets a name wherever variables can be read.
+    pub idioms: RefCell<Vec<(&'static str, Code)>>,
     /// The variables of the loops that are still open.
     pub loops: RefCell<Vec<String>>,
 }
@@ -57,6 +59,14 @@ pub(super) struct Scope<'u> {
 impl Unit<'_> {
     pub fn assume(&self, text: impl Into<String>) {
         self.assumptions.borrow_mut().insert(text.into());
+    }
+
+    fn idiom(&self, name: &'static str, code: Code) -> Code {
+        let mut idioms = self.idioms.borrow_mut();
+        if *code.form() == Form::Choice && idioms.iter().all(|(_, it)| *it != code) {
+            idioms.push((name, code.clone()));
+        }
+        code
     }
 
     /// Gives an expression a name, unless it has one.
@@ -166,7 +176,8 @@ impl<'u> Scope<'u> {
     /// The object, or on DELETE the one that is going.
     pub fn subject(&self) -> Term {
         let object = self.object();
-        let code = object.exists.choose(&object.base, Code::name("oldObject"));
+        let code =
+            self.unit.idiom("subject", object.exists.choose(&object.base, Code::name("oldObject")));
         Term::new(code, self.unit.kinds.shape.clone(), Origin::Request)
     }
 
@@ -235,15 +246,15 @@ impl<'u> Scope<'u> {
         if let Some((_, bound)) = self.bindings.iter().rfind(|(own, _)| own == name) {
             return bound.clone();
         }
-        let part_of_account = |position: i64| {
+        let part_of_account = |name, position: i64| {
             let user = self.user().field("username").or("");
             let is_account = user.method("matches", ["^system:serviceaccount:[^:]*:[^:]*$".into()]);
             let part = is_account.choose(user.method("split", [":".into()]).index(position), "");
-            Term::new(part, Shape::Text, Origin::Plain)
+            Term::new(self.unit.idiom(name, part), Shape::Text, Origin::Plain)
         };
         match name {
-            "serviceAccountNamespace" => Ok(part_of_account(2)),
-            "serviceAccountName" => Ok(part_of_account(3)),
+            "serviceAccountNamespace" => Ok(part_of_account("serviceAccountNamespace", 2)),
+            "serviceAccountName" => Ok(part_of_account("serviceAccountName", 3)),
             // The usual way to write a default of null.
             "" | "null" => Ok(Term::constant(Value::Null)),
             _ => Err(Refusal::new(Obstacle::Expression, format_args!("the variable `{name}`"))),

@@ -121,12 +121,23 @@ impl Term {
             _ if test.is(false) || self.exists.is(false) => return Self::null().after(&self),
             Build::Elements(stream) => self.build = Build::Elements(stream.only_if(test).into()),
             Build::Members(members) => {
-                self.build =
-                    Build::Members(members.iter().map(|it| it.clone().only_if(test)).collect())
+                let limited = |it: &Self| {
+                    if it.lies_beneath(test) { it.clone() } else { it.clone().only_if(test) }
+                };
+                self.build = Build::Members(members.iter().map(limited).collect())
             }
             _ => self.build = Build::Opaque,
         }
         Self { exists: test.and(&self.exists), ..self }
+    }
+
+    /// Whether it is null anyway where `test` is false.
+    fn lies_beneath(&self, test: &Code) -> bool {
+        let parent = |length| {
+            self.exists
+                .and(self.base.path(self.keys.get(..length).unwrap_or_default(), Access::Test))
+        };
+        (0..=self.keys.len()).any(|length| parent(length) == *test)
     }
 
     /// The same, with the errors of one that is evaluated first.

@@ -194,6 +194,11 @@ pub(super) fn same_amount(a: &Code, b: &Code) -> Code {
     )
 }
 
+pub(super) fn is_zero(text: &Code) -> Code {
+    const ZERO: &str = "^[-+]?(0+[.]?0*|[.]0+)([eE][-+]?[0-9]+|[KMGTPE]i|[numkMGTPE]|(([nuµμm]?s|m|h)(0+[.]?0*|[.]0+))*([nuµμm]?s|m|h))?$";
+    text.method("matches", [ZERO.into()])
+}
+
 fn compare_quantities(a: &Code, operator: &'static str, b: &Code) -> Code {
     match operator {
         "<" => a.method("isLessThan", [b.clone()]),

@@ -7,7 +7,7 @@ use super::{
     Dialect, Obstacle, Refusal,
     code::{Code, Form},
     condition::Groups,
-    fault::Check,
+    fault::{Check, Fault},
     jmespath::{Absent, parse_query},
     scope::Scope,
     term::{Sort, Term},
@@ -86,6 +86,10 @@ impl Scope<'_> {
         // A function that is handed an absent list leaves nothing to check.
         if query.is_all_or_nothing() && !list.errs_hard {
             list = list.settled().only_if(&list.sound);
+        }
+        if list.exists.is(false) {
+            let check = Check { fault: Fault::none(), sound: list.sound };
+            return Ok(vec![Validation { check, message: self.message(outer.message) }]);
         }
         let elements = self.elements_or_itself(&list);
         let element = &elements.item;

@@ -7,7 +7,7 @@ use crate::{
     resource::document,
 };
 
-pub(super) const CONTAINERS: [&str; 3] = ["containers", "initContainers", "ephemeralContainers"];
+pub(crate) const CONTAINERS: [&str; 3] = ["containers", "initContainers", "ephemeralContainers"];
 
 pub(crate) const FORBIDDEN: [&str; 8] = [
     "resources",

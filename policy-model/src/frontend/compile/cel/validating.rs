@@ -48,8 +48,10 @@ pub(in crate::frontend::compile) fn compile(
     }
     let allows_existing = allows_existing(policy);
     for rule in &mut policy.rules {
-        if let Body::Validate(validate) = &mut rule.body {
-            validate.allows_existing = allows_existing;
+        if let Body::Validate(validate) = &mut rule.body
+            && allows_existing
+        {
+            validate.allow_existing();
         }
     }
     let in_cluster = policy.rules.iter().all(|rule| !rule.for_payloads);

@@ -54,13 +54,16 @@ impl Code {
     fn layout(&self, indent: Option<usize>) -> String {
         let deeper = indent.map(|it| it + 2);
         let gap = |indent: Option<usize>| indent.map_or(" ".into(), |it| format!("\n{:it$}", ""));
-        let listed = |parts: &[Code]| {
-            let texts: Vec<_> = parts.iter().map(|part| part.within(deeper)).collect();
+        let wrapped = |texts: Vec<String>| {
             let flat = texts.join(", ");
             match deeper.filter(|it| it + flat.len() > WIDTH && texts.len() > 1) {
                 Some(_) => gap(deeper) + &texts.join(&format!(",{}", gap(deeper))),
                 None => flat,
             }
+        };
+        let listed = |parts: &[Code]| {
+            let indent = if parts.len() > 1 { deeper } else { indent };
+            wrapped(parts.iter().map(|part| part.within(indent)).collect())
         };
         let receiver = |part: &Code| part.operand(PRIMARY, indent);
         match (self.form(), self.parts()) {
@@ -77,14 +80,20 @@ impl Code {
                 format!("{}.{name}({})", receiver(first), listed(rest))
             }
             (Form::Macro(operation, name), [list, body]) => {
-                let body = format!("{}{}", gap(deeper), body.within(deeper));
-                format!("{}.{operation}({name},{body})", receiver(list))
+                // In a chain of comprehensions, each gets a line.
+                let is_chained = matches!(list.form(), Form::Macro(..));
+                let (before, inside) = match deeper.filter(|_| is_chained) {
+                    Some(own) => (gap(deeper), Some(own + 2)),
+                    None => (String::new(), deeper),
+                };
+                let body = format!("{}{}", gap(inside), body.within(inside));
+                format!("{}{before}.{operation}({name},{body})", receiver(list))
             }
             (Form::Map, parts) => {
                 let entry = |pair: &[Code]| {
                     pair.iter().map(|it| it.within(None)).collect::<Vec<_>>().join(": ")
                 };
-                format!("{{{}}}", parts.chunks(2).map(entry).collect::<Vec<_>>().join(", "))
+                format!("{{{}}}", wrapped(parts.chunks(2).map(entry).collect()))
             }
             (Form::Not, [inner]) => format!("!{}", inner.operand(PRIMARY, indent)),
             (Form::Operator(operator), parts) => {

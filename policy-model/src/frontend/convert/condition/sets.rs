@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::Comparison;
 use crate::{
     frontend::convert::{
-        code::Code,
+        code::{Code, Form},
         fault::Fault,
         scalar,
         term::{Build, Origin, Sort, Term, stream::Stream},
@@ -39,8 +39,13 @@ impl Comparison<'_> {
         let has = self.has(&self.set(&other.assumed())?, &elements.item, self.reading(negated));
         let of_null = self.of_null_value(&Term::constant("any".into()));
         let holds = other.is_present().choose(if negated { !has } else { has }, of_null);
-        let shown = elements.item.may_be(Sort::Text) || !elements.item.is(Sort::Bool);
-        let shown = if shown { vec![elements.item.value()] } else { Vec::new() };
+        // A function's yes is known by the text that it was asked about.
+        let item = elements.item.value();
+        let asked = item
+            .parts()
+            .first()
+            .filter(|_| matches!(item.form(), Form::Method(_)) && elements.item.is(Sort::Bool));
+        let shown = [asked.unwrap_or(&item).clone()];
         Some(Fault::single(holds, self.label, shown).within(&elements))
     }
 

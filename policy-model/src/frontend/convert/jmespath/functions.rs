@@ -25,7 +25,13 @@ impl Translator<'_> {
                     true => Term::null(),
                     false => self.apply(&call.name, &sure).ok_or_else(refusal)?,
                 };
-                result.needing(present)
+                // CEL would take a list for the map that these need.
+                let maps = sure
+                    .iter()
+                    .filter(|_| matches!(&*call.name, "keys" | "values" | "label_match"));
+                let are_maps =
+                    Code::all(maps.map(|it| it.by_sort(|sort| (sort == Sort::Map).into())));
+                result.needing(present.and(are_maps))
             }
         };
         Ok(arguments.iter().fold(result, Term::after))

@@ -163,7 +163,7 @@ fn listing(source: &Source<'_>, parts: &Parts<'_>, expression: Code) -> Clause {
             fallback = standard.into();
             Code::sum([
                 format!("{standard}: ").as_str().into(),
-                violations.method("join", [", ".into()]),
+                violations.method("join", [" ".into()]),
             ])
         }
         _ => parts.validations.iter().rfold(None, |later: Option<Code>, it| {

@@ -5,6 +5,7 @@ use crate::{
     frontend::convert::{
         Converter, Dialect, OldViolations, Refusal,
         code::Code,
+        condition::Groups,
         fault::{Check, Fault},
         scope::{Scope, State, optional},
     },
@@ -38,6 +39,12 @@ impl Excuse {
             source.include.filters.iter().flat_map(|it| &it.kinds).any(|it| it.is_pod());
         match (allows, source.dialect(converter)) {
             _ if !enforces || converter.old_violations == OldViolations::Denied => Self::Never,
+            // An expression that does not read the object is about the request.
+            (_, Dialect::Cel)
+                if source.validate.cel.as_ref().is_some_and(|it| !reads_object(it)) =>
+            {
+                Self::Never
+            }
             (true, Dialect::Cel) if !names_its_violations(&source.validate) => Self::ByEngine,
             (true, _) => Self::ByList,
             (false, Dialect::Native) if is_for_pods => Self::OnSubresources,
@@ -50,12 +57,24 @@ impl Excuse {
     }
 }
 
-/// Patterns and Pod Security say which field is at fault.
+/// Patterns and Pod Security say which field is at fault, and a `deny` without conditions needs none.
 fn names_its_violations(validate: &api::Validation) -> bool {
     let is_pattern = |entry: &api::ForEachValidation| entry.pattern.is_some();
     validate.pattern.is_some()
+        || validate.deny.as_ref().is_some_and(|it| Groups::of(it.conditions.as_ref()).is_empty())
         || validate.pod_security.is_some()
         || (!validate.foreach.is_empty() && validate.foreach.iter().all(is_pattern))
+}
+
+fn reads_object(cel: &api::Cel) -> bool {
+    let texts = cel
+        .expressions
+        .iter()
+        .map(|it| &it.expression)
+        .chain(cel.variables.iter().map(|it| &it.expression));
+    texts
+        .map(|it| Code::verbatim(it))
+        .any(|it| it.mentions("object") || it.mentions("request.object"))
 }
 
 impl Parts<'_> {
@@ -121,11 +140,9 @@ impl Source<'_> {
         if excusable.is(false) {
             return Ok(!fault.holds());
         }
-        let violations = unit.define("violations", fault.lines(unit.dialect));
-        let before = unit.define(
-            "oldViolations",
-            excusable.choose(old.fault().lines(unit.dialect), Code::list([])),
-        );
+        let lines = |name, text: Code| unit.define(name, text.method("split", ["\n".into()]));
+        let violations = lines("violations", fault.lines());
+        let before = lines("oldViolations", excusable.choose(old.fault().lines(), ""));
         let count = |list: &Code| {
             list.filter("other", Code::name("other").equals(Code::name("violation"))).size()
         };

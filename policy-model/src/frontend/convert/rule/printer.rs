@@ -13,6 +13,8 @@ use crate::frontend::{
     },
 };
 
+use crate::action::validate::existing::ephemeral::CONTAINERS;
+
 const OBJECTS: [&str; 2] = ["object", "oldObject"];
 
 pub(super) struct Printer<'p> {
@@ -38,6 +40,18 @@ impl<'p> Printer<'p> {
             && !kinds.controllers.is_empty()
             && kinds.controllers.iter().all(|it| is_controller(&it.group, &it.plural))
             && printer.suits_autogen();
+        let stated = scope.unit.variables.borrow().clone();
+        for (position, (name, code)) in stated.iter().enumerate() {
+            let is_pod = printer.pods.iter().any(|(pod, _)| *pod == variable(name));
+            let prepared =
+                printer.hoisted(&if is_pod { code.clone() } else { printer.resolved(code) });
+            // Hoisting may find that it is the very variable.
+            if prepared != variable(name)
+                && let Some((_, code)) = scope.unit.variables.borrow_mut().get_mut(position)
+            {
+                *code = prepared;
+            }
+        }
         printer
     }
 
@@ -79,7 +93,9 @@ impl<'p> Printer<'p> {
             (Form::Path(keys, Access::Strict), [base]) if *base == Code::name("variables") => {
                 let (name, rest) = keys.split_first()?;
                 let (_, object) = self.pods.iter().find(|(pod, _)| *pod == variable(name))?;
-                Some(Code::name(&spell(object)).path(rest, Access::Strict))
+                let pod = variable(name);
+                let spelled = spell(object);
+                (spelled != pod.print()).then(|| Code::name(&spelled).path(rest, Access::Strict))
             }
             _ => None,
         })
@@ -99,23 +115,19 @@ impl<'p> Printer<'p> {
         }
     }
 
-    /// Gives the Pod's containers a name where they are read together.
+    /// Gives names to the idioms, and to the Pod's containers where they are read together.
     fn hoisted(&self, code: &Code) -> Code {
+        let unit = self.draft.scope.unit;
         code.rewrite(&mut |part| {
-            let lists = part.operands("+");
-            let is_containers = |it: &Code| {
-                let is_open = |it: &Code| matches!(it.form(), Form::Name(name) if !OBJECTS.contains(&&**name) && name != "variables");
-                ["containers", "initContainers", "ephemeralContainers"].iter().any(|key| it.reads_key(key))
-                    && matches!(it.form(), Form::Method("orValue") | Form::Path(..))
-                    && !it.has_part(&is_open)
+            let idiom =
+                unit.idioms.borrow().iter().find(|(_, it)| it == part).map(|(name, _)| *name);
+            let name = idiom.map(String::from).or_else(|| name_of_containers(part))?;
+            let inner = if idiom.is_some() {
+                part.clone()
+            } else {
+                part.rewrite(&mut |it| (it != part).then(|| self.hoisted(it)))
             };
-            let is_old = part.mentions("oldObject") || part.reads_key("oldPod");
-            let name = match (is_old, lists.len()) {
-                (true, _) => "oldContainers",
-                (false, 3) => "allContainers",
-                (false, _) => "containers",
-            };
-            (lists.len() > 1 && lists.iter().all(is_containers)).then(|| self.draft.scope.unit.define(name, part.clone()))
+            Some(unit.define(&name, inner))
         })
     }
 
@@ -141,11 +153,6 @@ impl<'p> Printer<'p> {
         clauses: &[Clause],
     ) -> Result<Map<String, Value>, Refusal> {
         let unit = self.draft.scope.unit;
-        unit.variables.borrow_mut().iter_mut().for_each(|(name, code)| {
-            if !self.pods.iter().any(|(pod, _)| *pod == variable(name)) {
-                *code = self.resolved(code);
-            }
-        });
         // The API server's match conditions see neither, and an error in one would stop the request.
         let is_late =
             |(_, it): &(String, Code)| it.mentions("variables") || it.mentions("namespaceObject");
@@ -158,7 +165,7 @@ impl<'p> Printer<'p> {
         let (late, early): (Vec<_>, Vec<_>) = conditions.partition(|it| is_late(it) && !in_place);
         let applies = match Code::all(late.into_iter().map(|(_, it)| it)) {
             always if always.is(true) => always,
-            applies => unit.define("applies", applies),
+            applies => unit.define("applies", self.hoisted(&applies)),
         };
         let prepare = |code: &Code| self.hoisted(&self.resolved(code));
         let guarded = |it: &Clause| Clause {
@@ -220,6 +227,31 @@ impl<'p> Printer<'p> {
         }
         Ok(fields.0)
     }
+}
+
+fn name_of_containers(code: &Code) -> Option<String> {
+    let (name, lists) = match (code.form(), code.parts()) {
+        (Form::Operator("+"), lists @ [_, _, _]) => {
+            ("allContainers", lists.iter().collect::<Vec<_>>())
+        }
+        (Form::Operator("+"), lists) => ("containers", lists.iter().collect()),
+        (Form::Map, entries @ [_, ..]) => {
+            ("containersByField", entries.iter().skip(1).step_by(2).collect())
+        }
+        _ => return None,
+    };
+    let is_open = |it: &Code| matches!(it.form(), Form::Name(name) if !OBJECTS.contains(&&**name) && name != "variables");
+    let is_containers = |it: &&Code| {
+        CONTAINERS.iter().any(|key| it.reads_key(key))
+            && matches!(it.form(), Form::Method("orValue") | Form::Path(..))
+            && !it.has_part(&is_open)
+    };
+    let is_old =
+        (code.mentions("oldObject") && !code.mentions("object")) || code.reads_variable("oldPod");
+    lists
+        .iter()
+        .all(is_containers)
+        .then(|| if is_old { format!("old {name}") } else { name.into() })
 }
 
 fn variable(name: &str) -> Code {

@@ -3,7 +3,7 @@
 
 use expr::Shape;
 
-use super::{Build, Code, Sort, Term};
+use super::{Access, Build, Code, Form, Sort, Term};
 
 /// It has no elements where the list that it stands for is null.
 #[derive(Clone)]
@@ -66,7 +66,19 @@ impl Stream {
 
     /// The elements of `inner`, which reads this one's item, for each of this one's.
     pub fn then(&self, inner: Self) -> Self {
-        Self { stages: [self.stages.clone(), inner.stages].concat(), item: inner.item }
+        let mut stages = self.stages.clone();
+        let mut inner = inner;
+        // A loop over a list that may be absent needs no test before it.
+        if let (Some(Stage::Where(test)), Some(Stage::Each(each))) =
+            (stages.last(), inner.stages.first_mut())
+            && let (Form::Path(keys, Access::Test), [base]) = (test.form(), test.parts())
+            && each.over == base.path(keys, Access::Strict)
+            && !each.is_of_keys
+        {
+            each.over = base.path(keys, Access::Optional).method("orValue", [Code::list([])]);
+            stages.pop();
+        }
+        Self { stages: [stages, inner.stages].concat(), item: inner.item }
     }
 
     pub fn keeping(&self, test: &Code) -> Self {
