@@ -6,8 +6,7 @@ mod report;
 mod side;
 
 use std::{
-    fs::File,
-    io::{BufWriter, Write},
+    io::Write,
     path::{Path, PathBuf},
 };
 
@@ -104,10 +103,7 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
     let compare =
         |draft: &Draft| Some(Compared::new(space.trial(draft)?, sides, &surroundings, &moment));
 
-    let create = |path: &PathBuf| {
-        File::create(path).with_context(|| format!("cannot write {}", path.display()))
-    };
-    let mut saved = options.save_inputs.as_ref().map(create).transpose()?.map(BufWriter::new);
+    let mut saved = options.save_inputs.as_deref().map(report::create).transpose()?;
     let mut search = Search::new(&space, &options.operations, options.seed);
     let mut tally = Tally::default();
     let mut differences = Vec::new();
@@ -133,6 +129,7 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
     }
     drop(progress);
     saved.iter_mut().try_for_each(Write::flush)?;
+    ensure!(tally.given + tally.derived > 0, "no request was tried, so nothing was compared");
 
     let differs = |draft: &Draft| {
         options.operations.contains(&draft.operation())

@@ -40,9 +40,11 @@ impl Leaf {
             }
             (Shape::Text, "ObjectMeta", "name") => Self::Name,
             (Shape::Text, "ObjectMeta", "namespace")
-            | (Shape::Text, "Container" | "EphemeralContainer" | "Volume", "name") => {
-                Self::DnsLabel
-            }
+            | (
+                Shape::Text,
+                "Container" | "EphemeralContainer" | "Volume" | "VolumeMount",
+                "name",
+            ) => Self::DnsLabel,
             (Shape::Text, "Container" | "EphemeralContainer", "image") => Self::Image,
             (Shape::Text, "Secret", "data") | (Shape::Text, "ConfigMap", "binaryData") => {
                 Self::Bytes

@@ -175,6 +175,12 @@ fn complete(record: &str, fields: &mut Map<String, Value>) {
                 overlay(template, &json!({"metadata": {"labels": labels}}));
             }
         }
+        "ReplicationControllerSpec" => {
+            let labels = fields.entry("selector").or_insert(json!({"selected": "a"})).clone();
+            if let Some(template) = fields.get_mut("template") {
+                overlay(template, &json!({"metadata": {"labels": labels}}));
+            }
+        }
         _ => {}
     }
 }

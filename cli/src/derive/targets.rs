@@ -24,7 +24,16 @@ pub struct Schema {
 
 impl Schema {
     pub fn of(gvk: &Gvk, catalog: &Catalog<'_>) -> Self {
-        let known = catalog.schema(gvk).filter(|it| matches!(it, Shape::Record(_)));
+        // A version that is no longer served was much like the one that is.
+        let mut others = catalog
+            .known()
+            .iter()
+            .map(|it| &it.gvk)
+            .filter(|it| it.group == gvk.group && it.kind == gvk.kind);
+        let known = catalog
+            .schema(gvk)
+            .or_else(|| catalog.schema(others.next()?))
+            .filter(|it| matches!(it, Shape::Record(_)));
         let is_built_in =
             known.is_some() && (!gvk.group.contains('.') || gvk.group.ends_with(".k8s.io"));
         let shape = known.unwrap_or_else(|| {
@@ -117,7 +126,15 @@ pub fn select(selectors: &[KindSelector], catalog: &Catalog<'_>) -> Vec<Served> 
         }
         found.truncate(MOST_TARGETS);
         if found.is_empty() && !all.iter().any(|it| kinds.selects(it)) {
-            found.push(make_up(kinds, selectors));
+            let any_version = KindSelector { version: "*".into(), ..kinds.clone() };
+            let mut served = make_up(kinds, selectors);
+            if let Some(other) = catalog.known().iter().find(|it| any_version.selects(it)) {
+                served = Served {
+                    gvk: Gvk { version: served.gvk.version, ..other.gvk.clone() },
+                    ..other.clone()
+                };
+            }
+            found.push(served);
         }
         let pods = found.iter().any(|it| it.gvk.is_core("Pod") && it.subresource.is_empty());
         let later =

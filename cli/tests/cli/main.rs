@@ -4,6 +4,7 @@
 mod apply;
 mod convert;
 mod convert_tests;
+mod compare;
 mod coverage;
 mod create;
 mod examples;

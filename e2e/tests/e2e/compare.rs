@@ -48,5 +48,14 @@ fn a_cluster_gives_the_objects_and_the_look_ups() -> Result<()> {
     assert_eq!(code, 0);
     assert!(!read(cluster.dir().join("inputs"))?.contains("aGlkZGVu"));
     assert_eq!(command_line(&cluster, &arguments[..3])?.0, 1);
+
+    let copies = "{apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: copies}, spec: {rules: [{name: r,
+      match: {any: [{resources: {kinds: [ServiceAccount]}}]},
+      context: [{name: key, apiCall: {urlPath: /api/v1/namespaces/default/secrets/key, jmesPath: data.key}}],
+      mutate: {patchStrategicMerge: {metadata: {annotations: {key: '{{ key }}'}}}}}]}}";
+    std::fs::write(cluster.dir().join("copies"), copies)?;
+    let printed = command_line(&cluster, &["compare", "old", "copies", "--cluster"])?.1;
+    assert_contains(&printed, "path: /metadata/annotations");
+    assert!(!printed.contains("aGlkZGVu"), "{printed}");
     Ok(())
 }

@@ -2,11 +2,13 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    io::Write,
+    fs::File,
+    io::{BufWriter, Read, Write},
+    path::Path,
 };
 
-use anyhow::Result;
-use policy_model::{Action, Policy, Request, Rule, UserInfo, Verdict, document};
+use anyhow::{Context, Result, ensure};
+use policy_model::{Action, Exposure, MASK, Policy, Request, Rule, UserInfo, Verdict, document};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -141,7 +143,7 @@ struct Results<'d> {
     allowed: bool,
     flagged: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    patch: Option<json_patch::Patch>,
+    patch: Option<Value>,
     results: Vec<RuleResult<'d>>,
 }
 
@@ -162,10 +164,17 @@ fn results<'d>(judged: &'d Judged<'_>, request: &Request) -> Results<'d> {
         result: it.verdict.as_str(),
         message: if it.verdict == Verdict::Pass { "" } else { it.message.trim() },
     });
+    let patch = |mutated| {
+        let mut patch = json!(json_patch::diff(&request.object, mutated));
+        let operations = patch.as_array_mut().filter(|_| judged.exposure == Exposure::Secrets);
+        let values = operations.into_iter().flatten().filter_map(|it| it.get_mut("value"));
+        values.for_each(|value| *value = MASK.into());
+        patch
+    };
     Results {
         allowed: !judged.judgement.denied,
         flagged: judged.judgement.flagged,
-        patch: judged.judgement.mutated.as_ref().map(|it| json_patch::diff(&request.object, it)),
+        patch: judged.judgement.mutated.as_ref().map(patch),
         results: results.collect(),
     }
 }
@@ -224,6 +233,18 @@ pub fn difference(compared: &Compared<'_>, tally: &Tally, out: &mut dyn Write) -
         new: results(new, request),
     };
     Ok(out.write_all(to_yaml(&difference)?.as_bytes())?)
+}
+
+/// It replaces only inputs that were saved before, so that a slip costs no policy.
+pub fn create(path: &Path) -> Result<BufWriter<File>> {
+    const START: &[u8] = br#"{"clusterRoles":"#;
+    let name = path.display();
+    let mut start = Vec::new();
+    if path.is_file() {
+        File::open(path)?.take(START.len() as u64).read_to_end(&mut start)?;
+    }
+    ensure!(start.is_empty() || start == START, "{name} holds something else than saved inputs");
+    Ok(BufWriter::new(File::create(path).with_context(|| format!("cannot write {name}"))?))
 }
 
 /// One line of JSON.

@@ -8,7 +8,8 @@ use std::{
 use anyhow::{Result, ensure};
 use expr::Moment;
 use policy_model::{
-    Action, Config, Outcome, PolicyKind, PolicySet, Rounds, Sequence, Trace, Verdict, object,
+    Action, Config, Exposure, Outcome, PolicyKind, PolicySet, Rounds, Sequence, Trace, Verdict,
+    object,
 };
 use serde_json::Value;
 
@@ -43,6 +44,8 @@ pub struct Judgement {
 pub struct Judged<'s> {
     pub judgement: Judgement,
     pub outcomes: Vec<Outcome<'s>>,
+    /// Whether the mutations may hold values of Secrets.
+    pub exposure: Exposure,
     /// A digest of the way through the rules.
     steps: u64,
 }
@@ -117,7 +120,7 @@ impl Side {
         let steps = digest(steps.collect::<BTreeSet<_>>());
         let mut outcomes = decision.mutations;
         outcomes.extend(decision.validations);
-        Judged { judgement, outcomes, steps }
+        Judged { judgement, outcomes, exposure: decision.exposure, steps }
     }
 }
 
