@@ -54,7 +54,8 @@ fn a_cluster_gives_the_objects_and_the_look_ups() -> Result<()> {
       context: [{name: key, apiCall: {urlPath: /api/v1/namespaces/default/secrets/key, jmesPath: data.key}}],
       mutate: {patchStrategicMerge: {metadata: {annotations: {key: '{{ key }}'}}}}}]}}";
     std::fs::write(cluster.dir().join("copies"), copies)?;
-    let printed = command_line(&cluster, &["compare", "old", "copies", "--cluster"])?.1;
+    std::fs::write(cluster.dir().join("fixed"), copies.replace("{{ key }}", "none"))?;
+    let printed = command_line(&cluster, &["compare", "fixed", "copies", "--cluster"])?.1;
     assert_contains(&printed, "path: /metadata/annotations");
     assert!(!printed.contains("aGlkZGVu"), "{printed}");
     Ok(())
