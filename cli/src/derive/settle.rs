@@ -132,6 +132,22 @@ fn fit(value: &mut Value, shape: &Shape, within: Within<'_>) -> bool {
     }
 }
 
+/// Drops the nulls and the empty lists and maps that Go's types do not keep.
+pub fn omit_empty(value: &mut Value, shape: &Shape) {
+    match (shape, value) {
+        (Shape::Record(record), Value::Object(fields)) => fields.retain(|name, value| {
+            let shape = record.field(name).unwrap_or_default();
+            omit_empty(value, &shape);
+            let is_empty = *value == json!([]) || *value == json!({});
+            !(value.is_null() || (is_empty && matches!(shape, Shape::List(_) | Shape::Map(_))))
+        }),
+        (Shape::List(element), Value::Array(items)) => {
+            items.iter_mut().for_each(|item| omit_empty(item, element));
+        }
+        _ => {}
+    }
+}
+
 fn is_omitted(field: &str, value: &Value) -> bool {
     let is_zero = *value == false || *value == 0;
     (value == "" && field != "storageClassName") || (is_zero && OMITTED_ZEROS.contains(&field))

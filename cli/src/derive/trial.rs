@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use expr::Shape;
 use policy_model::{Gvk, Operation, Request, Roles, UserInfo, document, object};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -9,6 +10,7 @@ use serde_json::{Value, json};
 use crate::derive::{
     draft::{Draft, identify},
     place::{self, place},
+    settle::omit_empty,
     space::Space,
 };
 
@@ -22,6 +24,16 @@ pub struct Trial {
     pub namespace: Option<Value>,
     /// What look-ups find.
     pub stored: Vec<Value>,
+    /// Of the object, if its kind is built in.
+    shape: Shape,
+}
+
+impl Trial {
+    /// What the API server keeps of the request's object, mutated or not.
+    pub fn kept(&self, mut object: Value) -> Value {
+        omit_empty(&mut object, &self.shape);
+        object
+    }
 }
 
 impl Space {
@@ -60,6 +72,7 @@ impl Space {
         Some(Trial {
             roles: Roles { roles: names("roles"), cluster_roles: names("clusterRoles") },
             stored: self.stored(draft, home),
+            shape: if target.schema.is_built_in { target.schema.shape.clone() } else { Shape::Any },
             namespace,
             request,
         })

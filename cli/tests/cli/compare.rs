@@ -152,6 +152,16 @@ fn mutated_objects_are_compared() {
 }
 
 #[test]
+fn what_the_api_server_drops_is_no_difference() {
+    let old = rule(PODS, "mutate: {patchStrategicMerge: {spec: {hostname: h}}}");
+    let new = old.replace("hostname: h", "hostname: h, +(initContainers): []");
+    sides(&old, &new).kanon("compare old.yaml new.yaml --count 100").expect(0, "No difference");
+    let found =
+        after_change(&old, "hostname: h", "hostname: h, +(securityContext): {runAsUser: 1}");
+    assert_ne!(found["old"]["patch"], found["new"]["patch"]);
+}
+
+#[test]
 fn stored_objects_are_derived_for_look_ups() {
     let fields = "context: [{name: list, apiCall: {urlPath: '/api/v1/namespaces/{{request.namespace}}/services', jmesPath: \"items[?spec.type == 'NodePort'] | length(@)\"}}],
       validate: {deny: {conditions: {all: [{key: '{{list}}', operator: GreaterThan, value: 1}]}}}";

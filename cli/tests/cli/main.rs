@@ -2,9 +2,9 @@
 #![cfg(test)]
 
 mod apply;
+mod compare;
 mod convert;
 mod convert_tests;
-mod compare;
 mod coverage;
 mod create;
 mod examples;

@@ -108,10 +108,11 @@ impl Side {
         let mut candidates = self.set.select_for(Rounds::Both, &trial.request);
         candidates.retain(|it| it.rule.takes_requests());
         let decision = sequence.admit(Rounds::Both, &trial.request, &candidates);
+        let admitted = decision.object.filter(|_| !decision.denied).map(|it| trial.kept(it));
         let judgement = Judgement {
             denied: decision.denied,
             flagged: decision.validations.iter().any(|it| !it.enforced && is_violation(it)),
-            mutated: decision.object.filter(|it| !decision.denied && *it != trial.request.object),
+            mutated: admitted.filter(|it| *it != trial.kept(trial.request.object.clone())),
         };
         let attempts = trace.into_attempts();
         let steps = attempts.iter().flat_map(|attempt| {
