@@ -8,7 +8,8 @@ use std::{
 use anyhow::{Result, ensure};
 use expr::Moment;
 use policy_model::{
-    Action, Config, Outcome, PolicyKind, PolicySet, Rounds, Sequence, Trace, Verdict, object,
+    Action, Config, Exposure, Outcome, PolicyKind, PolicySet, Rounds, Sequence, Trace, Verdict,
+    object,
 };
 use serde_json::Value;
 
@@ -43,6 +44,8 @@ pub struct Judgement {
 pub struct Judged<'s> {
     pub judgement: Judgement,
     pub outcomes: Vec<Outcome<'s>>,
+    /// Whether the mutations may hold values of Secrets.
+    pub exposure: Exposure,
     /// A digest of the way through the rules.
     steps: u64,
 }
@@ -105,10 +108,11 @@ impl Side {
         let mut candidates = self.set.select_for(Rounds::Both, &trial.request);
         candidates.retain(|it| it.rule.takes_requests());
         let decision = sequence.admit(Rounds::Both, &trial.request, &candidates);
+        let admitted = decision.object.filter(|_| !decision.denied).map(|it| trial.kept(it));
         let judgement = Judgement {
             denied: decision.denied,
             flagged: decision.validations.iter().any(|it| !it.enforced && is_violation(it)),
-            mutated: decision.object.filter(|it| !decision.denied && *it != trial.request.object),
+            mutated: admitted.filter(|it| *it != trial.kept(trial.request.object.clone())),
         };
         let attempts = trace.into_attempts();
         let steps = attempts.iter().flat_map(|attempt| {
@@ -117,7 +121,7 @@ impl Side {
         let steps = digest(steps.collect::<BTreeSet<_>>());
         let mut outcomes = decision.mutations;
         outcomes.extend(decision.validations);
-        Judged { judgement, outcomes, steps }
+        Judged { judgement, outcomes, exposure: decision.exposure, steps }
     }
 }
 
