@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
-use serde_saphyr::LitStr;
+use serde_saphyr::{FlowSeq, LitStr};
 
 /// Fields in the order in which they are read. Others follow, by name.
 const ORDER: &str = "apiVersion policy isValidatingPolicy isValidatingAdmissionPolicy kind \
@@ -48,15 +48,18 @@ struct Field<'v> {
 impl Serialize for Field<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.value {
-            Value::Object(map) if !FREE.contains(&self.key) => {
+            Value::Object(map) => {
                 let mut fields: Vec<_> = map.iter().collect();
                 fields.sort_by_cached_key(|(key, _)| {
-                    let rank = |order: &str| order.split(' ').position(|it| it == *key);
+                    let is_ranked = !FREE.contains(&self.key);
+                    let rank =
+                        |order: &str| order.split(' ').position(|it| is_ranked && it == *key);
                     (rank(LAST), rank(ORDER).unwrap_or(usize::MAX))
                 });
                 serializer
                     .collect_map(fields.into_iter().map(|(key, value)| (key, Field { key, value })))
             }
+            Value::Array(items) if fits_a_line(items) => FlowSeq(items).serialize(serializer),
             Value::Array(items) => {
                 serializer.collect_seq(items.iter().map(|value| Field { key: "", value }))
             }
@@ -64,6 +67,16 @@ impl Serialize for Field<'_> {
             other => other.serialize(serializer),
         }
     }
+}
+
+/// Whether it is a few words, such as `[CREATE, UPDATE]`.
+fn fits_a_line(items: &[Value]) -> bool {
+    const WIDTH: usize = 70;
+    let words = items.iter().map(|it| it.as_str().filter(|it| !it.contains(char::is_whitespace)));
+    words
+        .map(|it| Some(it?.len() + ", ".len()))
+        .sum::<Option<usize>>()
+        .is_some_and(|it| it <= WIDTH)
 }
 
 /// Whether a line would be quoted, at the cost of escapes for its own quotes and backslashes.

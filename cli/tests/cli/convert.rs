@@ -199,6 +199,8 @@ fn a_definition_gives_a_custom_kind_its_plural() {
     let folder = Folder::new()
         .with("policy.yaml", POLICY.replace("ConfigMap", "Goose"))
         .with("crd.json", definition.to_string());
-    folder.kanon("convert policy.yaml --to native --crd-paths crd.json").expect(0, "- geese\n");
-    folder.kanon("convert . --to native").expect(0, "- geese\n");
+    folder
+        .kanon("convert policy.yaml --to native --crd-paths crd.json")
+        .expect(0, "resources: [geese]\n");
+    folder.kanon("convert . --to native").expect(0, "resources: [geese]\n");
 }

@@ -230,8 +230,11 @@ impl<'t> Tests<'t> {
                 named.any(|it| *it.reference() == ObjectRef::of(&rule.policy.value))
             };
             let rules: Vec<_> = rules.iter().filter(is_named).collect();
-            if rules.is_empty() {
-                let policy = &expected.policy;
+            let policy = &expected.policy;
+            if !old_set.policies().iter().any(|it| expected.names_policy(it)) {
+                self.fault(format!("{place}: the result is left out: no policy is named {policy}"));
+                continue;
+            } else if rules.is_empty() {
                 warn(format_args!("{place}: left out, since {policy} is none of these policies"));
                 continue;
             }
