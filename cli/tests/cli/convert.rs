@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{Folder, Output, POLICY};
 
-/// A rule that converts, and on line 10 one that does not.
+/// A rule that converts, and on line 9 one that does not.
 const MIXED: &str = "apiVersion: kyverno.io/v1
 kind: ClusterPolicy
 metadata: {name: fruit}
@@ -61,7 +61,7 @@ fn fields_are_in_reading_order() {
         "- name: ",
         " validations:",
         "- expression: ",
-        " message: Name an owner.\n",
+        " message: Name an owner.",
         "\n---\n",
     ];
     fields
@@ -115,7 +115,7 @@ fn a_refused_rule_is_named_and_the_others_are_printed() {
     let output = Folder::new().with("policy.yaml", MIXED).kanon("convert policy.yaml --to cel");
     output.expect(
         1,
-        "Error: policy.yaml:10: rule add-colour of ClusterPolicy fruit is not converted: ",
+        "Error: policy.yaml:9: rule add-colour of ClusterPolicy fruit is not converted: ",
     );
     output.expect(1, "only validate rules are converted");
     assert_eq!(names(&output), ["ValidatingPolicy fruit-has-owner"]);
