@@ -178,12 +178,7 @@ impl Comparison<'_> {
         fault: impl Fn(&Term) -> Option<Fault>,
     ) -> Option<Fault> {
         let of = |value: Value| fault(&Term::constant(value));
-        let of_list = fault(&Term {
-            exists: true.into(),
-            keys: Vec::new(),
-            base: list.or(Code::list([])),
-            ..list.clone()
-        })?;
+        let of_list = fault(&Term { base: list.or(Code::list([])), ..list.assumed() })?;
         let of_default = of(default.clone())?;
         if of_default.holds() == of(Value::Array(Vec::new()))?.holds() {
             return Some(of_list);
@@ -252,7 +247,7 @@ impl Comparison<'_> {
                 || is_set && it.may_be(Sort::List))
         };
         let shown = operands.into_iter().filter(is_shown).map(|it| {
-            match it.is_present().is(true) || !it.keys.is_empty() {
+            match it.is_present().is(true) || (!it.keys.is_empty() && it.exists.is(true)) {
                 true => it.or("unset"),
                 false => it.is_present().choose(it.value().dynamic(), "unset"),
             }

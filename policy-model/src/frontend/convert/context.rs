@@ -31,7 +31,14 @@ impl Scope<'_> {
             return term;
         }
         let base = self.define(name, term.value());
-        Term { base, exists: term.is_present(), keys: Vec::new(), build: Build::Opaque, ..term }
+        Term {
+            base,
+            exists: term.is_present(),
+            keys: Vec::new(),
+            is_nullable: false,
+            build: Build::Opaque,
+            ..term
+        }
     }
 
     fn entry(&self, entry: &api::ContextEntry) -> Outcome {

@@ -247,7 +247,11 @@ impl Translator<'_> {
                 }
             };
             let goes_on = term.is_present().implies(has_key);
-            let sure = Term { exists: term.is_present(), ..found.assumed() };
+            let sure = Term {
+                exists: term.is_present(),
+                is_nullable: found.is_nullable,
+                ..found.assumed()
+            };
             term = match absent {
                 _ if found.exists.is(false) && !term.may_be(Sort::Map) => found,
                 Absent::Error => Term { errs_hard: true, ..sure.needing(goes_on) },
@@ -376,7 +380,7 @@ fn compare(comparator: Comparator, left: &Term, right: &Term) -> Term {
 
 fn equal(left: &Term, right: &Term) -> Code {
     let optional = |it: &Term| {
-        (it.exists.is(true) && !it.keys.is_empty())
+        (it.exists.is(true) && !it.keys.is_empty() && !it.is_nullable)
             .then(|| it.base.path(&it.keys, Access::Optional))
     };
     let same = match (&left.build, &right.build) {

@@ -43,7 +43,9 @@ pub(super) fn native_pair(
     actions: Value,
 ) -> [Value; 2] {
     let binding = json!({"policyName": metadata.get("name"), "validationActions": actions});
-    [("", spec.into()), ("Binding", binding)].map(|(kind, spec)| {
+    let mut plain = metadata.clone();
+    plain.remove("annotations");
+    [("", metadata, spec.into()), ("Binding", &plain, binding)].map(|(kind, metadata, spec)| {
         json!({
             "apiVersion": "admissionregistration.k8s.io/v1",
             "kind": format!("ValidatingAdmissionPolicy{kind}"),

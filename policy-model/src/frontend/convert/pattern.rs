@@ -281,8 +281,17 @@ impl Walk<'_> {
                 Ok(Fit::skip_unless(Code::from(needs_content).or(&is_present).and(is_met)))
             }
             (Some(Anchor::Global), _) => Ok(Fit::skip_unless(where_present()?.is_met())),
+            (Some(Anchor::Equality), _)
+                if value.is_nullable && node.is_violated_by(&Value::Null) =>
+            {
+                let fit = where_present()?;
+                let null = Fault::single(value.is_stated().and(!is_present.clone()), label, []);
+                Ok(Fit { fault: Fault::Any(vec![null, fit.fault]), ..fit })
+            }
             (Some(Anchor::Equality), _) => where_present(),
-            (Some(Anchor::Negation), _) => Ok(Fit::unless(!is_present, label, [value.or("unset")])),
+            (Some(Anchor::Negation), _) => {
+                Ok(Fit::unless(!value.is_stated(), label, [value.or("unset")]))
+            }
             (Some(Anchor::Existence), Node::List(list)) if value.may_be(Sort::List) => {
                 self.scope.closed(|| {
                     let elements = self.scope.elements(value);

@@ -56,7 +56,9 @@ impl Leaf<'_> {
         // A default that gets the same answer saves a test for presence.
         let stand_in = if_absent.as_bool().and_then(|it| self.stand_in(value, it));
         match stand_in.filter(|_| test.count(&value.value()) == 1) {
-            Some(default) if !value.keys.is_empty() && value.exists.is(true) => {
+            Some(default)
+                if !value.keys.is_empty() && !value.is_nullable && value.exists.is(true) =>
+            {
                 let defaulted = value.or(Code::literal(&default));
                 test.rewrite(&mut |part| (*part == value.value()).then(|| defaulted.clone()))
             }

@@ -20,6 +20,8 @@ pub(super) struct Term {
     pub exists: Code,
     /// A chain beneath `base`, of which any may be absent.
     pub keys: Vec<String>,
+    /// The last key may be there and hold null.
+    pub is_nullable: bool,
     pub shape: Shape,
     /// Where the original gives no error.
     pub sound: Code,
@@ -76,6 +78,7 @@ impl Term {
             base,
             exists: true.into(),
             keys: Vec::new(),
+            is_nullable: false,
             shape,
             sound: true.into(),
             errs_hard: false,
@@ -158,7 +161,13 @@ impl Term {
 
     /// The same, once it is known not to be null.
     pub fn assumed(&self) -> Self {
-        Self { base: self.value(), exists: true.into(), keys: Vec::new(), ..self.clone() }
+        Self {
+            base: self.value(),
+            exists: true.into(),
+            keys: Vec::new(),
+            is_nullable: false,
+            ..self.clone()
+        }
     }
 
     /// An object of the same kinds that is never null.
@@ -167,6 +176,12 @@ impl Term {
     }
 
     pub fn is_present(&self) -> Code {
+        self.is_stated()
+            .and(Code::from(!self.is_nullable).or(self.value().compare("!=", Code::null())))
+    }
+
+    /// Whether its key is there, if only with a null.
+    pub fn is_stated(&self) -> Code {
         self.exists.and(self.base.path(&self.keys, Access::Test))
     }
 
@@ -177,6 +192,9 @@ impl Term {
 
     pub fn or(&self, default: impl Into<Code>) -> Code {
         let default = default.into();
+        if self.is_nullable {
+            return self.is_present().choose(self.value(), default);
+        }
         let value = match self.keys.is_empty() {
             true => self.base.clone(),
             false => {
@@ -193,6 +211,7 @@ impl Term {
             _ if !self.may_be(Sort::Map) => Self::null(),
             _ => Self {
                 keys: [&self.keys[..], &[key.to_owned()]].concat(),
+                is_nullable: self.shape.choices().iter().any(|it| is_nullable(it, key)),
                 // A newer cluster may know fields that the schema at hand does not.
                 shape: self.shape.field(key).unwrap_or_default(),
                 build: Build::Opaque,
@@ -343,6 +362,19 @@ impl Sort {
             Self::Number => is("int").or(is("double")),
         }
     }
+}
+
+/// The API server leaves most empty fields out, but writes these as null.
+fn is_nullable(owner: &Shape, key: &str) -> bool {
+    let Shape::Record(record) = owner else { return false };
+    matches!(
+        (record.name(), key),
+        ("Role" | "ClusterRole", "rules")
+            | ("EndpointSlice", "endpoints" | "ports")
+            | ("ProjectedVolumeSource", "sources")
+            | ("CSINodeSpec", "drivers")
+            | ("ObjectMeta", "creationTimestamp")
+    )
 }
 
 fn answer_for_other_types(test: &Code, value: &Code) -> Option<bool> {
