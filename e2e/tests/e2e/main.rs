@@ -20,6 +20,7 @@ mod exceptions;
 mod explain;
 mod fetch_suites;
 mod fixtures;
+mod from_cel;
 mod harness;
 mod helm;
 mod images;
