@@ -627,6 +627,29 @@ spec:
               message:
                 description: What is missing and how to mend it, or else the state in a sentence.
                 type: string
+              nativeTwins:
+                description: Whether the API server enforces it while Kanon is down.
+                items:
+                  description: Whether one rule has a native twin.
+                  properties:
+                    covered:
+                      description: Whether the API server enforces the rule by itself too.
+                      type: boolean
+                    message:
+                      description: Why it has none, or where they do not reach.
+                      type: string
+                    policies:
+                      description: The names of its ValidatingAdmissionPolicies, which their bindings have too.
+                      items:
+                        type: string
+                      type: array
+                    rule:
+                      description: The rule's name, if it has one.
+                      type: string
+                  required:
+                  - covered
+                  type: object
+                type: array
               observedGeneration:
                 description: The generation that this status describes.
                 format: int64
@@ -1262,6 +1285,29 @@ spec:
               message:
                 description: What is missing and how to mend it, or else the state in a sentence.
                 type: string
+              nativeTwins:
+                description: Whether the API server enforces it while Kanon is down.
+                items:
+                  description: Whether one rule has a native twin.
+                  properties:
+                    covered:
+                      description: Whether the API server enforces the rule by itself too.
+                      type: boolean
+                    message:
+                      description: Why it has none, or where they do not reach.
+                      type: string
+                    policies:
+                      description: The names of its ValidatingAdmissionPolicies, which their bindings have too.
+                      items:
+                        type: string
+                      type: array
+                    rule:
+                      description: The rule's name, if it has one.
+                      type: string
+                  required:
+                  - covered
+                  type: object
+                type: array
               observedGeneration:
                 description: The generation that this status describes.
                 format: int64
@@ -1896,6 +1942,29 @@ spec:
               message:
                 description: What is missing and how to mend it, or else the state in a sentence.
                 type: string
+              nativeTwins:
+                description: Whether the API server enforces it while Kanon is down.
+                items:
+                  description: Whether one rule has a native twin.
+                  properties:
+                    covered:
+                      description: Whether the API server enforces the rule by itself too.
+                      type: boolean
+                    message:
+                      description: Why it has none, or where they do not reach.
+                      type: string
+                    policies:
+                      description: The names of its ValidatingAdmissionPolicies, which their bindings have too.
+                      items:
+                        type: string
+                      type: array
+                    rule:
+                      description: The rule's name, if it has one.
+                      type: string
+                  required:
+                  - covered
+                  type: object
+                type: array
               observedGeneration:
                 description: The generation that this status describes.
                 format: int64

@@ -13,3 +13,4 @@ pub(crate) mod export;
 mod kinds;
 pub(crate) mod lint;
 pub(crate) mod review;
+pub(crate) mod twin;

@@ -58,6 +58,7 @@ pub use frontend::{
         diagnostic::{Diagnostic, Part},
     },
     review::{Reviewed, review},
+    twin::{Draft, Exclusions, NoTwin, ResourceFilter, Surroundings, TWIN_LABEL, Twin, Writes},
 };
 pub use language::{
     access::{Access, Necessity},

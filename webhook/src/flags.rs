@@ -9,6 +9,10 @@ use cluster::{
     permissions::{Accounts, Checker},
 };
 
+/// The match condition of `--excludeBootstrapResources`.
+pub const NOT_BOOTSTRAP: &str = "!(request.resource.group == '' && request.resource.resource == 'nodes') && \
+    !(request.resource.group == 'certificates.k8s.io' && request.resource.resource == 'certificatesigningrequests')";
+
 /// A kind of key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Algorithm {
@@ -57,6 +61,9 @@ pub struct Flags {
     /// The same for MutatingAdmissionPolicies
     #[arg(long, env = "FLAG_GENERATE_MUTATING_ADMISSION_POLICY")]
     pub generate_mutating_admission_policy: bool,
+    /// Keep native twins of the Enforce rules of every policy that is not annotated kanon.io/enforce-natively=false
+    #[arg(long)]
+    pub enforce_natively: bool,
     /// Secret of the certificate authority [default: SERVICE.NAMESPACE.svc.kyverno-tls-ca]
     #[arg(long)]
     pub ca_secret_name: Option<String>,

@@ -9,7 +9,7 @@
 //! ```text
 //! server                          HTTPS, and the bounds on what a client can make it hold
 //! admission, status               answers reviews; writes the status of policies
-//! registration                    writes the webhook configurations
+//! registration, twins             write the webhook configurations; native twins of rules
 //! callers, certificates           who is calling; what the server presents
 //! configurations, replicas, …     what several of those need to name or read
 //! route, flags
@@ -22,11 +22,14 @@ mod configurations;
 mod flags;
 mod intake;
 mod inventory;
+mod native;
+mod owner;
 mod registration;
 mod replicas;
 mod route;
 mod server;
 mod status;
+mod twins;
 
 use std::{process::ExitCode, sync::Arc};
 
@@ -92,6 +95,7 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
         async move {
             let (registered, progress) = watch::channel(None);
             let (publish, published) = watch::channel(Vec::new());
+            let (covered, coverage) = watch::channel(Default::default());
             tokio::join!(
                 certificates.maintain(&term, flags, published),
                 registration::maintain(
@@ -104,7 +108,8 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
                     publish
                 ),
                 callers.issue_first_tokens(),
-                status::maintain(&term, flags, policies.clone(), certificates, progress),
+                status::maintain(&term, flags, policies.clone(), certificates, progress, coverage),
+                twins::maintain(&term, flags, policies.clone(), covered),
                 status::exceptions::maintain(&term, policies.clone()),
                 status::global_context::maintain(&term),
             );

@@ -5,7 +5,9 @@ use std::{collections::BTreeMap, sync::Arc};
 use expr::{quantity::Quantity, wildcard};
 use futures::{StreamExt, stream::BoxStream};
 use k8s_openapi::api::core::v1::ConfigMap;
-use policy_model::{Gvk, KindSelector, Request, Roles, UserInfo, api};
+use policy_model::{
+    Exclusions, Gvk, KindSelector, Request, ResourceFilter as Filter, Roles, UserInfo, api,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -72,15 +74,6 @@ pub struct WebhookSettings {
     /// For every configuration.
     #[serde(skip)]
     pub annotations: BTreeMap<String, String>,
-}
-
-#[derive(Debug)]
-struct Filter {
-    kinds: KindSelector,
-    /// Set if it names one of [`FILTERED_KINDS`] with neither group nor version.
-    groups: Option<&'static [&'static str]>,
-    namespace: String,
-    name: String,
 }
 
 /// Wildcards, of which those with a leading `!` take back what the others include.
@@ -215,6 +208,21 @@ impl Settings {
     /// Whether the requests of a user with these roles are exempt.
     pub fn excludes_roles(&self, roles: &Roles) -> bool {
         self.roles.has_any(&roles.roles) || self.cluster_roles.has_any(&roles.cluster_roles)
+    }
+
+    /// All that keeps requests from the resource webhooks or from their policies.
+    pub fn exclusions(&self) -> Exclusions {
+        let conditions = self.webhooks.match_conditions.iter();
+        Exclusions {
+            filters: self.filters.clone(),
+            usernames: self.usernames.0.clone(),
+            groups: self.groups.0.clone(),
+            by_role: self.excludes_any_role(),
+            namespaces: Vec::new(),
+            namespace_selector: self.webhooks.namespace_selector.clone(),
+            object_selector: self.webhooks.object_selector.clone(),
+            conditions: conditions.map(|it| it.expression.clone()).collect(),
+        }
     }
 
     /// Whether a success with this action, such as `Resource Mutated`, gets an Event.

@@ -174,6 +174,9 @@ features:
     enabled: false
   dumpPayload:
     enabled: false
+  enforceNatively:
+    # Keeps native twins of all Enforce rules, which hold while Kanon is down.
+    enabled: false
   excludeBootstrapResources:
     # Keeps Nodes and CertificateSigningRequests away from webhooks that fail closed.
     enabled: false

@@ -25,4 +25,5 @@ mod rotation;
 mod stage;
 mod tenancy;
 mod tls;
+mod twins;
 mod upgrade;

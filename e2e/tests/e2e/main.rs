@@ -51,3 +51,4 @@ mod takeover;
 mod telemetry;
 mod trust;
 mod ttl_rights;
+mod twins;

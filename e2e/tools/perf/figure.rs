@@ -29,6 +29,12 @@ pub fn ratio(measure: &str, own: Duration, (beside, other): (&str, Duration), go
     println!("| {measure} | {own:.2?} | {beside}: {other:.2?} | {ratio} | {goal}{} |", mark(met));
 }
 
+/// The price of something optional, which has no goal.
+pub fn cost(measure: &str, own: Duration, (beside, other): (&str, Duration)) {
+    let ratio = own.div_duration_f64(other);
+    println!("| {measure} | {own:.2?} | {beside}: {other:.2?} | {ratio:.2}× | |");
+}
+
 pub fn time(measure: &str, own: Duration, most: Duration) {
     println!("| {measure} | {own:.2?} | | | under {most:?}{} |", mark(own < most));
 }

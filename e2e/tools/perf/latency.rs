@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use e2e::{Cluster, Component, Result, eventually, json};
 
-use crate::figure::{Goal, percentile, ratio};
+use crate::figure::{Goal, cost, percentile, ratio};
 use crate::rig::{self, GOVERNED, Server};
-use crate::workload::{Action, Language, Library, Pod, selecting};
+use crate::workload::{Action, Language, Library, Pod, merged, selecting};
 
 const ALLOWED: &str = "allowed";
 const NATIVE: &str = "native";
@@ -35,6 +35,37 @@ pub fn measure(library: &Library) -> Result<()> {
         let [own, native] = interleave([(&kanon, GOVERNED), (&kanon, NATIVE)], 1000)?;
         let beside = ("native policies", percentile(&native, 50));
         ratio(&name(50), percentile(&own, 50), beside, Goal::Ahead(2.5));
+    }
+    Ok(())
+}
+
+/// Twins reach every namespace that the webhook does, so each side has an API server of its own.
+pub fn measure_twins(library: &Library) -> Result<()> {
+    let start = |twins: &str| {
+        let annotations =
+            json!({"metadata": {"annotations": {"kanon.io/enforce-natively": twins}}});
+        let policies = library.policies(Language::ClusterPolicy, Action::Enforce).into_iter();
+        let policies: Vec<_> = policies.map(|it| merged(it, annotations.clone())).collect();
+        let mut kanon = rig::install()?;
+        rig::run(&mut kanon, Component::Webhook)?;
+        rig::enact(&kanon, &policies).map(|()| kanon)
+    };
+    let with = start("true")?;
+    for policy in with.list("ClusterPolicy", "")? {
+        let rules = policy.pointer("/status/nativeTwins").and_then(|it| it.as_array());
+        let is_covered =
+            rules.is_some_and(|it| it.iter().all(|it| it.get("covered") == Some(&json!(true))));
+        e2e::ensure!(
+            is_covered,
+            "{} lacks a twin: {rules:?}",
+            e2e::text(&policy, "/metadata/name")
+        );
+    }
+    let without = start("false")?;
+    let [own, plain] = interleave([(&with, GOVERNED), (&without, GOVERNED)], 1000)?;
+    for percent in [50, 99] {
+        let name = format!("Pod creation with native twins, p{percent}");
+        cost(&name, percentile(&own, percent), ("without", percentile(&plain, percent)));
     }
     Ok(())
 }

@@ -46,6 +46,8 @@ struct Options {
 enum Part {
     /// Pod creation through the API server.
     Latency,
+    /// The same with and without native twins.
+    Twins,
     /// The webhook's CPU and memory.
     Reviews,
     /// `kanon apply`.
@@ -76,6 +78,7 @@ fn main() -> Result<()> {
     for part in parts {
         match part {
             Part::Latency => latency::measure(&library)?,
+            Part::Twins => latency::measure_twins(&library)?,
             Part::Reviews => {
                 let bars = reviews::measure(&library)?;
                 if let Some(file) = &options.chart {

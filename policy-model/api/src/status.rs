@@ -25,6 +25,8 @@ objects! {
         pub rulecount: Option<RuleCount>,
         /// Whether a native policy was generated from this one.
         pub validatingadmissionpolicy: Option<NativePolicyStatus>,
+        /// Which rules the API server enforces while Kanon is down.
+        pub native_twins: Vec<NativeTwinStatus>,
         /// Older form of the Ready condition.
         pub ready: Option<bool>,
     }
@@ -41,6 +43,20 @@ objects! {
             /// Image verification rules.
             pub verifyimages: i64,
         }
+    }
+
+    /// Whether one rule has a native twin.
+    pub struct NativeTwinStatus {
+        required {
+            /// Whether the API server enforces the rule by itself too.
+            pub covered: bool,
+        }
+        /// The rule's name, if it has one.
+        pub rule: Option<String>,
+        /// The names of its ValidatingAdmissionPolicies, which their bindings have too.
+        pub policies: Vec<String>,
+        /// Why it has none, or where they do not reach.
+        pub message: Option<String>,
     }
 
     /// Whether a native ValidatingAdmissionPolicy was generated.

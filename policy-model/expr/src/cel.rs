@@ -8,6 +8,7 @@
 
 mod check;
 mod eval;
+mod flow;
 mod gist;
 mod host;
 mod kubernetes;
@@ -16,6 +17,7 @@ mod library;
 mod node;
 mod outline;
 mod parser;
+mod patches;
 mod shapes;
 #[cfg(test)]
 mod suite;
@@ -28,10 +30,12 @@ use std::sync::Arc;
 
 pub use self::{
     eval::Activation,
+    flow::{FieldRead, fields_read},
     gist::gist,
     host::{Call, Host, NoHost},
     library::has_format,
     outline::{Origin, Outline, Outliner, Sketch, Sort},
+    patches::patch_outlines,
     shapes::{Checked, Read, ShapeCheck, spelt_out},
     text::{mark_optionals, replace_chain},
     total::cannot_fail,

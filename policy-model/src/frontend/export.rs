@@ -3,7 +3,7 @@
 mod constraints;
 mod error;
 pub(super) mod exceptions;
-mod webhook_exceptions;
+pub(super) mod webhook_exceptions;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -188,7 +188,7 @@ pub(super) fn set_conditions(spec: &mut Spec, conditions: impl Iterator<Item = (
     spec.extend((!all.is_empty()).then(|| ("matchConditions".into(), all.into())));
 }
 
-fn conditions<'a>(
+pub(super) fn conditions<'a>(
     source: &'a Value,
     path: &[&str],
 ) -> impl Iterator<Item = (String, String)> + use<'a> {

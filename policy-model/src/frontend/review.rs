@@ -54,6 +54,7 @@ pub(super) fn check(
 ) -> Result<Policy, Invalid> {
     let Compiled { policy, uses } = compile(PolicyKind::ALL, document, &[], warnings)?;
     policy.check_tenant_exceptions()?;
+    policy.check_enforce_natively()?;
     if !has_templates(&policy) {
         return Ok(policy);
     }

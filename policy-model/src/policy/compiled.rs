@@ -10,6 +10,9 @@ use crate::{
     runtime::rule_info::AbsentUser,
 };
 
+/// The annotation by which a policy asks for native twins, or for none.
+const ENFORCE_NATIVELY: &str = "kanon.io/enforce-natively";
+
 /// A policy, compiled once and then only read.
 #[derive(Debug)]
 pub struct Policy {
@@ -84,6 +87,24 @@ impl Policy {
     /// One of its annotations.
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations.get(key).map(String::as_str)
+    }
+
+    /// Whether its Enforce rules are to have native twins. `by_default` is the installation's setting.
+    pub fn asks_for_twins(&self, by_default: bool) -> bool {
+        match self.annotation(ENFORCE_NATIVELY) {
+            Some(stated) => stated == "true",
+            None => by_default && self.rules.iter().any(Rule::may_enforce),
+        }
+    }
+
+    pub(crate) fn check_enforce_natively(&self) -> Result<(), Invalid> {
+        match self.annotation(ENFORCE_NATIVELY) {
+            None | Some("true" | "false") => Ok(()),
+            Some(other) => Err(Invalid::new(
+                format_args!("metadata.annotations[{ENFORCE_NATIVELY}]"),
+                format_args!("{other:?} is neither \"true\" nor \"false\""),
+            )),
+        }
     }
 
     /// What holds for all its rules.

@@ -278,6 +278,11 @@ impl<'a> Candidate<'a> {
         all.map(|exception| format!("{}@{}", exception.key(), exception.generation)).collect()
     }
 
+    /// The exceptions that count against the rule everywhere.
+    pub fn exceptions(&self) -> &'a [Arc<Exception>] {
+        self.exceptions
+    }
+
     /// Each namespace in which a tenant's exceptions count against the rule, with those.
     pub fn tenants(&self) -> impl Iterator<Item = (&'a str, &'a [Arc<Exception>])> + use<'a> {
         self.tenants.iter().map(|(namespace, own)| (namespace.as_str(), own.as_slice()))

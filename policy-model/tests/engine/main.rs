@@ -25,6 +25,7 @@ mod review;
 mod secrets;
 mod stored;
 mod targets;
+mod twins;
 mod updates;
 mod validate;
 mod verdicts;

@@ -4,10 +4,10 @@ use std::future::ready;
 
 use cluster::{Context, Error, object};
 use futures::TryStreamExt;
-use policy_model::Request;
+use policy_model::{Request, TWIN_LABEL};
 use serde_json::Value;
 
-use crate::{configurations, route::Phase};
+use crate::{configurations, native::GROUP, route::Phase};
 
 const OTHERS: &str = "webhook.kyverno.io/managed-by!=kyverno";
 
@@ -23,10 +23,11 @@ pub async fn may_deny(context: &Context, request: &Request) -> Result<bool, Erro
         }
     }
     let catalog = context.discovery.current();
-    let native = catalog.by_plural("admissionregistration.k8s.io", "validatingadmissionpolicies");
+    let native = catalog.by_plural(GROUP, "validatingadmissionpolicies");
     let Some(native) = native else { return Ok(false) };
     let matches = |policy| ready(names(&policy, "/spec/matchConstraints/resourceRules"));
-    client.query(native).list().try_any(matches).await
+    // A twin denies nothing that Kanon admits.
+    client.query(native).labels(&format!("!{TWIN_LABEL}")).list().try_any(matches).await
 }
 
 /// The group is left aside, since a rule also meets a resource in its equivalent groups.

@@ -11,10 +11,10 @@ use super::{
     tenants,
     versions::{self, Twin},
 };
-use crate::route::{Audience, Phase, Route};
-
-const NOT_BOOTSTRAP: &str = "!(request.resource.group == '' && request.resource.resource == 'nodes') && \
-    !(request.resource.group == 'certificates.k8s.io' && request.resource.resource == 'certificatesigningrequests')";
+use crate::{
+    flags::NOT_BOOTSTRAP,
+    route::{Audience, Phase, Route},
+};
 
 /// The most rules that are listed policy by policy, as Kyverno does for the CEL kinds.
 const MAX_APART: usize = 64;

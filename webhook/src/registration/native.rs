@@ -9,12 +9,15 @@ use std::{
 };
 
 use cluster::{Catalog, Change, Context, Error, Resource, Snapshot, object};
-use futures::{StreamExt, stream::BoxStream};
-use policy_model::{Export, Exported, Lookups, NotExportable};
+use futures::stream::BoxStream;
+use policy_model::{Export, Exported, NotExportable};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::flags::Flags;
+use crate::{
+    flags::Flags,
+    native::{self, Seen, Served},
+};
 
 /// The API server compiles its admission policies once a second.
 const TAKE_UP: Duration = Duration::from_secs(3);
@@ -39,17 +42,11 @@ pub struct Natives<'a> {
     wanted: HashMap<u64, (Export, Result<Wanted, NotExportable>)>,
     /// What was last tried for each policy, and since when it is stored or why it is not.
     tried: HashMap<u64, (Wanted, Result<Instant, Error>)>,
-    /// Our objects as the API server holds them, by path.
-    stored: HashMap<String, Value>,
+    stored: Seen,
 }
 
 fn resources(catalog: &Catalog, export: Export) -> Option<[&Resource; 2]> {
-    let (group, kind) = export.kind();
-    let stem = kind.to_lowercase();
-    Some([
-        catalog.by_plural(group, &stem.replace("policy", "policies"))?,
-        catalog.by_plural(group, &format!("{stem}bindings"))?,
-    ])
+    native::resources(catalog, export.kind().1)
 }
 
 impl<'a> Natives<'a> {
@@ -60,7 +57,7 @@ impl<'a> Natives<'a> {
             requests: HashMap::new(),
             wanted: HashMap::new(),
             tried: HashMap::new(),
-            stored: HashMap::new(),
+            stored: Seen::default(),
         }
     }
 
@@ -78,41 +75,12 @@ impl<'a> Natives<'a> {
         let kinds = [Export::Validation, Export::Mutation]
             .into_iter()
             .filter(|export| self.allowed(*export));
-        let watches =
-            kinds.filter_map(|export| resources(&catalog, export)).flatten().cloned().map(
-                |resource| {
-                    let changes = self
-                        .context
-                        .client
-                        .watch_resource(&resource, "")
-                        .labels("app.kubernetes.io/managed-by=kyverno")
-                        .json();
-                    changes.filter_map(move |change| {
-                        let path = match &change {
-                            Change::Applied(it) => Some(resource.path("", object::name(it))),
-                            Change::Deleted(it) => Some(resource.path("", &it.name)),
-                            Change::Listed | Change::Failed(_) => None,
-                        };
-                        std::future::ready(path.map(|path| (path, change)))
-                    })
-                },
-            );
-        futures::stream::select_all(watches).boxed()
+        let resources = kinds.filter_map(|export| resources(&catalog, export)).flatten();
+        native::watch(&self.context.client, resources, "app.kubernetes.io/managed-by=kyverno")
     }
 
     pub fn observe(&mut self, (path, change): (String, Change)) {
-        let intact = match change {
-            // The API server's own writes to the status leave the generation alone.
-            Change::Applied(new) => {
-                let uid = object::uid(&new).to_owned();
-                let generation = object::generation(&new);
-                let old = self.stored.insert(path.clone(), new);
-                old.is_none_or(|old| {
-                    object::uid(&old) == uid && object::generation(&old) >= generation
-                })
-            }
-            _ => self.stored.remove(&path).is_none(),
-        };
+        let intact = self.stored.observe(&path, change);
         self.tried
             .retain(|_, (wanted, _)| intact || wanted.objects.iter().all(|(own, _)| *own != path));
     }
@@ -185,46 +153,17 @@ impl<'a> Natives<'a> {
             exports.insert(digest, (export, outcome.as_ref().err().map(Error::to_string)));
             self.tried.insert(digest, (wanted, outcome));
         }
-        for (path, old) in
-            self.stored.iter().filter(|(path, old)| !kept.contains(*path) && is_export(old))
-        {
-            if let Err(error) = self.context.client.delete(path, old, None).await {
-                tracing::debug!(path, %error, "cannot delete a native policy yet");
-                again = Some(Duration::from_secs(1));
-            }
+        let is_unwanted = |path: &str, old: &Value| !kept.contains(path) && is_export(old);
+        if !self.stored.prune(&self.context.client, is_unwanted).await {
+            again = Some(Duration::from_secs(1));
         }
         (exports, again)
     }
 
     async fn store(&mut self, wanted: &Wanted) -> Result<(), Error> {
-        let client = &self.context.client;
         for (path, object) in &wanted.objects {
-            let written = match client.find(path).await? {
-                None => {
-                    client
-                        .create(
-                            path.rsplit_once('/').map_or("", |(collection, _)| collection),
-                            object,
-                        )
-                        .await?
-                }
-                Some(old) if !is_export(&old) => {
-                    return Err(Error::Withheld(format!(
-                        "{} exists and is not ours",
-                        object::name(&old)
-                    )));
-                }
-                Some(old) => {
-                    let mut object = object.clone();
-                    if let Some(metadata) =
-                        object.get_mut("metadata").and_then(Value::as_object_mut)
-                    {
-                        metadata.insert("resourceVersion".into(), object::version(&old).into());
-                    }
-                    client.replace(path, &object).await?
-                }
-            };
-            self.stored.insert(path.clone(), written);
+            let written = native::store(&self.context.client, path, object, is_export).await?;
+            self.stored.note(path, &written);
         }
         Ok(())
     }
@@ -247,16 +186,4 @@ fn place(
         (resource.path("", object::name(&object)), object)
     });
     Wanted { objects, complete }
-}
-
-/// Answers from one catalog, so that the native rules and the webhook's are made from the same.
-struct Served<'a>(&'a Catalog);
-
-impl Lookups for Served<'_> {
-    fn served(
-        &self,
-        kinds: &policy_model::KindSelector,
-    ) -> Result<Vec<policy_model::Served>, policy_model::LookupError> {
-        Ok(self.0.select(kinds).map(Into::into).collect())
-    }
 }

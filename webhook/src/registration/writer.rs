@@ -2,14 +2,13 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use cluster::{Change, Context, Error, Metadata, Resource, object};
-use k8s_openapi::api::rbac::v1::ClusterRole;
+use cluster::{Change, Context, Error, Metadata, object};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::desired::Configuration;
-use crate::configurations;
+use crate::{configurations, owner::Owner};
 
 const MAX_REPAIR_GAP: Duration = Duration::from_secs(60);
 const RIVAL: &str = "another controller keeps changing it";
@@ -17,8 +16,7 @@ const RIVAL: &str = "another controller keeps changing it";
 pub struct Writer<'a> {
     context: &'a Context,
     written: HashMap<&'static str, Written>,
-    /// Whether the ClusterRole that owns the configurations has been seen.
-    owned: bool,
+    owner: Owner,
 }
 
 struct Written {
@@ -45,7 +43,7 @@ pub struct Pass {
 
 impl<'a> Writer<'a> {
     pub fn new(context: &'a Context) -> Self {
-        Self { context, written: HashMap::new(), owned: false }
+        Self { context, written: HashMap::new(), owner: Owner::default() }
     }
 
     pub fn observe(&mut self, change: Change<Metadata>) {
@@ -96,13 +94,7 @@ impl<'a> Writer<'a> {
         let client = &self.context.client;
         let resource = configurations::resource(wanted.phase);
         let path = resource.path("", wanted.name);
-        let (found, owners) = tokio::try_join!(client.find(&path), self.owners())?;
-        if self.owned && owners.is_empty() {
-            return Err(Error::Withheld(
-                "the release's ClusterRole is gone, so it is being uninstalled".into(),
-            ));
-        }
-        self.owned = !owners.is_empty();
+        let (found, owners) = tokio::try_join!(client.find(&path), self.owner.references(client))?;
         let metadata = json!({
             "name": wanted.name, "labels": wanted.labels, "annotations": wanted.annotations, "ownerReferences": owners,
             "resourceVersion": found.as_ref().map(object::version),
@@ -149,19 +141,6 @@ impl<'a> Writer<'a> {
         let written = Written { wanted, stored: stored?, edited: false, repaired, repair_gap };
         self.written.insert(written.wanted.name, written);
         Ok(wrote)
-    }
-
-    /// The release's ClusterRole, so that the configurations go with the release even when no Pod runs.
-    async fn owners(&self) -> Result<Vec<Value>, Error> {
-        let roles = Resource::of::<ClusterRole>();
-        let name = cluster::env("KYVERNO_ROLE_NAME")
-            .unwrap_or_else(|| "kyverno:admission-controller".into());
-        let role = match self.context.client.find(&roles.path("", &name)).await {
-            Err(error) if error.code() == 403 => None,
-            other => other?,
-        };
-        let owner = |role: Value| json!({ "apiVersion": roles.api_version(), "kind": roles.kind, "name": name, "uid": object::uid(&role) });
-        Ok(role.map(owner).into_iter().collect())
     }
 }
 

@@ -24,7 +24,10 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 pub use self::state::ready_condition;
 use self::{background::Background, state::State};
-use crate::{certificates::Certificates, flags::Flags, registration::Progress, replicas::Replicas};
+use crate::{
+    certificates::Certificates, flags::Flags, registration::Progress, replicas::Replicas,
+    twins::Coverage,
+};
 
 /// A policy that converges within this time is never written as `pending`, which spares a write.
 const BRIEF: Duration = Duration::from_secs(1);
@@ -40,6 +43,7 @@ pub async fn maintain(
     mut policies: Policies,
     certificates: &Certificates,
     mut progress: Progress,
+    mut coverage: Coverage,
 ) {
     drop(progress.wait_for(Option::is_some).await);
     let mut secrets = certificates.subscribe().await;
@@ -50,6 +54,8 @@ pub async fn maintain(
         context,
         certificates,
         progress: progress.clone(),
+        coverage: coverage.clone(),
+        twins_by_default: flags.enforce_natively,
         replicas: Replicas::new(&context.identity),
         checker: flags.checker(context),
         background: Background::new(),
@@ -61,6 +67,7 @@ pub async fn maintain(
     loop {
         let snapshot = policies.borrow_and_update().clone();
         progress.mark_unchanged();
+        coverage.mark_unchanged();
         if recheck.take_if(|due| *due <= Instant::now()).is_some() {
             writer.checker.forget();
         }
@@ -87,6 +94,7 @@ pub async fn maintain(
             tokio::select! {
                 Ok(()) = policies.changed() => break,
                 Ok(()) = progress.changed() => break,
+                Ok(()) = coverage.changed() => break,
                 Ok(()) = secrets.changed() => break,
                 Some(change) = leases.next() => if writer.replicas.observe(change) { break },
                 Some(change) = ledgers.next() => if writer.background.observe(change) { break },
@@ -120,6 +128,8 @@ struct StatusWriter<'a> {
     context: &'a Context,
     certificates: &'a Certificates,
     progress: Progress,
+    coverage: Coverage,
+    twins_by_default: bool,
     replicas: Replicas,
     checker: Checker<'a>,
     background: Background,
@@ -204,6 +214,7 @@ impl StatusWriter<'_> {
             Err(invalid) => {
                 return Ok(State {
                     lacking: vec![format!("it does not compile: {invalid}")],
+                    twins: Some(Arc::default()),
                     ..State::default()
                 });
             }
@@ -248,6 +259,14 @@ impl StatusWriter<'_> {
                 state.waiting =
                     Some(fault.unwrap_or_else(|| "waiting for the webhook configurations".into()));
             }
+        }
+        state.twins = match policy.asks_for_twins(self.twins_by_default) {
+            true => self.coverage.borrow().get(&stored.digest).cloned(),
+            false => Some(Arc::default()),
+        };
+        // A twin of the last generation would still deny what this one admits.
+        if state.twins.is_none() && !stored.is_ready {
+            state.waiting.get_or_insert_with(|| "waiting for the native twins".into());
         }
         self.background.assess(policy, &mut state);
         if !note.loaded {

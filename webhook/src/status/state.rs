@@ -1,9 +1,12 @@
 //! A policy's state, and the `status` that says it.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use cluster::{Catalog, object};
-use policy_model::{Export, Policy, StatusShape, api::Placement};
+use policy_model::{
+    Export, Policy, StatusShape,
+    api::{NativeTwinStatus, Placement},
+};
 use serde_json::{Map, Value, json};
 
 /// What stands between a policy and being wholly in force.
@@ -18,6 +21,8 @@ pub struct State {
     pub problems: Vec<String>,
     /// The native policy that it asks for, and why there is none.
     pub export: Option<(Export, Option<String>)>,
+    /// Which of its rules have native twins; empty if it asks for none, and `None` until that is known.
+    pub twins: Option<Arc<[NativeTwinStatus]>>,
     /// What is still converging.
     pub waiting: Option<String>,
     /// Its `status.webhook`, for the kinds that have one.
@@ -67,6 +72,13 @@ impl State {
             ("observedGeneration".into(), object::generation(document).into()),
         ]);
         status.extend(self.placement.map(|it| ("webhook".into(), json!(it))));
+        match self.twins.as_deref() {
+            Some([]) if document.pointer("/status/nativeTwins").is_some() => {
+                status.insert("nativeTwins".into(), Value::Null);
+            }
+            None | Some([]) => {}
+            Some(rules) => _ = status.insert("nativeTwins".into(), json!(rules)),
+        }
         if let Some((export, fault)) = &self.export {
             export.record(fault.as_deref(), &mut status);
         }

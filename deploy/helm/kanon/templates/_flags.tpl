@@ -71,6 +71,7 @@ generateValidatingAdmissionPolicy: {{ $f.generateValidatingAdmissionPolicy.enabl
 {{- include "kanon.given" (dict
   "dumpPatches" $f.dumpPatches.enabled
   "dumpPayload" $f.dumpPayload.enabled
+  "enforceNatively" $f.enforceNatively.enabled
   "excludeBootstrapResources" $f.excludeBootstrapResources.enabled
   "generateMutatingAdmissionPolicy" $f.generateMutatingAdmissionPolicy.enabled
   "protectManagedResources" $f.protectManagedResources.enabled) }}

@@ -63,6 +63,8 @@ objects! {
         pub autogen: Option<Value>,
         /// Whether a native admission policy was generated from this one.
         pub generated: Option<bool>,
+        /// Whether the API server enforces it while Kanon is down.
+        pub native_twins: Vec<crate::NativeTwinStatus>,
         /// When a deleting policy last ran.
         pub last_execution_time: Option<Time>,
         /// What went wrong in a deleting policy's last run; absent if nothing did.

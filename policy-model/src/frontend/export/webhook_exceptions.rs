@@ -32,13 +32,20 @@ impl<'a> WebhookExceptions<'a> {
 
     /// Match conditions that leave what is in those namespaces to the webhook.
     pub fn conditions(&self) -> impl Iterator<Item = (String, String)> {
-        self.tenants.chunks(NAMESPACES_PER_CONDITION).map(|namespaces| {
-            let expression = format!(
-                "!has(request.namespace) || !(request.namespace in {}) \
-                 || request.resource.group == '' && request.resource.resource == 'namespaces'",
-                json!(namespaces)
-            );
-            ("tenant-exceptions".into(), expression)
-        })
+        leave_out(&self.tenants)
     }
+}
+
+/// Match conditions that are false for what is in these namespaces.
+pub(in crate::frontend) fn leave_out(
+    namespaces: &[&str],
+) -> impl Iterator<Item = (String, String)> {
+    namespaces.chunks(NAMESPACES_PER_CONDITION).map(|namespaces| {
+        let expression = format!(
+            "!has(request.namespace) || !(request.namespace in {}) \
+                 || request.resource.group == '' && request.resource.resource == 'namespaces'",
+            json!(namespaces)
+        );
+        ("tenant-exceptions".into(), expression)
+    })
 }
