@@ -19,7 +19,7 @@ mod rule;
 mod scalar;
 mod scope;
 mod term;
-mod text;
+pub(super) mod text;
 mod validation;
 
 use serde_json::Value;

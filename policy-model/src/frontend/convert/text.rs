@@ -42,7 +42,7 @@ pub(super) fn matches_any(text: &Code, patterns: &[String]) -> Code {
     listed.or(Code::any(wild.iter().map(|pattern| matches(text, pattern))))
 }
 
-fn regex_of(pattern: &str) -> String {
+pub(in crate::frontend) fn regex_of(pattern: &str) -> String {
     let part = |c: char| match c {
         '*' => ".*".into(),
         '?' => ".".into(),

@@ -4,7 +4,10 @@ use expr::{cel::has_format, wildcard::contains_wildcard};
 use serde_json::{Value, json};
 
 use crate::{
-    frontend::export::{conditions, set_conditions},
+    frontend::{
+        convert::text::regex_of,
+        export::{conditions, set_conditions},
+    },
     lookup::lookups::Lookups,
     resource::{
         document::overlay,
@@ -202,14 +205,4 @@ fn narrow(binding: &mut Value, selector: &str, more: impl Iterator<Item = Value>
             &json!({"spec": {"matchResources": {selector: {"matchExpressions": all}}}}),
         );
     }
-}
-
-fn regex_of(pattern: &str) -> String {
-    let part = |c: char| match c {
-        '*' => ".*".into(),
-        '?' => ".".into(),
-        _ if c.is_ascii_punctuation() && c != '_' => format!("\\{c}"),
-        _ => c.to_string(),
-    };
-    pattern.chars().map(part).collect()
 }

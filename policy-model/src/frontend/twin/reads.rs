@@ -33,7 +33,7 @@ impl Reads {
         let has_other = pairs.iter().any(|[policy, _]| !is_for_subresources(policy));
         let own = pairs.iter().filter(|[policy, _]| !(has_other && is_for_subresources(policy)));
         let all: BTreeSet<_> = own.flat_map(of_pair).collect();
-        let under = |root: &str, prefix: &[&str]| -> Arc<[_]> {
+        let under = |root: &str| -> Arc<[_]> {
             let moved = all.iter().filter_map(|read| {
                 let (first, rest) = read.path.split_first()?;
                 // A test for null reads nothing that a mutation can change.
@@ -41,15 +41,14 @@ impl Reads {
                     && !(read.is_shallow && rest.is_empty())
                     && rest.last().is_none_or(|it| it != NAME_LABEL)
                     && !is_fixed(rest);
-                let path = prefix.iter().map(|it| it.to_string()).chain(rest.iter().cloned());
-                counts.then(|| FieldRead { path: path.collect(), ..*read })
+                counts.then(|| FieldRead { path: rest.into(), ..*read })
             });
             moved.collect()
         };
         let served = |kinds: &KindSelector| lookups.served(kinds).unwrap_or_default();
         let matched = rules.flat_map(Rule::interests).flat_map(|it| served(&it.kinds));
         let matched: BTreeSet<_> = matched.map(|it| it.parent()).collect();
-        let of_object = under("object", &[]);
+        let of_object = under("object");
         let is_template = |it: &&FieldRead| matches!(it.path.as_slice(), [spec, field, ..] if spec == "spec" && (field == "template" || field == "jobTemplate"));
         let of_pod: Arc<[_]> = of_object.iter().filter(|it| !is_template(it)).cloned().collect();
         let of_kind =
@@ -59,14 +58,22 @@ impl Reads {
         if matched.iter().any(|it| it.gvk.is_core("Pod")) {
             for controller in served(&KindSelector::of("", "*")) {
                 let template = pod_template(&controller.gvk.kind).filter(|it| !it.is_empty());
-                reads.extend(template.map(|it| (controller, under("object", it))));
+                reads.extend(template.map(|it| (controller, beneath(it, &of_pod))));
             }
         }
         let namespaces = served(&KindSelector::of("v1", "Namespace")).into_iter();
-        reads.extend(namespaces.map(|it| (it, under("namespaceObject", &[]))));
+        reads.extend(namespaces.map(|it| (it, under("namespaceObject"))));
         reads.retain(|(_, fields)| !fields.is_empty());
         Self(reads)
     }
+}
+
+fn beneath(template: &[&str], reads: &[FieldRead]) -> Arc<[FieldRead]> {
+    let start: Vec<_> = template.iter().map(|it| it.to_string()).collect();
+    reads
+        .iter()
+        .map(|it| FieldRead { path: [start.as_slice(), &it.path].concat(), ..*it })
+        .collect()
 }
 
 /// The API server refuses a mutation of these.
