@@ -26,6 +26,6 @@ pub use self::{
     draft::Draft,
     search::{Feedback, Search},
     shrink::shrink,
-    space::{Source, Space},
+    space::{RuleId, Source, Space},
     trial::Trial,
 };

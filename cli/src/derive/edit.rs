@@ -1,24 +1,20 @@
 //! The changes that the search makes to a draft.
 
 mod choice;
+mod recipe;
 
 use policy_model::Operation;
-use rand::{
-    RngExt,
-    rngs::StdRng,
-    seq::{IndexedRandom, SliceRandom},
-};
+use rand::{RngExt, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
 
 use crate::derive::{
     draft::Draft,
-    leaf::Leaf,
+    leaf::{Leaf, OTHER},
     place::{self, Place, Step, keys, place, under},
-    sites::{Recipe, Site, Sites},
+    sites::{Site, Sites},
 };
 
-/// How many of a clause's constants are put into one list.
-const LONGEST_LIST: usize = 16;
+pub use self::recipe::Reach;
 
 /// Where a site is in one draft. An update may have it in both of its objects.
 #[derive(Clone)]
@@ -38,7 +34,12 @@ impl Editor<'_> {
     pub fn change_site(&mut self) -> Option<Spot> {
         let positions: Vec<_> = self.sites.all.iter().enumerate().collect();
         let weight = |(_, it): &(usize, &Site)| if it.is_novel { 4 } else { 1 };
-        let &(position, site) = positions.choose_weighted(self.random, weight).ok()?;
+        let (position, _) = positions.choose_weighted(self.random, weight).ok()?;
+        self.change(*position)
+    }
+
+    pub fn change(&mut self, position: usize) -> Option<Spot> {
+        let site = self.sites.all.get(position)?;
         let pointer = self.locate(&site.place, None);
         let spot = Spot { site: position, pointers: self.versions(&pointer) };
         match self.random.random_range(0..10) {
@@ -67,83 +68,6 @@ impl Editor<'_> {
     fn empty(&mut self, pointer: &[Step], site: &[Step]) {
         let is_list = site.get(pointer.len()) == Some(&Step::Element);
         place::set(&mut self.draft.body, pointer, if is_list { json!([]) } else { json!({}) });
-    }
-
-    /// Sets all that a clause reads, mostly so that it holds.
-    pub fn follow(&mut self, recipe: &Recipe) {
-        let random = &mut *self.random;
-        let skipped = [("initContainers", 0.6), ("ephemeralContainers", 0.8)];
-        let skipped: Vec<_> =
-            skipped.iter().filter(|it| random.random_bool(it.1)).map(|it| it.0).collect();
-        let fidelity = *[1.0, 1.0, 0.85, 0.5].choose(random).unwrap_or(&1.0);
-        let indexes: &[usize] =
-            [&[0][..], &[0], &[0], &[0, 1], &[1]].choose(random).copied().unwrap_or_default();
-        // Of several clues for one site, the last counts, unless they go to different elements.
-        let spreads = random.random_bool(0.3);
-        let mut parts: Vec<_> = recipe.parts.iter().collect();
-        parts.shuffle(random);
-        let sites = self.sites;
-        parts.sort_by_key(|(position, _)| sites.all.get(*position).map(|it| it.place.len()));
-        let is_whole = self.draft.operation != Operation::Update || self.random.random_bool(0.5);
-        for index in indexes {
-            for (position, likely) in &parts {
-                let Some(site) = sites.all.get(*position) else { continue };
-                if keys(&site.place).iter().any(|key| skipped.contains(key)) {
-                    continue;
-                }
-                let pointer = self.locate(&site.place, Some(*index));
-                let old = in_old(&pointer)
-                    .filter(|_| is_whole && self.draft.operation == Operation::Update);
-                let spot =
-                    Spot { site: *position, pointers: old.into_iter().chain([pointer]).collect() };
-                match likely {
-                    _ if !self.random.random_bool(fidelity) => {
-                        let value = self.value(site).filter(|_| self.random.random_bool(0.5));
-                        self.assign(&spot, value.as_ref());
-                    }
-                    None => self.assign(&spot, None),
-                    Some(all)
-                        if spreads && !all.is_empty() && site.place.contains(&Step::Element) =>
-                    {
-                        self.spread(&spot, all);
-                    }
-                    Some(all) => {
-                        let copies = !site.links.is_empty() && self.random.random_bool(0.5);
-                        let likely = all.choose(self.random).filter(|_| !copies).cloned();
-                        let plain = site
-                            .leaf
-                            .stock()
-                            .into_iter()
-                            .next()
-                            .filter(|_| !copies && self.random.random_bool(0.5));
-                        let value = likely.or(plain).or_else(|| self.value(site));
-                        self.assign(&spot, value.as_ref());
-                    }
-                }
-            }
-        }
-    }
-
-    /// Gives each value an element of its own in the innermost list.
-    fn spread(&mut self, spot: &Spot, values: &[Value]) {
-        let is_plain =
-            matches!(spot.pointers.first().and_then(|it| it.last()), Some(Step::Index(_)));
-        let most = if is_plain { LONGEST_LIST } else { 3 };
-        for value in values.sample(self.random, most).collect::<Vec<_>>() {
-            let mut spot = spot.clone();
-            for pointer in &mut spot.pointers {
-                let Some(list) = pointer.iter().rposition(|it| matches!(it, Step::Index(_))) else {
-                    return;
-                };
-                let is_taken = place::get(&self.draft.body, pointer).is_some();
-                pointer
-                    .get_mut(list)
-                    .into_iter()
-                    .filter(|_| is_taken)
-                    .for_each(|it| *it = Step::Index(usize::MAX));
-            }
-            self.assign(&spot, Some(value));
-        }
     }
 
     /// Removes anything, or adds to, repeats or reverses any list.
@@ -199,7 +123,7 @@ impl Editor<'_> {
                         && place::get(body, map).is_none_or(|it| *it == json!({}))
                         && self.random.random_bool(0.5)
                     {
-                        place::set(body, map, json!({"other": "1"}));
+                        place::set(body, map, json!({OTHER: "1"}));
                     }
                 }
                 (Leaf::Map, Some(whole @ Value::Object(_))) => {
@@ -226,7 +150,8 @@ impl Editor<'_> {
                     items.resize(length.as_u64().unwrap_or(1) as usize, filling);
                     place::set(body, pointer, items.into());
                 }
-                (Leaf::Record, _) if place::get(body, pointer).is_some() => {}
+                (Leaf::Record, _)
+                    if place::get(body, pointer).is_some_and(|it| *it != json!({})) => {}
                 (_, Some(value)) => place::set(body, pointer, value.clone()),
             }
         }

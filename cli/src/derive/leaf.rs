@@ -4,6 +4,9 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use expr::{Shape, quantity::Quantity};
 use serde_json::{Value, json};
 
+/// A key that keeps a map from being empty. In a record, one of its own fields takes its place.
+pub const OTHER: &str = "other";
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Leaf {
     Bool,
@@ -88,7 +91,7 @@ impl Leaf {
             Self::Quantity => json!(["1", "0", "100m", "1Gi"]),
             Self::IntOrText => json!([1, 0, 2, "50%", "a"]),
             Self::Scalar => json!(["a", "b", "", "*", "?", 0, 1, 0.5, true, false]),
-            Self::Record => json!([{}]),
+            Self::Record => json!([{}, {OTHER: "1"}]),
             Self::List => json!([1, 2, 0]),
             Self::Map => json!(["a", "b"]),
         };

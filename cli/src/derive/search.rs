@@ -17,9 +17,9 @@ use serde_json::json;
 use crate::derive::{
     clues::Role,
     draft::Draft,
-    edit::{Editor, Spot},
+    edit::{Editor, Reach, Spot},
     sites::Recipe,
-    space::{Region, Space},
+    space::{Region, RuleId, Space},
 };
 
 /// The bytes of JSON in all drafts that are kept.
@@ -28,7 +28,6 @@ const MOST_KEPT_BYTES: usize = 16 << 20;
 const PATIENCE: usize = 300;
 
 /// What became of a draft.
-#[derive(Clone, Copy)]
 pub struct Feedback {
     /// A digest of how the two sides judged it.
     pub judgement: u64,
@@ -36,9 +35,16 @@ pub struct Feedback {
     pub verdicts: u64,
     /// A digest of each condition's and pattern's result.
     pub steps: u64,
-    /// How many rules it violated. One violation hides what the other rules say.
-    pub violations: usize,
+    /// The rules that it violated. One violation hides what the other rules say.
+    pub violated: Vec<RuleId>,
     pub passes: usize,
+}
+
+impl Feedback {
+    /// The less, the more of the rules it has passed.
+    fn distance(&self) -> isize {
+        self.violated.len().cast_signed() - self.passes.cast_signed()
+    }
 }
 
 struct Kept {
@@ -141,6 +147,11 @@ impl<'s> Search<'s> {
 
     fn attempt(&mut self) -> Option<Draft> {
         let (position, region) = self.region()?;
+        if self.random.random_bool(0.4)
+            && let Some(draft) = self.mend(position, region)
+        {
+            return Some(draft);
+        }
         let roll = self.random.random_range(0..100);
         if roll < 30
             && let Some(draft) = self.sweep(position, region)
@@ -170,7 +181,7 @@ impl<'s> Search<'s> {
             55..72 => {
                 let weight = |it: &Recipe| if it.is_novel { 3 } else { 1 };
                 let recipe = region.sites.recipes.choose_weighted(editor.random, weight).ok()?;
-                editor.follow(recipe);
+                editor.follow(recipe, Reach::Any);
             }
             72..80 => editor.reshape()?,
             80..83 => editor.stray(&region.target.schema.shape)?,
@@ -195,14 +206,13 @@ impl<'s> Search<'s> {
     /// With its judgement. Each outcome is as likely as another, however many ways lead to it.
     fn parent(&mut self, region: usize) -> Option<(Draft, u64)> {
         let classes =
-            self.kept.get(&region)?.values().filter_map(|all| Some((all, all.first()?.feedback)));
-        let is_reached = |it: &Feedback| it.violations + it.passes > 0;
+            self.kept.get(&region)?.values().filter_map(|all| Some((all, &all.first()?.feedback)));
+
         let (class, _) = match self.random.random_range(0..10) {
-            0..4 => classes
-                .min_by_key(|(_, it)| (!is_reached(it), it.violations, usize::MAX - it.passes)),
+            0..4 => classes.min_by_key(|(_, it)| (it.passes == 0, it.distance())),
             4..6 => {
                 let some = classes.sample(&mut self.random, 4);
-                some.into_iter().min_by_key(|(_, it)| (it.violations == 0, it.violations))
+                some.into_iter().min_by_key(|(_, it)| (it.violated.is_empty(), it.distance()))
             }
             _ => classes.choose(&mut self.random),
         }?;
@@ -210,6 +220,31 @@ impl<'s> Search<'s> {
         let weight = |it: &Kept| if it.draft.operation == Operation::Create { 3 } else { 1 };
         let kept = class.choose_weighted(&mut self.random, weight).ok()?;
         Some((kept.draft.clone(), kept.feedback.judgement))
+    }
+
+    /// Works on one violation of the draft that has passed the most rules, while that has any.
+    fn mend(&mut self, position: usize, region: &Region) -> Option<Draft> {
+        let classes = self
+            .kept
+            .get(&position)?
+            .values()
+            .filter_map(|all| Some((all, &all.first()?.feedback)));
+        let (class, best) =
+            classes.filter(|(_, it)| it.passes > 0).min_by_key(|(_, it)| it.distance())?;
+        let rule = best.violated.choose(&mut self.random)?;
+        let is_its = |it: &&Recipe| region.rules.get(it.rule).is_some_and(|ids| ids.contains(rule));
+        let recipe = region.sites.recipes.iter().filter(is_its).choose(&mut self.random)?;
+        let draft =
+            class.sample(&mut self.random, 2).min_by_key(|it| it.draft.size())?.draft.clone();
+        let mut editor = Editor { draft, sites: &region.sites, random: &mut self.random };
+        match editor.random.random_bool(0.6) {
+            true => editor.follow(recipe, Reach::Existing),
+            false => {
+                let (site, _) = recipe.parts.choose(editor.random)?;
+                editor.change(*site)?;
+            }
+        }
+        Some(editor.draft)
     }
 
     /// The next value at a boundary.
@@ -264,7 +299,7 @@ impl<'s> Search<'s> {
         let mut editor = Editor { draft, sites: &region.sites, random };
         // Values are copied from the name and the namespace.
         self.space.settle(&mut editor.draft);
-        recipes.into_iter().for_each(|recipe| editor.follow(recipe));
+        recipes.into_iter().for_each(|recipe| editor.follow(recipe, Reach::Any));
         editor.set_operation(operation);
         Some(editor.draft)
     }

@@ -6,7 +6,7 @@ use expr::Shape;
 use policy_model::document::{map_mut, overlay};
 use serde_json::{Map, Value, json};
 
-use crate::derive::leaf::{Leaf, is_qualified_name};
+use crate::derive::leaf::{Leaf, OTHER, is_qualified_name};
 
 /// The fields that Go's types leave out when they are `false` or 0. The schemas do not tell.
 const OMITTED_ZEROS: [&str; 12] = [
@@ -96,6 +96,16 @@ fn fit(value: &mut Value, shape: &Shape, within: Within<'_>) -> bool {
                 record.field(field).is_some_and(|shape| fit(value, &shape, within))
                     && !(is_built_in && is_omitted(field, value))
             };
+            if record.field(OTHER).is_none() && fields.remove(OTHER).is_some() {
+                let plain = record.names().into_iter().rev().find_map(|field| {
+                    let leaf = Leaf::of(&record.field(field)?, name, field);
+                    let is_plain = matches!(leaf, Leaf::Bool | Leaf::Integer | Leaf::Text);
+                    Some((field, leaf.stock().into_iter().next().filter(|_| is_plain)?))
+                });
+                if let Some((field, value)) = plain.filter(|_| name != "ObjectMeta") {
+                    fields.entry(field).or_insert(value);
+                }
+            }
             fields.retain(|field, value| keeps(field, value));
             if let Value::Object(required) = required(name) {
                 for (field, mut value) in required {

@@ -19,6 +19,16 @@ pub struct Source<'s> {
     pub policy: Option<&'s Policy>,
 }
 
+/// Tells a compiled rule from the others.
+#[derive(Clone, Copy, PartialEq)]
+pub struct RuleId(*const policy_model::Rule);
+
+impl RuleId {
+    pub fn of(rule: &policy_model::Rule) -> Self {
+        Self(rule)
+    }
+}
+
 pub struct Space {
     pub(super) regions: Vec<Region>,
     pub(super) stores: Vec<Store>,
@@ -29,6 +39,8 @@ pub struct Space {
 pub(super) struct Region {
     pub target: Target,
     pub sites: Sites,
+    /// For each position that a recipe can have as its rule, what that was compiled to.
+    pub rules: Vec<Vec<RuleId>>,
     /// Those that a rule asks for.
     pub operations: Vec<Operation>,
     /// Its share of the search; 0 if no policy names it.
@@ -45,6 +57,7 @@ pub(super) struct Store {
 struct Rule<'s> {
     clues: Clues,
     side: u8,
+    ids: Vec<RuleId>,
     /// Each with whether autogen has added it. An exception has none, and is about every target.
     interests: Vec<(&'s Interest, bool)>,
 }
@@ -97,7 +110,8 @@ impl Space {
             let own = rules
                 .iter()
                 .filter(|it| it.interests.is_empty() || it.interests.iter().any(|it| selects(&it)));
-            let own: Vec<_> = own.map(|it| (&it.clues, it.side)).collect();
+            let (own, ids): (Vec<_>, _) =
+                own.map(|it| ((&it.clues, it.side), it.ids.clone())).unzip();
             let sites =
                 Sites::new(&target, &body(&target, &namespace, &stores), &own, &shared, random);
             let mut operations = target.operations().to_vec();
@@ -113,7 +127,7 @@ impl Space {
                 false => u32::from(position < named || !interests.is_empty()),
             };
             let weight = weight * if sites.recipes.iter().any(|it| it.is_novel) { 4 } else { 1 };
-            Region { target, sites, operations, weight }
+            Region { target, sites, rules: ids, operations, weight }
         });
         Self { regions: regions.collect(), stores, namespace }
     }
@@ -150,11 +164,13 @@ fn read<'s>(reader: &mut Reader, sources: &[Source<'s>], side: u8) -> Vec<Rule<'
             let compiled = policy.into_iter().flat_map(Policy::rules);
             let compiled =
                 compiled.filter(|it| field.as_ref().is_none_or(|field| it.field() == field));
+            let ids = compiled.clone().map(RuleId::of).collect();
             let interests =
                 compiled.flat_map(|rule| rule.interests().iter().map(|it| (it, rule.is_autogen())));
             all.push(Rule {
                 clues: reader.read(rule, home, &bindings),
                 side,
+                ids,
                 interests: interests.collect(),
             });
         }

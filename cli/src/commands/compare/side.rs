@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::lookups::{Outside, Surroundings};
 use crate::{
-    derive::{Feedback, Source, Trial},
+    derive::{Feedback, RuleId, Source, Trial},
     input::{
         files,
         load::{self, Policies},
@@ -187,7 +187,10 @@ impl<'s> Compared<'s> {
             judgement: digest(judgements),
             verdicts: digest((judgements, verdicts)),
             steps: digest(self.sides.each_ref().map(|it| it.steps)),
-            violations: outcomes().filter(|it| is_violation(it)).count(),
+            violated: outcomes()
+                .filter(|it| is_violation(it))
+                .map(|it| RuleId::of(it.rule))
+                .collect(),
             passes: outcomes().filter(|it| it.verdict == Verdict::Pass).count(),
         }
     }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Editor;
 use crate::derive::{
-    leaf::Leaf,
+    leaf::{Leaf, OTHER},
     place::{self, Place, Step, place},
     sites::Site,
 };
@@ -32,7 +32,7 @@ impl Editor<'_> {
                     (Step::Key(name.into()), record.field(name)?)
                 }
                 Shape::List(element) => (Step::Index(0), Shape::clone(element)),
-                Shape::Map(value) => (Step::Key("other".into()), Shape::clone(value)),
+                Shape::Map(value) => (Step::Key(OTHER.into()), Shape::clone(value)),
                 _ => break,
             };
             pointer.push(step);
