@@ -4,14 +4,18 @@ mod choice;
 mod recipe;
 
 use policy_model::Operation;
-use rand::{RngExt, rngs::StdRng, seq::IndexedRandom};
+use rand::{
+    RngExt,
+    rngs::StdRng,
+    seq::{IndexedRandom, IteratorRandom},
+};
 use serde_json::{Value, json};
 
 use crate::derive::{
     draft::Draft,
     leaf::{Leaf, OTHER},
     place::{self, Place, Step, keys, place, under},
-    sites::{Site, Sites},
+    sites::Sites,
 };
 
 pub use self::recipe::Reach;
@@ -32,14 +36,8 @@ pub struct Editor<'e> {
 impl Editor<'_> {
     /// Gives one site another value, or none.
     pub fn change_site(&mut self) -> Option<Spot> {
-        let positions: Vec<_> = self.sites.all.iter().enumerate().collect();
-        let weight = |(_, it): &(usize, &Site)| if it.is_novel { 4 } else { 1 };
-        let (position, _) = positions.choose_weighted(self.random, weight).ok()?;
-        self.change(*position)
-    }
-
-    pub fn change(&mut self, position: usize) -> Option<Spot> {
-        let site = self.sites.all.get(position)?;
+        let sites = self.sites.all.iter().enumerate();
+        let (position, site) = favour(sites, |(_, it)| it.is_novel, self.random)?;
         let pointer = self.locate(&site.place, None);
         let spot = Spot { site: position, pointers: self.versions(&pointer) };
         match self.random.random_range(0..10) {
@@ -170,4 +168,14 @@ impl Editor<'_> {
 
 fn in_old(pointer: &[Step]) -> Option<Place> {
     Some([&place("oldObject"), pointer.strip_prefix(&*place("object"))?].concat())
+}
+
+/// Half the time one that only one side has, however few of those there are.
+pub fn favour<T>(
+    all: impl Iterator<Item = T> + Clone,
+    is_novel: impl Fn(&T) -> bool,
+    random: &mut StdRng,
+) -> Option<T> {
+    let novel = random.random_bool(0.5).then(|| all.clone().filter(is_novel).choose(random));
+    novel.flatten().or_else(|| all.choose(random))
 }

@@ -205,6 +205,20 @@ fn given_resources_are_tried_and_shrunk() {
 }
 
 #[test]
+fn other_rules_violations_do_not_hide_a_difference() {
+    let labelled = (0..12).map(|it| {
+        pattern(&format!("{{metadata: {{labels: {{label{it}: value{it}}}}}}}"))
+            .replace("{name: p}", &format!("{{name: p{it}}}"))
+    });
+    let restricted = rule(PODS, "validate: {podSecurity: {level: restricted, version: latest}}");
+    let ports = pattern("{spec: {containers: [{=(ports): [{containerPort: '>1024'}]}]}}")
+        .replace("{name: p}", "{name: ports}");
+    let all: Vec<_> = labelled.chain([restricted, ports]).collect();
+    let found = after_change(&all.join("\n---\n"), ">1024", ">=1024");
+    assert_eq!([&found["old"]["allowed"], &found["new"]["allowed"]], [false, true]);
+}
+
+#[test]
 fn what_the_search_did_not_see_is_said() {
     let never = rule(
         PODS,
