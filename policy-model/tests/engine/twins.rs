@@ -144,6 +144,33 @@ fn a_twin_is_lost_to_just_the_mutations_that_may_write_what_it_reads() {
 }
 
 #[test]
+fn a_converted_rule_reads_only_what_it_checks() {
+    let pinning = document("verifyImages: [{imageReferences: ['*'], failureAction: Enforce}]");
+    let each = |pattern: &str| {
+        format!(
+            "foreach: [{{list: 'request.object.spec.[containers, initContainers][]', pattern: {pattern}}}]"
+        )
+    };
+    for (check, is_kept) in [
+        ("podSecurity: {level: restricted, version: latest}".into(), true),
+        (
+            "pattern: {spec: {=(initContainers): [{tty: false}], containers: [{name: '?*'}]}}"
+                .into(),
+            true,
+        ),
+        (each("{tty: false}"), true),
+        ("pattern: {spec: {containers: [{image: '*@*'}]}}".into(), false),
+        (each("{image: '*@*'}"), false),
+    ] {
+        let twin =
+            twin(&document(&format!("validate: {{failureAction: Enforce, {check}}}")), &pinning);
+        let is_right =
+            if is_kept { twin.is_ok() } else { matches!(twin, Err(NoTwin::Mutated(..))) };
+        assert!(is_right, "{check}: {twin:?}");
+    }
+}
+
+#[test]
 fn a_tenants_mutation_takes_only_its_own_namespace_from_a_twin() {
     let mut mutating = document("mutate: {patchStrategicMerge: {metadata: {labels: {team: a}}}}");
     mutating["kind"] = json!("Policy");

@@ -49,10 +49,16 @@ impl Reads {
         let matched = rules.flat_map(Rule::interests).flat_map(|it| served(&it.kinds));
         let matched: BTreeSet<_> = matched.map(|it| it.parent()).collect();
         let of_object = under("object");
-        let is_template = |it: &&FieldRead| matches!(it.path.as_slice(), [spec, field, ..] if spec == "spec" && (field == "template" || field == "jobTemplate"));
-        let of_pod: Arc<[_]> = of_object.iter().filter(|it| !is_template(it)).cloned().collect();
-        let of_kind =
-            |it: &Served| if it.gvk.is_core("Pod") { &of_pod } else { &of_object }.clone();
+        let only = |reads: &[FieldRead], is_kept: fn(&&FieldRead) -> bool| -> Arc<[_]> {
+            reads.iter().filter(is_kept).cloned().collect()
+        };
+        let of_controller = only(&of_object, |it| !is_always_present(it));
+        let of_pod = only(&of_controller, |it| !is_in_template(it));
+        let of_kind = |it: &Served| match pod_template(&it.gvk.kind) {
+            None => of_object.clone(),
+            Some([]) => of_pod.clone(),
+            Some(_) => of_controller.clone(),
+        };
         let mut reads: Vec<_> = matched.iter().map(|it| (it.clone(), of_kind(it))).collect();
         // What a mutation writes into a controller's template ends up in its Pods.
         if matched.iter().any(|it| it.gvk.is_core("Pod")) {
@@ -66,6 +72,16 @@ impl Reads {
         reads.retain(|(_, fields)| !fields.is_empty());
         Self(reads)
     }
+}
+
+/// Whether it tests for a part that every Pod or controller has.
+fn is_always_present(read: &FieldRead) -> bool {
+    let parts = ["spec", "metadata", "template", "jobTemplate"];
+    read.is_shallow && read.path.iter().all(|it| parts.contains(&it.as_str()))
+}
+
+fn is_in_template(read: &FieldRead) -> bool {
+    matches!(read.path.as_slice(), [spec, it, ..] if spec == "spec" && (it == "template" || it == "jobTemplate"))
 }
 
 fn beneath(template: &[&str], reads: &[FieldRead]) -> Arc<[FieldRead]> {
