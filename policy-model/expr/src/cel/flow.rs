@@ -1,6 +1,7 @@
 //! The fields that expressions read, through loops and variables.
 //!
 //! A path leaves out the steps into lists, so `object.spec.containers.image` is every container's.
+//! A step that ends in `*` stands for all keys that start so.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -28,8 +29,13 @@ pub struct FieldRead {
 
 /// All that these programs may read.
 pub fn fields_read(variables: &Variables, programs: &[Program]) -> BTreeSet<FieldRead> {
-    let mut flow =
-        Flow { variables, known: HashMap::new(), locals: Vec::new(), read: BTreeSet::new() };
+    let mut flow = Flow {
+        variables,
+        known: HashMap::new(),
+        locals: Vec::new(),
+        prefixed: HashMap::new(),
+        read: BTreeSet::new(),
+    };
     programs.iter().for_each(|program| flow.consume(&program.root));
     flow.read
 }
@@ -38,6 +44,8 @@ struct Flow<'v> {
     variables: &'v Variables,
     known: HashMap<usize, Places>,
     locals: Vec<Places>,
+    /// By its position, each local that counts only where it starts with some text, and that step.
+    prefixed: HashMap<usize, String>,
     read: BTreeSet<FieldRead>,
 }
 
@@ -122,13 +130,17 @@ impl Flow<'_> {
 
     fn step(&mut self, operand: &Node, key: &Node) -> Places {
         match key {
-            Node::Constant(Value::String(field)) => {
-                let extend = |path: Vec<_>| [path, vec![field.clone()]].concat();
-                self.places(operand).into_iter().map(extend).collect()
+            Node::Constant(Value::String(field)) => beneath(self.places(operand), field),
+            Node::Local(depth) if let Some(step) = self.prefix_of(*depth) => {
+                beneath(self.places(operand), &step)
             }
             Node::Constant(Value::Number(_)) => self.places(operand),
             _ => self.consume_all([operand, key]),
         }
+    }
+
+    fn prefix_of(&self, depth: usize) -> Option<String> {
+        self.prefixed.get(&self.locals.len().checked_sub(depth + 1)?).cloned()
     }
 
     fn repeat(&mut self, repeated: &Loop) -> Places {
@@ -139,6 +151,11 @@ impl Flow<'_> {
             range = self.note(range, false);
             self.locals.push(Places::new());
         }
+        if let Some(prefix) = only_prefix(repeated) {
+            let step = format!("{prefix}*");
+            range = beneath(range, &step);
+            self.prefixed.insert(outer, step);
+        }
         self.locals.push(range.clone());
         self.consume_all(&repeated.filter);
         let places = match repeated.fold {
@@ -146,6 +163,7 @@ impl Flow<'_> {
             _ => self.consume_all([&repeated.body]),
         };
         self.locals.truncate(outer);
+        self.prefixed.remove(&outer);
         if matches!(repeated.fold, Fold::Filter | Fold::SortBy) { range } else { places }
     }
 
@@ -160,6 +178,27 @@ impl Flow<'_> {
             }
             (_, all) => self.consume_all(all),
         }
+    }
+}
+
+fn beneath(places: Places, step: &str) -> Places {
+    places.into_iter().map(|path| [path, vec![step.into()]].concat()).collect()
+}
+
+/// The text in `all(key, !key.startsWith(text) || …)`, to which no other key matters.
+fn only_prefix(repeated: &Loop) -> Option<&str> {
+    fn arguments<'n>(node: &'n Node, function: &str) -> Option<&'n [Node]> {
+        let Node::Call(call) = node else { return None };
+        (call.overloads.first()?.name == function).then_some(&call.arguments)
+    }
+    let Node::Logic { decided_by: true, operands } = &repeated.body else { return None };
+    match arguments(arguments(operands.first()?, "!_")?.first()?, "startsWith")? {
+        [Node::Local(0), Node::Constant(text)]
+            if repeated.fold == Fold::All && !repeated.paired =>
+        {
+            text.as_str()
+        }
+        _ => None,
     }
 }
 
@@ -181,6 +220,10 @@ mod tests {
             ("o.a.map(c, c.x).exists(x, x.y == o.b[x.k])", "o.a.x.k o.a.x.y o.b"),
             ("o != null && 'k' in o.a && o.b.all(k, v, v.x)", "o? o.a.k? o.b"),
             ("o.a.all(key, key.startsWith('a'))", "o.a"),
+            (
+                "o.a.all(k, !k.startsWith('p') || o.b[k] == 1) && o.c.all(k, o.d[k])",
+                "o.a.p* o.b.p* o.c o.d",
+            ),
         ] {
             let read = fields_read(env.variables(), &[env.compile(source, Expect::Bool).unwrap()]);
             let text = |it: &FieldRead| it.path.join(".") + if it.is_shallow { "?" } else { "" };

@@ -1,7 +1,12 @@
 //! The fields that a policy's mutations may write into a request. Where the text does not show
 //! which, it is all that lie beneath the last one that it shows.
 
-use expr::{Template, cel::patch_outlines, wildcard::contains_wildcard, yaml};
+use expr::{
+    Template,
+    cel::patch_outlines,
+    wildcard::{self, contains_wildcard},
+    yaml,
+};
 use serde_json::Value;
 
 use super::reads::Reads;
@@ -69,8 +74,8 @@ impl Writes {
             let written = rule.in_kind(kind);
             let field = fields.iter().find(|read| {
                 written.iter().any(|(path, adds)| {
-                    read.path.starts_with(path)
-                        || path.starts_with(&read.path) && (*adds || !read.is_shallow)
+                    read.path.iter().zip(path).all(|(step, key)| wildcard::matches(step, key))
+                        && (path.len() <= read.path.len() || *adds || !read.is_shallow)
                 })
             })?;
             let path = [vec![kind.gvk.kind.clone()], field.path.clone()].concat();
