@@ -5,6 +5,7 @@ mod data;
 mod folder;
 mod rows;
 mod tests;
+mod trial;
 mod values;
 
 use std::{

@@ -220,16 +220,22 @@ impl Manifest {
     }
 
     pub fn load(&self, folder: &Path) -> Result<Inputs> {
+        let mut policies = Policies::default();
+        for names in [&self.policies, &self.exceptions] {
+            let paths: Vec<_> = names.iter().map(|name| folder.join(name)).collect();
+            policies.add(files::read_all(&paths)?)?;
+        }
+        self.load_for(policies, folder)
+    }
+
+    /// The same with other policies than it names.
+    pub fn load_for(&self, policies: Policies, folder: &Path) -> Result<Inputs> {
         let path = |name: &Option<String>| {
             name.as_ref().filter(|it| !it.is_empty()).map(|it| folder.join(it))
         };
         let paths =
             |names: &[String]| names.iter().map(|name| folder.join(name)).collect::<Vec<PathBuf>>();
         let objects = |names: &[String]| load::resources(files::read_all(&paths(names))?);
-
-        let mut policies = Policies::default();
-        policies.add(files::read_all(&paths(&self.policies))?)?;
-        policies.add(files::read_all(&paths(&self.exceptions))?)?;
 
         let mut world = World {
             values: self

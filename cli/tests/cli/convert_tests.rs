@@ -201,3 +201,14 @@ fn a_row_that_rests_on_values_for_elements_is_refused() {
     folder.kanon("test .").expect(0, "1 tests passed");
     folder.kanon("convert . --to cel --tests").expect(1, "takes the value owners.data.a");
 }
+
+#[test]
+fn a_number_that_is_given_as_text_is_decoded() {
+    let rule = "context: [{name: count, apiCall: {urlPath: /api/v1/nodes, jmesPath: 'items | length(@)'}}], \
+        validate: {deny: {conditions: {all: [{key: '{{ count }}', operator: LessThan, value: 1}]}}}";
+    let values = "values: {policies: [{name: fruit, resources: \
+        [{name: pear, values: {count: '2'}}, {name: plum, values: {count: '0'}}]}]}";
+    let folder =
+        Folder::new().with_rule(rule).with_test_of_fruit(values, &["r pear pass", "r plum fail"]);
+    assert_eq!(folder.convert_and_test("cel"), ["fruit pear pass", "fruit plum fail"]);
+}

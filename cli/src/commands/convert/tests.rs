@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use cluster::object;
-use policy_model::{Action, Converted, Converter, ObjectRef, Operation, PolicySet};
+use policy_model::{Converted, Converter, ObjectRef};
 use serde_json::{Value, json};
 
 use super::{
@@ -15,21 +15,12 @@ use super::{
     data,
     folder::{Folder, absolute, folder_of, reference},
     rows::Row,
+    trial::{compile, give, judge, mutating},
     values,
 };
 use crate::{
-    input::{
-        document::Document,
-        files,
-        load::{self, Policies},
-        manifests::flatten_lists,
-        origin::Origin,
-        walk::find_tests,
-    },
-    judge::{
-        Judge, Judgement,
-        manifest::{Inputs, Manifest},
-    },
+    input::{document::Document, files, load, manifests::flatten_lists, walk::find_tests},
+    judge::manifest::{Inputs, Manifest},
     output::{error, manifest, note, warn},
 };
 
@@ -154,10 +145,9 @@ impl<'t> Tests<'t> {
             _ => inline.cloned().unwrap_or(json!({})),
         };
         let kept_names: Vec<_> = kept.iter().map(|it| ObjectRef::of(it)).collect();
-        let values = values::convert(&given, &rules, &kept_names);
-        let mut after = parsed.load(folder)?;
-        after.world.values = Document { value: values.clone(), origin: origin.clone() }.parse()?;
-        after.policies = compile(kept.iter().chain(&converted).copied())?;
+        let new_policies = compile(kept.iter().chain(&converted).copied())?;
+        let mut after = parsed.load_for(new_policies, folder)?;
+        let values = give(&mut after, values::convert(&given, &rules, &kept_names), origin)?;
 
         let results = self.results(document, &parsed, [&before, &after], &rules, &given)?;
         if results.is_empty() {
@@ -264,39 +254,4 @@ impl<'t> Tests<'t> {
         let text = manifest::write(documents.iter().copied())?;
         Ok(vec![self.folder.add(&test.with_file_name("policies.yaml"), text)])
     }
-}
-
-/// The policies that change a resource before it is validated, with the exceptions that name them.
-fn mutating(all: &Policies) -> Vec<&Value> {
-    let mutates =
-        |rule: &policy_model::Rule| matches!(rule.action(), Action::Mutate | Action::VerifyImages);
-    let policies = all.policies.iter().filter(|it| it.rules().iter().any(mutates));
-    let set = PolicySet::new(policies.cloned().collect(), &[]);
-    let exceptions = all.exceptions.iter().filter(|it| set.standing(it).is_in_effect());
-    let kept: Vec<_> = set
-        .policies()
-        .iter()
-        .map(|it| it.reference())
-        .chain(exceptions.map(|it| it.reference()))
-        .collect();
-    all.documents.iter().filter(|(it, _)| kept.contains(&it)).map(|(_, it)| &it.value).collect()
-}
-
-fn compile<'v>(documents: impl Iterator<Item = &'v Value>) -> Result<Policies> {
-    let documents = documents.map(|value| {
-        let name = format!("the converted {}", ObjectRef::of(value));
-        Document { value: value.clone(), origin: Origin::whole(name.into(), String::new()) }
-    });
-    let mut policies = Policies::default();
-    policies.add(documents.collect())?;
-    Ok(policies)
-}
-
-fn judge<'s>(
-    inputs: &'s Inputs,
-    set: &'s PolicySet,
-    operation: Option<Operation>,
-) -> Result<Vec<Judgement<'s>>> {
-    let judge = Judge { set, world: &inputs.world, operation, traced: false };
-    inputs.subjects.iter().map(|subject| judge.judge(subject.clone())).collect()
 }

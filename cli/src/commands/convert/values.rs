@@ -1,5 +1,7 @@
 //! Rewrites a test's values for the converted policies.
 
+use std::collections::BTreeSet;
+
 use cluster::object;
 use policy_model::ObjectRef;
 use serde_json::{Map, Value, json};
@@ -54,6 +56,31 @@ pub fn stranded(values: &Value, rule: &Rule) -> Option<String> {
             || source(rule).is_some_and(|it| looks_up(it, name)) && variable(rule, name).is_none()
     };
     by_element.next().or_else(|| paths.find(is_stranded)).cloned()
+}
+
+/// The paths of the values that stand in for CEL variables.
+pub fn variables(values: &Value) -> BTreeSet<String> {
+    match values {
+        Value::Object(map) => {
+            let own = map.keys().filter(|it| it.starts_with("variables.")).cloned();
+            own.chain(map.values().flat_map(variables)).collect()
+        }
+        Value::Array(items) => items.iter().flat_map(variables).collect(),
+        _ => BTreeSet::new(),
+    }
+}
+
+/// Replaces each text at that path with what it says as JSON.
+pub fn decoded(values: Value, path: &str) -> Value {
+    let field = |(key, value): (String, Value)| {
+        let json = value.as_str().filter(|_| key == path).and_then(|it| it.parse().ok());
+        (key, json.unwrap_or_else(|| decoded(value, path)))
+    };
+    match values {
+        Value::Object(map) => map.into_iter().map(field).collect(),
+        Value::Array(items) => items.into_iter().map(|it| decoded(it, path)).collect(),
+        other => other,
+    }
 }
 
 /// How a test names a policy.
