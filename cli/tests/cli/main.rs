@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod apply;
+mod compare;
 mod convert;
 mod convert_tests;
 mod coverage;
