@@ -10,6 +10,7 @@ mod native;
 mod offline;
 mod server;
 mod valid;
+mod wrong;
 
 use std::path::Path;
 use std::process::Command;

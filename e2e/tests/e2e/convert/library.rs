@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use e2e::*;
+use policy_model::{NoLookups, review};
 use rayon::prelude::*;
 use tempfile::TempDir;
 
@@ -108,10 +109,16 @@ impl Source {
 
     pub fn convert(&self, target: &str, action: Action) -> Result<Pair> {
         let folder = self.folder()?;
-        let old = match action {
+        let mut old = match action {
             Action::AsWritten => self.policy.clone(),
             Action::Enforce => enforced(self.policy.clone()),
         };
+        // A rule for a subresource cannot scan, and compare refuses a policy that asks for both.
+        if review(&old, None, &NoLookups)
+            .is_err_and(|it| it.to_string().contains("spec.background=false"))
+        {
+            old["spec"]["background"] = false.into();
+        }
         fs::write(folder.path().join("old.yaml"), format!("{old:#}"))?;
         let arguments = ["convert", "old.yaml", "--to", target, "--crd-paths", "crds.json"];
         let printed = kanon(folder.path(), &arguments)?;

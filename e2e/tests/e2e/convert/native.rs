@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use e2e::*;
-use policy_model::{Config, Operation, Policy, PolicySet, Request, Rounds, Sequence};
+use policy_model::{Config, Policy, PolicySet, Request, Rounds, Sequence};
 use rayon::prelude::*;
 
 use super::exchange::{Answer, Exchange};
@@ -14,20 +14,20 @@ use super::{large, none_of, valid};
 /// Every policy in force costs each request a little, and each change of them a second.
 const AT_ONCE: usize = 12;
 
-struct Case {
-    name: String,
-    original: Value,
-    native: Vec<Value>,
-    requests: Vec<Request>,
+pub struct Case {
+    pub name: String,
+    pub original: Value,
+    pub native: Vec<Value>,
+    pub requests: Vec<Request>,
 }
 
 #[derive(Default)]
-struct Tally {
-    admitted: usize,
-    denied: usize,
-    invalid: Vec<String>,
-    unsent: Vec<&'static str>,
-    faults: Vec<String>,
+pub struct Tally {
+    pub admitted: usize,
+    pub denied: usize,
+    pub invalid: Vec<String>,
+    pub unsent: Vec<&'static str>,
+    pub faults: Vec<String>,
 }
 
 #[test]
@@ -56,8 +56,7 @@ fn the_api_server_judges_as_the_originals_do() -> Result<()> {
                 unsent.len()
             );
             if let Some(first) = tally.faults.iter().min_by_key(|it| it.len()) {
-                let fault =
-                    format!("{} ({} requests): {first:.3000}", case.name, tally.faults.len());
+                let fault = format!("{} ({} requests): {first}", case.name, tally.faults.len());
                 println!("{fault}");
                 faults.push(fault);
             }
@@ -129,7 +128,7 @@ fn case(server: &Server, source: &Source) -> Result<Option<Case>> {
     Ok(Some(Case { name, original: pair.old, native, requests }))
 }
 
-fn judge(server: &Server, cases: &[Case]) -> Result<Vec<Tally>> {
+pub fn judge(server: &Server, cases: &[Case]) -> Result<Vec<Tally>> {
     let groups =
         cases.iter().enumerate().map(|(index, it)| (format!("trial-{index}"), &it.native[..]));
     let groups: Vec<_> = groups.collect();
@@ -167,7 +166,7 @@ fn judge_one(server: &Server, case: &Case, group: &str) -> Result<Tally> {
         match answer {
             Answer::Invalid(reason) => tally.invalid.push(reason),
             Answer::Unsent(reason) => tally.unsent.push(reason),
-            Answer::Judged(mut request, denial) => {
+            Answer::Judged(request, denial) => {
                 let mut rules = set.select_for(Rounds::Both, &request);
                 rules.retain(|it| it.rule.takes_requests());
                 let decision = Sequence::new(server, &config).admit(Rounds::Both, &request, &rules);
@@ -178,12 +177,10 @@ fn judge_one(server: &Server, case: &Case, group: &str) -> Result<Tally> {
                 if is_too_costly || decision.denied != denial.is_some() {
                     let said: Vec<_> =
                         decision.validations.iter().map(|it| (it.verdict, &it.message)).collect();
-                    request.object = without_managers(request.object);
-                    request.old_object = without_managers(request.old_object.get().clone()).into();
                     tally.faults.push(format!(
                         "Kanon says {said:?}\nthe API server says {:.600}\nto {}",
                         denial.as_deref().unwrap_or("nothing"),
-                        json!(request)
+                        describe(&request)
                     ));
                 }
             }
@@ -192,99 +189,19 @@ fn judge_one(server: &Server, case: &Case, group: &str) -> Result<Tally> {
     Ok(tally)
 }
 
-fn without_managers(mut object: Value) -> Value {
-    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
-        metadata.remove("managedFields");
-    }
-    object
-}
-
-const ORIGINAL: &str = "
-apiVersion: kyverno.io/v1
-kind: ClusterPolicy
-metadata: {name: no-forbidden}
-spec:
-  background: false
-  rules:
-  - name: by-label
-    match: {any: [{resources: {kinds: [Pod, Namespace], operations: [CREATE, UPDATE, DELETE], selector: {matchLabels: {forbidden: 'yes'}}}}]}
-    validate: {failureAction: Enforce, allowExistingViolations: false, deny: {}}
-  - name: by-subresource
-    match: {any: [{resources: {kinds: [Pod/exec, Deployment/scale], names: [forbidden]}}]}
-    validate: {failureAction: Enforce, allowExistingViolations: false, deny: {}}
-";
-
-/// Otherwise the test of the library might pass because it cannot see a difference.
-#[test]
-fn the_api_server_tells_a_wrong_conversion_from_a_right_one() -> Result<()> {
-    let mut requests = Vec::new();
-    for (name, label) in [("forbidden", "yes"), ("allowed", "no")] {
-        let metadata =
-            json!({"name": name, "labels": {"forbidden": label}, "finalizers": ["example.com/a"]});
-        let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [{"name": "a", "image": "a"}]}});
-        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
-        for object in [pod, namespace] {
-            let create = Request::create(object.clone());
-            let update = Request {
-                operation: Operation::Update,
-                old_object: object.into(),
-                ..create.clone()
-            };
-            let delete =
-                Request { operation: Operation::Delete, object: Value::Null, ..update.clone() };
-            requests.extend([create, update, delete]);
+fn describe(request: &Request) -> String {
+    let [new, old] = [&request.object, request.old_object.get()].map(|object| {
+        let mut object = object.clone();
+        if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+            metadata.retain(|key, _| {
+                !["managedFields", "uid", "resourceVersion", "creationTimestamp"].contains(&&**key)
+            });
         }
-        let scale = json!({"metadata": {"name": name}, "spec": {"replicas": 2}});
-        for mut request in [
-            json!({
-                "operation": "CONNECT", "subResource": "exec", "object": {"command": ["sh"]},
-                "kind": {"version": "v1", "kind": "PodExecOptions"}, "resource": {"version": "v1", "resource": "pods"},
-            }),
-            json!({
-                "operation": "UPDATE", "subResource": "scale", "object": scale, "oldObject": scale,
-                "kind": {"group": "autoscaling", "version": "v1", "kind": "Scale"},
-                "resource": {"group": "apps", "version": "v1", "resource": "deployments"},
-            }),
-        ] {
-            request["name"] = name.into();
-            requests.push(serde_json::from_str(&request.to_string())?);
-        }
-    }
-    requests.extend(large::requests());
-    requests.push(Request::create(
-        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "empty"}}),
-    ));
-
-    let original = documents(ORIGINAL)?.remove(0);
-    let case = |expression: &str| {
-        let version = "admissionregistration.k8s.io/v1";
-        let rule = json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*/*"]});
-        let spec = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": expression}]});
-        let binding = json!({"policyName": "a", "validationActions": ["Deny"]});
-        let native = vec![
-            json!({"apiVersion": version, "kind": "ValidatingAdmissionPolicy", "metadata": {"name": "a"}, "spec": spec}),
-            json!({"apiVersion": version, "kind": "ValidatingAdmissionPolicyBinding", "metadata": {"name": "a"}, "spec": binding}),
-        ];
-        Case {
-            name: expression.into(),
-            original: original.clone(),
-            native,
-            requests: requests.clone(),
-        }
-    };
-    let costly = "request.name == 'large' ? object.spec.containers.all(a, object.spec.containers.all(b, \
-        a.env.all(c, b.env.all(d, c.value == d.value)))) : request.name != 'forbidden'";
-    let cases = ["request.name != 'forbidden'", "true", costly].map(case);
-    let tallies = judge(&Server::start()?, &cases)?;
-    let counts =
-        tallies.iter().map(|it| [it.admitted, it.denied, it.invalid.len(), it.faults.len()]);
-    let details: Vec<_> =
-        tallies.iter().take(1).map(|it| (&it.invalid, &it.unsent, &it.faults)).collect();
-    assert_eq!(
-        Vec::from_iter(counts),
-        [[10, 8, 1, 0], [18, 0, 1, 8], [8, 10, 1, 2]],
-        "{details:?}"
-    );
-    assert_contains(&tallies[2].faults[0], "cost limit exceeded");
-    Ok(())
+        object.to_string()
+    });
+    let Request { operation, sub_resource, user_info, .. } = request;
+    format!(
+        "{operation:?} {sub_resource} by {}\nnew {new:.1200}\nold {old:.1200}",
+        json!(user_info)
+    )
 }
