@@ -1,7 +1,8 @@
 //! `kanon convert` on the public library, with `kanon compare` and the real API server as judges.
 //!
-//! `KANON_CONVERT_INPUTS` sets how many inputs are derived for each policy, and
-//! `KANON_CONVERT_ONLY` keeps the policies whose path holds that text.
+//! Those two judges get a few inputs for a sample of the policies, which keeps CI short. With
+//! `KANON_CONVERT_INPUTS=1000` they get that many for every policy. `KANON_CONVERT_ONLY` keeps the
+//! policies whose path holds its text.
 
 mod exchange;
 mod large;
@@ -35,7 +36,7 @@ fn kanon(folder: &Path, arguments: &[&str]) -> Result<Printed> {
     })
 }
 
-/// How many inputs to derive for each policy. The default keeps CI short.
+/// How many inputs to derive for each policy.
 fn input_count() -> String {
     std::env::var("KANON_CONVERT_INPUTS").unwrap_or_else(|_| "25".into())
 }

@@ -93,9 +93,18 @@ pub fn sources() -> Result<Vec<Source>> {
     Ok(sources)
 }
 
+/// The policies for which inputs are derived.
+pub fn sample() -> Result<Vec<Source>> {
+    let is_whole = is_narrowed() || std::env::var_os("KANON_CONVERT_INPUTS").is_some();
+    Ok(sources()?.into_iter().step_by(if is_whole { 1 } else { 5 }).collect())
+}
+
 /// Runs a check on every policy, and collects what it gives. An error names its policy.
-pub fn each<T: Send>(check: impl Fn(&Source) -> Result<T> + Sync) -> Result<Vec<T>> {
-    sources()?.par_iter().map(|it| check(it).with_context(|| it.name.clone())).collect()
+pub fn each<T: Send>(
+    sources: &[Source],
+    check: impl Fn(&Source) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    sources.par_iter().map(|it| check(it).with_context(|| it.name.clone())).collect()
 }
 
 impl Source {

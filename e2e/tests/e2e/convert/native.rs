@@ -38,7 +38,8 @@ fn the_api_server_judges_as_the_originals_do() -> Result<()> {
     known.extend(policy_model::api::crd::all());
     let mut faults = Vec::new();
     let mut all = Vec::new();
-    for sources in library::sources()?.chunks(AT_ONCE * 3 / 2) {
+    let sample = library::sample()?;
+    for sources in sample.chunks(AT_ONCE * 3 / 2) {
         let mut cases = Vec::new();
         for case in sources.par_iter().map(|it| case(&server, it)).collect::<Vec<_>>() {
             match case {
@@ -82,7 +83,10 @@ fn the_api_server_judges_as_the_originals_do() -> Result<()> {
         sum(|it| it.unsent.len()),
     );
     none_of(&faults)?;
-    ensure!(is_narrowed() || all.len() >= 100 && judged > invalid, "too little reached admission");
+    ensure!(
+        is_narrowed() || all.len() * 2 > sample.len() && judged > invalid,
+        "too little reached admission"
+    );
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use e2e::*;
 
-use super::library::{Action, each, is_narrowed};
+use super::library::{Action, each, is_narrowed, sample, sources};
 use super::{input_count, kanon, none_of};
 
 #[test]
@@ -20,7 +20,9 @@ fn most_of_the_library_converts_to_native_policies() -> Result<()> {
 }
 
 fn converts(target: &str, least_percent: usize) -> Result<()> {
-    let all = each(|it| Ok((it.name.clone(), it.convert(target, Action::AsWritten)?.printed)))?;
+    let all = each(&sources()?, |it| {
+        Ok((it.name.clone(), it.convert(target, Action::AsWritten)?.printed))
+    })?;
     let refused: Vec<_> = all.iter().filter(|(_, it)| !it.succeeded).collect();
     let mut by_cause = BTreeMap::<_, BTreeSet<_>>::new();
     for (name, printed) in &refused {
@@ -56,7 +58,7 @@ fn the_librarys_tests_pass_with_native_policies() -> Result<()> {
 
 /// Only where the test passes for the original, and the whole policy converts.
 fn tests_pass(target: &str) -> Result<()> {
-    let all = each(|source| {
+    let all = each(&sources()?, |source| {
         let Some(test) = source.test_file() else { return Ok(None) };
         let folder = source.folder()?;
         let run = |arguments: &[&str]| kanon(folder.path(), arguments);
@@ -93,7 +95,7 @@ fn compare_finds_no_difference_with_native_policies() -> Result<()> {
 }
 
 fn no_difference(target: &str) -> Result<()> {
-    let all = each(|source| {
+    let all = each(&sample()?, |source| {
         let mut faults = Vec::new();
         let actions = [Action::AsWritten, Action::Enforce];
         for action in actions.into_iter().take(if source.enforces() { 1 } else { 2 }) {
@@ -112,6 +114,6 @@ fn no_difference(target: &str) -> Result<()> {
     let count = all.iter().flatten().count();
     let same = all.iter().flatten().filter(|it| it.is_empty()).count();
     println!("{target}: {same} of {count} policies agree on {} inputs", input_count());
-    ensure!(is_narrowed() || count >= 100, "only {count} policies convert");
+    ensure!(is_narrowed() || count * 2 > all.len(), "only {count} policies convert");
     none_of(&all.into_iter().flatten().flatten().collect::<Vec<_>>())
 }
