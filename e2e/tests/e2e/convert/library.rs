@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use e2e::*;
+use policy_model::{NoLookups, review};
 use rayon::prelude::*;
 use tempfile::TempDir;
 
@@ -92,9 +93,18 @@ pub fn sources() -> Result<Vec<Source>> {
     Ok(sources)
 }
 
+/// The policies for which inputs are derived.
+pub fn sample() -> Result<Vec<Source>> {
+    let is_whole = is_narrowed() || std::env::var_os("KANON_CONVERT_INPUTS").is_some();
+    Ok(sources()?.into_iter().step_by(if is_whole { 1 } else { 5 }).collect())
+}
+
 /// Runs a check on every policy, and collects what it gives. An error names its policy.
-pub fn each<T: Send>(check: impl Fn(&Source) -> Result<T> + Sync) -> Result<Vec<T>> {
-    sources()?.par_iter().map(|it| check(it).with_context(|| it.name.clone())).collect()
+pub fn each<T: Send>(
+    sources: &[Source],
+    check: impl Fn(&Source) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    sources.par_iter().map(|it| check(it).with_context(|| it.name.clone())).collect()
 }
 
 impl Source {
@@ -108,10 +118,16 @@ impl Source {
 
     pub fn convert(&self, target: &str, action: Action) -> Result<Pair> {
         let folder = self.folder()?;
-        let old = match action {
+        let mut old = match action {
             Action::AsWritten => self.policy.clone(),
             Action::Enforce => enforced(self.policy.clone()),
         };
+        // A rule for a subresource cannot scan, and compare refuses a policy that asks for both.
+        if review(&old, None, &NoLookups)
+            .is_err_and(|it| it.to_string().contains("spec.background=false"))
+        {
+            old["spec"]["background"] = false.into();
+        }
         fs::write(folder.path().join("old.yaml"), format!("{old:#}"))?;
         let arguments = ["convert", "old.yaml", "--to", target, "--crd-paths", "crds.json"];
         let printed = kanon(folder.path(), &arguments)?;
