@@ -10,13 +10,10 @@ use serde_json::Value;
 
 use super::{
     Obstacle, Refusal,
-    code::{Access, Code, Form},
+    code::Code,
     fault::{Check, Fault},
     scope::Scope,
-    term::{
-        Build, Origin, Sort, Term,
-        stream::{Stage, Stream},
-    },
+    term::{Build, Origin, Sort, Term, stream::Stream},
     text::{self, Amount, Reading},
 };
 use crate::language::conditions::{Ambiguity, operator::Operator};
@@ -241,54 +238,25 @@ impl Comparison<'_> {
     /// high, each element is one.
     fn described(&self, holds: Code, operands: [&Term; 2]) -> Fault {
         let is_set = matches!(self.operator, Operator::Among { .. } | Operator::Subset { .. });
-        let is_shown = |it: &&Term| {
-            !(matches!(it.build, Build::Constant(_) | Build::Count(_))
-                || it.origin == Origin::Author
-                || is_set && it.may_be(Sort::List))
-        };
-        let shown = operands.into_iter().filter(is_shown).map(|it| {
-            match it.is_present().is(true) || (!it.keys.is_empty() && it.exists.is(true)) {
-                true => it.or("unset"),
-                false => it.is_present().choose(it.value().dynamic(), "unset"),
-            }
-        });
-        let counted = |it: &Term| match &it.build {
-            Build::Count(stream) if stream.item.origin != Origin::Author => Some(
-                Fault::single(true.into(), self.label, tested(stream)).within(stream).when(&holds),
-            ),
-            _ => None,
-        };
+        let shown = operands
+            .into_iter()
+            .filter(|it| !(is_set && it.may_be(Sort::List)))
+            .flat_map(Term::shown);
         let is_lack =
             matches!(self.operator, Operator::Order { accepts, .. } if accepts(Ordering::Less));
-        let elements: Vec<_> =
-            operands.into_iter().filter(|_| !is_lack).filter_map(counted).collect();
+        let counted = operands.into_iter().filter(|_| !is_lack).flat_map(Term::counted);
+        let each = |it: &Stream| {
+            Fault::single(true.into(), self.label, it.tested()).within(it).when(&holds)
+        };
+        let counted: Vec<_> = counted.collect();
+        if let [only] = counted.as_slice()
+            && only.exists(true.into()) == holds
+        {
+            return Fault::single(true.into(), self.label, only.tested()).within(only);
+        }
+        let elements = counted.into_iter().map(each).collect();
         Fault::single(holds, self.label, shown).detailed(elements)
     }
-}
-
-/// The fields of its elements that a stream's filters read.
-fn tested(stream: &Stream) -> Vec<Code> {
-    let mut variables = Vec::new();
-    let mut fields = Vec::new();
-    for stage in &stream.stages {
-        match stage {
-            Stage::Each(each) => variables.push(Code::name(&each.variable)),
-            Stage::Where(test) => {
-                _ = test.rewrite(&mut |part| {
-                    if let (Form::Path(keys, access), [base]) = (part.form(), part.parts())
-                        && *access != Access::Test
-                        && variables.contains(base)
-                    {
-                        fields.push(
-                            base.path(keys, Access::Optional).method("orValue", ["unset".into()]),
-                        );
-                    }
-                    None
-                })
-            }
-        }
-    }
-    fields
 }
 
 /// Whether it is neither null, the empty string nor an empty list.

@@ -1,6 +1,9 @@
 //! The ways in which an object can violate a rule: as one test, or as a line for each.
 
 mod lines;
+mod pairs;
+
+use std::collections::BTreeMap;
 
 use super::{
     code::{Code, Form},
@@ -46,6 +49,9 @@ impl Fault {
 
     /// The same, with more lines where it holds.
     pub fn detailed(self, details: Vec<Self>) -> Self {
+        if details.is_empty() {
+            return self;
+        }
         Self::Summed(self.holds(), [self].into_iter().chain(details).collect())
     }
 
@@ -70,17 +76,117 @@ impl Fault {
 
     /// Changes each single violation's test.
     pub fn map(&self, change: &dyn Fn(&Code) -> Code) -> Self {
-        let each = |faults: &[Self]| faults.iter().map(|it| it.map(change)).collect();
         match self {
             Self::Single { holds, label, values } => {
                 Self::single(change(holds), label, values.clone())
             }
+            Self::Summed(holds, faults) => {
+                Self::Summed(change(holds), faults.iter().map(|it| it.map(change)).collect())
+            }
+            _ => self.with_parts(&|part| part.map(change)),
+        }
+    }
+
+    /// Changes all its expressions.
+    fn rewritten(&self, change: &dyn Fn(&Code) -> Code) -> Self {
+        match self.with_parts(&|part| part.rewritten(change)) {
+            Self::Single { holds, label, values } => {
+                Self::single(change(&holds), &label, values.iter().map(change))
+            }
+            Self::When(test, fault) => Self::When(change(&test), fault),
+            Self::Summed(holds, faults) => Self::Summed(change(&holds), faults),
+            Self::Within(each, fault) => {
+                let identity = each.identity.as_ref().map(change);
+                Self::Within(Loop { over: change(&each.over), identity, ..each }, fault)
+            }
+            other => other,
+        }
+    }
+
+    fn with_parts(&self, change: &dyn Fn(&Self) -> Self) -> Self {
+        let each = |faults: &[Self]| faults.iter().map(change).collect();
+        match self {
+            Self::Single { .. } => self.clone(),
             Self::Any(faults) => Self::Any(each(faults)),
             Self::All(faults) => Self::All(each(faults)),
-            Self::When(test, fault) => fault.map(change).when(test),
-            Self::Within(each, fault) => Self::Within(each.clone(), fault.map(change).into()),
-            Self::Summed(holds, faults) => Self::Summed(change(holds), each(faults)),
+            Self::When(test, fault) => change(fault).when(test),
+            Self::Within(each, fault) => Self::Within(each.clone(), change(fault).into()),
+            Self::Summed(holds, faults) => Self::Summed(holds.clone(), each(faults)),
         }
+    }
+
+    /// The same violations without needless nesting. Lists of containers that are checked alike share
+    /// a loop, which knows each container's list.
+    fn regrouped(&self) -> Self {
+        let mut left = match self {
+            Self::All(faults) if let [only] = faults.as_slice() => return only.regrouped(),
+            Self::Any(_) | Self::Within(..) => self.alternatives(),
+            _ => return self.with_parts(&Self::regrouped),
+        };
+        let mut faults = Vec::new();
+        while !left.is_empty() {
+            let first = left.remove(0);
+            let Self::Within(each, inner) = &first else {
+                faults.push(first.regrouped());
+                continue;
+            };
+            let mut lists = each.over.operands("+");
+            left.retain(|other| match other {
+                Self::Within(other, fault)
+                    if other.variable == each.variable
+                        && fault == inner
+                        && each.is_of_containers() =>
+                {
+                    lists.extend(other.over.operands("+"));
+                    false
+                }
+                _ => true,
+            });
+            let by_field: BTreeMap<_, _> =
+                lists.iter().map(|it| (key_of(it), it.clone())).collect();
+            let inner = Box::new(inner.regrouped());
+            if lists.len() == 1 || by_field.len() < lists.len() || !each.is_of_containers() {
+                faults
+                    .push(Self::Within(Loop { over: Code::concat(lists), ..each.clone() }, inner));
+                continue;
+            }
+            let over = Code::map(by_field);
+            let field = Code::name("field");
+            let containers = Self::Within(Loop { over: over.index(&field), ..each.clone() }, inner);
+            let fields =
+                Loop { over, variable: "field".into(), is_of_keys: true, identity: Some(field) };
+            faults.push(Self::Within(fields, containers.into()));
+        }
+        if faults.len() == 1 { faults.remove(0) } else { Self::Any(faults) }
+    }
+
+    fn alternatives(&self) -> Vec<Self> {
+        match self {
+            Self::Any(faults) => faults.iter().flat_map(Self::alternatives).collect(),
+            _ => (!self.holds().is(false)).then(|| self.clone()).into_iter().collect(),
+        }
+    }
+}
+
+impl Loop {
+    fn is_of_containers(&self) -> bool {
+        self.variable == "container"
+    }
+}
+
+/// The field that holds a list.
+fn key_of(list: &Code) -> &str {
+    let path = if let (Form::Method("orValue"), [path, _]) = (list.form(), list.parts()) {
+        path
+    } else {
+        list
+    };
+    match (path.form(), path.parts()) {
+        // The names of variables differ between the old object and the new.
+        (Form::Path(keys, _), [base]) if keys.len() > 1 || *base != Code::name("variables") => {
+            keys.last().map_or("", String::as_str)
+        }
+        _ => "",
     }
 }
 

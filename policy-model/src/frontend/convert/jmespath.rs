@@ -291,6 +291,12 @@ impl Translator<'_> {
             (Some(true), _) => left,
             (Some(false), _) => right,
             (_, Some(Value::Null)) => left.only_if(&truthy),
+            _ if [&left, &right].iter().all(|it| it.is(Sort::Bool) && it.is_present().is(true)) => {
+                Term {
+                    build: Build::Derived([left.settled(), right.settled()].into()),
+                    ..Term::new(truthy.or(right.value()), Shape::Bool, Origin::Plain)
+                }
+            }
             (_, Some(Value::Array(_))) if is_empty && is_like => {
                 let list = Term::new(left.or(&right.base), shape, left.origin);
                 let stream = self.scope.elements(&left);
@@ -311,6 +317,7 @@ impl Translator<'_> {
                 let term = Term::new(truthy.choose(left.value(), other), shape, origin);
                 let build = match constant.filter(|_| left.is(Sort::List)) {
                     Some(constant) => Build::ListOr(left.settled().into(), constant.clone()),
+
                     None => Build::Opaque,
                 };
                 Term { build, ..term }.only_if(&truthy.or(right.is_present()))

@@ -1,6 +1,6 @@
 //! The kinds that a rule names, as the resources by which CEL policies select.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use expr::{Listed, Shape, wildcard::contains_wildcard};
 
@@ -109,15 +109,19 @@ impl Kinds {
         let carried = |it: &Resource| Some(it.served.as_ref()?.carried().clone());
         let known = own.iter().chain(&controllers).map(carried).collect::<Option<BTreeSet<_>>>();
         let shape = match catalog.shape(&known.unwrap_or_default()) {
-            Shape::Any if own.iter().all(|it| it.subresource.is_empty()) => {
-                let fields = [
+            Shape::Any if own.iter().all(|it| it.subresource.is_empty()) => open_record(
+                "",
+                [
                     ("apiVersion", Shape::Text),
                     ("kind", Shape::Text),
                     ("metadata", built_in::metadata()),
-                ];
-                let fields = fields.map(|(name, shape)| (name.to_owned(), shape)).into();
-                Shape::Record(std::sync::Arc::new(Listed { name: "", fields, is_open: true }))
-            }
+                ],
+            ),
+            // The API server publishes no schema for it.
+            Shape::Any if own.iter().all(|it| it.subresource == "exec") => open_record(
+                "PodExecOptions",
+                [("command", Shape::list(Shape::Text)), ("container", Shape::Text)],
+            ),
             shape => shape,
         };
         Self { own, controllers, shape }
@@ -183,4 +187,9 @@ impl Kinds {
                 .choose(at(own), other)
         })
     }
+}
+
+fn open_record<const N: usize>(name: &'static str, fields: [(&str, Shape); N]) -> Shape {
+    let fields = fields.map(|(name, shape)| (name.to_owned(), shape)).into();
+    Shape::Record(Arc::new(Listed { name, fields, is_open: true }))
 }

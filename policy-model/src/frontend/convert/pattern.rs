@@ -167,7 +167,7 @@ impl Walk<'_> {
             Absent::Differs => false.into(),
             Absent::IsNull => leaf.accepts_null(),
         };
-        Ok(Fit::unless(leaf.accepts(value, if_absent), label, [value.or("unset")]))
+        Ok(Fit::unless(leaf.accepts(value, if_absent), label, value.shown()))
     }
 
     fn list(&self, list: &List, value: &Term, label: &str) -> Outcome {
@@ -264,7 +264,9 @@ impl Walk<'_> {
         match (field.anchor, node) {
             (None, Node::Scalar(star)) if star.is_star => Ok(Fit::unless(is_present, label, [])),
             (None, Node::Scalar(scalar)) => self.scalar(scalar, value, label, Absent::IsNull),
-            (None, Node::Map { .. }) if needs_content && value.may_be(Sort::Map) => {
+            (None, Node::Map { .. })
+                if needs_content && value.may_be(Sort::Map) && !has_variable(node) =>
+            {
                 let fit = self.node(node, value, label)?;
                 Ok(Fit { stops: is_present.and(fit.stops), ..fit })
             }
@@ -290,7 +292,7 @@ impl Walk<'_> {
             }
             (Some(Anchor::Equality), _) => where_present(),
             (Some(Anchor::Negation), _) => {
-                Ok(Fit::unless(!value.is_stated(), label, [value.or("unset")]))
+                Ok(Fit::unless(!value.is_stated(), label, value.shown()))
             }
             (Some(Anchor::Existence), Node::List(list)) if value.may_be(Sort::List) => {
                 self.scope.closed(|| {
@@ -303,6 +305,14 @@ impl Walk<'_> {
             }
             (Some(Anchor::Existence | Anchor::Add), _) => Ok(Fit::unless(!is_present, label, [])),
         }
+    }
+}
+
+fn has_variable(node: &Node) -> bool {
+    match node {
+        Node::Scalar(scalar) => scalar.source.as_str().is_some_and(|it| it.contains("{{")),
+        Node::List(_) => false,
+        Node::Map { plain, .. } => plain.iter().any(|it| has_variable(&it.node)),
     }
 }
 

@@ -260,7 +260,7 @@ impl Control<'_> {
             )
         };
         let exempt = self.exempt(container, &|it| (it == path).into(), &allows);
-        Fault::single(field.or(true).and(!exempt), FIELD, [field.or("unset")])
+        Fault::single(field.or(true).and(!exempt), FIELD, field.shown())
     }
 
     /// An exclusion must allow all the `names` in a list of capabilities.

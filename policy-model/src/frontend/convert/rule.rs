@@ -49,10 +49,8 @@ pub(super) fn convert(
     let operations = source.operations_that_matter(&unit)?;
     unit.variables.replace(source.cel_variables());
     let excuse = Excuse::of(&source, converter, &operations);
-    let scope = Scope {
-        may_fail: !excuse.lists_violations(),
-        ..Scope::new(&unit, State::New, &operations)
-    };
+    let scope =
+        Scope { may_fail: !excuse.is_spelled_out(), ..Scope::new(&unit, State::New, &operations) };
     let draft = Draft::new(&source, source.parts(scope)?, excuse)?;
     let documents = draft.documents(converter)?;
     Ok(Rewrite { documents, assumptions: unit.assumptions.take().into_iter().collect() })
@@ -88,11 +86,12 @@ impl Source<'_> {
         let preconditions = Scope { may_fail: false, ..scope.clone() }
             .conditions(self.rule.preconditions.as_ref(), Ambiguity::Holds)
             .map_err(|it| it.at("preconditions"))?;
-        let validations = self.validations(&scope).map_err(|it| it.at("validate"))?;
+        let validations =
+            self.validations(&scope, &preconditions).map_err(|it| it.at("validate"))?;
         Ok(Parts { scope, included, excluded, preconditions, validations })
     }
 
-    fn validations(&self, scope: &Scope<'_>) -> Result<Vec<Validation>, Refusal> {
+    fn validations(&self, scope: &Scope<'_>, gate: &Check) -> Result<Vec<Validation>, Refusal> {
         let validate = &self.validate;
         let has_tree = validate
             .assert
@@ -125,7 +124,15 @@ impl Source<'_> {
             message: &self.message(),
             field: "validate.",
         };
-        scope.validations(&source, &scope.pod_of(&scope.object()))
+        let stated = |it: Validation| Validation {
+            check: it.check.stated_by(gate, &source, Vec::new()),
+            ..it
+        };
+        Ok(scope
+            .validations(&source, &scope.pod_of(&scope.object()))?
+            .into_iter()
+            .map(stated)
+            .collect())
     }
 
     /// The dialect in which this rule is written first. CEL goes to native policies from there.

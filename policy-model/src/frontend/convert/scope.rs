@@ -248,8 +248,9 @@ impl<'u> Scope<'u> {
         }
         let part_of_account = |name, position: i64| {
             let user = self.user().field("username").or("");
-            let is_account = user.method("matches", ["^system:serviceaccount:[^:]*:[^:]*$".into()]);
-            let part = is_account.choose(user.method("split", [":".into()]).index(position), "");
+            let is_account = user.method("matches", ["^system:serviceaccount:[^:]*:".into()]);
+            let part =
+                is_account.choose(user.method("split", [":".into(), 4.into()]).index(position), "");
             Term::new(self.unit.idiom(name, part), Shape::Text, Origin::Plain)
         };
         match name {
@@ -302,15 +303,17 @@ fn unused(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
     [name.to_owned()].into_iter().chain(numbered).find(|it| !is_taken(it)).unwrap_or_default()
 }
 
+pub(super) fn capitalized(word: &str) -> String {
+    word.split_at_checked(1).map_or(String::new(), |(head, tail)| head.to_uppercase() + tail)
+}
+
 /// `allowedHosts` for `allowed-hosts`.
 fn identifier(name: &str) -> String {
     let mut words =
         name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|it| !it.is_empty());
     let first = words.next().unwrap_or("value");
-    let capital = |word: &str| {
-        word.split_at_checked(1).map_or(String::new(), |(head, tail)| head.to_uppercase() + tail)
-    };
+
     let is_reserved = matches!(first, "true" | "false" | "null" | "in" | "namespace");
     let prefix = if is_reserved || !first.starts_with(char::is_alphabetic) { "the_" } else { "" };
-    format!("{prefix}{first}{}", words.map(capital).collect::<String>())
+    format!("{prefix}{first}{}", words.map(capitalized).collect::<String>())
 }

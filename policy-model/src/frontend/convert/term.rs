@@ -57,6 +57,10 @@ pub(super) enum Build {
     Members(Rc<[Term]>),
     /// Pieces of text.
     Joined(Rc<[Term]>),
+    /// What a function or operator makes of these.
+    Derived(Rc<[Term]>),
+    /// Whether there is any of these elements.
+    Found(Rc<Stream>),
     /// A list, or the constant where that has no elements.
     ListOr(Rc<Term>, Value),
 }
@@ -283,6 +287,7 @@ impl Term {
         let shape = match sort {
             Sort::Text => Shape::Text,
             Sort::Number => Shape::Number,
+            Sort::Bool => Shape::Bool,
             _ => self.shape.clone(),
         };
         Self { shape, ..self.clone() }
@@ -340,6 +345,32 @@ impl Term {
         }
     }
 
+    /// What tells its value from another one's.
+    pub fn shown(&self) -> Vec<Code> {
+        match &self.build {
+            Build::Constant(_) | Build::Count(_) | Build::Found(_) => Vec::new(),
+            Build::Derived(parts) | Build::Joined(parts) => parts
+                .iter()
+                .filter(|it| !it.is(Sort::List) && !it.is(Sort::Map))
+                .flat_map(Self::shown)
+                .collect(),
+            _ if self.origin == Origin::Author || self.exists.is(false) => Vec::new(),
+            _ if self.exists.is(true) => vec![self.base.path(&self.keys, Access::Optional)],
+            _ => vec![self.is_present(), self.is_present().choose(self.value().dynamic(), "")],
+        }
+    }
+
+    /// The elements that it counts or looks for.
+    pub fn counted(&self) -> Vec<&Stream> {
+        match &self.build {
+            Build::Count(stream) | Build::Found(stream) if stream.item.origin != Origin::Author => {
+                vec![stream]
+            }
+            Build::Derived(parts) => parts.iter().flat_map(Self::counted).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// A scalar that is present, as text.
     pub fn spelled(&self) -> Code {
         match self.as_constant() {
@@ -373,6 +404,7 @@ fn is_nullable(owner: &Shape, key: &str) -> bool {
             | ("EndpointSlice", "endpoints" | "ports")
             | ("ProjectedVolumeSource", "sources")
             | ("CSINodeSpec", "drivers")
+            | ("PodExecOptions", "command")
             | ("ObjectMeta", "creationTimestamp")
     )
 }

@@ -35,6 +35,16 @@ pub(super) struct Source<'a> {
     pub field: &'a str,
 }
 
+impl Check {
+    /// With a `deny` that has no conditions, the preconditions and `filtered` fields say what is forbidden.
+    pub fn stated_by(self, gate: &Self, source: &Source<'_>, filtered: Vec<Code>) -> Self {
+        if !source.deny.is_some_and(|it| Groups::of(it.conditions.as_ref()).is_empty()) {
+            return self;
+        }
+        Self::of(Fault::single(true.into(), "denied", filtered).detailed(vec![gate.fault.clone()]))
+    }
+}
+
 type Outcome = Result<Vec<Validation>, Refusal>;
 
 impl Scope<'_> {
@@ -128,7 +138,7 @@ impl Scope<'_> {
             ..*outer
         };
         let whole = |Validation { check, message }: Validation| {
-            let check = check.behind(&gate);
+            let check = check.stated_by(&gate, &source, elements.tested()).behind(&gate);
             let message = elements.keeping(&check.fault.holds()).first(&message);
             let check = check.within(&elements).when(&list.sound);
             Validation { check: Check { sound: list.sound.and(check.sound), ..check }, message }

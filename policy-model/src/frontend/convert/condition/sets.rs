@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::Comparison;
 use crate::{
     frontend::convert::{
-        code::{Code, Form},
+        code::Code,
         fault::Fault,
         scalar,
         term::{Build, Origin, Sort, Term, stream::Stream},
@@ -15,6 +15,8 @@ use crate::{
     language::{conditions::operator::Operator, pattern::scalar::Range},
     resource::document::GoText,
 };
+
+const JSON_LIST: &str = r#"^\s*\[\s*("([^"\\]|\\.)*"(\s*,\s*"([^"\\]|\\.)*")*)?\s*\]\s*$"#;
 
 enum Set {
     Texts(Vec<String>),
@@ -39,13 +41,7 @@ impl Comparison<'_> {
         let has = self.has(&self.set(&other.assumed())?, &elements.item, self.reading(negated));
         let of_null = self.of_null_value(&Term::constant("any".into()));
         let holds = other.is_present().choose(if negated { !has } else { has }, of_null);
-        // A function's yes is known by the text that it was asked about.
-        let item = elements.item.value();
-        let asked = item
-            .parts()
-            .first()
-            .filter(|_| matches!(item.form(), Form::Method(_)) && elements.item.is(Sort::Bool));
-        let shown = [asked.unwrap_or(&item).clone()];
+        let shown = elements.item.shown();
         Some(Fault::single(holds, self.label, shown).within(&elements))
     }
 
@@ -103,7 +99,7 @@ impl Comparison<'_> {
             .unit
             .assume("looked-up text is taken to be one item or a JSON list, and no range");
         let code = value.value();
-        let is_json = code.method("trim", []).method("startsWith", ["[".into()]);
+        let is_json = code.method("matches", [JSON_LIST.into()]);
         let of_text = is_json
             .choose(Code::call("json.unmarshal", [code.clone()]), Code::list([code.clone()]));
         let list = value.by_sort(|sort| match sort {
@@ -119,6 +115,10 @@ impl Comparison<'_> {
     fn has(&self, set: &Set, key: &Term, reading: Reading) -> Code {
         let spelled = key.spelled();
         match set {
+            Set::Texts(items) if key.sorts().len() > 2 => key.by_sort(|sort| match sort {
+                Sort::List | Sort::Map => items.iter().any(|it| it == "*").into(),
+                _ => self.has(set, &key.narrowed(sort), reading),
+            }),
             Set::Range(range) => scalar::in_range(range, key),
             Set::Texts(items) if key.is(Sort::Bool) => {
                 let has = |text| items.iter().any(|item| wildcard::matches(item, text));

@@ -31,6 +31,14 @@ impl Translator<'_> {
                     .filter(|_| matches!(&*call.name, "keys" | "values" | "label_match"));
                 let are_maps =
                     Code::all(maps.map(|it| it.by_sort(|sort| (sort == Sort::Map).into())));
+                let result = if matches!(result.build, Build::Opaque) {
+                    Term {
+                        build: Build::Derived(arguments.iter().map(Term::settled).collect()),
+                        ..result
+                    }
+                } else {
+                    result
+                };
                 result.needing(present.and(are_maps))
             }
         };
@@ -73,7 +81,7 @@ impl Translator<'_> {
                 Stream::of_keys(&map, self.scope.fresh("key")).into_term(true.into())
             }
             ("values", [map]) if map.may_be(Sort::Map) => self.values(map).into_term(true.into()),
-            ("contains", [whole, part]) => Term::boolean(self.contains(whole, part)?),
+            ("contains", [whole, part]) => self.contains(whole, part)?,
             ("starts_with", [_, _]) => Term::boolean(method("startsWith")?),
             ("ends_with", [_, _]) => Term::boolean(method("endsWith")?),
             ("to_upper" | "to_lower", [_]) => {
@@ -121,22 +129,32 @@ impl Translator<'_> {
         })
     }
 
-    fn contains(&self, whole: &Term, part: &Term) -> Option<Code> {
+    fn contains(&self, whole: &Term, part: &Term) -> Option<Term> {
         let in_list = || {
             let stream = whole.as_set().cloned().unwrap_or_else(|| self.scope.elements(whole));
             let may_equal = Code::from(stream.item.shape.overlaps(&part.shape));
-            stream.exists(may_equal.and(stream.item.value().equals(part.value())))
+            stream.keeping(&may_equal.and(stream.item.value().equals(part.value())))
         };
         let in_text = || {
             let found = whole.value().method("contains", [part.value()]);
             part.by_sort(|sort| Code::from(sort == Sort::Text).and(&found))
         };
-        match (whole.may_be(Sort::List), whole.may_be(Sort::Text)) {
-            (true, true) => Some(Sort::List.test(&whole.value()).choose(in_list(), in_text())),
-            (true, false) => Some(in_list()),
-            (false, true) => Some(in_text()),
-            (false, false) => None,
-        }
+        Some(match (whole.may_be(Sort::List), whole.may_be(Sort::Text)) {
+            (true, true) => Term::boolean(
+                Sort::List.test(&whole.value()).choose(in_list().exists(true.into()), in_text()),
+            ),
+            (true, false) => {
+                let found = in_list();
+                let term = Term::boolean(found.exists(true.into()));
+                if term.as_constant().is_some() {
+                    term
+                } else {
+                    Term { build: Build::Found(found.into()), ..term }
+                }
+            }
+            (false, true) => Term::boolean(in_text()),
+            (false, false) => return None,
+        })
     }
 }
 

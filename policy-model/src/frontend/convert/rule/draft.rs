@@ -1,13 +1,16 @@
 //! A rule's conditions, variables and validations, before they are put into a document.
 
-use super::{Parts, old_violations::Excuse, source::Source};
+use super::{
+    Parts,
+    old_violations::{Before, Excuse},
+    source::Source,
+};
 use crate::{
     action::validate::existing::ephemeral::FORBIDDEN,
     frontend::convert::{
         Dialect, Refusal,
         code::{Code, Form},
         exceptions::Named,
-        fault::Check,
         scope::{Scope, optional},
         text,
         validation::{Validation, as_written, one_line},
@@ -75,29 +78,18 @@ impl<'d> Draft<'d> {
                 .iter_mut()
                 .for_each(|it| it.check.fault = it.check.fault.map(&unless_unavoidable));
         }
-        let mut plain = clauses(source, &parts);
-        let mut excusing = match excuse {
-            Excuse::OnSubresources if subresources.is_empty() => plain.clone(),
-            _ if excuse.lists_violations() => {
-                let known = Code::all(conditions.iter().map(|(_, it)| it.clone()));
-                vec![listing(
-                    source,
-                    &parts,
-                    source.adds_no_violation(&parts, &parts.fault(), excuse, &known)?,
-                )]
-            }
-            _ => plain.clone(),
-        };
-        // Under Ignore an error is as good as a pass.
-        let sound = preconditions
-            .sound
-            .and(Code::all(parts.validations.iter().map(|it| it.check.sound.clone())));
-        if source.whole.policy.settings().fail_closed && !sound.is(true) {
-            let message = format!("rule {} reads a field that is not set", source.rule.name);
-            let clause = Clause { expression: sound.or_error(), message, computed_message: None };
-            plain.push(clause.clone());
-            excusing.push(clause);
-        }
+        let known = Code::all(conditions.iter().map(|(_, it)| it.clone()));
+        let compares = excuse == Excuse::InExpressions
+            || (excuse == Excuse::OnSubresources && !subresources.is_empty());
+        let before = compares
+            .then(|| Before::of(source, &parts, excuse, &known, !subresources.is_empty()))
+            .transpose()?;
+        let validations = [before.as_ref(), None].map(|before| {
+            clauses(source, &parts, before)
+                .into_iter()
+                .chain(soundness(source, &parts, before))
+                .collect()
+        });
         let stated = source.validate.cel.iter().flat_map(|it| &it.audit_annotations);
         let annotations = stated.map(|it| (it.key.clone(), Code::verbatim(&it.value_expression)));
         let properties = source
@@ -114,7 +106,7 @@ impl<'d> Draft<'d> {
             conditions,
             exceptions,
             enforced,
-            validations: [excusing, plain],
+            validations,
             annotations,
             subresources,
         })
@@ -122,7 +114,7 @@ impl<'d> Draft<'d> {
 }
 
 /// Checks with the same message share a validation.
-fn clauses(source: &Source<'_>, parts: &Parts<'_>) -> Vec<Clause> {
+fn clauses(source: &Source<'_>, parts: &Parts<'_>, before: Option<&Before<'_>>) -> Vec<Clause> {
     let fallback = as_written(&source.message());
     if let Some(cel) = &source.validate.cel {
         let stated = |text: &&String| !text.trim().is_empty();
@@ -142,37 +134,30 @@ fn clauses(source: &Source<'_>, parts: &Parts<'_>) -> Vec<Clause> {
         };
         return cel.expressions.iter().map(clause).collect();
     }
-    let same = |a: &Validation, b: &Validation| a.message == b.message;
-    let clause = |group: &[Validation]| {
-        let fault = Check::any(group.iter().map(|it| it.check.clone())).fault;
-        Some(Clause::new(!fault.holds(), &group.first()?.message, &fallback))
-    };
-    parts.validations.chunk_by(same).filter_map(clause).collect()
+    let mut clauses = Vec::new();
+    let mut start = 0;
+    for group in parts.validations.chunk_by(|a, b| a.message == b.message) {
+        let range = start..start + group.len();
+        start = range.end;
+        let fault = parts.check(range.clone()).fault;
+        let expression = before.map_or_else(|| !fault.holds(), |it| it.adds_none(&fault, range));
+        clauses.extend(group.first().map(|it| Clause::new(expression, &it.message, &fallback)));
+    }
+    clauses
 }
 
-/// The one validation of a rule that lists its violations.
-fn listing(source: &Source<'_>, parts: &Parts<'_>, expression: Code) -> Clause {
-    let mut fallback = as_written(&source.message());
-    let message = match (
-        parts.validations.first().and_then(|it| it.message.as_str()?.rsplit_once(": ")),
-        expression.parts().first(),
-    ) {
-        (Some((standard, _)), Some(violations))
-            if source.validate.pod_security.is_some() && violations.mentions("variables") =>
-        {
-            fallback = standard.into();
-            Code::sum([
-                format!("{standard}: ").as_str().into(),
-                violations.method("join", [" ".into()]),
-            ])
-        }
-        _ => parts.validations.iter().rfold(None, |later: Option<Code>, it| {
-            Some(later.map_or(it.message.clone(), |later| {
-                it.check.fault.holds().choose(&it.message, later)
-            }))
-        }),
-    };
-    Clause::new(expression, &message.unwrap_or(fallback.as_str().into()), &fallback)
+/// The validation that fails where the original gives an error. Under Ignore that is as good as a pass.
+fn soundness(
+    source: &Source<'_>,
+    parts: &Parts<'_>,
+    before: Option<&Before<'_>>,
+) -> Option<Clause> {
+    let sound = parts.preconditions.sound.and(parts.whole().sound);
+    (source.whole.policy.settings().fail_closed && !sound.is(true)).then(|| Clause {
+        expression: sound.or_error().or(before.map_or(false.into(), Before::erred)),
+        message: format!("rule {} reads a field that is not set", source.rule.name),
+        computed_message: None,
+    })
 }
 
 impl Clause {
@@ -212,7 +197,7 @@ fn subresources(parts: &Parts<'_>) -> Vec<&'static str> {
     if unit.dialect == Dialect::Cel || !(judges(Operation::Create) || judges(Operation::Update)) {
         return Vec::new();
     }
-    let holds = parts.preconditions.fault.holds().and(parts.fault().holds());
+    let holds = parts.preconditions.fault.holds().and(parts.whole().fault.holds());
     let read: Vec<_> =
         unit.variables.borrow().iter().map(|(_, it)| it.clone()).chain([holds.clone()]).collect();
     let is_of_request =

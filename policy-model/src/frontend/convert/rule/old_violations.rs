@@ -1,11 +1,12 @@
 //! `allowExistingViolations`: an update passes if it adds no violation to the old ones.
 
+use std::ops::Range;
+
 use super::{Parts, source::Source};
 use crate::{
     frontend::convert::{
         Converter, Dialect, OldViolations, Refusal,
         code::Code,
-        condition::Groups,
         fault::{Check, Fault},
         scope::{Scope, State, optional},
     },
@@ -16,10 +17,10 @@ use crate::{
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Excuse {
     Never,
-    /// It asks the engine to, by an annotation. Only that can tell which changes made a condition hold.
+    /// It asks the engine to, by an annotation, since an author's own CEL does not say what is at fault.
     ByEngine,
-    /// It lists the violations of both objects.
-    ByList,
+    /// It compares the violations of both objects.
+    InExpressions,
     /// The same, but only on the subresources that change a Pod, where Kanon always does.
     OnSubresources,
 }
@@ -45,25 +46,16 @@ impl Excuse {
             {
                 Self::Never
             }
-            (true, Dialect::Cel) if !names_its_violations(&source.validate) => Self::ByEngine,
-            (true, _) => Self::ByList,
+            (true, Dialect::Cel) if source.validate.cel.is_some() => Self::ByEngine,
+            (true, _) => Self::InExpressions,
             (false, Dialect::Native) if is_for_pods => Self::OnSubresources,
             (false, _) => Self::Never,
         }
     }
 
-    pub fn lists_violations(self) -> bool {
-        matches!(self, Self::ByList | Self::OnSubresources)
+    pub fn is_spelled_out(self) -> bool {
+        matches!(self, Self::InExpressions | Self::OnSubresources)
     }
-}
-
-/// Patterns and Pod Security say which field is at fault, and a `deny` without conditions needs none.
-fn names_its_violations(validate: &api::Validation) -> bool {
-    let is_pattern = |entry: &api::ForEachValidation| entry.pattern.is_some();
-    validate.pattern.is_some()
-        || validate.deny.as_ref().is_some_and(|it| Groups::of(it.conditions.as_ref()).is_empty())
-        || validate.pod_security.is_some()
-        || (!validate.foreach.is_empty() && validate.foreach.iter().all(is_pattern))
 }
 
 fn reads_object(cel: &api::Cel) -> bool {
@@ -77,17 +69,24 @@ fn reads_object(cel: &api::Cel) -> bool {
         .any(|it| it.mentions("object") || it.mentions("request.object"))
 }
 
+/// The old object's side of an update.
+pub(super) struct Before<'u> {
+    parts: Parts<'u>,
+    /// Whether its violations count as old ones.
+    excusable: Code,
+    /// Whether the request changes a Pod through a subresource.
+    on_subresource: Code,
+}
+
 impl Parts<'_> {
-    /// All violations. With a `deny` that has no conditions, the preconditions say what is forbidden.
-    pub fn fault(&self) -> Fault {
-        let fault = Check::any(self.validations.iter().map(|it| it.check.clone())).fault;
-        match fault.holds().is(true) {
-            true => Fault::Summed(
-                true.into(),
-                vec![self.preconditions.fault.clone(), Fault::single(true.into(), "denied", [])],
-            ),
-            false => fault,
-        }
+    pub fn check(&self, validations: Range<usize>) -> Check {
+        Check::any(
+            self.validations.get(validations).into_iter().flatten().map(|it| it.check.clone()),
+        )
+    }
+
+    pub fn whole(&self) -> Check {
+        self.check(0..self.validations.len())
     }
 
     fn applies(&self) -> Code {
@@ -95,15 +94,15 @@ impl Parts<'_> {
     }
 }
 
-impl Source<'_> {
-    /// The test that the request adds no violation. `known` holds wherever it is evaluated.
-    pub fn adds_no_violation(
-        &self,
-        new: &Parts<'_>,
-        fault: &Fault,
+impl<'u> Before<'u> {
+    /// `known` holds wherever a validation is evaluated.
+    pub fn of(
+        source: &Source<'_>,
+        new: &Parts<'u>,
         excuse: Excuse,
         known: &Code,
-    ) -> Result<Code, Refusal> {
+        has_subresources: bool,
+    ) -> Result<Self, Refusal> {
         let scope = &new.scope;
         let unit = scope.unit;
         let as_update = if scope.operations.contains(&Operation::Update) {
@@ -111,41 +110,54 @@ impl Source<'_> {
         } else {
             Operation::Create
         };
-        let old = self.parts(Scope::new(unit, State::Old, &[as_update]))?;
-        let on_subresource = Code::from(
-            unit.dialect == Dialect::Native && unit.kinds.own.iter().any(|it| it.is_pod()),
-        )
-        .and(!optional("subResource").equals(""));
-        let mut was_violation = on_subresource;
-        if excuse == Excuse::ByList {
-            let created = self.parts(Scope::new(unit, State::Replayed, &[Operation::Create]))?;
-            let failed = created.fault().holds();
-            let failed = Code::from(failed == old.fault().holds()).or(failed);
-            let is_created = Code::from(unit.kinds.own.iter().any(|it| it.subresource.is_empty()));
-            was_violation = was_violation.or(Code::all([
-                is_created,
-                created.included.clone(),
-                !created.excluded.clone(),
-                created.applies(),
-                failed,
-            ]));
+        let parts = source.parts(Scope::new(unit, State::Old, &[as_update]))?;
+        let on_subresource = Code::from(has_subresources).and(!optional("subResource").equals(""));
+        let mut was_violation = on_subresource.clone();
+        if excuse == Excuse::InExpressions {
+            // Creating it would have failed too.
+            let created = source.parts(Scope::new(unit, State::Replayed, &[Operation::Create]))?;
+            let failed = created.whole().fault.holds();
+            let failed = Code::from(failed == parts.whole().fault.holds()).or(failed);
+            let is_created = unit.kinds.own.iter().any(|it| it.subresource.is_empty());
+            let tests =
+                [is_created.into(), created.applies(), created.included, !created.excluded, failed];
+            was_violation = was_violation.or(Code::all(tests));
         }
         // A violation that depends on the user belongs to this request.
-        let is_of_object = !fault.holds().reads_key("userInfo");
+        let is_of_object = !new.whole().fault.holds().reads_key("userInfo");
         let is_update = Code::name("request").field("operation").equals("UPDATE");
-        let tests = Code::all([is_of_object.into(), is_update, was_violation, old.applies()]);
+        let tests = Code::all([is_of_object.into(), is_update, was_violation, parts.applies()]);
         let known = known.operands("&&");
-        let excusable =
-            Code::all(tests.operands("&&").into_iter().filter(|it| !known.contains(it)));
-        if excusable.is(false) {
-            return Ok(!fault.holds());
-        }
-        let lines = |name, text: Code| unit.define(name, text.method("split", ["\n".into()]));
-        let violations = lines("violations", fault.lines());
-        let before = lines("oldViolations", excusable.choose(old.fault().lines(), ""));
-        let count = |list: &Code| {
-            list.filter("other", Code::name("other").equals(Code::name("violation"))).size()
+        let tests: Vec<_> =
+            tests.operands("&&").into_iter().filter(|it| !known.contains(it)).collect();
+        let excusable = match tests.len() {
+            0 | 1 => Code::all(tests),
+            _ => unit.define("mayKeepViolations", Code::all(tests)),
         };
-        Ok(violations.every("violation", count(&violations).compare("<=", count(&before))))
+        Ok(Self { parts, excusable, on_subresource })
+    }
+
+    /// The test that the request adds no violation of these validations.
+    pub fn adds_none(&self, fault: &Fault, validations: Range<usize>) -> Code {
+        let old = self.parts.check(validations).fault;
+        if self.excusable.is(false) {
+            return !fault.holds();
+        }
+        fault.is_old(&old, &self.excusable).unwrap_or_else(|| {
+            let lines = |name, text: Code| {
+                self.parts.scope.unit.define(name, text.method("split", ["\n".into()]))
+            };
+            let now = lines("violations", fault.lines());
+            let then = lines("oldViolations", self.excusable.choose(old.lines(), ""));
+            let line = Code::name("line");
+            let count =
+                |list: &Code| list.filter("other", Code::name("other").equals(&line)).size();
+            now.every("line", line.equals("").or(count(&now).compare("<=", count(&then))))
+        })
+    }
+
+    /// Where an error is excused: nobody can mend a Pod through a subresource.
+    pub fn erred(&self) -> Code {
+        self.on_subresource.and(!self.parts.preconditions.sound.and(self.parts.whole().sound))
     }
 }

@@ -115,13 +115,13 @@ impl<'p> Printer<'p> {
         }
     }
 
-    /// Gives names to the idioms, and to the Pod's containers where they are read together.
+    /// Gives names to the idioms, and to the lists that several expressions would spell out.
     fn hoisted(&self, code: &Code) -> Code {
         let unit = self.draft.scope.unit;
         code.rewrite(&mut |part| {
             let idiom =
                 unit.idioms.borrow().iter().find(|(_, it)| it == part).map(|(name, _)| *name);
-            let name = idiom.map(String::from).or_else(|| name_of_containers(part))?;
+            let name = idiom.map(String::from).or_else(|| name_of_list(part))?;
             let inner = if idiom.is_some() {
                 part.clone()
             } else {
@@ -229,29 +229,32 @@ impl<'p> Printer<'p> {
     }
 }
 
-fn name_of_containers(code: &Code) -> Option<String> {
-    let (name, lists) = match (code.form(), code.parts()) {
-        (Form::Operator("+"), lists @ [_, _, _]) => {
-            ("allContainers", lists.iter().collect::<Vec<_>>())
+/// For a list of the object that takes more than a path to write.
+fn name_of_list(code: &Code) -> Option<String> {
+    let are_containers = |lists: &[Code]| {
+        lists.iter().all(|it| {
+            CONTAINERS.iter().any(|key| it.reads_key(key))
+                && matches!(it.form(), Form::Method("orValue") | Form::Path(..))
+        })
+    };
+    let name = match (code.form(), code.parts()) {
+        (Form::Operator("+"), lists @ [_, _, _]) if are_containers(lists) => "allContainers",
+        (Form::Operator("+"), lists) if are_containers(lists) => "containers",
+        (Form::Map, [_, first, ..]) if are_containers(std::slice::from_ref(first)) => {
+            "containersByField"
         }
-        (Form::Operator("+"), lists) => ("containers", lists.iter().collect()),
-        (Form::Map, entries @ [_, ..]) => {
-            ("containersByField", entries.iter().skip(1).step_by(2).collect())
+        (Form::Choice, [_, list, other])
+            if let Form::Path(keys, _) = list.form()
+                && other.is_empty_list() =>
+        {
+            keys.last()?
         }
         _ => return None,
     };
     let is_open = |it: &Code| matches!(it.form(), Form::Name(name) if !OBJECTS.contains(&&**name) && name != "variables");
-    let is_containers = |it: &&Code| {
-        CONTAINERS.iter().any(|key| it.reads_key(key))
-            && matches!(it.form(), Form::Method("orValue") | Form::Path(..))
-            && !it.has_part(&is_open)
-    };
     let is_old =
         (code.mentions("oldObject") && !code.mentions("object")) || code.reads_variable("oldPod");
-    lists
-        .iter()
-        .all(is_containers)
-        .then(|| if is_old { format!("old {name}") } else { name.into() })
+    (!code.has_part(&is_open)).then(|| if is_old { format!("old {name}") } else { name.into() })
 }
 
 fn variable(name: &str) -> Code {

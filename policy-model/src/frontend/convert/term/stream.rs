@@ -96,6 +96,31 @@ impl Stream {
         !self.exists(!test)
     }
 
+    /// The fields of its elements that its filters read.
+    pub fn tested(&self) -> Vec<Code> {
+        let mut variables = Vec::new();
+        let mut fields = Vec::new();
+        for stage in &self.stages {
+            match stage {
+                Stage::Each(each) => variables.push(Code::name(&each.variable)),
+                Stage::Where(test) => {
+                    _ = test.rewrite(&mut |part| {
+                        if let (Form::Path(keys, Access::Strict | Access::Optional), [base]) =
+                            (part.form(), part.parts())
+                            && variables.contains(base)
+                        {
+                            fields.push(base.path(keys, Access::Optional));
+                        }
+                        // What a loop of its own reads is a list, which may change in harmless ways.
+                        matches!(part.form(), Form::Macro(..) | Form::Operator("in"))
+                            .then(|| part.clone())
+                    })
+                }
+            }
+        }
+        fields
+    }
+
     /// The text for the first element, given that there is one.
     pub fn first(&self, text: &Code) -> Code {
         let Some((Stage::Each(each), rest)) =
