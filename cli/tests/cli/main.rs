@@ -4,6 +4,7 @@
 mod apply;
 mod compare;
 mod convert;
+mod convert_rules;
 mod convert_tests;
 mod coverage;
 mod create;

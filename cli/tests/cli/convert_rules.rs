@@ -1,0 +1,193 @@
+//! Each construct that `kanon convert` covers keeps its meaning, as far as `kanon compare` can find.
+
+use serde_json::{Value, json};
+
+use crate::Folder;
+
+const TARGETS: [&str; 2] = ["cel", "native"];
+
+/// A ClusterPolicy whose one rule matches Pods, unless it has a `match` of its own.
+fn policy(action: &str, rule: &str) -> Value {
+    let mut rule: Value = expr::yaml::from_str(&format!("{{name: r, {rule}}}")).expect(rule);
+    let pods = json!({"any": [{"resources": {"kinds": ["Pod"]}}]});
+    rule.as_object_mut().unwrap().entry("match").or_insert(pods);
+    json!({"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"name": "p"},
+        "spec": {"background": false, "validationFailureAction": action, "rules": [rule]}})
+}
+
+fn keeps_meaning(text: &str, targets: &[&str]) {
+    for target in targets {
+        let folder = Folder::new().with("policy.yaml", text);
+        let converted = folder.kanon(&format!("convert policy.yaml --to {target}"));
+        assert_eq!(converted.code, 0, "{text}\n{}", converted.stderr);
+        let folder = folder.with("new.yaml", &converted.stdout);
+        let compared = folder.kanon("compare policy.yaml new.yaml --count 250");
+        assert_eq!(compared.code, 0, "{text}\n{}\n{}{}", converted.stdout, compared.stdout, compared.stderr);
+    }
+}
+
+fn each_keeps_meaning(action: &str, rules: &[&str]) {
+    rules.iter().for_each(|rule| keeps_meaning(&policy(action, rule).to_string(), &TARGETS));
+}
+
+#[test]
+fn leaves_of_patterns() {
+    each_keeps_meaning("Enforce", &[
+        "validate: {pattern: {spec: {containers: [{image: 'r.example/*:v? | *@sha256:* & !*old*'}]}}}",
+        "validate: {pattern: {spec: {containers: [{resources: {limits: {memory: '64Mi-2Gi', cpu: '<=500m'}}}]}}}",
+        "validate: {pattern: {spec: {=(priority): '10!-20', terminationGracePeriodSeconds: '<60'}}}",
+        "validate: {pattern: {metadata: {annotations: {ttl: '>=90m', =(size): 3, X(gone): 'null'}}}}",
+        "validate: {pattern: {metadata: {labels: {'team.example/*': '!none'}}, spec: {hostname: '*'}}}",
+    ]);
+}
+
+#[test]
+fn anchors() {
+    each_keeps_meaning("Enforce", &[
+        "validate: {pattern: {spec: {containers: [{(image): '*:edge', imagePullPolicy: Always}], hostname: '?*'}}}",
+        "validate: {pattern: {spec: {containers: [{<(image): 'corp/*'}], imagePullSecrets: [{name: corp}]}}}",
+        "validate: {pattern: {spec: {^(containers): [{name: 'proxy-*'}], =(volumes): [{X(hostPath): 'null'}]}}}",
+        "validate: {pattern: {(spec): {hostNetwork: true}, metadata: {labels: {network: host}}}}",
+        "validate: {pattern: {spec: {containers: [{=(args): [--safe, --quiet]}]}}}",
+        "validate: {foreach: [{list: request.object.spec.containers, pattern: {=(ports): [{containerPort: '>1023'}]}}]}",
+    ]);
+}
+
+#[test]
+fn alternatives_and_conditions() {
+    let deny = |conditions: &str| format!("validate: {{deny: {{conditions: {conditions}}}}}");
+    let one = |key: &str, operator: &str, value: &str| {
+        deny(&format!(r#"[{{key: "{{{{ request.object.{key} }}}}", operator: {operator}, value: {value}}}]"#))
+    };
+    let rules = [
+        "validate: {anyPattern: [{spec: {(hostPID): true, hostname: a}}, {metadata: {labels: {safe: 'yes'}}}]}".into(),
+        one("spec.priority", "GreaterThan", "'100'"),
+        one("metadata.labels.tier || 'low'", "NotEquals", "'l*'"),
+        one("metadata.annotations.ttl || '0s'", "GreaterThanOrEquals", "2h"),
+        one("metadata.labels.a || ''", "Equals", r#""{{ request.object.metadata.labels.b || 'b' }}""#),
+        one("spec.containers[].image", "AnyIn", "['*:latest', busybox]"),
+        one("spec.containers[].args[]", "AllIn", "[-v, --debug]"),
+        one("spec.containers[].ports[].hostPort", "AllNotIn", "'80-90'"),
+        one("spec.containers[?!resources.limits && name != 'x'] | length(@)", "Equals", "1"),
+        one("spec.containers[-1].image | starts_with(@, 'r.example/')", "Equals", "false"),
+        deny(r#"{any: [{key: "{{ request.object.spec.hostname }}", operator: Equals, value: a},
+                       {key: "{{ request.operation }}", operator: Equals, value: DELETE}],
+                 all: [{key: "{{ request.userInfo.groups }}", operator: AllNotIn, value: [admins]}]}"#),
+        r#"context: [{name: most-replicas, variable: {jmesPath: request.object.metadata.labels.most, default: '3'}}],
+           preconditions: [{key: '{{ "most-replicas" }}', operator: NotEquals, value: any}],
+           validate: {foreach: [{list: request.object.spec.containers,
+             preconditions: {any: [{key: '{{ element.name }}', operator: NotEquals, value: istio}]},
+             foreach: [{list: element.env, deny: {conditions: [
+               {key: '{{ element1.name }}', operator: Equals, value: '{{ element0.name }}/*'}]}}]}]}"#.into(),
+    ];
+    each_keeps_meaning("Audit", &rules.each_ref().map(String::as_str));
+}
+
+#[test]
+fn matching() {
+    let check = "validate: {pattern: {metadata: {labels: {owner: '?*'}}}}";
+    let clauses = [
+        "match: {any: [{resources: {kinds: [Secret], names: ['tls-*'], operations: [CREATE]}},
+                       {resources: {kinds: [ConfigMap], selector: {matchLabels: {'a/*': b}}}}]}",
+        "match: {all: [{resources: {kinds: [Service, Namespace], namespaces: ['team-*']}},
+                       {resources: {annotations: {checked: 'y*'}}}]}",
+        "match: {any: [{resources: {kinds: [Pod], namespaceSelector: {matchLabels: {stage: live}}}}]},
+         exclude: {any: [{subjects: [{kind: Group, name: 'ops:*'}, {kind: ServiceAccount, name: ci, namespace: build}]},
+           {resources: {namespaceSelector: {matchExpressions: [{key: free, operator: Exists}]}}}]}",
+    ];
+    let rules = clauses.map(|it| format!("{it}, {check}"));
+    each_keeps_meaning("Enforce", &rules.each_ref().map(String::as_str));
+}
+
+#[test]
+fn actions_and_namespaced_policies() {
+    let overrides = "failureActionOverrides: [{action: Audit, namespaces: ['dev-*']},
+        {action: Enforce, namespaceSelector: {matchLabels: {stage: live}}}]";
+    let check = "pattern: {spec: {=(hostPID): false}}";
+    each_keeps_meaning("Audit", &[&format!("validate: {{{overrides}, {check}}}")]);
+    each_keeps_meaning("Enforce", &[&format!("validate: {{allowExistingViolations: false, {check}}}")]);
+
+    let mut tenants = policy("Enforce", &format!("validate: {{{check}}}"));
+    tenants["kind"] = "Policy".into();
+    tenants["metadata"]["namespace"] = "shop".into();
+    keeps_meaning(&tenants.to_string(), &TARGETS);
+
+    let mut ignoring = policy("Enforce", r#"validate: {allowExistingViolations: false, deny: {conditions: [
+        {key: '{{ request.object.spec.hostname }}', operator: NotEquals, value: a}]}}"#);
+    ignoring["spec"]["failurePolicy"] = "Ignore".into();
+    keeps_meaning(&ignoring.to_string(), &["cel"]);
+}
+
+#[test]
+fn rules_in_cel() {
+    let rule = "validate: {cel: {variables: [{name: pod, expression: object.spec}],
+        expressions: [{expression: \"variables.pod.containers.all(c, c.image != 'x')\"}]}}";
+    keeps_meaning(&policy("Enforce", rule).to_string(), &["cel"]);
+    each_keeps_meaning("Audit", &[rule]);
+}
+
+#[test]
+fn pod_security_and_exceptions() {
+    let exception = |fields: &str| {
+        format!("{{apiVersion: kyverno.io/v2, kind: PolicyException, metadata: {{name: e, namespace: kyverno}},
+            spec: {{exceptions: [{{policyName: p, ruleNames: [r, autogen-r]}}], {fields}}}}}")
+    };
+    let cases = [
+        ("validate: {pattern: {spec: {=(hostIPC): false}}}",
+         "match: {any: [{resources: {kinds: [Pod, Deployment, CronJob], names: ['old-*']}}]},
+          conditions: {all: [{key: \"{{ request.object.metadata.labels.why || '' }}\", operator: Equals, value: '?*'}]}"),
+        ("validate: {podSecurity: {level: restricted, exclude: [{controlName: Capabilities, images: ['net/*'],
+           restrictedField: 'spec.containers[*].securityContext.capabilities.add', values: ['NET_*']}]}}",
+         "match: {any: [{resources: {namespaces: [infra]}}]}, podSecurity: [{controlName: Host Namespaces}]"),
+    ];
+    for (rule, fields) in cases {
+        keeps_meaning(&format!("{}\n---\n{}", policy("Enforce", rule), exception(fields)), &TARGETS);
+    }
+}
+
+#[test]
+fn look_ups_become_cel_and_no_native_policy() {
+    let rule = r#"context: [{name: peers, apiCall: {urlPath: '/api/v1/namespaces/{{ request.namespace }}/services',
+          jmesPath: 'items[].metadata.name'}}, {name: allowed, configMap: {name: hosts, namespace: shop}}],
+        validate: {deny: {conditions: {any: [
+          {key: '{{ request.object.metadata.name }}', operator: AnyIn, value: '{{ peers }}'},
+          {key: "{{ request.object.spec.hostname || 'none' }}", operator: AnyNotIn, value: '{{ allowed.data.names }}'}]}}}"#;
+    let text = policy("Audit", rule).to_string();
+    keeps_meaning(&text, &["cel"]);
+    Folder::new().piped("convert - --to native", &text).expect(1, "`apiCall`: a native policy cannot look anything up");
+}
+
+#[test]
+fn messages_name_the_element_at_fault() {
+    let rule = "validate: {message: '{{ element.name }} of {{ request.object.metadata.name }} has no tag.',
+        foreach: [{list: request.object.spec.containers, pattern: {image: '*:*'}}]}";
+    let pod = "{apiVersion: v1, kind: Pod, metadata: {name: web},
+        spec: {containers: [{name: a, image: 'a:1'}, {name: b, image: b}]}}";
+    for target in TARGETS {
+        let folder = Folder::new().with("resources.yaml", pod);
+        let converted = folder.piped(&format!("convert - --to {target}"), &policy("Enforce", rule).to_string());
+        let folder = folder.with("policy.yaml", converted.stdout);
+        folder.kanon("apply policy.yaml -r resources.yaml").expect(1, "b of web has no tag.");
+    }
+}
+
+#[test]
+fn what_has_no_equivalent_is_refused() {
+    let deny = |key: &str| format!(r#"validate: {{deny: {{conditions: [{{key: "{key}", operator: Equals, value: a}}]}}}}"#);
+    // Each `||` doubles the text of the one before.
+    let doubling = (0..40).fold("request.object.spec.hostname".to_owned(), |it, _| format!("({it} || request.name)"));
+    for (rule, cause) in [
+        (deny("{{ time_now() }}"), "`time_now()`"),
+        (deny("{{ request.object.spec.containers[1:].name }}"), "containers[1:].name`"),
+        (deny("{{ images.containers.a.tag }}"), "the variable `images`"),
+        (deny(&format!("{{{{ {doubling} }}}}")), "past the limits"),
+        (format!("exclude: {{any: [{{clusterRoles: [admin]}}]}}, {}", deny("a")), "`clusterRoles`"),
+        ("validate: {assert: {object: {spec: {hostPID: false}}}}".into(), "`assert`"),
+        ("validate: {podSecurity: {level: restricted, exclude: [{controlName: Seccomp}]}}".into(), "without `images`"),
+    ] {
+        for target in TARGETS {
+            let output = Folder::new().piped(&format!("convert - --to {target}"), &policy("Enforce", &rule).to_string());
+            assert_eq!(output.expect(1, cause).stdout, "");
+        }
+    }
+}
