@@ -150,7 +150,10 @@ fn the_api_server_denies_what_the_webhook_denied() -> Result<()> {
         let key = format!("{namespace}/{}", text(policy, "/metadata/name"));
         kanon.delete(text(policy, "/kind"), &key)?;
     }
-    eventually(|| Ok(ensure!(verdicts()?.iter().all(|it| it.1.is_empty()))))?;
+    eventually(|| {
+        ensure!(verdicts()?.iter().all(|it| it.1.is_empty()));
+        Ok(())
+    })?;
     for policy in &policies {
         let documents = convert(policy, &exceptions)?.documents;
         documents.iter().try_for_each(|it| kanon.apply_object(it).map(drop))?;
@@ -158,7 +161,8 @@ fn the_api_server_denies_what_the_webhook_denied() -> Result<()> {
     eventually_within(std::time::Duration::from_secs(15), || {
         let found = verdicts()?;
         let differing: Vec<_> = found.iter().zip(&expected).filter(|(a, b)| a != b).collect();
-        Ok(ensure!(differing.is_empty(), "natively, and by the webhook: {differing:#?}"))
+        ensure!(differing.is_empty(), "natively, and by the webhook: {differing:#?}");
+        Ok(())
     })
 }
 

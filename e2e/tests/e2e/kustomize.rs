@@ -5,6 +5,7 @@ use e2e::*;
 
 use crate::fixtures::*;
 
+const TWINS: [&str; 2] = ["ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"];
 const GENERATE: &str = "
 apiVersion: kyverno.io/v1
 kind: ClusterPolicy
@@ -51,7 +52,10 @@ fn does_its_job(kanon: &mut Kanon, component: Component) -> Result<()> {
                 kanon.kubectl(&["wait", "--for=condition=Ready", "--timeout=60s", &file])?;
                 assert_eq!(kanon.kubectl(&["diff", side, &file])?, "");
             }
-            assert_enforces_teams(kanon)
+            assert_enforces_teams(kanon)?;
+            let twins = "kanon.io/enforce-natively=true";
+            kanon.kubectl(&["annotate", "clusterpolicy", "require-team", twins])?;
+            eventually(|| kanon.list(TWINS[1], "")?.pop().map(drop).context("there is no twin"))
         }
         Background => {
             kanon.run(component)?;
@@ -91,6 +95,9 @@ fn each_overlay_works_alone_and_its_removal_leaves_the_rest() -> Result<()> {
         kanon.kubectl(&["delete", "-k", &overlay])?;
         eventually(|| {
             ensure!(crate::helm::webhook_configurations(&kanon)?.is_empty());
+            for kind in TWINS {
+                ensure!(kanon.list(kind, "")?.is_empty(), "a {kind} is left");
+            }
             Ok(())
         })?;
     }
