@@ -22,7 +22,11 @@ fn keeps_meaning(text: &str, targets: &[&str]) {
         assert_eq!(converted.code, 0, "{text}\n{}", converted.stderr);
         let folder = folder.with("new.yaml", &converted.stdout);
         let compared = folder.kanon("compare policy.yaml new.yaml --count 250");
-        assert_eq!(compared.code, 0, "{text}\n{}\n{}{}", converted.stdout, compared.stdout, compared.stderr);
+        assert_eq!(
+            compared.code, 0,
+            "{text}\n{}\n{}{}",
+            converted.stdout, compared.stdout, compared.stderr
+        );
     }
 }
 
@@ -32,32 +36,40 @@ fn each_keeps_meaning(action: &str, rules: &[&str]) {
 
 #[test]
 fn leaves_of_patterns() {
-    each_keeps_meaning("Enforce", &[
-        "validate: {pattern: {spec: {containers: [{image: 'r.example/*:v? | *@sha256:* & !*old*'}]}}}",
-        "validate: {pattern: {spec: {containers: [{resources: {limits: {memory: '64Mi-2Gi', cpu: '<=500m'}}}]}}}",
-        "validate: {pattern: {spec: {=(priority): '10!-20', terminationGracePeriodSeconds: '<60'}}}",
-        "validate: {pattern: {metadata: {annotations: {ttl: '>=90m', =(size): 3, X(gone): 'null'}}}}",
-        "validate: {pattern: {metadata: {labels: {'team.example/*': '!none'}}, spec: {hostname: '*'}}}",
-    ]);
+    each_keeps_meaning(
+        "Enforce",
+        &[
+            "validate: {pattern: {spec: {containers: [{image: 'r.example/*:v? | *@sha256:* & !*old*'}]}}}",
+            "validate: {pattern: {spec: {containers: [{resources: {limits: {memory: '64Mi-2Gi', cpu: '<=500m'}}}]}}}",
+            "validate: {pattern: {spec: {=(priority): '10!-20', terminationGracePeriodSeconds: '<60'}}}",
+            "validate: {pattern: {metadata: {annotations: {ttl: '>=90m', =(size): 3, X(gone): 'null'}}}}",
+            "validate: {pattern: {metadata: {labels: {'team.example/*': '!none'}}, spec: {hostname: '*'}}}",
+        ],
+    );
 }
 
 #[test]
 fn anchors() {
-    each_keeps_meaning("Enforce", &[
-        "validate: {pattern: {spec: {containers: [{(image): '*:edge', imagePullPolicy: Always}], hostname: '?*'}}}",
-        "validate: {pattern: {spec: {containers: [{<(image): 'corp/*'}], imagePullSecrets: [{name: corp}]}}}",
-        "validate: {pattern: {spec: {^(containers): [{name: 'proxy-*'}], =(volumes): [{X(hostPath): 'null'}]}}}",
-        "validate: {pattern: {(spec): {hostNetwork: true}, metadata: {labels: {network: host}}}}",
-        "validate: {pattern: {spec: {containers: [{=(args): [--safe, --quiet]}]}}}",
-        "validate: {foreach: [{list: request.object.spec.containers, pattern: {=(ports): [{containerPort: '>1023'}]}}]}",
-    ]);
+    each_keeps_meaning(
+        "Enforce",
+        &[
+            "validate: {pattern: {spec: {containers: [{(image): '*:edge', imagePullPolicy: Always}], hostname: '?*'}}}",
+            "validate: {pattern: {spec: {containers: [{<(image): 'corp/*'}], imagePullSecrets: [{name: corp}]}}}",
+            "validate: {pattern: {spec: {^(containers): [{name: 'proxy-*'}], =(volumes): [{X(hostPath): 'null'}]}}}",
+            "validate: {pattern: {(spec): {hostNetwork: true}, metadata: {labels: {network: host}}}}",
+            "validate: {pattern: {spec: {containers: [{=(args): [--safe, --quiet]}]}}}",
+            "validate: {foreach: [{list: request.object.spec.containers, pattern: {=(ports): [{containerPort: '>1023'}]}}]}",
+        ],
+    );
 }
 
 #[test]
 fn alternatives_and_conditions() {
     let deny = |conditions: &str| format!("validate: {{deny: {{conditions: {conditions}}}}}");
     let one = |key: &str, operator: &str, value: &str| {
-        deny(&format!(r#"[{{key: "{{{{ request.object.{key} }}}}", operator: {operator}, value: {value}}}]"#))
+        deny(&format!(
+            r#"[{{key: "{{{{ request.object.{key} }}}}", operator: {operator}, value: {value}}}]"#
+        ))
     };
     let rules = [
         "validate: {anyPattern: [{spec: {(hostPID): true, hostname: a}}, {metadata: {labels: {safe: 'yes'}}}]}".into(),
@@ -105,15 +117,21 @@ fn actions_and_namespaced_policies() {
         {action: Enforce, namespaceSelector: {matchLabels: {stage: live}}}]";
     let check = "pattern: {spec: {=(hostPID): false}}";
     each_keeps_meaning("Audit", &[&format!("validate: {{{overrides}, {check}}}")]);
-    each_keeps_meaning("Enforce", &[&format!("validate: {{allowExistingViolations: false, {check}}}")]);
+    each_keeps_meaning(
+        "Enforce",
+        &[&format!("validate: {{allowExistingViolations: false, {check}}}")],
+    );
 
     let mut tenants = policy("Enforce", &format!("validate: {{{check}}}"));
     tenants["kind"] = "Policy".into();
     tenants["metadata"]["namespace"] = "shop".into();
     keeps_meaning(&tenants.to_string(), &TARGETS);
 
-    let mut ignoring = policy("Enforce", r#"validate: {allowExistingViolations: false, deny: {conditions: [
-        {key: '{{ request.object.spec.hostname }}', operator: NotEquals, value: a}]}}"#);
+    let mut ignoring = policy(
+        "Enforce",
+        r#"validate: {allowExistingViolations: false, deny: {conditions: [
+        {key: '{{ request.object.spec.hostname }}', operator: NotEquals, value: a}]}}"#,
+    );
     ignoring["spec"]["failurePolicy"] = "Ignore".into();
     keeps_meaning(&ignoring.to_string(), &["cel"]);
 }
@@ -141,7 +159,10 @@ fn pod_security_and_exceptions() {
          "match: {any: [{resources: {namespaces: [infra]}}]}, podSecurity: [{controlName: Host Namespaces}]"),
     ];
     for (rule, fields) in cases {
-        keeps_meaning(&format!("{}\n---\n{}", policy("Enforce", rule), exception(fields)), &TARGETS);
+        keeps_meaning(
+            &format!("{}\n---\n{}", policy("Enforce", rule), exception(fields)),
+            &TARGETS,
+        );
     }
 }
 
@@ -154,7 +175,9 @@ fn look_ups_become_cel_and_no_native_policy() {
           {key: "{{ request.object.spec.hostname || 'none' }}", operator: AnyNotIn, value: '{{ allowed.data.names }}'}]}}}"#;
     let text = policy("Audit", rule).to_string();
     keeps_meaning(&text, &["cel"]);
-    Folder::new().piped("convert - --to native", &text).expect(1, "`apiCall`: a native policy cannot look anything up");
+    Folder::new()
+        .piped("convert - --to native", &text)
+        .expect(1, "`apiCall`: a native policy cannot look anything up");
 }
 
 #[test]
@@ -165,7 +188,8 @@ fn messages_name_the_element_at_fault() {
         spec: {containers: [{name: a, image: 'a:1'}, {name: b, image: b}]}}";
     for target in TARGETS {
         let folder = Folder::new().with("resources.yaml", pod);
-        let converted = folder.piped(&format!("convert - --to {target}"), &policy("Enforce", rule).to_string());
+        let converted =
+            folder.piped(&format!("convert - --to {target}"), &policy("Enforce", rule).to_string());
         let folder = folder.with("policy.yaml", converted.stdout);
         folder.kanon("apply policy.yaml -r resources.yaml").expect(1, "b of web has no tag.");
     }
@@ -173,9 +197,14 @@ fn messages_name_the_element_at_fault() {
 
 #[test]
 fn what_has_no_equivalent_is_refused() {
-    let deny = |key: &str| format!(r#"validate: {{deny: {{conditions: [{{key: "{key}", operator: Equals, value: a}}]}}}}"#);
+    let deny = |key: &str| {
+        format!(
+            r#"validate: {{deny: {{conditions: [{{key: "{key}", operator: Equals, value: a}}]}}}}"#
+        )
+    };
     // Each `||` doubles the text of the one before.
-    let doubling = (0..40).fold("request.object.spec.hostname".to_owned(), |it, _| format!("({it} || request.name)"));
+    let doubling = (0..40)
+        .fold("request.object.spec.hostname".to_owned(), |it, _| format!("({it} || request.name)"));
     for (rule, cause) in [
         (deny("{{ time_now() }}"), "`time_now()`"),
         (deny("{{ request.object.spec.containers[1:].name }}"), "containers[1:].name`"),
@@ -183,10 +212,15 @@ fn what_has_no_equivalent_is_refused() {
         (deny(&format!("{{{{ {doubling} }}}}")), "past the limits"),
         (format!("exclude: {{any: [{{clusterRoles: [admin]}}]}}, {}", deny("a")), "`clusterRoles`"),
         ("validate: {assert: {object: {spec: {hostPID: false}}}}".into(), "`assert`"),
-        ("validate: {podSecurity: {level: restricted, exclude: [{controlName: Seccomp}]}}".into(), "without `images`"),
+        (
+            "validate: {podSecurity: {level: restricted, exclude: [{controlName: Seccomp}]}}"
+                .into(),
+            "without `images`",
+        ),
     ] {
         for target in TARGETS {
-            let output = Folder::new().piped(&format!("convert - --to {target}"), &policy("Enforce", &rule).to_string());
+            let output = Folder::new()
+                .piped(&format!("convert - --to {target}"), &policy("Enforce", &rule).to_string());
             assert_eq!(output.expect(1, cause).stdout, "");
         }
     }

@@ -1,6 +1,7 @@
 //! Rewrites a policy as ValidatingPolicies, or as Kubernetes' own policies. What cannot be said
 //! there exactly is refused.
 
+mod check;
 mod code;
 mod condition;
 mod context;

@@ -10,8 +10,9 @@ use serde_json::Value;
 
 use super::{
     Obstacle, Refusal,
+    check::Check,
     code::Code,
-    fault::{Check, Fault},
+    fault::Fault,
     scope::Scope,
     term::{Build, Origin, Sort, Term, stream::Stream},
     text::{self, Amount, Reading},
@@ -65,11 +66,11 @@ impl Scope<'_> {
             let one = |(field, source): &(String, &Value)| {
                 let check = self.condition(source, field, ambiguity).map_err(|it| it.at(field))?;
                 let holds = check.fault.holds();
-                let fails_itself =
-                    may_fail && check.sound.operands("&&").iter().all(|it| holds.fails_without(it));
+                let fails_itself = may_fail
+                    && check.sound().operands("&&").iter().all(|it| holds.fails_without(it));
                 Ok(match fails_itself {
                     true => Check::of(check.fault),
-                    false => Check { fault: check.fault.when(&check.sound), sound: check.sound },
+                    false => Check::of(check.fault.clone()).needing(&check.sound()),
                 })
             };
             group.iter().map(one).collect::<Result<Vec<_>, Refusal>>()
@@ -78,19 +79,19 @@ impl Scope<'_> {
         let all = translate(&groups.all)?;
         let in_turn = |checks: &[Check], goes_on: fn(Code) -> Code| {
             checks.iter().rfold(Code::from(true), |later, it| {
-                it.sound.and(goes_on(it.fault.holds()).implies(later))
+                it.sound().and(goes_on(it.fault.holds()).implies(later))
             })
         };
         let one_of = Check::any(any.iter().cloned());
         let any_sound = match ambiguity {
             // An error hides no other condition that holds.
-            Ambiguity::Holds if any.len() > 1 => one_of.sound.or(one_of.fault.holds()),
+            Ambiguity::Holds if any.len() > 1 => one_of.sound().or(one_of.fault.holds()),
             _ => in_turn(&any, |holds| !holds),
         };
         let sound = any_sound.and(in_turn(&all, |holds| holds));
         let mut faults: Vec<_> = all.into_iter().map(|it| it.fault).collect();
         faults.extend((!any.is_empty()).then_some(one_of.fault));
-        Ok(Check { fault: Fault::All(faults), sound })
+        Ok(Check::new(Fault::All(faults), sound))
     }
 
     fn condition(
@@ -102,7 +103,7 @@ impl Scope<'_> {
         let under = |operation| {
             let scope = Self { operations: vec![operation], ..self.clone() };
             let check = scope.comparison(source, label, ambiguity).ok()?;
-            check.fault.holds().as_bool().filter(|_| check.sound.is(true))
+            check.fault.holds().as_bool().filter(|_| check.sound().is(true))
         };
         // One that reads only the operation becomes a plain test of it.
         if self.operations.len() > 1 && self.operations.iter().all(|it| under(*it).is_some()) {
@@ -132,7 +133,7 @@ impl Scope<'_> {
             let refusal =
                 || Refusal::new(Obstacle::Expression, format_args!("`{name}` of these operands"));
             let fault = comparison.fault(&key, &value).ok_or_else(refusal)?;
-            Ok(Check { fault, sound: key.sound.and(value.sound) })
+            Ok(Check::new(fault, key.sound.and(value.sound)))
         })
     }
 }
@@ -246,7 +247,15 @@ impl Comparison<'_> {
             matches!(self.operator, Operator::Order { accepts, .. } if accepts(Ordering::Less));
         let counted = operands.into_iter().filter(|_| !is_lack).flat_map(Term::counted);
         let each = |it: &Stream| {
-            Fault::single(true.into(), self.label, it.tested()).within(it).when(&holds)
+            Fault::single(
+                true.into(),
+                self.label,
+                it.tested()
+                    .into_iter()
+                    .chain(it.item.shown().into_iter().filter(|_| it.item.is(Sort::Text))),
+            )
+            .within(it)
+            .when(&holds)
         };
         let counted: Vec<_> = counted.collect();
         if let [only] = counted.as_slice()

@@ -80,7 +80,7 @@ impl<'a> Named<'a> {
             Ok(Code::all([
                 scope.unit.kinds.is_among(&self.kinds),
                 matches,
-                conditions.sound,
+                conditions.sound(),
                 conditions.fault.holds(),
             ]))
         };

@@ -27,13 +27,6 @@ pub(super) enum Fault {
     Summed(Code, Vec<Fault>),
 }
 
-/// A check's violations, and where the original gives no error.
-#[derive(Clone)]
-pub(super) struct Check {
-    pub fault: Fault,
-    pub sound: Code,
-}
-
 impl Fault {
     pub fn none() -> Self {
         Self::Any(Vec::new())
@@ -154,7 +147,7 @@ impl Fault {
             let field = Code::name("field");
             let containers = Self::Within(Loop { over: over.index(&field), ..each.clone() }, inner);
             let fields =
-                Loop { over, variable: "field".into(), is_of_keys: true, identity: Some(field) };
+                Loop { over, variable: "field".into(), is_set: true, identity: Some(field) };
             faults.push(Self::Within(fields, containers.into()));
         }
         if faults.len() == 1 { faults.remove(0) } else { Self::Any(faults) }
@@ -208,34 +201,4 @@ fn merged(alternatives: Code) -> Vec<Code> {
         }
     }
     merged
-}
-
-impl Check {
-    pub fn of(fault: Fault) -> Self {
-        Self { fault, sound: true.into() }
-    }
-
-    pub fn when(self, test: &Code) -> Self {
-        Self { fault: self.fault.when(test), sound: test.implies(self.sound) }
-    }
-
-    /// It, where a gate that may err lets it run.
-    pub fn behind(self, gate: &Self) -> Self {
-        let inner = self.when(&gate.fault.holds());
-        Self { fault: inner.fault.when(&gate.sound), sound: gate.sound.and(inner.sound) }
-    }
-
-    pub fn within(self, stream: &Stream) -> Self {
-        Self { fault: self.fault.within(stream), sound: stream.every(self.sound) }
-    }
-
-    pub fn any(checks: impl IntoIterator<Item = Self>) -> Self {
-        let (faults, sound): (Vec<_>, Vec<_>) =
-            checks.into_iter().map(|it| (it.fault, it.sound)).unzip();
-        Self { fault: Fault::Any(faults), sound: Code::all(sound) }
-    }
-
-    pub fn is_void(&self) -> bool {
-        self.sound.is(true) && self.fault.holds().is(false)
-    }
 }

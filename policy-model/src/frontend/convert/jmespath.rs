@@ -318,7 +318,8 @@ impl Translator<'_> {
                 let build = match constant.filter(|_| left.is(Sort::List)) {
                     Some(constant) => Build::ListOr(left.settled().into(), constant.clone()),
 
-                    None => Build::Opaque,
+                    None if left.may_be(Sort::List) || left.may_be(Sort::Map) => Build::Opaque,
+                    None => Build::Derived([left.settled(), right.settled()].into()),
                 };
                 Term { build, ..term }.only_if(&truthy.or(right.is_present()))
             }

@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use super::{
     Obstacle, Refusal,
+    check::Check,
     code::Code,
-    fault::{Check, Fault},
+    fault::Fault,
     scope::Scope,
     term::{Sort, Term, stream::Stream},
     text,
@@ -117,8 +118,7 @@ impl Fit {
 
 impl Walk<'_> {
     fn finish(self, fault: Fault, subject: &Term) -> Check {
-        let sound = self.sound.into_inner();
-        Check { fault: fault.when(&sound), sound }.when(&subject.is_present())
+        Check::of(fault).needing(&self.sound.into_inner()).when(&subject.is_present())
     }
 
     /// An absent map is judged as an empty one, and an absent list too. `label` is the way from the

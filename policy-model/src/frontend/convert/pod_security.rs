@@ -2,8 +2,9 @@
 
 use super::{
     Obstacle, Refusal,
+    check::Check,
     code::Code,
-    fault::{Check, Fault},
+    fault::Fault,
     scope::Scope,
     term::{Origin, Term, stream::Stream},
     text,
@@ -272,7 +273,7 @@ impl Control<'_> {
     ) -> (Stream, Code) {
         let field = format!("securityContext.capabilities.{list}");
         let path = format!("{}.{field}", container.path);
-        let all = self.scope.closed(|| self.scope.elements(&container.get(&field)));
+        let all = self.scope.closed(|| self.scope.elements(&container.get(&field))).as_set();
         let name = all.item.value();
         let named = all.keeping(&names(&name));
         let exempt = self.exempt(container, &|it| (it == path).into(), &|values| {

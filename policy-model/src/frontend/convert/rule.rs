@@ -12,8 +12,9 @@ pub(super) use self::source::Whole;
 use self::{draft::Draft, old_violations::Excuse, source::Source};
 use super::{
     Converter, Dialect, Obstacle, Refusal, Rewrite,
+    check::Check,
     code::Code,
-    fault::Check,
+    fault::Fault,
     matching::WithoutUser,
     scope::{Scope, State, Unit},
     validation::{self, Validation},
@@ -64,7 +65,7 @@ impl Source<'_> {
             let parts = self.parts(Scope::new(unit, State::New, &[*operation]))?;
             let checks = parts.validations.into_iter().map(|it| it.check);
             let check = match &self.validate.cel {
-                Some(_) => Check::of(super::fault::Fault::single(true.into(), "", [])),
+                Some(_) => Check::of(Fault::single(true.into(), "", [])),
                 None => Check::any(checks),
             };
             let check =

@@ -31,7 +31,7 @@ impl Scope<'_> {
                 Ok(Leaf::Constant(Scalar::new(value), term.sound))
             }
             Build::Joined(parts) if parts.iter().all(is_data) => Ok(Leaf::Computed(term)),
-            Build::Opaque
+            Build::Opaque | Build::Derived(_)
                 if is_data(&term) && term.may_be(Sort::Text) && term.is_present().is(true) =>
             {
                 Ok(Leaf::Computed(term))

@@ -133,6 +133,10 @@ impl Term {
                 };
                 self.build = Build::Members(members.iter().map(limited).collect())
             }
+            Build::Derived(parts) => {
+                self.build =
+                    Build::Derived(parts.iter().map(|it| it.clone().only_if(test)).collect())
+            }
             _ => self.build = Build::Opaque,
         }
         Self { exists: test.and(&self.exists), ..self }

@@ -5,9 +5,10 @@ use serde_json::Value;
 
 use super::{
     Dialect, Obstacle, Refusal,
+    check::Check,
     code::{Code, Form},
     condition::Groups,
-    fault::{Check, Fault},
+    fault::Fault,
     jmespath::{Absent, parse_query},
     scope::Scope,
     term::{Sort, Term},
@@ -98,7 +99,7 @@ impl Scope<'_> {
             list = list.settled().only_if(&list.sound);
         }
         if list.exists.is(false) {
-            let check = Check { fault: Fault::none(), sound: list.sound };
+            let check = Check::new(Fault::none(), list.sound);
             return Ok(vec![Validation { check, message: self.message(outer.message) }]);
         }
         let elements = self.elements_or_itself(&list);
@@ -140,8 +141,7 @@ impl Scope<'_> {
         let whole = |Validation { check, message }: Validation| {
             let check = check.stated_by(&gate, &source, elements.tested()).behind(&gate);
             let message = elements.keeping(&check.fault.holds()).first(&message);
-            let check = check.within(&elements).when(&list.sound);
-            Validation { check: Check { sound: list.sound.and(check.sound), ..check }, message }
+            Validation { check: check.within(&elements).needing(&list.sound), message }
         };
         Ok(scope.validations(&source, subject)?.into_iter().map(whole).collect())
     }
@@ -154,12 +154,10 @@ impl Scope<'_> {
             && self.unit.kinds.all().any(|it| matches!(&*it.kind, "Secret" | "*"));
         let is_shown = |it: &Term| {
             let code = it.value();
-            !it.is(Sort::List)
-                && !it.is(Sort::Map)
-                && !it.exists.is(false)
-                && !code.is_too_large()
-                && !(may_leak
-                    && ["data", "stringData", "annotations"].iter().any(|it| code.reads_key(it)))
+            let is_secret = may_leak
+                && ["data", "stringData", "annotations"].iter().any(|it| code.reads_key(it));
+            let is_scalar = !(it.is(Sort::List) || it.is(Sort::Map) || it.exists.is(false));
+            is_scalar && !is_secret && !code.is_too_large()
         };
         match self.closed(|| self.template(&source)).ok().filter(is_shown) {
             Some(term) if *term.value().form() == Form::Operator("+") => term.value(),

@@ -75,7 +75,7 @@ impl Fault {
 impl Loop {
     /// Kubernetes refuses two containers or volumes of one name.
     fn is_unique(&self) -> bool {
-        self.is_of_keys
+        self.is_set
             || (self.identity.is_some() && matches!(&*self.variable, "container" | "volume"))
     }
 }

@@ -58,7 +58,7 @@ impl<'d> Draft<'d> {
         // Where they may err, that is the validations' to report.
         conditions.push((
             "preconditions".into(),
-            preconditions.sound.implies(preconditions.fault.holds()),
+            preconditions.sound().implies(preconditions.fault.holds()),
         ));
         let written = source.whole.policy.settings().match_conditions.iter().cloned();
         let written = written.chain(
@@ -66,7 +66,7 @@ impl<'d> Draft<'d> {
         );
         conditions.extend(written.map(|(name, expression)| (name, Code::verbatim(&expression))));
         for Validation { check, .. } in &mut parts.validations {
-            *check = check.clone().when(&preconditions.sound);
+            *check = check.clone().when(&preconditions.sound());
         }
         let whole = source.exceptions.iter().filter(|it| !it.is_partial);
         let exceptions =
@@ -140,7 +140,8 @@ fn clauses(source: &Source<'_>, parts: &Parts<'_>, before: Option<&Before<'_>>) 
         let range = start..start + group.len();
         start = range.end;
         let fault = parts.check(range.clone()).fault;
-        let expression = before.map_or_else(|| !fault.holds(), |it| it.adds_none(&fault, range));
+        let expression =
+            before.map_or_else(|| !fault.holds(), |it| it.adds_no_violation(&fault, range));
         clauses.extend(group.first().map(|it| Clause::new(expression, &it.message, &fallback)));
     }
     clauses
@@ -152,9 +153,9 @@ fn soundness(
     parts: &Parts<'_>,
     before: Option<&Before<'_>>,
 ) -> Option<Clause> {
-    let sound = parts.preconditions.sound.and(parts.whole().sound);
+    let sound = parts.preconditions.sound().and(parts.whole().sound());
     (source.whole.policy.settings().fail_closed && !sound.is(true)).then(|| Clause {
-        expression: sound.or_error().or(before.map_or(false.into(), Before::erred)),
+        expression: sound.or_error().or(before.map_or(false.into(), |it| it.excuses_errors(parts))),
         message: format!("rule {} reads a field that is not set", source.rule.name),
         computed_message: None,
     })

@@ -6,8 +6,9 @@ use super::{Parts, source::Source};
 use crate::{
     frontend::convert::{
         Converter, Dialect, OldViolations, Refusal,
-        code::Code,
-        fault::{Check, Fault},
+        check::Check,
+        code::{Code, Form},
+        fault::Fault,
         scope::{Scope, State, optional},
     },
     resource::request::Operation,
@@ -58,6 +59,15 @@ impl Excuse {
     }
 }
 
+impl Source<'_> {
+    fn names_fields_at_fault(&self) -> bool {
+        let validate = &self.validate;
+        validate.deny.is_none()
+            && validate.any_pattern.is_none()
+            && validate.foreach.iter().all(|it| it.pattern.is_some())
+    }
+}
+
 fn reads_object(cel: &api::Cel) -> bool {
     let texts = cel
         .expressions
@@ -90,7 +100,7 @@ impl Parts<'_> {
     }
 
     fn applies(&self) -> Code {
-        self.preconditions.sound.and(self.preconditions.fault.holds())
+        self.preconditions.sound().and(self.preconditions.fault.holds())
     }
 }
 
@@ -105,6 +115,9 @@ impl<'u> Before<'u> {
     ) -> Result<Self, Refusal> {
         let scope = &new.scope;
         let unit = scope.unit;
+        if !source.names_fields_at_fault() {
+            unit.assume("an update that changes an old violation of a condition or an `anyPattern` may be judged differently");
+        }
         let as_update = if scope.operations.contains(&Operation::Update) {
             Operation::Update
         } else {
@@ -138,12 +151,15 @@ impl<'u> Before<'u> {
     }
 
     /// The test that the request adds no violation of these validations.
-    pub fn adds_none(&self, fault: &Fault, validations: Range<usize>) -> Code {
-        let old = self.parts.check(validations).fault;
+    pub fn adds_no_violation(&self, fault: &Fault, validations: Range<usize>) -> Code {
+        self.adds_none(fault, &self.parts.check(validations).fault)
+    }
+
+    fn adds_none(&self, fault: &Fault, old: &Fault) -> Code {
         if self.excusable.is(false) {
             return !fault.holds();
         }
-        fault.is_old(&old, &self.excusable).unwrap_or_else(|| {
+        fault.is_old(old, &self.excusable).unwrap_or_else(|| {
             let lines = |name, text: Code| {
                 self.parts.scope.unit.define(name, text.method("split", ["\n".into()]))
             };
@@ -156,8 +172,20 @@ impl<'u> Before<'u> {
         })
     }
 
-    /// Where an error is excused: nobody can mend a Pod through a subresource.
-    pub fn erred(&self) -> Code {
-        self.on_subresource.and(!self.parts.preconditions.sound.and(self.parts.whole().sound))
+    /// Where errors are excused. Beside a violation they count as more of them, and nobody can mend a
+    /// Pod through a subresource.
+    pub fn excuses_errors(&self, new: &Parts<'_>) -> Code {
+        let Check { fault, errors } = new.whole();
+        let has_siblings = new.validations.len() > 1
+            || errors.holds().has_part(&|it| matches!(it.form(), Form::Macro(..)));
+        let counts = self.on_subresource.or(Code::from(has_siblings).and(fault.holds()));
+        if counts.is(false) {
+            return counts;
+        }
+        Code::all([
+            counts,
+            new.preconditions.sound(),
+            self.adds_none(&errors, &self.parts.whole().errors),
+        ])
     }
 }

@@ -23,8 +23,8 @@ pub(in crate::frontend::convert) enum Stage {
 pub(in crate::frontend::convert) struct Loop {
     pub over: Code,
     pub variable: String,
-    /// It goes over the keys of a map, which come in no order.
-    pub is_of_keys: bool,
+    /// Its elements are distinct and come in no order, as the keys of a map do.
+    pub is_set: bool,
     /// What tells an element from the others across an update.
     pub identity: Option<Code>,
 }
@@ -39,7 +39,7 @@ impl Stream {
             true => item.shape.field("name").is_ok().then(|| name.or("")),
             false => Some(item.value()),
         };
-        let each = Loop { over: list.or(Code::list([])), variable, is_of_keys: false, identity };
+        let each = Loop { over: list.or(Code::list([])), variable, is_set: false, identity };
         Self { stages: vec![Stage::Each(each)], item }
     }
 
@@ -47,7 +47,7 @@ impl Stream {
     pub fn of_keys(map: &Term, variable: String) -> Self {
         let item = Term::new(Code::name(&variable), Shape::Text, map.origin);
         let over = map.or(Code::literal(&serde_json::json!({})));
-        let each = Loop { over, variable, is_of_keys: true, identity: Some(item.value()) };
+        let each = Loop { over, variable, is_set: true, identity: Some(item.value()) };
         Self { stages: vec![Stage::Each(each)], item }
     }
 
@@ -73,12 +73,21 @@ impl Stream {
             (stages.last(), inner.stages.first_mut())
             && let (Form::Path(keys, Access::Test), [base]) = (test.form(), test.parts())
             && each.over == base.path(keys, Access::Strict)
-            && !each.is_of_keys
+            && !each.is_set
         {
             each.over = base.path(keys, Access::Optional).method("orValue", [Code::list([])]);
             stages.pop();
         }
         Self { stages: [stages, inner.stages].concat(), item: inner.item }
+    }
+
+    /// For elements of which a repetition does not count.
+    pub fn as_set(&self) -> Self {
+        let distinct = |stage: &Stage| match stage {
+            Stage::Each(each) => Stage::Each(Loop { is_set: true, ..each.clone() }),
+            other => other.clone(),
+        };
+        Self { stages: self.stages.iter().map(distinct).collect(), item: self.item.clone() }
     }
 
     pub fn keeping(&self, test: &Code) -> Self {
@@ -151,7 +160,7 @@ impl Stream {
         let item = self.item.value();
         let mapped = |list: Code, each: &Loop| {
             let name = Code::name(&each.variable);
-            let list = match each.is_of_keys {
+            let list = match each.is_set {
                 true => list.each("map", &each.variable, name.clone()).method("sort", []),
                 false => list,
             };
