@@ -179,7 +179,7 @@ impl Reader {
 
     /// Notes that these values are compared, or worked on together.
     pub(super) fn meet(&mut self, flows: &[&Flow]) {
-        let constants = Flow::union(flows.iter().map(|it| Flow::clone(it))).constants;
+        let constants = Flow::union(flows.iter().copied().cloned()).constants;
         for (position, flow) in flows.iter().enumerate() {
             for Origin { place, .. } in &flow.origins {
                 self.clue(place.clone(), constants.clone(), Wish::Any);
