@@ -69,7 +69,7 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
     let mut remote = Remote::new(None, None, None);
     let paths = remote.resolve(&options.paths)?;
     let Sources { policies, mut definitions, faults, others, .. } =
-        Sources::of(&options.paths, &paths, Some("--crd-paths takes definitions alone"))?;
+        Sources::of(&options.paths, &paths, Some("if it holds CRDs, give it to --crd-paths"))?;
     faults.iter().for_each(report);
     others.iter().for_each(|it| warn(format_args!("{it}: not a policy, so it is left out")));
     let (exceptions, policies): (Vec<_>, Vec<_>) =
