@@ -5,11 +5,12 @@ use std::process::Command;
 use e2e::{Component, Result, Value, binary, output};
 
 const HEADER: &str = "<!-- Written by `cargo regenerate`. Do not edit. -->\n\n";
-const COMMANDS: [&str; 12] = [
+const COMMANDS: [&str; 13] = [
     "apply",
     "explain",
     "test",
     "lint",
+    "convert",
     "compare",
     "create test",
     "create exception",

@@ -432,7 +432,8 @@ impl Code {
         let parts = || self.parts().iter().map(Self::or_error);
         match (self.form(), self.parts()) {
             _ if self.is_too_large() => self.clone(),
-            (Form::Path(keys, Access::Test), [base]) => {
+            // Kubernetes knows the types in a request, and compares none of them with null.
+            (Form::Path(keys, Access::Test), [base]) if !base.mentions("request") => {
                 base.path(keys, Access::Strict).compare("!=", Self::null())
             }
             (Form::Operator("&&"), _) => Self::all(parts()),
