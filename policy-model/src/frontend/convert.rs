@@ -1,5 +1,13 @@
 //! Rewrites a policy as ValidatingPolicies, or as Kubernetes' own policies. What cannot be said
 //! there exactly is refused.
+//!
+//! ```text
+//! rule, from_cel                       a whole rule or CEL policy, to documents
+//! validation, matching, exceptions     its parts, as checks and tests
+//! pattern, condition, pod_security     each kind of check, as a `fault`
+//! jmespath, context, scope             values, as a `term`
+//! code                                 CEL itself
+//! ```
 
 mod check;
 mod code;

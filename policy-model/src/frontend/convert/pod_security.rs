@@ -13,9 +13,11 @@ use super::{
 use crate::language::pod_security::{
     PodSecurity,
     checks::{
-        DEFAULT_CAPABILITIES, PROBE_HANDLERS, SAFE_SYSCTLS, SE_LINUX_TYPES, SECCOMP, VOLUME_TYPES,
+        self, DEFAULT_CAPABILITIES, PROBE_HANDLERS, SAFE_SYSCTLS, SE_LINUX_TYPES, SECCOMP,
+        VOLUME_TYPES,
     },
 };
+use crate::resource::images::pod_template;
 
 /// An exclusion, with where it counts.
 pub(super) type Exemption = (api::PodSecurityExclusion, Code);
@@ -45,10 +47,8 @@ impl Scope<'_> {
         let standard =
             PodSecurity::compile(source).map_err(|it| Refusal::new(Obstacle::Invalid, it))?;
         let kinds = &self.unit.kinds;
-        let has_pod = |kind: &str| {
-            matches!(kind, "Pod" | "PodTemplate")
-                || crate::resource::images::pod_template(kind).is_some()
-        };
+        let has_pod =
+            |kind: &str| matches!(kind, "Pod" | "PodTemplate") || pod_template(kind).is_some();
         if let Some(other) = kinds.own.iter().find(|it| !has_pod(&it.kind)) {
             return Err(Refusal::new(
                 Obstacle::Feature,
@@ -59,7 +59,7 @@ impl Scope<'_> {
         let pod =
             if kinds.all().all(|it| it.kind == "Pod") { object } else { self.template_of(&object) };
         let own: Vec<_> = source.exclude.iter().map(|it| (it.clone(), Code::from(true))).collect();
-        let control = |check: &&crate::language::pod_security::checks::Check| {
+        let control = |check: &&checks::Check| {
             let exemptions =
                 own.iter().chain(exemptions).filter(|(it, _)| it.control_name == check.control);
             let control = Control {

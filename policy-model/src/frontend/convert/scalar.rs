@@ -8,7 +8,7 @@ use super::{
     code::Code,
     jmespath::inexact,
     scope::Scope,
-    term::{Build, Sort, Term},
+    term::{Build, Origin, Sort, Term},
     text::{self, Amount, Reading},
 };
 use crate::language::pattern::scalar::{Operand, Range, Scalar, Term as Clause};
@@ -24,7 +24,7 @@ impl Scope<'_> {
         let is_data = |it: &Term| match it.as_constant() {
             Some(constant) => constant.as_str().is_some_and(is_plain_text),
             // What a look-up gives may hold operators.
-            None => it.origin != super::term::Origin::Author,
+            None => it.origin != Origin::Author,
         };
         match &term.build {
             Build::Constant(value) if !value.is_array() && !value.is_object() => {

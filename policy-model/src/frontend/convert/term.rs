@@ -3,14 +3,16 @@
 //! That language has null and errors where CEL has absent fields, so a term also carries the tests
 //! for both.
 
+mod guarantees;
+mod sorts;
 pub(super) mod stream;
 
 use std::rc::Rc;
 
 use expr::Shape;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use self::stream::Stream;
+use self::{guarantees::is_nullable, stream::Stream};
 use super::code::{Access, Code, Form};
 
 #[derive(Clone)]
@@ -236,119 +238,6 @@ impl Term {
         Self::new(self.value().index(key), value, self.origin).only_if(&has_key).after(self)
     }
 
-    /// Whether Kubernetes refuses an object that lacks this field of it.
-    pub fn requires(&self, key: &str) -> bool {
-        const WORKLOADS: [&str; 9] = [
-            "Pod",
-            "PodTemplate",
-            "Deployment",
-            "DaemonSet",
-            "StatefulSet",
-            "ReplicaSet",
-            "Job",
-            "JobTemplate",
-            "CronJob",
-        ];
-        let requires = |shape: &Shape| {
-            let Shape::Record(record) = shape else { return false };
-            let name = record.name();
-            let has = |key| record.names().contains(&key);
-            has(key)
-                && match key {
-                    "apiVersion" | "kind" | "metadata" => has("apiVersion") && has("metadata"),
-                    "name" => matches!(name, "ObjectMeta" | "Container"),
-                    "spec" | "template" | "jobTemplate" => {
-                        WORKLOADS.contains(&name.strip_suffix("Spec").unwrap_or(name))
-                    }
-                    "items" => name == "List",
-                    "containers" => name == "PodSpec",
-                    _ => false,
-                }
-        };
-        self.is_present().is(true)
-            && self.shape.choices().iter().all(requires)
-            && self.may_be(Sort::Map)
-    }
-
-    pub fn sorts(&self) -> Vec<Sort> {
-        let all = [Sort::Text, Sort::Bool, Sort::List, Sort::Map, Sort::Number];
-        all.into_iter().filter(|sort| self.may_be(*sort)).collect()
-    }
-
-    pub fn may_be(&self, sort: Sort) -> bool {
-        self.shape.choices().iter().any(|shape| match shape {
-            Shape::Text => sort == Sort::Text,
-            Shape::Bool => sort == Sort::Bool,
-            Shape::Number => sort == Sort::Number,
-            Shape::List(_) => sort == Sort::List,
-            Shape::Map(_) | Shape::Record(_) => sort == Sort::Map,
-            _ => true,
-        })
-    }
-
-    /// The same, once its type is known.
-    pub fn narrowed(&self, sort: Sort) -> Self {
-        let shape = match sort {
-            Sort::Text => Shape::Text,
-            Sort::Number => Shape::Number,
-            Sort::Bool => Shape::Bool,
-            _ => self.shape.clone(),
-        };
-        Self { shape, ..self.clone() }
-    }
-
-    pub fn is(&self, sort: Sort) -> bool {
-        self.sorts() == [sort]
-    }
-
-    /// A test of a value that is present, with a case for each type that it may have.
-    pub fn by_sort(&self, mut case: impl FnMut(Sort) -> Code) -> Code {
-        let value = self.value();
-        let cases: Vec<_> = self.sorts().into_iter().map(|sort| (sort, case(sort))).collect();
-        let main = cases.iter().find(|(_, code)| code.as_bool().is_none()).or(cases.first());
-        let Some((own, main)) = main else { return false.into() };
-        // A comparison with a constant is already right for the values of other types.
-        let covered = answer_for_other_types(main, &value);
-        let is_covered =
-            |code: &Code| code == main || (covered.is_some() && code.as_bool() == covered);
-        let rest: Vec<_> = cases.iter().filter(|(_, code)| !is_covered(code)).collect();
-        match rest.as_slice() {
-            [(_, first), others @ ..]
-                if rest.len() + 1 == cases.len()
-                    && *own != Sort::Number
-                    && others.iter().all(|(_, code)| code == first) =>
-            {
-                own.test(&value).choose(main, first)
-            }
-            _ => rest
-                .iter()
-                .fold(main.clone(), |other, (sort, code)| sort.test(&value).choose(code, other)),
-        }
-    }
-
-    /// Whether JMESPath takes it for true.
-    pub fn is_truthy(&self) -> Code {
-        let empty = |sort| match sort {
-            Sort::Text => Some(json!("")),
-            Sort::Bool => Some(json!(false)),
-            Sort::List => Some(json!([])),
-            Sort::Map => Some(json!({})),
-            Sort::Number => None,
-        };
-        let empties: Vec<_> = self.sorts().into_iter().filter_map(empty).collect();
-        match (&self.build, empties.as_slice()) {
-            (Build::Constant(value), _) => (!value.is_null() && !empties.contains(value)).into(),
-            (Build::Elements(stream), _) => stream.exists(true.into()),
-            _ if self.is(Sort::Bool) => self.or(false),
-            (_, [only]) => self.or(Code::literal(only)).compare("!=", Code::literal(only)),
-            _ => {
-                let differs =
-                    empties.iter().map(|it| self.value().compare("!=", Code::literal(it)));
-                self.is_present().and(Code::all(differs))
-            }
-        }
-    }
-
     /// What tells its value from another one's.
     pub fn shown(&self) -> Vec<Code> {
         match &self.build {
@@ -383,44 +272,5 @@ impl Term {
             None if self.is(Sort::Text) => self.value(),
             None => Code::call("string", [self.value()]),
         }
-    }
-}
-
-impl Sort {
-    pub fn test(self, value: &Code) -> Code {
-        let is = |name| Code::call("type", [value.clone()]).compare("==", Code::name(name));
-        match self {
-            Self::Text => is("string"),
-            Self::Bool => is("bool"),
-            Self::List => is("list"),
-            Self::Map => is("map"),
-            Self::Number => is("int").or(is("double")),
-        }
-    }
-}
-
-/// The API server leaves most empty fields out, but writes these as null.
-fn is_nullable(owner: &Shape, key: &str) -> bool {
-    let Shape::Record(record) = owner else { return false };
-    matches!(
-        (record.name(), key),
-        ("Role" | "ClusterRole", "rules")
-            | ("EndpointSlice", "endpoints" | "ports")
-            | ("ProjectedVolumeSource", "sources")
-            | ("CSINodeSpec", "drivers")
-            | ("PodExecOptions", "command")
-            | ("ObjectMeta", "creationTimestamp")
-    )
-}
-
-fn answer_for_other_types(test: &Code, value: &Code) -> Option<bool> {
-    match (test.form(), test.parts()) {
-        (Form::Not, [inner]) => answer_for_other_types(inner, value).map(|it| !it),
-        (Form::Operator(operator @ ("==" | "!=" | "in")), [own, other])
-            if own == value && matches!(other.form(), Form::Scalar(_) | Form::List) =>
-        {
-            Some(*operator == "!=")
-        }
-        _ => None,
     }
 }

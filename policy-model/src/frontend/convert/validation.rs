@@ -10,7 +10,7 @@ use super::{
     condition::Groups,
     fault::Fault,
     jmespath::{Absent, parse_query},
-    scope::Scope,
+    scope::{Scope, TEMPLATE},
     term::{Sort, Term},
 };
 use crate::language::conditions::Ambiguity;
@@ -199,5 +199,5 @@ pub(super) fn one_line(text: &str) -> String {
 }
 
 pub(super) fn as_written(text: &str) -> String {
-    one_line(text).replace(&format!(".{}", super::scope::TEMPLATE), "")
+    one_line(text).replace(&format!(".{}", TEMPLATE), "")
 }

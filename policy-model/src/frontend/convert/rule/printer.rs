@@ -2,7 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
-use super::draft::{Clause, Draft};
+use super::{
+    draft::{Clause, Draft},
+    old_violations::Excuse,
+};
+use crate::action::validate::existing::ephemeral::CONTAINERS;
 use crate::frontend::{
     compile::{autogen::move_to_template, cel::autogen::is_controller},
     convert::{
@@ -10,10 +14,9 @@ use crate::frontend::{
         code::{Access, Code, Form},
         portable,
         scope::TEMPLATE,
+        validation::PLAIN_MESSAGE,
     },
 };
-
-use crate::action::validate::existing::ephemeral::CONTAINERS;
 
 const OBJECTS: [&str; 2] = ["object", "oldObject"];
 
@@ -160,8 +163,7 @@ impl<'p> Printer<'p> {
             .into_iter()
             .map(|(name, it)| (name, self.resolved(&it)))
             .filter(|(_, it)| !it.is(true));
-        let in_place = self.dialect == Dialect::Cel
-            && self.draft.excuse == super::old_violations::Excuse::ByEngine;
+        let in_place = self.dialect == Dialect::Cel && self.draft.excuse == Excuse::ByEngine;
         let (late, early): (Vec<_>, Vec<_>) = conditions.partition(|it| is_late(it) && !in_place);
         let applies = match Code::all(late.into_iter().map(|(_, it)| it)) {
             always if always.is(true) => always,
@@ -217,7 +219,7 @@ impl<'p> Printer<'p> {
                 Some(Ok(computed)) => {
                     _ = validation.insert("messageExpression".into(), computed.into())
                 }
-                Some(Err(_)) => unit.assume(crate::frontend::convert::validation::PLAIN_MESSAGE),
+                Some(Err(_)) => unit.assume(PLAIN_MESSAGE),
                 None => {}
             }
             fields.push("validations", validation.into());
