@@ -58,6 +58,8 @@ fn anchors() {
             "validate: {pattern: {spec: {^(containers): [{name: 'proxy-*'}], =(volumes): [{X(hostPath): 'null'}]}}}",
             "validate: {pattern: {(spec): {hostNetwork: true}, metadata: {labels: {network: host}}}}",
             "validate: {pattern: {spec: {containers: [{=(args): [--safe, --quiet]}]}}}",
+            "validate: {pattern: {metadata: {finalizers: [a.example/x, a.example/z]}}}",
+            "validate: {pattern: {spec: {^(containers): [{name: app}, {name: proxy}]}}}",
             "validate: {foreach: [{list: request.object.spec.containers, pattern: {=(ports): [{containerPort: '>1023'}]}}]}",
         ],
     );
@@ -78,7 +80,11 @@ fn alternatives_and_conditions() {
         one("metadata.annotations.ttl || '0s'", "GreaterThanOrEquals", "2h"),
         one("metadata.labels.a || ''", "Equals", r#""{{ request.object.metadata.labels.b || 'b' }}""#),
         one("spec.containers[].image", "AnyIn", "['*:latest', busybox]"),
-        one("spec.containers[].args[]", "AllIn", "[-v, --debug]"),
+        one("spec.containers[].image", "AnyNotIn", r#"['open/*', 'corp/{{ request.object.metadata.name }}/*']"#),
+one("spec.containers[].ports[].hostPort", "AnyIn", r#""{{ request.object.spec.priority || '1-1023' }}""#),
+one("spec.hostname || spec.subdomain || 'a'", "Equals", r#""{{ serviceAccountName || 'x*' }}""#),
+one("metadata.labels.weight || '0'", "GreaterThan", "5"),
+one("spec.containers[].args[]", "AllIn", "[-v, --debug]"),
         one("spec.containers[].ports[].hostPort", "AllNotIn", "'80-90'"),
         one("spec.containers[?!resources.limits && name != 'x'] | length(@)", "Equals", "1"),
         one("spec.containers[-1].image | starts_with(@, 'r.example/')", "Equals", "false"),
@@ -181,6 +187,16 @@ fn look_ups_become_cel_and_no_native_policy() {
 }
 
 #[test]
+fn a_duration_that_overflows_is_a_violation_under_ignore_too() {
+    let mut source = policy("Enforce", "validate: {pattern: {metadata: {labels: {ttl: '<=1h'}}}}");
+    source["spec"]["failurePolicy"] = "Ignore".into();
+    let pod = "{apiVersion: v1, kind: Pod, metadata: {name: web, labels: {ttl: 9999999999h}}, spec: {containers: [{name: a, image: a}]}}";
+    let folder = Folder::new().with("resources.yaml", pod);
+    let converted = folder.piped("convert - --to cel", &source.to_string());
+    assert_eq!(folder.with("policy.yaml", converted.stdout).results(""), ["fail"]);
+}
+
+#[test]
 fn messages_name_the_element_at_fault() {
     let rule = "validate: {message: '{{ element.name }} of {{ request.object.metadata.name }} has no tag.',
         foreach: [{list: request.object.spec.containers, pattern: {image: '*:*'}}]}";
@@ -202,14 +218,27 @@ fn what_has_no_equivalent_is_refused() {
             r#"validate: {{deny: {{conditions: [{{key: "{key}", operator: Equals, value: a}}]}}}}"#
         )
     };
-    // Each `||` doubles the text of the one before.
-    let doubling = (0..40)
-        .fold("request.object.spec.hostname".to_owned(), |it, _| format!("({it} || request.name)"));
+    // Each variable doubles the text of the one before.
+    let doubling: Vec<_> = (1..40)
+        .map(|it| {
+            format!("{{name: v{it}, variable: {{value: '{{{{ v{0} }}}}{{{{ v{0} }}}}'}}}}", it - 1)
+        })
+        .collect();
+    let doubling =
+        format!("context: [{{name: v0, variable: {{value: a}}}}, {}]", doubling.join(", "));
     for (rule, cause) in [
         (deny("{{ time_now() }}"), "`time_now()`"),
         (deny("{{ request.object.spec.containers[1:].name }}"), "containers[1:].name`"),
         (deny("{{ images.containers.a.tag }}"), "the variable `images`"),
-        (deny(&format!("{{{{ {doubling} }}}}")), "past the limits"),
+        (format!("{doubling}, {}", deny("{{ v39 }}")), "past the limits"),
+        (
+            r#"validate: {pattern: {spec: {hostname: "{{ request.name || '?*' }}"}}}"#.into(),
+            "request.name || '?*'",
+        ),
+        (
+            "validate: {pattern: {spec: {priority: '1-{{ request.name }}'}}}".into(),
+            "`1-{{ request.name }}`",
+        ),
         (format!("exclude: {{any: [{{clusterRoles: [admin]}}]}}, {}", deny("a")), "`clusterRoles`"),
         ("validate: {assert: {object: {spec: {hostPID: false}}}}".into(), "`assert`"),
         (

@@ -13,7 +13,7 @@ use super::portable;
 #[derive(Clone, Debug)]
 pub(super) struct Code {
     node: Rc<Node>,
-    /// How many nodes it has when printed.
+    /// How many nodes it has when printed. Five bytes of text count as one.
     size: usize,
 }
 
@@ -116,7 +116,9 @@ impl Not for Code {
 
 impl Code {
     fn new(form: Form, parts: Vec<Self>) -> Self {
-        let size = parts.iter().map(|part| part.size).fold(1, usize::saturating_add);
+        let own =
+            if let Form::Scalar(Value::String(text)) = &form { 1 + text.len() / 5 } else { 1 };
+        let size = parts.iter().map(|part| part.size).fold(own, usize::saturating_add);
         Self { node: Node { form, parts }.into(), size }
     }
 

@@ -130,7 +130,7 @@ impl Scope<'_> {
             let written = source.value.unwrap_or_default();
             let key = self.json(&source.key.unwrap_or_default()).map_err(|it| it.at("key"))?;
             let value = self.json(&written).map_err(|it| it.at("value"))?;
-            let is_waived = value.origin != Origin::Request && defaults_to_null(&written);
+            let is_waived = value.origin < Origin::Request && defaults_to_null(&written);
             let comparison = Comparison { scope: self, operator, ambiguity, label, is_waived };
             let refusal =
                 || Refusal::new(Obstacle::Expression, format_args!("`{name}` of these operands"));
@@ -149,14 +149,24 @@ fn defaults_to_null(source: &Value) -> bool {
 
 impl Comparison<'_> {
     fn fault(&self, key: &Term, value: &Term) -> Option<Fault> {
-        if let Build::ListOr(list, other) = &key.build {
+        if let Build::Defaulted(list, other) = &key.build {
             return self.either(list, other, |key| self.fault(key, value));
         }
-        if let Build::ListOr(list, other) = &value.build {
+        if let Build::Defaulted(list, other) = &value.build {
             return self.either(list, other, |value| self.fault(key, value));
         }
         if let Some((key, value)) = key.as_constant().zip(value.as_constant()) {
             return Some(Fault::single(self.of_constants(key, value)?.into(), self.label, []));
+        }
+        let is_legible = match self.operator {
+            Operator::Order { .. } => true,
+            Operator::Equals { .. } => value.is_legible(),
+            Operator::Among { .. } | Operator::Subset { .. } => {
+                key.is_legible() && value.is_legible()
+            }
+        };
+        if !is_legible {
+            return None;
         }
         if let Some(fault) = self.by_element(key, value) {
             return Some(fault);
@@ -170,7 +180,7 @@ impl Comparison<'_> {
         Some(self.described(holds, [key, value]))
     }
 
-    /// For a list that has a default.
+    /// For an operand that has a default.
     fn either(
         &self,
         list: &Term,
@@ -178,6 +188,13 @@ impl Comparison<'_> {
         fault: impl Fn(&Term) -> Option<Fault>,
     ) -> Option<Fault> {
         let of = |value: Value| fault(&Term::constant(value));
+        if !list.is(Sort::List) {
+            let is_set = list.is_truthy();
+            return Some(Fault::Any(vec![
+                fault(&list.assumed())?.when(&is_set),
+                of(default.clone())?.when(&!is_set),
+            ]));
+        }
         let of_list = fault(&Term { base: list.or(Code::list([])), ..list.assumed() })?;
         let of_default = of(default.clone())?;
         if of_default.holds() == of(Value::Array(Vec::new()))?.holds() {

@@ -24,10 +24,11 @@ impl Scope<'_> {
         }
     }
 
-    /// An entry of a `foreach` reads the element, so it cannot be a variable.
+    /// An entry of a `foreach` reads the element, so it cannot be a variable. Nor can one whose parts
+    /// are read in different ways.
     fn named(&self, name: &str, term: Term) -> Term {
         let term = Term { errs_hard: true, ..term };
-        if term.as_constant().is_some() || self.depth > 0 {
+        if term.as_constant().is_some() || term.origin == Origin::Mixed || self.depth > 0 {
             return term;
         }
         let base = self.define(name, term.value());
@@ -65,7 +66,7 @@ impl Scope<'_> {
         let result = parse_query(query)
             .and_then(|it| self.query(&it, Some(&reply.settled()), Absent::Error));
         let result = result.map_err(|it| it.at("jmesPath").at(field))?;
-        Ok(Term { origin: result.origin.min(Origin::Author), ..result.after(&reply) })
+        Ok(result.after(&reply))
     }
 
     fn variable_entry(&self, variable: &api::Variable) -> Outcome {
@@ -101,7 +102,7 @@ impl Scope<'_> {
                 let term = if is_found.is(true) {
                     found.clone()
                 } else {
-                    Term::new(code, shape, found.origin)
+                    Term::new(code, shape, found.origin.with(default.origin))
                 };
                 term.needing(is_found.or(default.sound.and(default.is_present())))
             }

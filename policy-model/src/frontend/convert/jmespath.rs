@@ -46,7 +46,7 @@ impl Scope<'_> {
         let parts = template.segments().map(part).collect::<Outcome<Vec<_>>>()?;
         match parts.as_slice() {
             [only] => Ok(only.clone()),
-            _ => joined(&parts).ok_or_else(|| inexact(source)),
+            _ => bounded(joined(&parts).ok_or_else(|| inexact(source))?, source),
         }
     }
 
@@ -54,9 +54,10 @@ impl Scope<'_> {
     pub fn json(&self, source: &Value) -> Outcome {
         match source {
             Value::String(text) => self.template(text),
-            Value::Array(items) => {
-                Ok(members(items.iter().map(|it| self.json(it)).collect::<Outcome<_>>()?))
-            }
+            Value::Array(items) => bounded(
+                members(items.iter().map(|it| self.json(it)).collect::<Outcome<_>>()?),
+                "a list",
+            ),
             _ => match expr::JsonTemplate::compile(source)
                 .ok()
                 .as_ref()
@@ -99,6 +100,13 @@ pub(super) fn inexact(source: &str) -> Refusal {
     Refusal::new(Obstacle::Expression, format_args!("`{}`", written.trim()))
 }
 
+fn bounded(term: Term, source: &str) -> Outcome {
+    match [&term.base, &term.exists, &term.sound].iter().any(|it| it.is_too_large()) {
+        true => Err(inexact(source).because(Obstacle::Size)),
+        false => Ok(term),
+    }
+}
+
 /// The text of scalars, one after the other.
 fn joined(parts: &[Term]) -> Option<Term> {
     let text = |part: &Term| {
@@ -112,7 +120,10 @@ fn joined(parts: &[Term]) -> Option<Term> {
             ),
         })
     };
-    let texts = parts.iter().map(text).collect::<Option<Vec<_>>>()?;
+    let pieces = parts.iter().flat_map(|it| {
+        if let Build::Joined(own) = &it.build { &**own } else { std::slice::from_ref(it) }
+    });
+    let texts = pieces.map(text).collect::<Option<Vec<_>>>()?;
     let code = Code::sum(texts.iter().map(Term::value)).unwrap_or("".into());
     let term = match (code.as_str(), texts.as_slice()) {
         (Some(constant), _) => Term::constant(constant.into()),
@@ -137,7 +148,7 @@ fn members(terms: Vec<Term>) -> Term {
 }
 
 fn origin_of(terms: &[Term]) -> Origin {
-    terms.iter().map(|it| it.origin).max().unwrap_or(Origin::Plain)
+    terms.iter().map(|it| it.origin).fold(Origin::Plain, Origin::with)
 }
 
 impl Translator<'_> {
@@ -162,7 +173,16 @@ impl Translator<'_> {
                 let left = lenient(&pair.0)?;
                 self.eval(&pair.1, Some(&left.settled()), Absent::Null)?.after(&left)
             }
-            Node::Or(pair) => self.or(lenient(&pair.0)?, lenient(&pair.1)?),
+            Node::Or(pair) => {
+                // From the right, each alternative is written once.
+                let mut term = lenient(&pair.1)?;
+                let mut left = &pair.0;
+                while let Node::Or(earlier) = left {
+                    term = bounded(self.or(lenient(&earlier.1)?, term), self.source)?;
+                    left = &earlier.0;
+                }
+                self.or(lenient(left)?, term)
+            }
             Node::And(pair) => {
                 let left = lenient(&pair.0)?;
                 let right = self.eval(&pair.1, input, absent)?;
@@ -183,10 +203,7 @@ impl Translator<'_> {
             Node::Call(call) => self.call(call, input)?,
             Node::Slice(_) | Node::Hash(_) | Node::Deferred(_) => return self.refuse(),
         };
-        match [&term.base, &term.exists, &term.sound].iter().any(|it| it.is_too_large()) {
-            true => Err(inexact(self.source).because(Obstacle::Size)),
-            false => Ok(term),
-        }
+        bounded(term, self.source)
     }
 
     /// Whether JMESPath takes the node's value for true.

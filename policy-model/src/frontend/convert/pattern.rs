@@ -1,6 +1,6 @@
 //! Patterns and their anchors. It follows `language/pattern.rs` step for step.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, collections::VecDeque};
 
 use serde_json::{Value, json};
 
@@ -108,11 +108,16 @@ impl Fit {
 
     /// The violations up to the first part that stops the others.
     fn in_turn(parts: Vec<Self>) -> Self {
-        parts.into_iter().rfold(Self::of(Fault::none()), |later, part| Self {
-            fault: Fault::Any(vec![part.fault, later.fault.when(&!part.stops.clone())]),
-            skips: part.skips.or(later.skips),
-            stops: part.stops.or(later.stops),
-        })
+        let skips = Code::any(parts.iter().map(|it| it.skips.clone()));
+        let stops = Code::any(parts.iter().map(|it| it.stops.clone()));
+        let mut faults = VecDeque::new();
+        for part in parts.into_iter().rev() {
+            if !part.stops.is(false) {
+                faults = [Fault::Any(faults.into()).when(&!part.stops)].into();
+            }
+            faults.push_front(part.fault);
+        }
+        Self { fault: Fault::Any(faults.into()), skips, stops }
     }
 }
 
@@ -272,7 +277,7 @@ impl Walk<'_> {
             }
             (None, _) => {
                 let fit = where_present()?;
-                let missing = Fault::single(!is_present.clone(), label, []);
+                let missing = Fault::single(!is_present.clone(), &format!("{label} is absent"), []);
                 Ok(Fit { fault: Fault::Any(vec![missing, fit.fault]), ..fit })
             }
             (Some(Anchor::Condition), Node::Scalar(scalar)) => {

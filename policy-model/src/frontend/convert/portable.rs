@@ -117,7 +117,7 @@ fn without_defaults(expression: &str) -> String {
     spellings.fold(expression.to_owned(), |text, it| text.replace(&it, "request.operation"))
 }
 
-fn is_identifier(name: &str) -> bool {
+pub(super) fn is_identifier(name: &str) -> bool {
     let program = Env::new(&[name]).compile(name, Expect::Any);
     name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
         && program.is_ok_and(|it| !it.references().is_empty())

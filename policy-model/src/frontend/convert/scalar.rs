@@ -24,13 +24,15 @@ impl Scope<'_> {
         let is_data = |it: &Term| match it.as_constant() {
             Some(constant) => constant.as_str().is_some_and(is_plain_text),
             // What a look-up gives may hold operators.
-            None => it.origin != Origin::Author,
+            None => matches!(it.origin, Origin::Plain | Origin::Request),
         };
         match &term.build {
             Build::Constant(value) if !value.is_array() && !value.is_object() => {
                 Ok(Leaf::Constant(Scalar::new(value), term.sound))
             }
-            Build::Joined(parts) if parts.iter().all(is_data) => Ok(Leaf::Computed(term)),
+            Build::Joined(parts) if parts.iter().all(is_data) && term.is_legible() => {
+                Ok(Leaf::Computed(term))
+            }
             Build::Opaque | Build::Derived(_)
                 if is_data(&term) && term.may_be(Sort::Text) && term.is_present().is(true) =>
             {
@@ -174,7 +176,7 @@ fn order(operand: &Operand, operator: &'static str, value: &Term, sort: Sort) ->
         Some(number) if sort == Sort::Number && value.sorts() != [Sort::Text, Sort::Number] => {
             value.value().compare(operator, number)
         }
-        _ => amount.compare(value, operator),
+        _ => amount.bounded().compare(value, operator),
     }
 }
 

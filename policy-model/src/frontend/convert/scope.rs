@@ -9,6 +9,7 @@ use super::{
     Dialect, Obstacle, Refusal,
     code::{Access, Code, Form},
     kinds::Kinds,
+    portable,
     term::{Build, Origin, Sort, Term, stream::Stream},
 };
 use crate::{frontend::catalog::Catalog, resource::request::Operation};
@@ -313,7 +314,7 @@ fn identifier(name: &str) -> String {
         name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|it| !it.is_empty());
     let first = words.next().unwrap_or("value");
 
-    let is_reserved = matches!(first, "true" | "false" | "null" | "in" | "namespace");
-    let prefix = if is_reserved || !first.starts_with(char::is_alphabetic) { "the_" } else { "" };
+    let is_reserved = !portable::is_identifier(first);
+    let prefix = if is_reserved { "the_" } else { "" };
     format!("{prefix}{first}{}", words.map(capitalized).collect::<String>())
 }

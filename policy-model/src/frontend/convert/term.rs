@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use self::{guarantees::is_nullable, stream::Stream};
 use super::code::{Access, Code, Form};
+use crate::language::pattern::scalar::Range;
 
 #[derive(Clone)]
 pub(super) struct Term {
@@ -36,11 +37,39 @@ pub(super) struct Term {
 /// Who wrote its text, which decides whether a `*` in it is a wildcard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Origin {
-    /// It can hold no wildcard, as the name of a namespace cannot.
+    /// It holds no wildcard or other syntax, as the name of a namespace cannot.
     Plain,
     /// The policy or one of its look-ups.
     Author,
     Request,
+    /// Some of both, or a range, so that only its parts can say how to read it.
+    Mixed,
+}
+
+impl Origin {
+    /// For text made of both.
+    pub fn with(self, other: Self) -> Self {
+        if self.min(other) == Self::Author && self.max(other) == Self::Request {
+            Self::Mixed
+        } else {
+            self.max(other)
+        }
+    }
+
+    fn of(constant: &Value) -> Self {
+        match constant {
+            Value::String(text) if Range::parse(text).is_some() => Self::Mixed,
+            Value::String(text)
+                if text.contains(['*', '?', '|', '&'])
+                    || text.trim_start().starts_with(['[', '!', '<', '>']) =>
+            {
+                Self::Author
+            }
+            Value::Array(items) => items.iter().map(Self::of).fold(Self::Plain, Self::with),
+            Value::Object(map) => map.values().map(Self::of).fold(Self::Plain, Self::with),
+            _ => Self::Plain,
+        }
+    }
 }
 
 /// How it was made, where that lets a consumer write less.
@@ -63,8 +92,8 @@ pub(super) enum Build {
     Derived(Rc<[Term]>),
     /// Whether there is any of these elements.
     Found(Rc<Stream>),
-    /// A list, or the constant where that has no elements.
-    ListOr(Rc<Term>, Value),
+    /// A term, or the constant where that is null or empty.
+    Defaulted(Rc<Term>, Value),
 }
 
 /// A JSON type other than null.
@@ -101,7 +130,7 @@ impl Term {
     }
 
     pub fn constant(value: Value) -> Self {
-        let term = Self::new(Code::literal(&value), Shape::of(&value), Origin::Author);
+        let term = Self::new(Code::literal(&value), Shape::of(&value), Origin::of(&value));
         Self { exists: (!value.is_null()).into(), build: Build::Constant(value), ..term }
     }
 
@@ -111,6 +140,22 @@ impl Term {
 
     pub fn as_constant(&self) -> Option<&Value> {
         if let Build::Constant(value) = &self.build { Some(value) } else { None }
+    }
+
+    /// Whether it is known which of its text may be read as a wildcard or a range.
+    pub fn is_legible(&self) -> bool {
+        match &self.build {
+            Build::Constant(_) => true,
+            Build::Members(parts) => parts.iter().all(Self::is_legible),
+            Build::Joined(parts) => {
+                let sample: String =
+                    parts.iter().map(|it| it.value().as_str().unwrap_or("1").to_owned()).collect();
+                Range::parse(&sample).is_none()
+                    && !sample.trim_start().starts_with('[')
+                    && parts.iter().all(Self::is_legible)
+            }
+            _ => self.origin != Origin::Mixed,
+        }
     }
 
     /// Its elements, for a test that minds neither their order nor a null among them.
@@ -235,7 +280,8 @@ impl Term {
     pub fn entry(&self, key: &Code) -> Self {
         let value = self.shape.value().unwrap_or_default();
         let has_key = self.is_present().and(key.compare("in", self.value()));
-        Self::new(self.value().index(key), value, self.origin).only_if(&has_key).after(self)
+        let map = if self.as_constant().is_some() { self.value().dynamic() } else { self.value() };
+        Self::new(map.index(key), value, self.origin).only_if(&has_key).after(self)
     }
 
     /// What tells its value from another one's.
@@ -247,6 +293,7 @@ impl Term {
                 .filter(|it| !it.is(Sort::List) && !it.is(Sort::Map))
                 .flat_map(Self::shown)
                 .collect(),
+            Build::Defaulted(term, _) => term.shown(),
             _ if self.origin == Origin::Author || self.exists.is(false) => Vec::new(),
             _ if self.exists.is(true) => vec![self.base.path(&self.keys, Access::Optional)],
             _ => vec![self.is_present(), self.is_present().choose(self.value().dynamic(), "")],

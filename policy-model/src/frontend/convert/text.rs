@@ -11,6 +11,9 @@ use super::{
 
 const DURATION: &str = "^[-+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$";
 
+/// With at most 20 characters, a duration without such a part cannot overflow.
+const HUGE_PART: &str = "[0-9]{7}[.0-9]*[hm]([^s]|$)|[0-9]{10}";
+
 /// How a `*` or `?` in text from the request is read.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Reading {
@@ -66,7 +69,8 @@ fn may_be_pattern(term: &Term, reading: Reading) -> bool {
         (Build::Joined(parts), _) => parts.iter().any(|part| may_be_pattern(part, reading)),
         _ if !term.may_be(Sort::Text) => false,
         (_, origin) => {
-            origin == Origin::Author || (origin == Origin::Request && reading == Reading::Wildcards)
+            matches!(origin, Origin::Author | Origin::Mixed)
+                || (origin == Origin::Request && reading == Reading::Wildcards)
         }
     }
 }
@@ -122,6 +126,8 @@ pub(super) struct Amount {
     pub number: Option<Code>,
     /// Text that is both a duration and a quantity counts as the former.
     prefers_duration: bool,
+    /// A duration that may overflow counts as none, where CEL would give an error.
+    is_bounded: bool,
 }
 
 impl Amount {
@@ -134,6 +140,7 @@ impl Amount {
             duration: duration::parse(text).map(|_| Code::call("duration", [text.into()])),
             number: quantity.map(|it| Code::literal(&number(it))),
             prefers_duration: true,
+            is_bounded: false,
         }
     }
 
@@ -149,7 +156,12 @@ impl Amount {
             duration: Some(Code::call("duration", Code::sum([text, "s".into()]))),
             number: Some(number.value()),
             prefers_duration: false,
+            is_bounded: false,
         }
+    }
+
+    pub fn bounded(self) -> Self {
+        Self { is_bounded: true, ..self }
     }
 
     pub fn is_some(&self) -> bool {
@@ -176,7 +188,11 @@ impl Amount {
         let Some(own) = self.duration.as_ref().filter(|_| !is_int_or_string) else {
             return as_quantity;
         };
-        let as_duration = Code::call("duration", [text.clone()]).compare(operator, own);
+        let is_small =
+            text.size().compare("<=", 20).and(!text.method("matches", [HUGE_PART.into()]));
+        let as_duration = Code::from(!self.is_bounded)
+            .or(is_small)
+            .and(Code::call("duration", [text.clone()]).compare(operator, own));
         match self.prefers_duration {
             true => is_duration(&text).choose(as_duration, as_quantity),
             false => as_quantity.or(Code::all([!is_quantity, is_duration(&text), as_duration])),

@@ -70,15 +70,28 @@ pub(super) fn order(
     let operator = text::operator(accepts);
     let ((measured, own), (limit, other)) = (key, value);
     let constant = limit.as_constant().and_then(Value::as_str);
+    // Beside a number, the engine reads this word as one.
+    let infinite = || {
+        let is_text = measured.sorts() != [Sort::Text, Sort::Number];
+        let word =
+            if operator.starts_with('<') { "(?i)^-inf(inity)?$" } else { "(?i)^[+]?inf(inity)?$" };
+        let is_number = constant.is_none_or(|it| it.parse::<f64>().is_ok());
+        Code::from(is_text && is_number && operator != "==")
+            .and(measured.value().method("matches", [word.into()]))
+    };
     Some(match (own, other, constant) {
         (Sort::Number, Sort::Number, _) => measured.value().compare(operator, limit.value()),
-        (Sort::Text, Sort::Number, _) => Amount::of_number(limit).compare(measured, operator),
+        (Sort::Text, Sort::Number, _) => {
+            Amount::of_number(limit).compare(measured, operator).or(infinite())
+        }
         (Sort::Text, _, Some(text)) if version::parse(text).is_some() && operator != "==" => {
             let version = |it: Code| Code::call("semver", [it]);
             let order = version(measured.value()).method("compareTo", [version(text.into())]);
             Code::call("isSemver", [measured.value()]).and(order.compare(operator, 0))
         }
-        (Sort::Text, _, Some(text)) => Amount::of_text(text).compare(measured, operator),
+        (Sort::Text, _, Some(text)) => {
+            Amount::of_text(text).compare(measured, operator).or(infinite())
+        }
         (Sort::Number, _, Some(text)) => {
             let seconds = || Some(Code::literal(&(duration::parse(text)? as f64 / 1e9).into()));
             let number = Amount::of_text(text).number.or_else(seconds);

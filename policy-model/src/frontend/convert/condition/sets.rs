@@ -22,6 +22,8 @@ enum Set {
     Texts(Vec<String>),
     Range(Range),
     Elements(Stream),
+    /// Scalars, of which some are computed.
+    Members(Vec<Term>),
 }
 
 impl Comparison<'_> {
@@ -78,6 +80,7 @@ impl Comparison<'_> {
         let stream = match &term.build {
             Build::Sorted(stream) => (**stream).clone(),
             Build::Wrapped(_) => return None,
+            Build::Members(_) if term.origin == Origin::Mixed => return None,
             Build::Members(members) if !members.iter().all(|it| it.is_present().is(true)) => {
                 return None;
             }
@@ -91,6 +94,15 @@ impl Comparison<'_> {
             let text = constant.as_str().unwrap_or_default();
             let listed = serde_json::from_str(text).ok().or_else(|| texts(constant));
             return Range::parse(text).map(Set::Range).or(listed.map(Set::Texts));
+        }
+        if let Build::Members(members) = &value.build {
+            let is_scalar = |it: &Term| {
+                it.is_present().is(true) && !it.may_be(Sort::List) && !it.may_be(Sort::Map)
+            };
+            return members.iter().all(is_scalar).then(|| Set::Members(members.to_vec()));
+        }
+        if let Build::Joined(_) = &value.build {
+            return Some(Set::Members(vec![value.clone()]));
         }
         if value.origin != Origin::Author || !value.may_be(Sort::Text) {
             return self.elements(value).map(Set::Elements);
@@ -144,23 +156,21 @@ impl Comparison<'_> {
                 text::matches_any(&spelled, items)
                     .or(text::has_wildcard(key, reading).and(as_pattern))
             }
-            Set::Elements(stream) => {
-                let item = &stream.item;
-                let as_pattern = |pattern: &Term, text: &Term| {
-                    text::has_wildcard(pattern, reading).and(text::matches_term(
-                        &text.spelled(),
-                        pattern,
-                        reading,
-                    ))
-                };
-                stream.exists(Code::any([
-                    item.spelled().equals(spelled),
-                    as_pattern(item, key),
-                    as_pattern(key, item),
-                ]))
-            }
+            Set::Elements(stream) => stream.exists(is_alike(&stream.item, key, reading)),
+            Set::Members(members) => Code::any(members.iter().map(|it| is_alike(it, key, reading))),
         }
     }
+}
+
+fn is_alike(item: &Term, key: &Term, reading: Reading) -> Code {
+    let as_pattern = |pattern: &Term, text: &Term| {
+        text::has_wildcard(pattern, reading).and(text::matches_term(
+            &text.spelled(),
+            pattern,
+            reading,
+        ))
+    };
+    Code::any([item.spelled().equals(key.spelled()), as_pattern(item, key), as_pattern(key, item)])
 }
 
 /// A scalar or the items of a list, as text.

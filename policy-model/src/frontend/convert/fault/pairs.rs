@@ -1,6 +1,8 @@
 //! `allowExistingViolations` where each element has a name of its own: a violation is old if the
 //! element of that name had it, with the same values.
 
+use std::collections::BTreeSet;
+
 use super::{Code, Fault, Form, Loop};
 use crate::frontend::convert::{code::Access, scope::capitalized};
 
@@ -21,6 +23,7 @@ impl Fault {
         };
         match (self, old) {
             _ if self.holds().is(false) || old.holds().is(false) => Some(!self.holds()),
+            (Self::Any(own), _) if has_twins(own) => None,
             (Self::When(test, fault), _) => Some(test.implies(fault.paired(old, in_old)?)),
             (_, Self::When(test, fault)) => self.paired(fault, &|it| in_old(test.and(it))),
             (Self::Any(own), Self::Any(old)) | (Self::Summed(_, own), Self::Summed(_, old)) => {
@@ -78,6 +81,16 @@ impl Loop {
         self.is_set
             || (self.identity.is_some() && matches!(&*self.variable, "container" | "volume"))
     }
+}
+
+/// Whether two violations look alike, so that one may stand for the other.
+fn has_twins(faults: &[Fault]) -> bool {
+    let label = |it: &Fault| match it {
+        Fault::Single { label, values, .. } if values.is_empty() => Some(label.clone()),
+        _ => None,
+    };
+    let labels: Vec<_> = faults.iter().filter_map(label).collect();
+    labels.iter().collect::<BTreeSet<_>>().len() < labels.len()
 }
 
 /// Whether the test depends on nothing but these values.

@@ -169,7 +169,7 @@ fn length(value: &Term) -> Option<Term> {
         Build::Elements(stream) => {
             Some(Term { build: Build::Count(stream.clone()), ..number(stream.count()) })
         }
-        Build::ListOr(list, other) if other == "" => length(list),
+        Build::Defaulted(list, other) if other == "" && list.is(Sort::List) => length(list),
         _ => [Sort::Text, Sort::List, Sort::Map]
             .iter()
             .any(|it| value.may_be(*it))

@@ -45,11 +45,12 @@ impl Translator<'_> {
             (_, constant) => {
                 let is_uniform = left.sorts().len() == 1 && left.sorts() == right.sorts();
                 let other = if is_uniform { right.value() } else { right.value().dynamic() };
-                let origin =
-                    if constant.is_some() { left.origin } else { left.origin.max(right.origin) };
+                let origin = left.origin.with(right.origin);
                 let term = Term::new(truthy.choose(left.value(), other), shape, origin);
-                let build = match constant.filter(|_| left.is(Sort::List)) {
-                    Some(constant) => Build::ListOr(left.settled().into(), constant.clone()),
+                let build = match constant
+                    .filter(|_| left.is(Sort::List) || right.origin != Origin::Plain)
+                {
+                    Some(constant) => Build::Defaulted(left.settled().into(), constant.clone()),
 
                     None if left.may_be(Sort::List) || left.may_be(Sort::Map) => Build::Opaque,
                     None => Build::Derived([left.settled(), right.settled()].into()),

@@ -5,10 +5,10 @@ use expr::{
     jmespath::syntax::{Node, Over, Projection},
 };
 
-use super::{Absent, Outcome, Translator};
+use super::{Absent, Outcome, Translator, origin_of};
 use crate::frontend::convert::{
     code::Code,
-    term::{Build, Origin, Sort, Term, stream::Stream},
+    term::{Build, Sort, Term, stream::Stream},
 };
 
 impl Translator<'_> {
@@ -23,7 +23,7 @@ impl Translator<'_> {
         if !source.may_be(wanted) {
             return Ok(Term::null().after(&source));
         }
-        if matches!(source.build, Build::ListOr(..)) {
+        if matches!(source.build, Build::Defaulted(..)) {
             return self.refuse();
         }
         let mut sound = Code::from(true);
@@ -91,7 +91,7 @@ impl Translator<'_> {
         if !(of_null.exists.is(false) && of_null.sound.is(true)) {
             return self.refuse();
         }
-        let origin = members.iter().map(|it| it.origin).max().unwrap_or(Origin::Plain);
+        let origin = origin_of(members);
         let all = Term::new(Code::concat(members.iter().map(part)), list.shape.clone(), origin);
         Ok(self.scope.elements(&all))
     }

@@ -32,7 +32,12 @@ impl Draft<'_> {
             whole.policy.name().into()
         };
         if whole.rules().count() > 1 {
-            name = format!("{name}-{}", metadata::slug(&self.source.rule.name));
+            let slug = metadata::slug(&self.source.rule.name);
+            name = if slug.is_empty() {
+                format!("{name}-rule-{}", self.source.position + 1)
+            } else {
+                format!("{name}-{slug}")
+            };
         }
         let printer = Printer::new(self, dialect);
         let is_split = self.enforced.as_bool().is_none();
@@ -51,8 +56,13 @@ impl Draft<'_> {
         let policies = policies.concat();
         let exceptions = self.exception_documents(&printer, &name, &policies)?;
         for policy in &policies {
-            Policy::compile(policy)
-                .map_err(|it| Refusal::new(Obstacle::Size, it.cause).at("validate"))?;
+            Policy::compile(policy).map_err(|it| {
+                Refusal::new(
+                    Obstacle::Expression,
+                    it.cause.split(", at character").next().unwrap_or_default(),
+                )
+                .at("validate")
+            })?;
         }
         if converter.dialect == Dialect::Cel {
             return Ok([policies, exceptions].concat());

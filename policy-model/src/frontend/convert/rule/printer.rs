@@ -225,6 +225,12 @@ impl<'p> Printer<'p> {
             fields.push("validations", validation.into());
         }
         for (key, code) in &annotations {
+            if native.is_some()
+                && (key.contains('/') || !expr::cel::has_format("qualifiedName", key))
+            {
+                return Err(Refusal::new(Obstacle::Feature, format_args!("the key `{key}`"))
+                    .at("reportProperties"));
+            }
             fields.push("auditAnnotations", json!({"key": key, "valueExpression": text(code)?}));
         }
         Ok(fields.0)

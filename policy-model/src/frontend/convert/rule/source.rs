@@ -32,6 +32,7 @@ pub(in crate::frontend::convert) struct Whole<'a> {
 
 pub(super) struct Source<'a> {
     pub whole: &'a Whole<'a>,
+    pub position: usize,
     pub rule: api::Rule,
     pub validate: api::Validation,
     pub include: Clause,
@@ -135,6 +136,7 @@ impl<'a> Source<'a> {
         }
         let source = Self {
             whole,
+            position,
             validate: rule.validate.clone().unwrap_or_default(),
             selectors: take_namespace_selector(&mut include, &kinds).into_iter().collect(),
             exceptions: Named::find(whole.exceptions, &whole.policy, &rules, converter.dialect)?,
