@@ -15,17 +15,18 @@ use std::{
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
-use cluster::flags::Posts;
-use policy_model::{Converter, Dialect, OldViolations};
+use cluster::{flags::Posts, object};
+use policy_model::{Converter, Dialect, Exception, ObjectRef, OldViolations};
 
 use self::{conversion::Conversion, tests::Tests};
 use crate::{
     input::{
+        document::Document,
         files, load,
         remote::Remote,
         sources::{Fault, Sources},
     },
-    output::{error, manifest, warn},
+    output::{error, manifest, note, warn},
     world::{definitions::Definitions, live::Cluster},
 };
 
@@ -46,6 +47,9 @@ pub struct Options {
     /// The folder for the tests, with their policies and resources; no file is replaced
     #[arg(short, long, value_name = "FOLDER", default_value = "converted", requires = "tests")]
     output: PathBuf,
+    /// The namespace whose exceptions count everywhere, while others are tenants'
+    #[arg(long = "exceptionNamespace", alias = "exception-namespace", value_name = "NAMESPACE")]
+    exception_namespace: Option<String>,
     /// CustomResourceDefinitions, beside those among the policies
     #[arg(long, alias = "crd-path", value_name = "PATH", value_delimiter = ',')]
     crd_paths: Vec<PathBuf>,
@@ -72,7 +76,7 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
         Sources::of(&options.paths, &paths, Some("if it holds CRDs, give it to --crd-paths"))?;
     faults.iter().for_each(report);
     others.iter().for_each(|it| warn(format_args!("{it}: not a policy, so it is left out")));
-    let (exceptions, policies): (Vec<_>, Vec<_>) =
+    let (mut exceptions, policies): (Vec<_>, Vec<_>) =
         policies.into_iter().partition(|it| load::is_exception(&it.value));
     ensure!(
         !policies.is_empty() || !faults.is_empty(),
@@ -92,8 +96,10 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
         false => OldViolations::Excused,
     };
     let converter = Converter::new(&lookups, dialect, old_violations);
+    let keeps_all =
+        leave_out_tenants(&mut exceptions, dialect, options.exception_namespace.as_deref());
     let conversion = Conversion::of(&converter, &policies, &exceptions);
-    let mut is_whole = faults.is_empty() && conversion.is_whole;
+    let mut is_whole = faults.is_empty() && keeps_all && conversion.is_whole;
     if let Some(named) = &options.tests {
         let found = match named.is_empty() {
             true => tests::beside(&paths)?,
@@ -103,6 +109,31 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
     }
     out.write_all(manifest::write(conversion.documents())?.as_bytes())?;
     Ok((!is_whole).into())
+}
+
+/// A tenant's exception must not become part of a policy, where it would count everywhere. Returns
+/// whether there was none such.
+fn leave_out_tenants(
+    exceptions: &mut Vec<Document>,
+    dialect: Dialect,
+    configured: Option<&str>,
+) -> bool {
+    let count = exceptions.len();
+    exceptions.retain(|Document { value, origin }| {
+   let reference = ObjectRef::of(value);
+   let namespace = Some(&*reference.namespace).filter(|it| !it.is_empty()).unwrap_or("default");
+   let joins_policy = dialect == Dialect::Native || !object::items(value, "/spec/podSecurity").is_empty();
+   match configured.filter(|_| joins_policy).map(|it| Exception::is_tenants(namespace, it)) {
+     Some(true) => {
+        error(format_args!("{origin}: {reference} is left out: it is a tenant's, and would count everywhere"));
+        return false;
+     }
+     None if joins_policy => note(format_args!("{origin}: {reference} will count everywhere; if it is a tenant's, give --exceptionNamespace")),
+     _ => {}
+   }
+   true
+ });
+    exceptions.len() == count
 }
 
 fn report(fault: &Fault) {

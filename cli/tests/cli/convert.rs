@@ -204,3 +204,19 @@ fn a_definition_gives_a_custom_kind_its_plural() {
         .expect(0, "resources: [geese]\n");
     folder.kanon("convert . --to native").expect(0, "resources: [geese]\n");
 }
+
+#[test]
+fn a_tenants_exception_does_not_become_part_of_a_native_policy() {
+    let folder = Folder::new().with("exception.yaml", EXCEPTION);
+    let convert = |flag| {
+        folder.kanon(format!("convert policy.yaml exception.yaml --to native {flag}").trim())
+    };
+    assert!(convert("").expect(0, "will count everywhere").stdout.contains("plum"));
+    assert!(convert("--exceptionNamespace=kyverno").expect(0, "").stdout.contains("plum"));
+    assert!(
+        !convert("--exceptionNamespace=platform")
+            .expect(1, "it is a tenant's")
+            .stdout
+            .contains("plum")
+    );
+}

@@ -82,7 +82,7 @@ fn alternatives_and_conditions() {
         one("spec.containers[].image", "AnyIn", "['*:latest', busybox]"),
         one("spec.containers[].image", "AnyNotIn", r#"['open/*', 'corp/{{ request.object.metadata.name }}/*']"#),
 one("spec.containers[].ports[].hostPort", "AnyIn", r#""{{ request.object.spec.priority || '1-1023' }}""#),
-one("spec.hostname || spec.subdomain || 'a'", "Equals", r#""{{ serviceAccountName || 'x*' }}""#),
+one("spec.hostname || request.object.spec.subdomain || 'a'", "Equals", r#""{{ serviceAccountName || 'x*' }}""#),
 one("metadata.labels.weight || '0'", "GreaterThan", "5"),
 one("spec.containers[].args[]", "AllIn", "[-v, --debug]"),
         one("spec.containers[].ports[].hostPort", "AllNotIn", "'80-90'"),

@@ -24,6 +24,8 @@ pub struct Source {
 pub enum Action {
     AsWritten,
     Enforce,
+    /// Enforce, and no old violation is excused.
+    Strict,
 }
 
 /// A policy in `old.yaml`, and in `new.yaml` what it converts to.
@@ -120,7 +122,7 @@ impl Source {
         let folder = self.folder()?;
         let mut old = match action {
             Action::AsWritten => self.policy.clone(),
-            Action::Enforce => enforced(self.policy.clone()),
+            Action::Enforce | Action::Strict => enforced(self.policy.clone(), action),
         };
         // A rule for a subresource cannot scan, and compare refuses a policy that asks for both.
         if review(&old, None, &NoLookups)
@@ -156,18 +158,26 @@ impl Source {
     }
 }
 
-fn enforced(mut policy: Value) -> Value {
+fn enforced(mut policy: Value, action: Action) -> Value {
     let spec = policy["spec"].as_object_mut().unwrap();
     spec.insert("validationFailureAction".into(), "Enforce".into());
     spec.remove("validationFailureActionOverrides");
     for rule in spec["rules"].as_array_mut().unwrap() {
         let validate = rule["validate"].as_object_mut().unwrap();
         validate.retain(|key, _| !key.starts_with("failureAction"));
+        if action == Action::Strict {
+            validate.insert("allowExistingViolations".into(), false.into());
+        }
     }
     policy
 }
 
 impl Pair {
+    /// Whether the command said that an update of an old violation may be judged differently.
+    pub fn has_caveat(&self) -> bool {
+        self.printed.stderr.contains("may be judged differently")
+    }
+
     pub fn compare(&self, more: &[&str]) -> Result<Printed> {
         let count = input_count();
         let arguments =

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use e2e::*;
-use policy_model::{Config, Policy, PolicySet, Request, Rounds, Sequence};
+use policy_model::{Config, Operation, Policy, PolicySet, Request, Rounds, Sequence};
 use rayon::prelude::*;
 
 use super::exchange::{Answer, Exchange};
@@ -19,6 +19,8 @@ pub struct Case {
     pub original: Value,
     pub native: Vec<Value>,
     pub requests: Vec<Request>,
+    /// See [`library::Pair::has_caveat`].
+    pub has_caveat: bool,
 }
 
 #[derive(Default)]
@@ -28,6 +30,8 @@ pub struct Tally {
     pub invalid: Vec<String>,
     pub unsent: Vec<&'static str>,
     pub faults: Vec<String>,
+    /// Updates of old violations that are judged differently, as the command said they might be.
+    pub caveats: usize,
 }
 
 #[test]
@@ -74,12 +78,13 @@ fn the_api_server_judges_as_the_originals_do() -> Result<()> {
     );
     print_commonest(all.iter().flat_map(|it| it.unsent.iter().copied()));
     println!(
-        "{} policies, of which {} denied something: {judged} requests judged, {} denied, {} differently; \
+        "{} policies, of which {} denied something: {judged} requests judged, {} denied, {} differently, and {} more updates of old violations; \
          {invalid} invalid before admission; {} not sent",
         all.len(),
         sum(|it| usize::from(it.denied > 0)),
         sum(|it| it.denied),
         sum(|it| it.faults.len()),
+        sum(|it| it.caveats),
         sum(|it| it.unsent.len()),
     );
     none_of(&faults)?;
@@ -129,7 +134,7 @@ fn case(server: &Server, source: &Source) -> Result<Option<Case>> {
     let judges_pods = requests.iter().any(|it| it.kind.kind == "Pod");
     requests.extend(large::requests().into_iter().filter(|_| judges_pods));
     requests.extend(source.resources().into_iter().map(Request::create));
-    Ok(Some(Case { name, original: pair.old, native, requests }))
+    Ok(Some(Case { name, has_caveat: pair.has_caveat(), original: pair.old, native, requests }))
 }
 
 pub fn judge(server: &Server, cases: &[Case]) -> Result<Vec<Tally>> {
@@ -165,24 +170,36 @@ fn judge_one(server: &Server, case: &Case, group: &str) -> Result<Tally> {
 
     let set = PolicySet::new(vec![Policy::compile(&case.original)?.into()], &[]);
     let config = Config::default();
+    let decide = |request: &Request| {
+        let mut rules = set.select_for(Rounds::Both, request);
+        rules.retain(|it| it.rule.takes_requests());
+        let decision = Sequence::new(server, &config).admit(Rounds::Both, request, &rules);
+        let said: Vec<_> =
+            decision.validations.iter().map(|it| (it.verdict, &it.message)).collect();
+        (decision.denied, format!("{said:?}"))
+    };
     let mut tally = Tally::default();
     for answer in answers {
         match answer {
             Answer::Invalid(reason) => tally.invalid.push(reason),
             Answer::Unsent(reason) => tally.unsent.push(reason),
             Answer::Judged(request, denial) => {
-                let mut rules = set.select_for(Rounds::Both, &request);
-                rules.retain(|it| it.rule.takes_requests());
-                let decision = Sequence::new(server, &config).admit(Rounds::Both, &request, &rules);
+                let (is_denied, said) = decide(&request);
                 *(if denial.is_some() { &mut tally.denied } else { &mut tally.admitted }) += 1;
                 let is_too_costly = denial.as_ref().is_some_and(|it| {
                     it.contains("cost limit exceeded") || it.contains("out of cost budget")
                 });
-                if is_too_costly || decision.denied != denial.is_some() {
-                    let said: Vec<_> =
-                        decision.validations.iter().map(|it| (it.verdict, &it.message)).collect();
+                let differs = is_denied != denial.is_some();
+                if differs
+                    && !is_too_costly
+                    && case.has_caveat
+                    && request.operation == Operation::Update
+                    && decide(&Request::create(request.old_object.get().clone())).0
+                {
+                    tally.caveats += 1;
+                } else if is_too_costly || differs {
                     tally.faults.push(format!(
-                        "Kanon says {said:?}\nthe API server says {:.600}\nto {}",
+                        "Kanon says {said}\nthe API server says {:.600}\nto {}",
                         denial.as_deref().unwrap_or("nothing"),
                         describe(&request)
                     ));

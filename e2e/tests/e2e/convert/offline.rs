@@ -94,26 +94,40 @@ fn compare_finds_no_difference_with_native_policies() -> Result<()> {
     no_difference("native")
 }
 
+/// The manual's one caveat, on updates of old violations, is counted apart. Such a difference ends
+/// the search, so each policy is also tried without excuses.
 fn no_difference(target: &str) -> Result<()> {
     let all = each(&sample()?, |source| {
         let mut faults = Vec::new();
-        let actions = [Action::AsWritten, Action::Enforce];
-        for action in actions.into_iter().take(if source.enforces() { 1 } else { 2 }) {
+        let mut caveats = 0;
+        let mut actions = vec![Action::AsWritten, Action::Strict];
+        actions.extend((!source.enforces()).then_some(Action::Enforce));
+        for action in actions {
             let pair = source.convert(target, action)?;
             if !pair.printed.succeeded && action == Action::AsWritten {
                 return Ok(None);
             }
+            let has_caveat = pair.has_caveat() && action != Action::Strict;
             let last = if pair.printed.succeeded { pair.compare(&[])? } else { pair.printed };
-            if !last.succeeded {
+            if has_caveat && !last.succeeded && last.stdout.contains("operation: UPDATE") {
+                caveats += 1;
+            } else if !last.succeeded {
                 faults
                     .push(format!("{} ({action:?}):\n{}{}", source.name, last.stdout, last.stderr));
             }
         }
-        Ok(Some(faults))
+        Ok(Some((faults, caveats)))
     })?;
-    let count = all.iter().flatten().count();
-    let same = all.iter().flatten().filter(|it| it.is_empty()).count();
-    println!("{target}: {same} of {count} policies agree on {} inputs", input_count());
+    let converted: Vec<_> = all.iter().flatten().collect();
+    let count = converted.len();
+    let same =
+        converted.iter().filter(|(faults, caveats)| faults.is_empty() && *caveats == 0).count();
+    let noted =
+        converted.iter().filter(|(faults, caveats)| faults.is_empty() && *caveats > 0).count();
+    println!(
+        "{target}: {same} of {count} policies agree on {} inputs; {noted} differ only on an update of an old violation",
+        input_count()
+    );
     ensure!(is_narrowed() || count * 2 > all.len(), "only {count} policies convert");
-    none_of(&all.into_iter().flatten().flatten().collect::<Vec<_>>())
+    none_of(&converted.into_iter().flat_map(|(faults, _)| faults.clone()).collect::<Vec<_>>())
 }

@@ -172,7 +172,11 @@ impl Walk<'_> {
             Absent::Differs => false.into(),
             Absent::IsNull => leaf.accepts_null(),
         };
-        Ok(Fit::unless(leaf.accepts(value, if_absent), label, value.shown()))
+        let accepts = leaf.accepts(value, if_absent);
+        // Under Ignore, an error would let the value in.
+        let accepts =
+            if self.scope.unit.fails_closed { accepts } else { text::without_overflow(&accepts) };
+        Ok(Fit::unless(accepts, label, value.shown()))
     }
 
     fn list(&self, list: &List, value: &Term, label: &str) -> Outcome {

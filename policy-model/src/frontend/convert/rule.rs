@@ -42,6 +42,7 @@ pub(super) fn convert(
         dialect: converter.dialect,
         kinds,
         is_namespaced: whole.policy.namespace().is_some(),
+        fails_closed: whole.policy.settings().fail_closed,
         variables: RefCell::default(),
         assumptions: source.assumptions.clone().into(),
         idioms: RefCell::default(),

@@ -176,7 +176,7 @@ fn order(operand: &Operand, operator: &'static str, value: &Term, sort: Sort) ->
         Some(number) if sort == Sort::Number && value.sorts() != [Sort::Text, Sort::Number] => {
             value.value().compare(operator, number)
         }
-        _ => amount.bounded().compare(value, operator),
+        _ => amount.compare(value, operator),
     }
 }
 

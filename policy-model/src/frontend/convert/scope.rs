@@ -23,6 +23,7 @@ pub(super) struct Unit<'u> {
     pub dialect: Dialect,
     pub kinds: Kinds,
     pub is_namespaced: bool,
+    pub fails_closed: bool,
     pub variables: RefCell<Vec<(String, Code)>>,
     pub assumptions: RefCell<BTreeSet<String>>,
     /// What gets a name wherever variables can be read.

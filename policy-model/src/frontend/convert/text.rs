@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use expr::{duration, quantity::Quantity, wildcard::contains_wildcard};
 
 use super::{
-    code::Code,
+    code::{Code, Form},
     term::{Build, Origin, Sort, Term},
 };
 
@@ -126,8 +126,6 @@ pub(super) struct Amount {
     pub number: Option<Code>,
     /// Text that is both a duration and a quantity counts as the former.
     prefers_duration: bool,
-    /// A duration that may overflow counts as none, where CEL would give an error.
-    is_bounded: bool,
 }
 
 impl Amount {
@@ -140,7 +138,6 @@ impl Amount {
             duration: duration::parse(text).map(|_| Code::call("duration", [text.into()])),
             number: quantity.map(|it| Code::literal(&number(it))),
             prefers_duration: true,
-            is_bounded: false,
         }
     }
 
@@ -156,12 +153,7 @@ impl Amount {
             duration: Some(Code::call("duration", Code::sum([text, "s".into()]))),
             number: Some(number.value()),
             prefers_duration: false,
-            is_bounded: false,
         }
-    }
-
-    pub fn bounded(self) -> Self {
-        Self { is_bounded: true, ..self }
     }
 
     pub fn is_some(&self) -> bool {
@@ -188,11 +180,7 @@ impl Amount {
         let Some(own) = self.duration.as_ref().filter(|_| !is_int_or_string) else {
             return as_quantity;
         };
-        let is_small =
-            text.size().compare("<=", 20).and(!text.method("matches", [HUGE_PART.into()]));
-        let as_duration = Code::from(!self.is_bounded)
-            .or(is_small)
-            .and(Code::call("duration", [text.clone()]).compare(operator, own));
+        let as_duration = Code::call("duration", [text.clone()]).compare(operator, own);
         match self.prefers_duration {
             true => is_duration(&text).choose(as_duration, as_quantity),
             false => as_quantity.or(Code::all([!is_quantity, is_duration(&text), as_duration])),
@@ -208,6 +196,21 @@ pub(super) fn same_amount(a: &Code, b: &Code) -> Code {
         first("duration").equals(second("duration")),
         Code::all([is_quantity(a), is_quantity(b), quantities]),
     )
+}
+
+/// The same test, in which a duration that may overflow compares as false. CEL would give an error.
+pub(super) fn without_overflow(test: &Code) -> Code {
+    test.rewrite(&mut |part| {
+        let (Form::Operator(_), [measured, _]) = (part.form(), part.parts()) else { return None };
+        let (Form::Function("duration"), [text]) = (measured.form(), measured.parts()) else {
+            return None;
+        };
+        Some(Code::all([
+            text.size().compare("<=", 20),
+            !text.method("matches", [HUGE_PART.into()]),
+            part.clone(),
+        ]))
+    })
 }
 
 pub(super) fn is_zero(text: &Code) -> Code {
