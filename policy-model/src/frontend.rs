@@ -1,5 +1,5 @@
 //! Each kind of policy to the one form, the checks on a policy that is about to be stored, the
-//! search for mistakes in it, and the way back out to Kubernetes' own policies.
+//! search for mistakes in it, and the way back out to CEL and to Kubernetes' own policies.
 //!
 //! It may use every other layer, and is the only one that asks for a policy's kind.
 
