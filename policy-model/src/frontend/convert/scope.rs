@@ -197,7 +197,11 @@ impl<'u> Scope<'u> {
         if object.exists.is(false) {
             return object.clone();
         }
-        let name = if object.base == Code::name("oldObject") { "oldPod" } else { "pod" };
+        let name = match object.base.form() {
+            Form::Name(name) if name == "oldObject" => "oldPod",
+            Form::Name(_) => "pod",
+            _ => "subjectPod",
+        };
         let shape = self.unit.catalog.core("PodTemplate").field("template").unwrap_or_default();
         let pod = self.unit.define(name, kinds.pod_template(&object.base));
         Term::new(pod, shape, Origin::Request).only_if(&object.exists)
@@ -253,7 +257,7 @@ impl<'u> Scope<'u> {
             let is_account = user.method("matches", ["^system:serviceaccount:[^:]*:".into()]);
             let part =
                 is_account.choose(user.method("split", [":".into(), 4.into()]).index(position), "");
-            Term::new(self.unit.idiom(name, part), Shape::Text, Origin::Plain)
+            Term::new(self.unit.idiom(name, part), Shape::Text, Origin::Request)
         };
         match name {
             "serviceAccountNamespace" => Ok(part_of_account("serviceAccountNamespace", 2)),
