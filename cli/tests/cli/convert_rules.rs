@@ -197,6 +197,18 @@ fn a_duration_that_overflows_is_a_violation_under_ignore_too() {
 }
 
 #[test]
+fn a_list_that_the_api_server_writes_as_null_is_no_error() {
+    let rule = "match: {any: [{resources: {kinds: [Role]}}]}, validate: {deny: {conditions: [{key: '{{ request.object.rules[0].verbs[0] }}', operator: Equals, value: bind}]}}";
+    let role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: empty}, rules: null}";
+    for target in TARGETS {
+        let folder = Folder::new().with("resources.yaml", role);
+        let converted =
+            folder.piped(&format!("convert - --to {target}"), &policy("Audit", rule).to_string());
+        assert_eq!(folder.with("policy.yaml", converted.stdout).results(""), ["pass"]);
+    }
+}
+
+#[test]
 fn messages_name_the_element_at_fault() {
     let rule = "validate: {message: '{{ element.name }} of {{ request.object.metadata.name }} has no tag.',
         foreach: [{list: request.object.spec.containers, pattern: {image: '*:*'}}]}";

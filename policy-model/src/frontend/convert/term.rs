@@ -3,7 +3,7 @@
 //! That language has null and errors where CEL has absent fields, so a term also carries the tests
 //! for both.
 
-mod guarantees;
+pub(super) mod guarantees;
 mod sorts;
 pub(super) mod stream;
 

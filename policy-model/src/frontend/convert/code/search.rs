@@ -1,6 +1,7 @@
 //! Searches and rewrites an expression.
 
 use super::{Access, Code, Form, portable};
+use crate::frontend::convert::term::guarantees::may_hold_null;
 
 impl Code {
     /// Whether it or a part of it passes `test`. One that is too large is not searched.
@@ -57,7 +58,10 @@ impl Code {
         match (self.form(), self.parts()) {
             _ if self.is_too_large() => self.clone(),
             // Kubernetes knows the types in a request, and compares none of them with null.
-            (Form::Path(keys, Access::Test), [base]) if !base.mentions("request") => {
+            (Form::Path(keys, Access::Test), [base])
+                if !base.mentions("request")
+                    && !keys.last().is_some_and(|it| may_hold_null(it)) =>
+            {
                 base.path(keys, Access::Strict).compare("!=", Self::null())
             }
             (Form::Operator("&&"), _) => Self::all(parts()),

@@ -41,15 +41,22 @@ impl Term {
 }
 
 /// The API server leaves most empty fields out, but writes these as null.
+const NULLABLE: [(&str, &str); 8] = [
+    ("Role", "rules"),
+    ("ClusterRole", "rules"),
+    ("EndpointSlice", "endpoints"),
+    ("EndpointSlice", "ports"),
+    ("ProjectedVolumeSource", "sources"),
+    ("CSINodeSpec", "drivers"),
+    ("PodExecOptions", "command"),
+    ("ObjectMeta", "creationTimestamp"),
+];
+
 pub(super) fn is_nullable(owner: &Shape, key: &str) -> bool {
-    let Shape::Record(record) = owner else { return false };
-    matches!(
-        (record.name(), key),
-        ("Role" | "ClusterRole", "rules")
-            | ("EndpointSlice", "endpoints" | "ports")
-            | ("ProjectedVolumeSource", "sources")
-            | ("CSINodeSpec", "drivers")
-            | ("PodExecOptions", "command")
-            | ("ObjectMeta", "creationTimestamp")
-    )
+    matches!(owner, Shape::Record(record) if NULLABLE.contains(&(record.name(), key)))
+}
+
+/// Whether a field of this name may be there and hold null, in some type.
+pub(in crate::frontend::convert) fn may_hold_null(key: &str) -> bool {
+    NULLABLE.iter().any(|(_, own)| *own == key)
 }
