@@ -36,11 +36,16 @@ impl Loop {
         let place = self.identity.as_ref().map_or(place.clone(), |it| place.and("", Some(it)));
         let text = fault.lines_at(&place);
         let name = &self.variable;
+        // The keys of a map come in any order, and equal violations should give equal texts.
+        let over = match self.over.form() {
+            Form::Map => Code::list(self.over.parts().iter().step_by(2).cloned()),
+            _ => self.over.clone(),
+        };
         let texts = match (text.form(), text.parts()) {
             (Form::Choice, [test, line, other]) if other.as_str() == Some("") => {
-                self.over.filter(name, test.clone()).each("map", name, line.clone())
+                over.filter(name, test.clone()).each("map", name, line.clone())
             }
-            _ => self.over.each("map", name, text),
+            _ => over.each("map", name, text),
         };
         texts.method("join", [])
     }

@@ -214,6 +214,7 @@ fn subresources(parts: &Parts<'_>) -> Vec<&'static str> {
 /// An ephemeral container cannot have some fields, so their lack must not block `kubectl debug`.
 fn unless_unavoidable(holds: &Code) -> Code {
     let is_forbidden = |part: &Code| match (part.form(), part.parts()) {
+        (Form::Path(..), [base]) if *base == Code::name("port") => true,
         (Form::Path(keys, _), [base]) => {
             *base == Code::name("container")
                 && keys.first().is_some_and(|it| FORBIDDEN.contains(&it.as_str()))

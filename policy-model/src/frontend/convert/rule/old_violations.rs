@@ -168,7 +168,9 @@ impl<'u> Before<'u> {
             let line = Code::name("line");
             let count =
                 |list: &Code| list.filter("other", Code::name("other").equals(&line)).size();
-            now.every("line", line.equals("").or(count(&now).compare("<=", count(&then))))
+            // Most updates change no violation, and counting is quadratic.
+            now.equals(&then)
+                .or(now.every("line", line.equals("").or(count(&now).compare("<=", count(&then)))))
         })
     }
 
