@@ -209,6 +209,25 @@ fn a_list_that_the_api_server_writes_as_null_is_no_error() {
 }
 
 #[test]
+fn a_rule_on_the_user_and_the_pod_also_judges_its_subresources() {
+    let rule = "match: {any: [{resources: {kinds: [Pod], operations: [CREATE]}}]}, validate: {pattern: {spec: {serviceAccountName: '{{ serviceAccountName }}'}}}";
+    Folder::new()
+        .piped("convert - --to native", &policy("Enforce", rule).to_string())
+        .expect(0, "pods/ephemeralcontainers");
+}
+
+#[test]
+fn a_failed_look_up_is_not_excused_on_a_subresource() {
+    let rule = "context: [{name: allowed, configMap: {name: hosts, namespace: shop}}], validate: {deny: {conditions: [{key: '{{ request.object.spec.hostname }}', operator: NotEquals, value: '{{ allowed.data.name }}'}]}}";
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web", "namespace": "shop"}, "spec": {"hostname": "a", "containers": [{"name": "a", "image": "a"}]}});
+    let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {"uid": "1", "operation": "UPDATE", "name": "web", "namespace": "shop", "kind": {"group": "", "version": "v1", "kind": "Pod"}, "resource": {"group": "", "version": "v1", "resource": "pods"}, "subResource": "ephemeralcontainers", "object": pod, "oldObject": pod}});
+    let folder = Folder::new().with("resources.yaml", review.to_string());
+    let converted = folder
+        .piped("convert - --to cel --no-existing-violations", &policy("Enforce", rule).to_string());
+    assert_eq!(folder.with("policy.yaml", converted.stdout).results(""), ["error"]);
+}
+
+#[test]
 fn messages_name_the_element_at_fault() {
     let rule = "validate: {message: '{{ element.name }} of {{ request.object.metadata.name }} has no tag.',
         foreach: [{list: request.object.spec.containers, pattern: {image: '*:*'}}]}";

@@ -153,6 +153,10 @@ impl cel::Host for Host<'_> {
         let before = missing();
         env.looked_up.set(true);
         let reply = self.answer_once(call).inspect(|reply| env.secrets.note(reply));
+        // As with a context entry, no update is excused for what a look-up kept it from showing.
+        if reply.is_err() {
+            self.view.meter.lookup_failed.set(true);
+        }
         // That a named object does not exist is an answer, and no failed look-up.
         let noted = |error| if missing() == before { env.lookup_failed(error) } else { error };
         reply.map_err(|error| noted(error).to_string())

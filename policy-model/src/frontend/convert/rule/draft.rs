@@ -201,8 +201,12 @@ fn subresources(parts: &Parts<'_>) -> Vec<&'static str> {
     let holds = parts.preconditions.fault.holds().and(parts.whole().fault.holds());
     let read: Vec<_> =
         unit.variables.borrow().iter().map(|(_, it)| it.clone()).chain([holds.clone()]).collect();
-    let is_of_request =
-        judges(Operation::Update) && (holds.reads_key("userInfo") || !judges(Operation::Create));
+    let is_of_request = match holds.reads_key("userInfo") {
+        true => {
+            judges(Operation::Update) || holds.mentions("object") || holds.reads_variable("pod")
+        }
+        false => !judges(Operation::Create),
+    };
     let reads = |key: &str| is_of_request || read.iter().any(|it| it.reads_key(key));
     let touched = [
         ("ephemeralcontainers", reads("ephemeralContainers")),
