@@ -90,11 +90,12 @@ fn requests_wait_for_the_controller_and_are_not_merged() -> Result<()> {
         kanon.patch("Secret", "vault", json!({ "metadata": { "labels": { "step": step } } }))?;
     }
     let requests = waiting(&kanon)?;
-    assert_eq!(
-        requests.len(),
-        steps.len() + 1,
-        "one for each request that is read, and one for all that are not"
-    );
+    let of = |policy| requests.iter().filter(move |it| text(it, "/spec/policy") == policy);
+    // Where its cache was behind, the API server admits a patch twice: first over the version before.
+    let replaced: std::collections::BTreeSet<_> =
+        of("steps").map(|it| text(it, "/metadata/annotations/kanon.io~1replaces")).collect();
+    assert_eq!(replaced.len(), steps.len(), "one for each request that is read");
+    assert_eq!(of("mirror").count(), 1, "one for all that are not");
     assert!(!json!(requests).to_string().contains("aHVudGVyMg"));
     becomes(&kanon, "ClusterPolicy", "steps", "/status/policyStatus", json!("unschedulable"))?;
     assert_contains(
