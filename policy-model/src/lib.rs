@@ -80,6 +80,7 @@ pub use policy::{
     exception::{Exception, tenant::TENANT_EXCEPTIONS},
     kind::{PolicyKind, Rounds, StatusShape, Webhooks, Wording},
     permissions::Permission,
+    presence::Presence,
     rule::Rule,
     set::{Candidate, PolicySet},
     settings::Settings,
@@ -87,6 +88,7 @@ pub use policy::{
     webhook_order::WebhookOrder,
 };
 pub use resource::{
+    cluster::Cluster,
     document::{self, ObjectRef, field_keys},
     interest::Interest,
     kinds::{Gvk, Gvr, KindSelector, Served},

@@ -9,6 +9,7 @@ pub(crate) mod exception;
 mod excerpt;
 pub(crate) mod kind;
 pub(crate) mod permissions;
+pub(crate) mod presence;
 mod rights;
 pub(crate) mod rule;
 pub(crate) mod set;

@@ -3,6 +3,7 @@
 //! This is the lowest layer. It uses no other, and knows nothing of policies.
 
 pub(crate) mod built_in;
+pub(crate) mod cluster;
 pub mod document;
 pub(crate) mod images;
 pub(crate) mod interest;

@@ -25,6 +25,7 @@ use crate::{
         settings::Settings,
     },
     resource::{
+        cluster::Clusters,
         document::{self, ObjectRef},
         kinds::Gvk,
         object,
@@ -48,7 +49,9 @@ impl Policy {
     /// The same for a policy that is stored and so cannot be refused. A rule that does not compile
     /// errs for the requests that it matches, its siblings go on, and [`Self::fault`] says why.
     pub fn compile_stored(document: &Value) -> Result<Self, Invalid> {
-        stored::policy(document)
+        let mut policy = stored::policy(document)?;
+        policy.fault = policy.fault.or(policy.clusters.check(policy.kind.namespaced).err());
+        Ok(policy)
     }
 
     /// Compiles a document of a kind in [`PolicyKind::NATIVE`], with those of `bindings` that name it.
@@ -142,6 +145,8 @@ fn without_rules(kind: &'static PolicyKind, form: Form, document: &Value) -> Pol
         principal,
         labels: strings(document::labels(document)),
         annotations: strings(document::annotations(document)),
+        clusters: Clusters::of(document),
+        stays_home: kind.namespaced || form == Form::Native,
         settings: Settings::default(),
         rules: Vec::new(),
         conditions: Vec::new(),

@@ -13,7 +13,7 @@ use crate::{
         exception::{Exception, tenant::Tenant},
         kind::PolicyKind,
     },
-    resource::{document::ObjectRef, kinds::Gvk, ttl},
+    resource::{cluster::Clusters, document::ObjectRef, kinds::Gvk, ttl},
 };
 
 impl Exception {
@@ -45,6 +45,8 @@ impl Exception {
         let tenant =
             Self::is_tenants(namespace, configured).then(|| Tenant::of(document, namespace));
         let tenant = tenant.transpose()?;
+        let clusters = Clusters::of(document);
+        clusters.check(tenant.is_some())?;
         let ttl = ttl::expiry(document).map_err(|cause| Invalid::new("metadata.labels", cause))?;
         let spec = document.get("spec").unwrap_or(&Value::Null);
         let exception = compiler.at("spec", |c| match Form::of(kind) {
@@ -59,6 +61,7 @@ impl Exception {
         Ok(Self {
             reference,
             tenant,
+            clusters,
             expiry: exception.expiry.into_iter().chain(ttl).min(),
             generation,
             needs: compiler.needs,

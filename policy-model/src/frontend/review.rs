@@ -55,6 +55,7 @@ pub(super) fn check(
     let Compiled { policy, uses } = compile(PolicyKind::ALL, document, &[], warnings)?;
     policy.check_tenant_exceptions()?;
     policy.check_enforce_natively()?;
+    policy.clusters.check(policy.kind.namespaced)?;
     if !has_templates(&policy) {
         return Ok(policy);
     }

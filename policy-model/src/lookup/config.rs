@@ -1,6 +1,8 @@
 //! The installation's settings that bear on evaluation.
 
-use crate::lookup::eval_error::EvalError;
+use std::sync::Arc;
+
+use crate::{lookup::eval_error::EvalError, resource::cluster::Cluster};
 
 /// The installation's settings that bear on evaluation.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,6 +17,8 @@ pub struct Config {
     pub max_lookup_bytes: usize,
     /// Whether namespaced policies and exceptions may call services.
     pub http_in_namespaced_policies: bool,
+    /// The cluster whose requests and objects are judged.
+    pub cluster: Arc<Cluster>,
 }
 
 impl Default for Config {
@@ -25,6 +29,7 @@ impl Default for Config {
             max_context_size: 2 << 20,
             max_lookup_bytes: 0,
             http_in_namespaced_policies: false,
+            cluster: Arc::default(),
         }
     }
 }

@@ -6,7 +6,7 @@ use crate::{
     language::{access::Declared, invalid::Invalid},
     lookup::{author::Author, principal::Principal},
     policy::{kind::PolicyKind, rule::Rule, settings::Settings},
-    resource::document::ObjectRef,
+    resource::{cluster::Clusters, document::ObjectRef},
     runtime::rule_info::AbsentUser,
 };
 
@@ -20,6 +20,9 @@ pub struct Policy {
     pub(crate) principal: Principal,
     pub(crate) labels: BTreeMap<String, String>,
     pub(crate) annotations: BTreeMap<String, String>,
+    pub(crate) clusters: Clusters,
+    /// Whether it applies at home alone, whatever `clusters` says.
+    pub(crate) stays_home: bool,
     pub(crate) settings: Settings,
     pub(crate) rules: Vec<Rule>,
     pub(crate) conditions: Vec<Arc<str>>,

@@ -22,7 +22,7 @@ use crate::{
         compiled::{NamedBy, Policy},
         rule::Rule,
     },
-    resource::{document::ObjectRef, selector::any_matches},
+    resource::{cluster::Clusters, document::ObjectRef, selector::any_matches},
     runtime::trace::{Step, StepKind},
 };
 
@@ -39,6 +39,7 @@ pub struct Exception {
     pub(crate) not_in_scans: bool,
     pub(crate) expiry: Option<Timestamp>,
     pub(crate) tenant: Option<Tenant>,
+    pub(crate) clusters: Clusters,
     pub(crate) needs: Needs,
     pub(crate) paths: Paths,
     /// If it allows anything that a rule reads, it excuses only that and not the whole rule.
