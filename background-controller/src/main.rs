@@ -18,7 +18,12 @@ mod supervisor;
 
 use std::{process::ExitCode, sync::Arc};
 
-use cluster::{Component, Context, policies::Keep};
+use cluster::{
+    Component, Context,
+    guests::{self, Roster},
+    policies::Keep,
+    reports::Reporter,
+};
 use policy_model::{Policy, PolicyKind};
 
 use crate::{
@@ -41,19 +46,24 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
     let Some(policies) = cluster::policies::follow(&context, kinds, keep).await else {
         return Ok(());
     };
+    let Some(guests) = guests::follow(&context, Roster::Records).await else { return Ok(()) };
     let flags = Arc::new(flags);
-    let reporter = cluster::reports::Reporter::start(&context, flags.max_background_reports);
+    let reporter = Reporter::start(&context, flags.max_background_reports);
     backlog::expose(context.namespace.clone());
     context.readiness.set(true);
-    let lead = |term: Context| {
-        let flags = flags.clone();
-        let reporter = reporter.clone();
-        let policies = policies.clone();
-        async move {
-            let sealing = Sealing::start(&term).await;
-            supervisor::run(Controller::new(term, flags, reporter, sealing), policies).await
-        }
+    let lead = async |term: Context| {
+        let sealing = Sealing::start(&term).await;
+        let serve = |context: Context, reporter| {
+            let policies = policies.of(&context.cluster);
+            let sealing = sealing.of(&context.cluster);
+            supervisor::run(Controller::new(context, flags.clone(), reporter, sealing), policies)
+        };
+        let in_guests = guests::serve(&term, guests.clone(), |guest| {
+            let reporter = Reporter::start(&guest, flags.max_background_reports);
+            serve(guest, reporter)
+        });
+        tokio::join!(serve(term.clone(), reporter.clone()), in_guests);
     };
-    cluster::lead(&context, cluster::BACKGROUND_LEASE, lead).await;
+    cluster::lead(&context, cluster::BACKGROUND_LEASE, |term| lead(term)).await;
     Ok(())
 }

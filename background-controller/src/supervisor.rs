@@ -6,7 +6,8 @@ use std::{
     time::Duration,
 };
 
-use cluster::{Backoff, Catalog, Error, Policies, Resource, Task, object};
+use cluster::{Backoff, Catalog, Error, Guest, Policies, Resource, Snapshot, Task, object};
+use jiff::{SignedDuration, Timestamp};
 use plan::{Cause, PolicyId, RuleId, RuleRecord, ledger::resource_key};
 use policy_model::{Candidate, ObjectRef};
 use tokio::{
@@ -22,6 +23,8 @@ use crate::{
 
 /// How soon what failed or is unfinished is looked at again.
 const RETRY: Duration = Duration::from_secs(2);
+/// Long enough for a new leader to take over.
+const JUST_NOW: SignedDuration = SignedDuration::from_secs(30);
 
 /// Dropping it ends every task of the term.
 struct Supervisor {
@@ -49,6 +52,13 @@ pub async fn run(controller: Arc<Controller>, mut policies: Policies) {
         tracing::warn!(%error, "cannot read the ledgers; retrying");
         backoff.wait().await;
     }
+    // A guest that has no work costs no watch. Its kinds must be known before any counts as gone.
+    if controller.context.guest.is_some() && controller.ledgers.all().await.is_empty() {
+        let has_work =
+            |it: &Arc<Snapshot>| it.set.rules().any(|it| plan::is_background(it.rule.action()));
+        drop(policies.wait_for(has_work).await);
+    }
+    controller.context.discovery.known().await;
     let mut catalog = controller.context.discovery.subscribe();
     let interval = controller.flags.background_scan_interval.max(Duration::from_secs(1));
     let mut sweep = Instant::now() + interval;
@@ -120,14 +130,14 @@ impl Supervisor {
             let all = controller.index().units(|_, _| true);
             all.into_iter().for_each(|unit| controller.queue.add(unit, Cause::RENDER));
         }
-        self.keep_watches(&rules, catalog).await;
+        self.keep_watches(&rules).await;
         self.scan(&rules, reason);
         if !std::mem::replace(&mut self.started, true) {
             let shared = controller.clone();
             let tasks = &controller.context.tasks;
             let publish = async move { problems::publish(&shared.problems, &shared.ledgers).await };
             self.workers.push(tasks.scoped("policies' problems", publish));
-            for _ in 0..controller.flags.gen_workers {
+            for _ in 0..controller.workers {
                 self.workers.push(tasks.scoped("a worker", reconcile::work(controller.clone())));
             }
         }
@@ -161,7 +171,11 @@ impl Supervisor {
         let created = stored.map(|stored| {
             object::text(&stored.document(), "/metadata/creationTimestamp").to_owned()
         });
-        let since_time = created.unwrap_or_else(cluster::micro_time);
+        let since_time = match &self.controller.context.guest {
+            Some(guest) => arrival(guest, created.as_deref()),
+            None => created,
+        };
+        let since_time = since_time.unwrap_or_else(cluster::micro_time);
         let mut records = old.rules.clone();
         let mut kinds = old.kinds.clone();
         for (candidate, triggers) in own {
@@ -212,7 +226,7 @@ impl Supervisor {
         Ok(versions)
     }
 
-    async fn keep_watches(&mut self, rules: &Rules, catalog: &Catalog) {
+    async fn keep_watches(&mut self, rules: &Rules) {
         let controller = &self.controller;
         let resource = |(api_version, kind): (String, String)| {
             controller.resource(&ObjectRef { api_version, kind, ..ObjectRef::default() }).ok()
@@ -234,7 +248,8 @@ impl Supervisor {
         };
         wanted.extend(sources.into_iter().filter_map(resource).map(Subject::Sources));
         wanted.insert(Subject::Ledgers);
-        wanted.extend(catalog.by_kind("kyverno.io/v2", "UpdateRequest").map(|_| Subject::Requests));
+        let at_home = controller.context.home.discovery.current();
+        wanted.extend(at_home.by_kind("kyverno.io/v2", "UpdateRequest").map(|_| Subject::Requests));
         self.watches.retain(|subject, _| wanted.contains(subject));
         if !self.watches.contains_key(&Subject::Requests) {
             controller.is_listing_requests.send_replace(wanted.contains(&Subject::Requests));
@@ -336,6 +351,13 @@ impl Supervisor {
         }
         closed
     }
+}
+
+/// When a policy came to a guest, if that was when either was created. Otherwise an edit of a label
+/// or annotation has brought it there, at a time that nothing records.
+fn arrival(guest: &Guest, created: Option<&str>) -> Option<String> {
+    let latest = guest.joined.max(created?.parse().ok()?);
+    (Timestamp::now().duration_since(latest) < JUST_NOW).then(|| latest.to_string())
 }
 
 /// Why a policy's rules cannot come into force. Its status shows the text.

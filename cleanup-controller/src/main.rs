@@ -1,6 +1,7 @@
 //! Deletes resources on a policy's schedule, or when their TTL label expires.
 
 mod clock;
+mod errors;
 mod exceptions;
 mod metrics;
 mod roles;
@@ -14,8 +15,12 @@ use std::time::Duration;
 
 use clap::Parser;
 use cluster::flags::{Shared, duration};
-use cluster::policies::Keep;
+use cluster::guests::{self, Roster};
+use cluster::{Context, policies::Keep};
 use policy_model::PolicyKind;
+use tokio::sync::watch;
+
+use crate::schedules::Schedules;
 
 const COMPONENT: cluster::Component =
     cluster::Component { name: "kanon-cleanup-controller", event_source: "kyverno-cleanup" };
@@ -36,33 +41,42 @@ struct Flags {
 }
 
 fn main() -> ExitCode {
-    cluster::run(
-        COMPONENT,
-        |flags: &Flags| &flags.shared,
-        async |context, flags| {
-            let kinds = PolicyKind::ALL.iter().filter(|kind| kind.scheduled);
-            let Some(policies) = cluster::policies::follow(&context, kinds, |_| Keep::Whole).await
-            else {
-                return Ok(());
-            };
-            let watched = ttl::Watched::exported();
-            context.readiness.set(true);
-            cluster::lead(&context, LEASE, |context| {
-                let schedules = schedules::keep(
-                    context.clone(),
-                    policies.clone(),
-                    flags.protect_managed_resources,
-                );
-                let (changed, roles) = tokio::sync::watch::channel(());
-                let statuses = status::keep(context.clone(), policies.clone(), roles.clone());
-                let labels =
-                    ttl::keep(context.clone(), flags.ttl_reconciliation_interval, roles, &watched);
-                async {
-                    _ = tokio::join!(schedules, statuses, labels, roles::follow(context, changed))
-                }
-            })
-            .await;
-            Ok(())
-        },
-    )
+    cluster::run(COMPONENT, |flags: &Flags| &flags.shared, run)
+}
+
+async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
+    let kinds = PolicyKind::ALL.iter().filter(|kind| kind.scheduled);
+    let Some(policies) = cluster::policies::follow(&context, kinds, |_| Keep::Whole).await else {
+        return Ok(());
+    };
+    let Some(guests) = guests::follow(&context, Roster::Records).await else { return Ok(()) };
+    let watched = ttl::Watched::exported();
+    let interval = flags.ttl_reconciliation_interval;
+    let schedules = Schedules::new(policies.clone(), flags.protect_managed_resources);
+    context.readiness.set(true);
+    let lead = async |term: Context| {
+        let (changed, roles) = watch::channel(());
+        tokio::join!(
+            schedules.clone().keep(term.clone()),
+            status::keep(term.clone(), policies.stored(), roles.clone()),
+            ttl::keep(term.clone(), interval, roles, Some(&watched)),
+            roles::follow(term.clone(), changed),
+            guests::serve(&term, guests.clone(), |it| serve_guest(it, schedules.clone(), interval)),
+        );
+    };
+    cluster::lead(&context, LEASE, |term| lead(term)).await;
+    Ok(())
+}
+
+async fn serve_guest(guest: Context, schedules: Schedules, interval: Duration) {
+    let ttls = async {
+        if guest.guest.as_ref().is_some_and(|it| it.has_ttls) {
+            let (changed, roles) = watch::channel(());
+            tokio::join!(
+                ttl::keep(guest.clone(), interval, roles, None),
+                roles::follow(guest.clone(), changed)
+            );
+        }
+    };
+    tokio::join!(schedules.keep(guest.clone()), ttls);
 }

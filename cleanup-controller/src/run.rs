@@ -45,8 +45,12 @@ impl<'a> Run<'a> {
     pub async fn carry_out(mut self, policy: &Policy) -> Option<String> {
         if self.spare_managed {
             let path = Resource::secrets().path(&self.context.namespace, Key::SECRET);
-            match self.context.client.find(&path).await {
-                Ok(secret) => self.key = secret.as_ref().and_then(Key::read).unwrap_or_default(),
+            match self.context.home.client.find(&path).await {
+                Ok(secret) => {
+                    let key = secret.as_ref().and_then(Key::read).unwrap_or_default();
+                    self.key =
+                        self.context.cluster.guest().map_or(key.clone(), |it| key.for_guest(it));
+                }
                 // All that has the label is spared then.
                 Err(error) => self.fail(
                     policy,

@@ -2,50 +2,73 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use cluster::Backoff;
-use cluster::{Context, Policies, Stored, object};
+use cluster::{AllPolicies, Backoff, Context, Error, Policies, Stored, guests, object};
 use jiff::Timestamp;
+use policy_model::{Cluster, Policy, Presence};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
 
 use crate::clock;
+use crate::errors::Errors;
 use crate::run::Run;
 
 /// Many policies fire on the same minute, and each run holds a page of objects.
 const CONCURRENT_RUNS: usize = 4;
 
+/// The same for all guests together, of which each has one at a time.
+const CONCURRENT_IN_GUESTS: usize = 8;
+/// A guest that takes longer to name its kinds misses the run, and takes no other's place.
+const GUEST_ANSWER: Duration = Duration::from_secs(10);
+
+/// What the schedules of all clusters share.
 #[derive(Clone)]
-struct Scheduler {
-    context: Context,
-    policies: Policies,
-    runs: Arc<Semaphore>,
+pub struct Schedules {
+    all: AllPolicies,
+    errors: Errors,
+    runs_in_guests: Arc<Semaphore>,
     spare_managed: bool,
 }
 
-/// Runs each policy at its times. Editing or deleting a policy ends its run at once.
-pub async fn keep(context: Context, mut policies: Policies, spare_managed: bool) {
-    let scheduler = Scheduler {
-        context,
-        policies: policies.clone(),
-        runs: Semaphore::new(CONCURRENT_RUNS).into(),
-        spare_managed,
-    };
-    let mut tasks = HashMap::new();
-    loop {
-        let snapshot = policies.borrow_and_update().clone();
-        tasks.retain(|digest, _| snapshot.stored.iter().any(|stored| stored.digest == *digest));
-        for stored in &snapshot.stored {
-            let start = || {
-                scheduler
-                    .context
-                    .tasks
-                    .scoped("a schedule", scheduler.clone().follow(stored.clone()))
-            };
-            tasks.entry(stored.digest).or_insert_with(start);
-        }
-        if policies.changed().await.is_err() {
-            return;
+#[derive(Clone)]
+struct Scheduler {
+    context: Context,
+    /// Those that apply in the cluster.
+    policies: Policies,
+    runs: Arc<Semaphore>,
+    shared: Schedules,
+}
+
+impl Schedules {
+    pub fn new(all: AllPolicies, spare_managed: bool) -> Self {
+        let runs_in_guests = Semaphore::new(CONCURRENT_IN_GUESTS).into();
+        Self { all, errors: Errors::default(), runs_in_guests, spare_managed }
+    }
+
+    /// Runs each policy at its times. Editing or deleting a policy ends its run at once.
+    pub async fn keep(self, context: Context) {
+        let own = self.all.of(&context.cluster);
+        // Home records the time of each run, also for a policy that only selects guests.
+        let (mut policies, runs) = match context.guest {
+            Some(_) => (own.clone(), 1),
+            None => (self.all.stored(), CONCURRENT_RUNS),
+        };
+        let runs = Semaphore::new(runs).into();
+        let scheduler = Scheduler { context, policies: own, runs, shared: self };
+        let mut tasks = HashMap::new();
+        loop {
+            let snapshot = policies.borrow_and_update().clone();
+            tasks.retain(|digest, _| snapshot.stored.iter().any(|stored| stored.digest == *digest));
+            for stored in &snapshot.stored {
+                let follow = || scheduler.clone().follow(stored.clone());
+                let start = || scheduler.context.tasks.scoped("a schedule", follow());
+                tasks.entry(stored.digest).or_insert_with(start);
+            }
+            if policies.changed().await.is_err() {
+                return;
+            }
         }
     }
 }
@@ -63,43 +86,73 @@ impl Scheduler {
         let Some(schedule) = schedule else { return };
         let mut last = last_run(&stored.document()).unwrap_or_else(Timestamp::now);
         let mut backoff = Backoff::default();
+        let errors = self.shared.errors.slot(stored.digest, &self.context.cluster);
         loop {
             // After downtime this time lies in the past, so the missed runs are made up by one.
             clock::until(schedule.next_after(last)).await;
-            let permit = self.runs.acquire().await;
-            if !self.is_current(&stored).await {
-                drop(permit);
+            let Some((began, error)) = self.run(&stored, policy).await else {
                 backoff.wait().await;
                 continue;
-            }
-            last = Timestamp::now();
-            let error =
-                Run::new(&self.context, &self.policies, self.spare_managed).carry_out(policy).await;
-            drop(permit);
-            self.record(
-                &stored,
-                json!({"lastExecutionTime": format!("{last:.0}"), "lastError": error}),
-            )
-            .await;
+            };
+            last = began;
+            let is_news = errors.set(error);
+            let status = match self.context.guest {
+                None => {
+                    json!({"lastExecutionTime": format!("{last:.0}"), "lastError": errors.joined()})
+                }
+                Some(_) if is_news => json!({"lastError": errors.joined()}),
+                Some(_) => continue,
+            };
+            self.record(&stored, status).await;
         }
     }
 
-    /// The watch may be behind, and a policy that has been narrowed or deleted must delete nothing.
-    async fn is_current(&self, stored: &Stored) -> bool {
-        let found = self.context.client.find(&stored.path()).await.inspect_err(|error| {
+    /// When the run began, and what went wrong. `None` if it has to wait.
+    async fn run(&self, stored: &Stored, policy: &Policy) -> Option<(Timestamp, Option<String>)> {
+        let context = &self.context;
+        let _own = self.runs.acquire().await;
+        let mut _among_guests = None;
+        if context.guest.is_some() {
+            let fault = match timeout(GUEST_ANSWER, context.discovery.refresh()).await {
+                Ok(answer) => answer.err().map(|error| error.to_string()),
+                Err(_) => Some("it does not answer".into()),
+            };
+            if fault.is_some() {
+                return Some((Timestamp::now(), fault));
+            }
+            _among_guests = Some(self.shared.runs_in_guests.acquire().await);
+        }
+        let is_current = self.is_current(stored).await.inspect_err(|error| {
             tracing::warn!(policy = stored.reference.name, %error, "cannot read the policy before its run; retrying");
         });
-        found.ok().flatten().is_some_and(|it| {
-            object::uid(&it) == stored.reference.uid
-                && it.pointer("/metadata/generation") == Some(&stored.generation.into())
-        })
+        let began = is_current.ok().filter(|it| *it).map(|_| Timestamp::now())?;
+        if policy.presence(&context.cluster) != Presence::Whole {
+            return Some((began, None));
+        }
+        let run = Run::new(context, &self.policies, self.shared.spare_managed);
+        Some((began, run.carry_out(policy).await))
+    }
+
+    /// The watch may be behind, and a policy that has been narrowed or deleted must delete nothing.
+    async fn is_current(&self, stored: &Stored) -> Result<bool, Error> {
+        let cluster = guests::reread(&self.context).await?;
+        let found = self.context.home.client.find(&stored.path()).await?;
+
+        Ok(cluster.as_ref() == Some(&self.context.cluster)
+            && found.as_ref().is_some_and(|it| {
+                object::uid(it) == stored.reference.uid
+                    && it.pointer("/metadata/generation") == Some(&stored.generation.into())
+                    && object::annotation(it, Cluster::SELECTOR)
+                        == object::annotation(&stored.document(), Cluster::SELECTOR)
+            }))
     }
 
     async fn record(&self, stored: &Stored, status: Value) {
         let patch = json!({"metadata": {"uid": stored.reference.uid}, "status": status});
         let mut backoff = Backoff::default();
         for attempts_left in (0..5).rev() {
-            match self.context.client.merge(&format!("{}/status", stored.path()), &patch).await {
+            match self.context.home.client.merge(&format!("{}/status", stored.path()), &patch).await
+            {
                 Err(error) if error.is_gone() => return,
                 Err(_) if attempts_left > 0 => backoff.wait().await,
                 Err(error) => {

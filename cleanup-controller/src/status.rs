@@ -57,6 +57,7 @@ async fn update(
             lacking
                 .filter(|it| it.necessity > Necessity::Optional)
                 .map(|it| it.to_string())
+                .chain(policy.fault().map(|it| format!("it does not compile: {it}")))
                 .collect()
         }
         Err(invalid) => vec![format!("it does not compile: {invalid}")],

@@ -4,6 +4,7 @@
 //!
 //! ```text
 //! policies, reports    the watched set of policies; what their rules said
+//! guests               the other clusters, each with a context of its own
 //! runtime              flags, settings, Events, leader election, the process's life
 //! lookups              the engine's outside data
 //! api                  the client, discovery, watches and lists
@@ -13,6 +14,7 @@
 
 mod api;
 mod config;
+pub mod guests;
 mod lookups;
 pub mod policies;
 mod queue;
@@ -33,12 +35,12 @@ pub use self::{
     },
     config::env,
     lookups::{GlobalContext, Session, Sources},
-    policies::{Policies, Snapshot, Stored, StoredException, permissions},
+    policies::{AllPolicies, Policies, Snapshot, Stored, StoredException, permissions},
     queue::Queue,
     reports::outcomes,
     runtime::{
-        BACKGROUND_LEASE, Component, Context, Event, Events, Readiness, Settings, WebhookSettings,
-        flags, lead, listen, run,
+        BACKGROUND_LEASE, Component, Context, Event, Events, Guest, Home, Readiness, Settings,
+        WebhookSettings, flags, lead, listen, run,
     },
     tasks::{Task, Tasks},
     telemetry::metrics,

@@ -5,7 +5,10 @@ use std::panic::AssertUnwindSafe;
 
 use futures::FutureExt;
 use tokio::sync::watch;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::{
+    sync::{CancellationToken, DropGuard},
+    task::AbortOnDropHandle,
+};
 
 /// A task that stops when this is dropped.
 pub type Task = AbortOnDropHandle<()>;
@@ -14,15 +17,23 @@ pub type Task = AbortOnDropHandle<()>;
 #[derive(Clone, Default)]
 pub struct Tasks {
     lost: watch::Sender<Option<&'static str>>,
+    end: CancellationToken,
 }
 
 impl Tasks {
-    /// Starts a task that must run for as long as the process does.
+    /// Starts a task that must run for as long as its owner does.
     pub fn spawn(&self, name: &'static str, work: impl Future<Output = ()> + Send + 'static) {
-        let lost = self.lost.clone();
+        let Self { lost, end } = self.clone();
+        let work = AssertUnwindSafe(work).catch_unwind();
         tokio::spawn(
-            AssertUnwindSafe(work).catch_unwind().map(move |_| lost.send_replace(Some(name))),
+            end.run_until_cancelled_owned(work.map(move |_| lost.send_replace(Some(name)))),
         );
+    }
+
+    /// An owner whose lasting tasks are stopped when the guard is dropped.
+    pub(crate) fn child(&self) -> (Self, DropGuard) {
+        let end = CancellationToken::new();
+        (Self { lost: self.lost.clone(), end: end.clone() }, end.drop_guard())
     }
 
     /// Starts a task that may finish, or be dropped by the caller. Only a panic counts as its loss.

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use cluster::{Change, Context, Error, Policies, Resource, Scope, object, reports};
+use cluster::{Catalog, Change, Context, Error, Policies, Resource, Scope, object, reports};
 use futures::{
     StreamExt,
     stream::{self, AbortHandle, BoxStream, SelectAll},
@@ -35,6 +35,7 @@ const MAX_REQUEUED: usize = 10_000;
 const GATHER: Duration = Duration::from_millis(500);
 /// If the rules change in more namespaces at once, one list of the whole kind costs less.
 const MOST_RESCANS: usize = 100;
+const GUEST_WORKERS: usize = 2;
 
 enum Input {
     Resource(Change),
@@ -69,6 +70,15 @@ struct Feed {
 /// The leader's work. Dropping the future ends it all.
 pub async fn run(context: Context, flags: Arc<Flags>, mut policies: Policies) {
     let format = if flags.openreports_enabled { Format::OpenReports } else { Format::WorkingGroup };
+    let mut workers = flags.workers();
+    if context.guest.is_some() {
+        workers = workers.min(GUEST_WORKERS);
+        let kinds = Scope::ALL.map(|scope| format.resource(scope));
+        let has_reports = |catalog: &Arc<Catalog>| {
+            kinds.iter().all(|it| catalog.by_kind(&it.api_version(), &it.kind).is_some())
+        };
+        drop(context.discovery.subscribe().wait_for(has_reports).await);
+    }
     let (plan, current) = watch::channel(Arc::default());
     let (later, mut requeued) = mpsc::channel(MAX_REQUEUED);
     let worker = Arc::new(Worker {
@@ -80,9 +90,9 @@ pub async fn run(context: Context, flags: Arc<Flags>, mut policies: Policies) {
         plan: current,
         later,
     });
-    let intake = Intake::new(flags.workers());
+    let intake = Intake::new(workers);
     let start = |_| context.tasks.scoped("a worker", worker.clone().work(intake.jobs.clone()));
-    let _workers: Vec<_> = (0..flags.workers()).map(start).collect();
+    let _workers: Vec<_> = (0..workers).map(start).collect();
     let mut feed = Feed {
         worker,
         intake,

@@ -15,7 +15,12 @@ mod worker;
 
 use std::{process::ExitCode, sync::Arc, time::Duration};
 
-use cluster::{Component, Context, policies::Keep, reports};
+use cluster::{
+    Component, Context,
+    guests::{self, Roster},
+    policies::Keep,
+    reports,
+};
 use policy_model::{Action, Policy, PolicyKind, Rule};
 
 use crate::flags::Flags;
@@ -50,11 +55,16 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
     let Some(policies) = cluster::policies::follow(&context, own.chain(native), keep).await else {
         return Ok(());
     };
+    let Some(guests) = guests::follow(&context, Roster::Records).await else { return Ok(()) };
     context.readiness.set(true);
     let flags = Arc::new(flags);
-    cluster::lead(&context, "kyverno-reports-controller", |term| {
-        feed::run(term, flags.clone(), policies.clone())
-    })
-    .await;
+    let serve = |context: Context| {
+        let policies = policies.of(&context.cluster);
+        feed::run(context, flags.clone(), policies)
+    };
+    let lead = async |term: Context| {
+        tokio::join!(serve(term.clone()), guests::serve(&term, guests.clone(), serve));
+    };
+    cluster::lead(&context, "kyverno-reports-controller", |term| lead(term)).await;
     Ok(())
 }

@@ -233,7 +233,7 @@ impl Worker {
                 let start = Instant::now();
                 let evaluation = Evaluation::new(&request, lookups, &settings.engine);
                 let found = evaluation.audit(&scanned);
-                outcomes::count(&found, &request, start.elapsed());
+                outcomes::count(&self.context.cluster, &found, &request, start.elapsed());
                 // Whether a rule that reads the user still matches, only a request can show.
                 let unmatched = admitted.iter().filter(|c| {
                     !c.needs.user && !c.needs.roles && evaluation.triggers(c).is_none()

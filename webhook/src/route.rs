@@ -9,6 +9,15 @@ use policy_model::{Action, Policy, PolicyKind, Rounds, Webhooks};
 
 use crate::flags::Flags;
 
+/// A guest's paths are home's, after this and its name.
+pub const GUEST_PREFIX: &str = "/cluster/";
+
+/// The guest that a path names, if any, and the rest.
+pub fn split_guest(path: &str) -> (Option<&str>, &str) {
+    let parts = path.strip_prefix(GUEST_PREFIX).and_then(|it| it.split_at_checked(it.find('/')?));
+    parts.map_or((None, path), |(guest, rest)| (Some(guest), rest))
+}
+
 /// The API server's two rounds of admission.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {

@@ -19,9 +19,10 @@ use tokio::{
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
 use crate::{
-    admission::{Admission, Endpoint, Endpoints, Posted},
+    admission::{Admission, Desks, Endpoint, Endpoints, Posted},
     callers::{self, Caller, Callers},
     intake::{Intake, Refusal},
+    route::split_guest,
 };
 
 static REQUESTS: Timer = Timer::new(
@@ -37,9 +38,12 @@ const HANDSHAKE: Duration = Duration::from_secs(10);
 /// Longer than the API server keeps an idle connection, so that we never close one that it is about to use.
 const IDLE: Duration = Duration::from_secs(300);
 const DRAIN: Duration = Duration::from_secs(15);
+const NO_GUEST: &str = "this cluster is no guest of Kanon; delete its webhook configurations with \
+    the label kanon.io/cluster\n";
 
 pub struct Server {
     admission: Arc<Admission>,
+    guests: Arc<Desks>,
     callers: Arc<Callers>,
     context: Context,
     endpoints: Endpoints,
@@ -62,9 +66,15 @@ impl Drop for Call<'_> {
 }
 
 impl Server {
-    pub fn new(admission: Admission, callers: Arc<Callers>, context: Context) -> Self {
+    pub fn new(
+        admission: Arc<Admission>,
+        guests: Arc<Desks>,
+        callers: Arc<Callers>,
+        context: Context,
+    ) -> Self {
         Self {
-            admission: Arc::new(admission),
+            admission,
+            guests,
             callers,
             context,
             endpoints: Endpoints::default(),
@@ -135,7 +145,7 @@ impl Server {
         }
         drop(listener);
         let _ = timeout(DRAIN, graceful.shutdown()).await;
-        server.admission.finish().await;
+        server.guests.finish().await;
     }
 
     async fn handshake(
@@ -161,13 +171,23 @@ impl Server {
             return Ok(respond(status, "text/plain", text.into()));
         }
         let (token, path) = callers::split(request.uri().path());
-        let Some(endpoint) = self.endpoints.of(path) else {
+        let (name, rest) = split_guest(path);
+        let is_open =
+            |it: &Endpoint| name.is_none() || matches!(it, Endpoint::Resources(_) | Endpoint::Ttl);
+        let Some(endpoint) = self.endpoints.of(rest).filter(is_open) else {
             return Ok(respond(StatusCode::NOT_FOUND, "text/plain", "no such webhook\n".into()));
         };
+        let guest = name.and_then(|name| self.guests.get(name));
+        if name.is_some() && guest.is_none() {
+            return Ok(respond(StatusCode::NOT_FOUND, "text/plain", NO_GUEST.into()));
+        }
         let start = Instant::now();
         let labels = [("http_method", "POST"), ("http_url", endpoint.label())];
         let closes = request.version() < Version::HTTP_2 && self.context.shutdown.is_cancelled();
-        let caller = self.callers.of_request(peer, token, path);
+        let (admission, caller) = match &guest {
+            Some(guest) => (&guest.admission, guest.callers.of_request(token, path)),
+            None => (&self.admission, self.callers.of_request(peer, token, path)),
+        };
         let allowed = timeout_of(request.uri().query());
         let call = (caller == Caller::ApiServer).then(|| Call {
             callers: &self.callers,
@@ -175,7 +195,8 @@ impl Server {
             is_answered: false,
         });
         // A tenth is left for the answer to get there.
-        let reviewed = self.review(endpoint, caller, start + allowed.mul_f32(0.9), request).await;
+        let reviewed =
+            self.review(admission, endpoint, caller, start + allowed.mul_f32(0.9), request).await;
         call.into_iter().for_each(|mut call| call.is_answered = true);
         let mut response = match reviewed {
             Ok(review) => respond(StatusCode::OK, "application/json", review.into()),
@@ -194,6 +215,7 @@ impl Server {
 
     async fn review(
         &self,
+        admission: &Arc<Admission>,
         endpoint: Endpoint,
         caller: Caller,
         deadline: Instant,
@@ -208,7 +230,7 @@ impl Server {
         }
         let (body, share) = self.intake.read(body, deadline).await?;
         let posted = Posted { body, size: share.size, headers: head.headers, caller, deadline };
-        self.admission
+        admission
             .review(endpoint, posted)
             .await
             .map_err(|fault| (StatusCode::BAD_REQUEST, fault.to_string()))

@@ -7,7 +7,7 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use cluster::{Backoff, Change, Document, Error, Metadata, Resource};
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
-use plan::{Cause, POLICY_NAME, RuleId, Sighting, key, ledger};
+use plan::{Cause, POLICY_NAME, RuleId, Sighting, key};
 use policy_model::{ObjectRef, Request};
 use serde_json::Value;
 use tokio::{
@@ -15,7 +15,7 @@ use tokio::{
     time::{interval, timeout},
 };
 
-use crate::state::{Controller, backlog};
+use crate::state::Controller;
 
 /// What one watch is on.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -30,6 +30,7 @@ pub enum Subject {
 impl Subject {
     fn changes(&self, controller: &Controller) -> BoxStream<'static, Change> {
         let client = &controller.context.client;
+        let home = &controller.context.home.client;
         let namespace = &controller.context.namespace;
         match self {
             Self::Triggers(resource) => client.query(resource).watch(),
@@ -39,14 +40,20 @@ impl Subject {
             }
             Self::Requests => {
                 let requests =
-                    client.watch_resource::<Document>(&Resource::update_requests(), namespace);
-                requests.signal_lists(controller.is_listing_requests.clone()).json()
+                    home.watch_resource::<Document>(&Resource::update_requests(), namespace);
+                requests
+                    .labels(&controller.context.own_selector())
+                    .signal_lists(controller.is_listing_requests.clone())
+                    .json()
             }
             // Only their deletions are of interest.
             Self::Ledgers => {
-                let ledgers =
-                    client.watch_resource::<Metadata>(&Resource::config_maps(), namespace);
-                ledgers.labels(ledger::LABEL).changes().map(|it| it.map(|_| Value::Null)).boxed()
+                let ledgers = home.watch_resource::<Metadata>(&Resource::config_maps(), namespace);
+                ledgers
+                    .labels(&controller.ledgers.selector())
+                    .changes()
+                    .map(|it| it.map(|_| Value::Null))
+                    .boxed()
             }
         }
     }
@@ -128,7 +135,7 @@ pub async fn follow(controller: Arc<Controller>, subject: Subject, listed: watch
             (Subject::Requests, Change::Deleted(request)) => {
                 let mut index = controller.index();
                 index.remove_request(&request.name);
-                backlog::set(index.request_count());
+                controller.backlog.set(index.request_count());
             }
             (Subject::Ledgers, Change::Deleted(ledger)) => {
                 if let Err(error) = controller.ledgers.restore(&ledger.name).await {

@@ -9,7 +9,7 @@ use plan::{
 use policy_model::{ObjectRef, Request, Served};
 use serde_json::Value;
 
-use crate::state::{Controller, backlog};
+use crate::state::Controller;
 
 pub fn trigger_seen(
     controller: &Controller,
@@ -28,7 +28,8 @@ pub fn trigger_seen(
     let kind = Served::from(resource);
     request.operation = rule.stored_operation(&kind);
     // Every namespace's triggers come by this watch, so costly conditions are left to the workers.
-    let is_costly = controller.context.turns.is_costly(&trigger.namespace);
+    let is_costly =
+        controller.context.turns.is_costly(controller.context.tenant(&trigger.namespace));
     let counts = if is_costly { Active::may_count } else { Active::counts };
     let counts = controller.with_engine(&trigger.namespace, |engine| {
         counts(rule, &kind, request, sighting, has_heir, engine)
@@ -115,6 +116,6 @@ pub fn request_seen(controller: &Controller, document: &Value) {
     }
     let mut index = controller.index();
     index.add_request(object::name(document), units.clone());
-    backlog::set(index.request_count());
+    controller.backlog.set(index.request_count());
     units.into_iter().for_each(|unit| controller.queue.add(unit, Cause::default()));
 }

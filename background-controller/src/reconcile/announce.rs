@@ -84,7 +84,12 @@ pub fn generated(
     if written.is_empty() {
         return;
     }
-    outcomes::count(std::slice::from_ref(outcome), request, Duration::ZERO);
+    outcomes::count(
+        &controller.context.cluster,
+        std::slice::from_ref(outcome),
+        request,
+        Duration::ZERO,
+    );
     if request.operation != Operation::Delete {
         controller.reporter.report(trigger.clone(), "", [outcome]);
     }
@@ -121,7 +126,12 @@ pub fn mutated(
     request: &Request,
     target: &ObjectRef,
 ) {
-    outcomes::count(std::slice::from_ref(outcome), request, Duration::ZERO);
+    outcomes::count(
+        &controller.context.cluster,
+        std::slice::from_ref(outcome),
+        request,
+        Duration::ZERO,
+    );
     controller.reporter.report(target.clone(), "", [outcome]);
     let message = format!("{target} is successfully mutated");
     controller.context.events.emit(applied(

@@ -59,6 +59,7 @@ impl Pass<'_> {
         observation.grace_is_over = grace.is_zero();
         observation.kinds = controller.ledgers.kinds(&self.unit.rule.policy).await;
         observation.is_in_force = &is_in_force;
+        observation.guest = controller.context.cluster.guest();
         observation.copy_limit = controller.flags.max_saved_copy_bytes;
         // Two workers must not both find room for the last copy that fits.
         let mut saving_copy = None;

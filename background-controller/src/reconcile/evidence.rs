@@ -58,7 +58,8 @@ impl Pass<'_> {
             return Ok(Vec::new());
         };
         let context = &self.controller.context;
-        let query = context.client.query(&Resource::update_requests());
+        let selector = format!("{selector},{}", context.own_selector());
+        let query = context.home.client.query(&Resource::update_requests());
         let stored = query.namespace(&context.namespace).labels(&selector).metadata_only().list();
         let names: Vec<_> = stored.map_ok(|it| object::name(&it).to_owned()).try_collect().await?;
         let is_unread = |name: &String| waiting.iter().all(|it| it.request.name() != name);
@@ -121,9 +122,12 @@ impl Pass<'_> {
         evidence
     }
 
-    /// An aggregated API, or a resource with an etcd of its own, counts by itself.
+    /// An aggregated API, a guest, or a resource with an etcd of its own counts by itself.
     async fn shares_counter(&self, resource: &Resource) -> Option<bool> {
         let context = &self.controller.context;
+        if context.guest.is_some() {
+            return Some(false);
+        }
         if let Some(known) = self.controller.shared_counters.lock().await.get(resource) {
             return Some(*known);
         }

@@ -47,7 +47,7 @@ impl Pass<'_> {
         names: Vec<(String, Instant)>,
         waiting: &mut Vec<Waiting>,
     ) -> Result<(), Failure> {
-        let client = &self.controller.context.client;
+        let client = &self.controller.context.home.client;
         for (name, seen) in names {
             let document = client.find(&self.own_path(Resource::update_requests(), &name)).await?;
             let mut entries = document.iter().flat_map(UpdateRequest::read);
@@ -167,6 +167,7 @@ impl Pass<'_> {
             json!({ "metadata": { "resourceVersion": version, "labels": { RECORD: "true" } } });
         controller
             .context
+            .home
             .client
             .merge(&self.own_path(Resource::update_requests(), name), &mark)
             .await?;
@@ -175,7 +176,7 @@ impl Pass<'_> {
 
     /// Deletes requests, unless another has joined one meanwhile.
     pub async fn drop_requests(&self, requests: &[Waiting]) -> Result<(), Failure> {
-        let client = &self.controller.context.client;
+        let client = &self.controller.context.home.client;
         for Waiting { request, .. } in requests {
             if !self.controller.index().finish_request(request.name(), self.unit) {
                 continue;

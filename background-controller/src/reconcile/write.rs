@@ -193,11 +193,12 @@ impl Pass<'_> {
         match &controller.sealing.key.sealed(write, client.server_time(), scaling) {
             Write::Save(part) => {
                 let copies = Resource::holding(part).path(&controller.context.namespace, "");
-                unless_it_exists(client.create(&copies, part).await)
+                unless_it_exists(controller.context.home.client.create(&copies, part).await)
             }
-            Write::Create { object, apply: false } => {
-                client.create(&collection, object).await.map(Some)
-            }
+            Write::Create { object, apply: false } => client
+                .create(&format!("{collection}?fieldManager={manager}"), object)
+                .await
+                .map(Some),
             Write::Create { object, apply: true } => {
                 // An apply ignores the version if it creates, and otherwise fails on this one.
                 let mut object = object.clone();
@@ -213,9 +214,11 @@ impl Pass<'_> {
             Write::Update { object, apply: true } => {
                 client.apply(&path, manager, object).await.map(Some)
             }
-            Write::DryRunCreate(object) => {
-                unless_it_exists(client.create(&format!("{collection}?dryRun=All"), object).await)
-            }
+            Write::DryRunCreate(object) => unless_it_exists(
+                client
+                    .create(&format!("{collection}?dryRun=All&fieldManager={manager}"), object)
+                    .await,
+            ),
             Write::Delete(seen) => {
                 client.delete(&path, seen, Some("Background")).await.map(|()| None)
             }

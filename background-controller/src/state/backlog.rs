@@ -19,6 +19,20 @@ pub fn expose(namespace: Arc<str>) {
     );
 }
 
-pub fn set(requests: usize) {
-    BACKLOG.store(requests, Ordering::Relaxed);
+/// One cluster's part of it, until this is dropped.
+#[derive(Default)]
+pub struct Share(AtomicUsize);
+
+impl Share {
+    pub fn set(&self, requests: usize) {
+        // A decrease wraps around.
+        let change = requests.wrapping_sub(self.0.swap(requests, Ordering::Relaxed));
+        BACKLOG.fetch_add(change, Ordering::Relaxed);
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.set(0);
+    }
 }

@@ -10,21 +10,25 @@ use std::{
 use cluster::{Context, Queue, Resource, reports::Reporter};
 use futures::TryStreamExt;
 use plan::{Cause, Demand, Engine, Failure, FailureKind, RuleId, Unit, copies};
-use policy_model::{Evaluation, Exposure, ObjectRef, PolicyKind, Request, expr::Moment};
+use policy_model::{Evaluation, Exposure, ObjectRef, Policy, PolicyKind, Request, expr::Moment};
 use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
 use super::{
-    index::Index, ledger::Ledgers, problems::Problems, room::Room, rules::Rules, sealing::Sealing,
+    backlog, index::Index, ledger::Ledgers, problems::Problems, room::Room, rules::Rules,
+    sealing::Sealing,
 };
 use crate::flags::Flags;
 
 /// How long the look-ups of one evaluation may take.
 const LOOKUP_TIME: Duration = Duration::from_secs(120);
 
+const GUEST_WORKERS: usize = 4;
+
 pub struct Controller {
     pub context: Context,
     pub flags: Arc<Flags>,
+    pub workers: usize,
     pub reporter: Reporter,
     pub rules: watch::Sender<Arc<Rules>>,
     /// Rules that must not act as they stand, since an edit is being taken up.
@@ -40,6 +44,7 @@ pub struct Controller {
     /// Wakes the supervisor, when a kind needs a watch or a ledger may be finished with.
     pub review: Notify,
     pub problems: Problems,
+    pub backlog: backlog::Share,
     /// Held from counting a namespace's saved copies until the next is stored.
     pub saving_copy: tokio::sync::Mutex<()>,
     index: Mutex<Index>,
@@ -52,15 +57,19 @@ impl Controller {
         reporter: Reporter,
         sealing: Sealing,
     ) -> Arc<Self> {
+        let workers =
+            if context.guest.is_some() { GUEST_WORKERS } else { flags.gen_workers.into() };
         Arc::new(Self {
             ledgers: Ledgers::new(&context),
-            queue: Queue::new(flags.gen_workers.into(), |it| &it.trigger.namespace, BitOr::bitor),
+            workers,
+            queue: Queue::new(workers, |it| &it.trigger.namespace, BitOr::bitor),
             context,
             flags,
             reporter,
             sealing,
             shared_counters: Default::default(),
             problems: Problems::default(),
+            backlog: backlog::Share::default(),
             saving_copy: Default::default(),
             rules: watch::Sender::default(),
             edited: watch::Sender::default(),
@@ -119,17 +128,19 @@ impl Controller {
         Ok(self.context.client.find_bounded(&path).await?)
     }
 
-    /// Whether uncached reads show that a rule or its policy has been removed.
+    /// Whether uncached reads show that a rule or its policy has been removed, or left this cluster.
     pub async fn is_retired(&self, rule: &RuleId) -> Result<bool, Failure> {
         let Some(kind) = PolicyKind::ALL.iter().find(|kind| kind.kind == rule.policy.kind) else {
             let kind = &rule.policy.kind;
             return Err(FailureKind::Lasting
                 .because(format!("{kind} is not a kind of policy that this version knows")));
         };
-        let client = &self.context.client;
+        let Some(cluster) = cluster::guests::reread(&self.context).await? else { return Ok(false) };
+        let client = &self.context.home.client;
         let path = Resource::from(kind).path(&rule.policy.namespace, &rule.policy.name);
         if let Some(policy) = client.find(&path).await? {
-            return Ok(Demand::is_removed(rule, Some(&policy), None));
+            let has_left = Policy::stays_out_of(&policy, &cluster);
+            return Ok(has_left || Demand::is_removed(rule, Some(&policy), None));
         }
         let path = format!(
             "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{}.{}",
@@ -138,12 +149,16 @@ impl Controller {
         Ok(Demand::is_removed(rule, None, Some(&client.get(&path).await?)))
     }
 
-    /// The metadata of the saved copies of one namespace's objects.
+    /// The metadata of the saved copies of one namespace's objects, or of all of a guest's.
     pub async fn copies_of(&self, namespace: &str) -> Result<Vec<Value>, Failure> {
+        let guest = self.context.cluster.guest();
+        let selector =
+            guest.map_or_else(|| copies::selector(Some(namespace)), copies::selector_of_guest);
         let mut parts = Vec::new();
         for resource in [Resource::config_maps(), Resource::secrets()] {
-            let query = self.context.client.query(&resource).namespace(&self.context.namespace);
-            let listed = query.labels(&copies::selector(Some(namespace))).metadata_only().list();
+            let query =
+                self.context.home.client.query(&resource).namespace(&self.context.namespace);
+            let listed = query.labels(&selector).metadata_only().list();
             parts.extend(listed.try_collect::<Vec<_>>().await?);
         }
         Ok(parts)

@@ -14,7 +14,7 @@ use tokio::sync::Mutex;
 /// The ledgers as stored. Only the leader writes them, so what it holds is current.
 pub struct Ledgers {
     client: Client,
-    namespace: String,
+    context: Context,
     held: Mutex<HashMap<PolicyId, Ledger>>,
     /// The names of those that are damaged or of a later format. They are never overwritten.
     unreadable: OnceLock<BTreeSet<String>>,
@@ -24,19 +24,23 @@ impl Ledgers {
     pub fn new(context: &Context) -> Self {
         // A backlog of generated objects must not hold up a policy's readiness.
         Self {
-            client: context.client.unpaced(),
-            namespace: context.namespace.to_string(),
+            client: context.home.client.unpaced(),
+            context: context.clone(),
             held: Mutex::default(),
             unreadable: OnceLock::new(),
         }
+    }
+
+    pub fn selector(&self) -> String {
+        format!("{},{}", plan::ledger::LABEL, self.context.own_selector())
     }
 
     pub async fn load(&self) -> Result<(), Error> {
         let query = self
             .client
             .query(&Resource::config_maps())
-            .namespace(&self.namespace)
-            .labels(plan::ledger::LABEL);
+            .namespace(&self.context.namespace)
+            .labels(&self.selector());
         let stored: Vec<Value> = query.list().try_collect().await?;
         let unreadable = stored
             .iter()
@@ -46,6 +50,7 @@ impl Ledgers {
         *self.held.lock().await = stored
             .iter()
             .filter_map(Ledger::read)
+            .filter(|ledger| ledger.cluster.as_deref() == self.context.cluster.guest())
             .map(|ledger| (ledger.policy.clone(), ledger))
             .collect();
         Ok(())
@@ -82,7 +87,9 @@ impl Ledgers {
         policy: &PolicyId,
         change: impl FnOnce(&mut Ledger),
     ) -> Result<bool, Error> {
-        self.change(policy, Some(Ledger::new(policy.clone())), change).await
+        let mut blank = Ledger::new(policy.clone());
+        blank.cluster = self.context.cluster.guest().map(String::from);
+        self.change(policy, Some(blank), change).await
     }
 
     async fn change(
@@ -105,7 +112,7 @@ impl Ledgers {
     /// Writes a ledger again that somebody has deleted.
     pub async fn restore(&self, name: &str) -> Result<(), Error> {
         let held = self.held.lock().await;
-        match held.values().find(|ledger| ledger.policy.ledger() == name) {
+        match held.values().find(|ledger| ledger.name() == name) {
             Some(ledger) => self.store(ledger).await,
             None => Ok(()),
         }
@@ -119,16 +126,20 @@ impl Ledgers {
     }
 
     fn path(&self, policy: &PolicyId) -> String {
-        Resource::config_maps().path(&self.namespace, &policy.ledger())
+        Resource::config_maps()
+            .path(&self.context.namespace, &policy.ledger_in(self.context.cluster.guest()))
     }
 
     async fn store(&self, ledger: &Ledger) -> Result<(), Error> {
-        let name = ledger.policy.ledger();
+        let name = ledger.name();
         if self.unreadable.get().is_some_and(|names| names.contains(&name)) {
             return Err(Error::Withheld(format!(
                 "the ConfigMap {name} cannot be read; delete it and restart the controller to start afresh"
             )));
         }
-        self.client.apply(&self.path(&ledger.policy), "kanon", &ledger.config_map()).await.map(drop)
+        self.client
+            .apply(&self.path(&ledger.policy), "kanon", &self.context.as_own(ledger.config_map()))
+            .await
+            .map(drop)
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Context as _;
 use cluster::{Backoff, Context, Resource};
 use plan::Key;
+use policy_model::Cluster;
 use tokio::time::Instant;
 
 /// How long it may take to adopt the objects from before a new key.
@@ -43,6 +44,14 @@ impl Sealing {
         let key =
             Key::read(&secret).context("it holds no key; delete it to have a new one made")?;
         Ok(Self { key, made })
+    }
+
+    /// A guest's objects are never from before its key.
+    pub fn of(&self, cluster: &Cluster) -> Self {
+        match cluster.guest() {
+            Some(name) => Self { key: self.key.for_guest(name), made: None },
+            None => Self { key: self.key.clone(), made: self.made },
+        }
     }
 
     pub fn is_new(&self) -> bool {

@@ -33,7 +33,7 @@ pub async fn keep(
     context: Context,
     interval: Duration,
     mut roles: watch::Receiver<()>,
-    watched: &Watched,
+    watched: Option<&Watched>,
 ) {
     let mut catalog = context.discovery.subscribe();
     let mut tasks = BTreeMap::new();
@@ -66,7 +66,7 @@ pub async fn keep(
                 }
             }
         }
-        watched.0.send_replace(tasks.keys().cloned().collect());
+        watched.inspect(|it| _ = it.0.send_replace(tasks.keys().cloned().collect()));
         sleep(LEAST_GAP).await;
         tokio::select! {
             Ok(()) = roles.changed() => {}

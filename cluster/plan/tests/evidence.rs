@@ -51,6 +51,7 @@ fn recording(request: &Request) -> Recording {
     Recording::new(
         &set.rules().next().unwrap(),
         (request, &trigger),
+        None,
         &Roles::default(),
         || true,
         "",

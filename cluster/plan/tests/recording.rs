@@ -62,6 +62,7 @@ fn check(policy: &Value, operation: Operation) {
     let recording = Recording::new(
         &rule,
         (&request, &ObjectRef::of(&pod("new"))),
+        None,
         &Roles::default(),
         settles,
         "",

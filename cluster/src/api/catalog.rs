@@ -26,6 +26,10 @@ const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGrou
 const STARTED: &str =
     "/readyz?exclude=etcd&exclude=etcd-readiness&exclude=kms-providers&exclude=shutdown";
 
+/// The bytes of a discovery document. A thousand CRDs take under one MiB.
+const LARGEST: usize = 64 << 20;
+const LARGEST_OF_GUEST: usize = 4 << 20;
+
 /// Everything that the API server serves, at one moment.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Catalog {
@@ -129,8 +133,11 @@ impl Catalog {
         });
         resources.sort();
         for resource in resources {
-            let preferred = self.by_plural(&resource.group, &resource.plural).is_none();
             let served = Served::from(&resource);
+            let named = self.by_name.get(&served.plural).into_iter().flatten();
+            let preferred = !named
+                .filter_map(|at| self.resources.get(*at))
+                .any(|it| it.group == resource.group && it.plural == resource.plural);
             let own_kind = served.subresource_kind.iter().map(|it| &it.kind);
             for name in own_kind.chain([&served.gvk.kind, &served.plural]).collect::<BTreeSet<_>>()
             {
@@ -146,7 +153,8 @@ impl Catalog {
 type Version = (String, Option<Vec<Resource>>);
 
 async fn versions(client: &Client, root: &str) -> Result<Vec<Version>, Error> {
-    let body = client.fetch(Method::GET, root, AGGREGATED, None, 64 << 20).await?;
+    let limit = if client.is_guest() { LARGEST_OF_GUEST } else { LARGEST };
+    let body = client.fetch(Method::GET, root, AGGREGATED, None, limit).await?;
     let document: Value = serde_json::from_slice(&body).map_err(Error::transport)?;
     Ok(if document.get("items").is_some() {
         aggregated(&document)

@@ -2,6 +2,7 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
+use arc_swap::ArcSwap;
 use bytes::Bytes;
 use http::{Method, Request, Response, header};
 use jiff::Timestamp;
@@ -33,11 +34,9 @@ pub struct Client(Transport);
 impl Client {
     /// Connects by the given kubeconfig and context, or else by `KUBECONFIG`, `~/.kube/config` or the Pod's account.
     pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self, Error> {
-        // An error means that a provider is installed already.
-        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         let options =
             KubeConfigOptions { context: context.map(String::from), ..Default::default() };
-        let mut config = match kubeconfig {
+        let config = match kubeconfig {
             Some(path) => {
                 let file = Kubeconfig::read_from(path).map_err(Error::transport)?;
                 kube::Config::from_custom_kubeconfig(file, &options)
@@ -54,17 +53,44 @@ impl Client {
                 Error::Transport(cause.unwrap_or(&error).to_string())
             })?,
         };
+        Self::build(config).map(Self::over)
+    }
+
+    pub(crate) fn build(mut config: kube::Config) -> Result<kube::Client, Error> {
+        // An error means that a provider is installed already.
+        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         // Its retries would go on for minutes, past deadlines and past the end of a term as leader.
         config.default_retry = false;
         config.connect_timeout = Some(Duration::from_secs(5));
         let agent = header::HeaderValue::from_static(concat!("kanon/", env!("CARGO_PKG_VERSION")));
         config.headers.push((header::USER_AGENT, agent));
-        Ok(Self::over(config.try_into().map_err(Error::transport)?))
+        config.try_into().map_err(Error::transport)
+    }
+
+    /// A connection on which every request fails for this reason.
+    pub(crate) fn failing(reason: String) -> kube::Client {
+        let fail =
+            move |_| std::future::ready(Err::<Response<Body>, _>(Error::Transport(reason.clone())));
+        kube::Client::new(tower::service_fn(fail), "default")
+    }
+
+    pub(crate) fn for_guest(inner: kube::Client) -> Self {
+        Self(Transport { is_guest: true, ..Self::over(inner).0 })
+    }
+
+    pub(super) fn is_guest(&self) -> bool {
+        self.0.is_guest
+    }
+
+    /// Sends the further requests of this client, and of all that stem from it, another way.
+    pub(crate) fn replace_connection(&self, inner: kube::Client) {
+        self.0.inner.store(inner.into());
     }
 
     pub(crate) fn over(inner: kube::Client) -> Self {
         Self(Transport {
-            inner,
+            inner: Arc::new(ArcSwap::from_pointee(inner)),
+            is_guest: false,
             clock: Arc::default(),
             parser: Parser::new(0),
             lanes: Arc::default(),
@@ -114,11 +140,6 @@ impl Client {
         self.0.clock.now()
     }
 
-    /// The namespace of the kubeconfig's context.
-    pub fn default_namespace(&self) -> &str {
-        self.0.inner.default_namespace()
-    }
-
     /// A client with a rate limit of its own; none if `per_second` is 0.
     pub fn paced(&self, per_second: f64, burst: u32) -> Self {
         let gap = Duration::try_from_secs_f64(per_second.recip()).ok();
@@ -132,6 +153,10 @@ impl Client {
 
     pub(crate) fn for_term(&self, term: watch::Receiver<Instant>) -> Self {
         Self(Transport { term: Some(term), ..self.0.clone() })
+    }
+
+    pub(crate) fn in_term_of(&self, leader: &Self) -> Self {
+        Self(Transport { term: leader.0.term.clone(), ..self.0.clone() })
     }
 
     /// Reads an object or a list, uncached.

@@ -1,6 +1,10 @@
 //! Keeps the catalog current as CRDs and aggregated APIs come and go.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    hash::{BuildHasher, RandomState},
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use futures::{FutureExt, StreamExt, stream::BoxStream};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -13,7 +17,7 @@ use super::{
     backoff::Backoff, catalog::Catalog, change::Change, client::Client, error::Error,
     resource::Resource,
 };
-use crate::tasks::Tasks;
+use crate::{tasks::Tasks, weak_map::WeakMap};
 
 /// The current [`Catalog`].
 #[derive(Clone)]
@@ -45,6 +49,26 @@ impl Discovery {
             }
             backoff.wait().await;
         }
+    }
+
+    /// Starts with an empty catalog, for a cluster that may be out of reach.
+    pub(crate) fn in_background(client: &Client, tasks: &Tasks) -> Self {
+        let fetched = Arc::new(Mutex::new(Instant::now()));
+        let discovery = Self { client: client.clone(), catalog: watch::Sender::default(), fetched };
+        let own = discovery.clone();
+        tasks.spawn("discovery", async move {
+            let mut backoff = Backoff::default();
+            while own.refresh().await.is_err() {
+                backoff.wait().await;
+            }
+            own.follow().await
+        });
+        discovery
+    }
+
+    /// Waits for the first catalog.
+    pub async fn known(&self) {
+        drop(self.subscribe().wait_for(|it| !it.resources.is_empty()).await);
     }
 
     /// The catalog as last seen.
@@ -86,7 +110,7 @@ impl Discovery {
             let catalog = Catalog::fetch(&self.client, &previous).await?;
             *fetched = began;
             if catalog != *previous {
-                self.catalog.send_replace(Arc::new(catalog));
+                self.catalog.send_replace(shared(catalog));
             }
         }
         Ok(self.current())
@@ -114,4 +138,11 @@ impl Discovery {
             }
         }
     }
+}
+
+/// The clusters of a fleet mostly serve the same, which is then held once.
+fn shared(catalog: Catalog) -> Arc<Catalog> {
+    static KNOWN: LazyLock<(RandomState, WeakMap<u64, Catalog>)> = LazyLock::new(Default::default);
+    let (hasher, known) = &*KNOWN;
+    known.get_or(hasher.hash_one((&catalog.resources, &catalog.unreachable)), || catalog)
 }

@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use arc_swap::ArcSwap;
 use bytes::Bytes;
 use http::{Method, Request, Response, header};
 use http_body_util::BodyExt;
@@ -29,7 +30,9 @@ const WATCH_START: Duration = Duration::from_secs(50);
 
 #[derive(Clone)]
 pub struct Transport {
-    pub inner: kube::Client,
+    /// A guest's is replaced when its credentials are.
+    pub inner: Arc<ArcSwap<kube::Client>>,
+    pub is_guest: bool,
     pub clock: Arc<ServerClock>,
     pub parser: Parser,
     pub lanes: Arc<Lanes>,
@@ -69,8 +72,8 @@ impl Transport {
             {
                 return Err(Error::NotLeader);
             }
-            let sent = self.inner.send(request.clone().map(Body::from)).await;
-            let response = sent.map_err(Error::transport)?;
+            let sent = self.inner.load_full().send(request.clone().map(Body::from)).await;
+            let response = sent?;
             self.clock.set(response.headers());
             let code = response.status().as_u16();
             if response.status().is_success() {
@@ -94,7 +97,7 @@ impl Transport {
 
     /// A client for `kube::Api` that sends through this, each body after `amend` has seen it.
     pub fn into_kube(self, amend: impl Fn(Bytes) -> Bytes + Send + Sync + 'static) -> kube::Client {
-        let namespace = self.inner.default_namespace().to_owned();
+        let namespace = self.inner.load().default_namespace().to_owned();
         // kube-runtime starts a watch again as soon as it ends, even if a proxy ends each at once.
         let watches = Pace::new(Duration::from_secs(1), 3);
         let shared = Arc::new((self, watches, Paging::default(), amend));

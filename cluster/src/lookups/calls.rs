@@ -1,6 +1,6 @@
 //! The calls that policies make to the API server and to services.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use expr::{Packed, Packer};
 use http::Method;
@@ -42,9 +42,10 @@ impl From<Value> for Weighed {
 }
 
 /// API and service calls, within the limits on their time and size.
+#[derive(Clone)]
 pub struct Calls {
     pub client: Client,
-    services: Services,
+    services: Arc<Services>,
     limit: usize,
     timeout: Duration,
     posts: Posts,
@@ -68,11 +69,16 @@ impl Calls {
         let timeout = Some(flags.api_call_timeout).filter(|timeout| !timeout.is_zero());
         Self {
             client: client.clone(),
-            services: Services::new(outbound, client.parser()),
+            services: Services::new(outbound, client.parser()).into(),
             limit: limit.unwrap_or(usize::MAX),
             timeout: timeout.unwrap_or(Duration::MAX),
             posts: flags.posts,
         }
+    }
+
+    /// The same for another cluster.
+    pub fn through(&self, client: &Client) -> Self {
+        Self { client: client.clone(), ..self.clone() }
     }
 
     /// `path` is that of a call to the API server.

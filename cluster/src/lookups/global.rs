@@ -65,6 +65,9 @@ type Listed = Option<Result<BTreeMap<String, Arc<Entry>>, Unavailable>>;
 pub(super) struct Entries {
     calls: Arc<Calls>,
     memory: Arc<Memory>,
+    /// Whose share of that all entries take, if not each its own.
+    tenant: Option<Arc<str>>,
+    /// Of the cluster that holds the entries. Their data comes through `calls`.
     discovery: Discovery,
     limit: usize,
     tasks: Tasks,
@@ -76,6 +79,7 @@ impl Entries {
     pub fn new(
         calls: Arc<Calls>,
         memory: Arc<Memory>,
+        tenant: Option<Arc<str>>,
         discovery: Discovery,
         limit: usize,
         tasks: Tasks,
@@ -84,6 +88,7 @@ impl Entries {
         Self {
             calls,
             memory,
+            tenant,
             discovery,
             limit,
             tasks,
@@ -196,8 +201,9 @@ impl Entries {
             let (state, receiver) = watch::channel(None);
             let plan = Plan::read(&entry.document);
             let calls = self.calls.clone();
-            let claim = self.memory.claim(object::name(&entry.document));
-            let mut projections = self.memory.claim(object::name(&entry.document));
+            let share = self.tenant.as_deref().unwrap_or(object::name(&entry.document));
+            let claim = self.memory.claim(share);
+            let mut projections = self.memory.claim(share);
             let changed = self.changed.clone();
             let publish = move |data: Result<Data, Unavailable>| {
                 state.send_replace(Some(data));

@@ -12,7 +12,13 @@ mod roles;
 mod service;
 mod session;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
 
 use images::Images;
 use policy_model::object;
@@ -35,9 +41,12 @@ use crate::{
     api::{Client, Discovery, Resource},
     config::own_namespace,
     tasks::Tasks,
+    weak_map::WeakMap,
 };
 
 const REVIEWS_PER_SECOND: u32 = 1000;
+/// The bytes of each of a guest's caches. What does not fit is read when it is needed.
+const CACHED_OF_GUEST: usize = 128 << 10;
 
 /// Where outside data comes from. Each cache starts on its first use, so an unused one costs nothing.
 #[derive(Clone)]
@@ -48,17 +57,37 @@ struct Shared {
     discovery: Discovery,
     calls: Arc<Calls>,
     memory: Arc<Memory>,
-    /// Apart from that, so that no namespaced policy can make a cluster-wide one fail.
-    tenants_memory: Arc<Memory>,
     lists: Lists,
     /// As text, which takes a tenth of the memory.
     namespaces: Cache<String>,
     config_maps: Cache<Arc<Value>>,
     bindings: Bindings,
     global: global::Entries,
-    images: Images,
     /// With a rate limit of its own, since tenants decide how many there are.
     reviews: Client,
+    guest: Option<Guest>,
+    common: Arc<Common>,
+}
+
+/// What all clusters have in common.
+struct Common {
+    home: Client,
+    home_discovery: Discovery,
+    namespace: Arc<str>,
+    images: Images,
+    /// Apart from the home cluster's, so that no tenant can make a cluster-wide policy fail there.
+    tenants_memory: Arc<Memory>,
+    guests_memory: Arc<Memory>,
+    guests_entries_memory: Arc<Memory>,
+    /// For the pull Secrets of guests.
+    guests: Arc<WeakMap<u64, Client>>,
+}
+
+struct Guest {
+    tenant: Arc<str>,
+    /// Its key in [`Common::guests`].
+    id: u64,
+    _client: Arc<Client>,
 }
 
 impl Sources {
@@ -70,12 +99,64 @@ impl Sources {
         tasks: &Tasks,
     ) -> anyhow::Result<Self> {
         let outbound = flags.outbound()?;
-        let calls = Arc::new(Calls::new(client, outbound.clone(), flags));
+        let calls = Calls::new(client, outbound.clone(), flags);
+        let guests = Arc::<WeakMap<_, _>>::default();
+        let secrets = pull_secrets(client, guests.clone());
+        let common = Common {
+            home: client.clone(),
+            home_discovery: discovery.clone(),
+            namespace: own_namespace(),
+            images: Images::new(flags.images.clone(), outbound, Some(secrets)),
+            tenants_memory: Memory::new(flags.max_lookup_bytes.div_ceil(4)),
+            guests_memory: Memory::new(flags.max_lookup_bytes),
+            guests_entries_memory: Memory::new(flags.max_lookup_bytes),
+            guests,
+        };
+        Ok(Self::of(common.into(), None, calls, discovery, flags, tasks))
+    }
+
+    /// The look-ups in a guest, which count against the share of `tenant`.
+    pub fn for_guest(
+        &self,
+        client: &Client,
+        discovery: &Discovery,
+        tenant: Arc<str>,
+        flags: &Lookups,
+        tasks: &Tasks,
+    ) -> Self {
+        static LAST_ID: AtomicU64 = AtomicU64::new(0);
+        let common = self.0.common.clone();
+        let id = LAST_ID.fetch_add(1, Ordering::Relaxed);
+        let guest = Guest { tenant, id, _client: common.guests.get_or(id, || client.clone()) };
+        Self::of(common, Some(guest), self.0.calls.through(client), discovery, flags, tasks)
+    }
+
+    fn of(
+        common: Arc<Common>,
+        guest: Option<Guest>,
+        calls: Calls,
+        discovery: &Discovery,
+        flags: &Lookups,
+        tasks: &Tasks,
+    ) -> Self {
+        let calls = Arc::new(calls);
+        let client = calls.client.clone();
         let text = |object| without_managed_fields(object).to_string();
         let lean = |object| Arc::new(without_managed_fields(object));
-        let cached_bytes = flags.max_lookup_bytes / 4;
         let cached_maps = client.query(&Resource::config_maps()).labels("cache.kyverno.io/enabled");
-        Ok(Self(Arc::new(Shared {
+        // The entries' memory is apart from the rest, so that no request can cost one its data.
+        let (cached_bytes, memory, entries_memory) = match guest {
+            Some(_) => (
+                CACHED_OF_GUEST,
+                common.guests_memory.clone(),
+                common.guests_entries_memory.clone(),
+            ),
+            None => {
+                let limit = flags.max_lookup_bytes;
+                (limit / 4, Memory::new(limit), Memory::new(limit))
+            }
+        };
+        Self(Arc::new(Shared {
             runtime: Handle::current(),
             discovery: discovery.clone(),
             namespaces: Cache::new(
@@ -92,27 +173,28 @@ impl Sources {
                 cached_bytes,
                 tasks,
             ),
-            bindings: Bindings::new(client, cached_bytes, tasks),
+            bindings: Bindings::new(&client, cached_bytes, tasks),
             global: global::Entries::new(
                 calls.clone(),
-                // Apart from the rest, so that no request can cost an entry its data.
-                Memory::new(flags.max_lookup_bytes),
-                discovery.clone(),
+                entries_memory,
+                guest.as_ref().map(|it| it.tenant.clone()),
+                common.home_discovery.clone(),
                 flags.max_global_context_entries,
                 tasks.clone(),
             ),
-            images: Images::new(flags.images.clone(), outbound, Some(pull_secrets(client))),
             reviews: client.paced(REVIEWS_PER_SECOND.into(), REVIEWS_PER_SECOND),
             lists: Lists::default(),
-            memory: Memory::new(flags.max_lookup_bytes),
-            tenants_memory: Memory::new(flags.max_lookup_bytes.div_ceil(4)),
+            memory,
             calls,
-        })))
+            guest,
+            common,
+        }))
     }
 
     /// Look-ups that together may take this long, and count against the share of a namespace.
     pub fn within(&self, time: Duration, namespace: &str) -> Session {
-        Session::new(self.0.clone(), namespace, Instant::now() + time)
+        let tenant = self.0.guest.as_ref().map_or(namespace, |it| &it.tenant);
+        Session::new(self.0.clone(), tenant, Instant::now() + time)
     }
 
     /// Loads every GlobalContextEntry ahead of its use, and returns their states once any has changed.
@@ -121,13 +203,15 @@ impl Sources {
     }
 }
 
-fn pull_secrets(client: &Client) -> images::Secrets {
-    let client = client.clone();
+fn pull_secrets(home: &Client, guests: Arc<WeakMap<u64, Client>>) -> images::Secrets {
+    let home = Arc::new(home.clone());
     let own = own_namespace();
-    Box::new(move |namespace, name| {
+    Box::new(move |guest, namespace, name| {
         let namespace = if namespace.is_empty() { &*own } else { namespace };
-        let client = client.clone();
+        let client = guest.map_or_else(|| Some(home.clone()), |id| guests.get(&id));
         let path = Resource::secrets().path(namespace, name);
-        Box::pin(async move { client.get(&path).await.map_err(|error| error.to_string()) })
+        Box::pin(async move {
+            client.ok_or("its cluster is gone")?.get(&path).await.map_err(|error| error.to_string())
+        })
     })
 }

@@ -64,8 +64,9 @@ impl Session {
     }
 
     fn claim(&self) -> Claim {
-        let Shared { memory, tenants_memory, .. } = &*self.sources;
-        if self.held().is_for_tenant { tenants_memory } else { memory }.claim(&self.namespace)
+        let Shared { memory, common, .. } = &*self.sources;
+        if self.held().is_for_tenant { &common.tenants_memory } else { memory }
+            .claim(&self.namespace)
     }
 
     /// Passes a reply on if there is memory for it.
@@ -96,6 +97,21 @@ impl Session {
         let listed = self.wait(self.sources.lists.get(&self.client(), &selection, self.claim()))?;
         self.held().lists.insert(selection, listed.clone());
         Ok(listed.objects.clone())
+    }
+
+    fn find(
+        &self,
+        client: &Client,
+        kind: &Served,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Value>, LookupError> {
+        let path = Resource::from(kind).path(namespace, named(name)?);
+        let found = self.wait(client.find_bounded(&path))?;
+        if let Some(cause) = found.as_ref().and_then(object::unreadable) {
+            return Err(LookupError::TooLarge(cause.into()));
+        }
+        found.map(|object| self.hold(object, object::weight)).transpose()
     }
 
     /// An object that was made a moment ago is not in the cache yet, so a miss proves nothing.
@@ -174,12 +190,16 @@ impl policy_model::Lookups for Session {
         namespace: &str,
         name: &str,
     ) -> Result<Option<Value>, LookupError> {
-        let path = Resource::from(kind).path(namespace, named(name)?);
-        let found = self.wait(self.client().find_bounded(&path))?;
-        if let Some(cause) = found.as_ref().and_then(object::unreadable) {
-            return Err(LookupError::TooLarge(cause.into()));
-        }
-        found.map(|object| self.hold(object, object::weight)).transpose()
+        self.find(&self.client(), kind, namespace, name)
+    }
+
+    fn key_secret(
+        &self,
+        kind: &Served,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Value>, LookupError> {
+        self.find(&self.sources.common.home.for_namespace(&self.namespace), kind, namespace, name)
     }
 
     fn list(
@@ -237,7 +257,13 @@ impl policy_model::Lookups for Session {
     }
 
     fn image(&self, call: &ImageCall) -> Result<Value, ImageFault> {
-        let Shared { runtime, images, .. } = &*self.sources;
-        tokio::task::block_in_place(|| runtime.block_on(images.ask(call, self.deadline)))
+        let Shared { runtime, common, guest, .. } = &*self.sources;
+        let in_guest = guest.as_ref().map(|guest| {
+            let mut call = call.clone();
+            call.login.move_to_guest(guest.id, &common.namespace);
+            call
+        });
+        let answer = common.images.ask(in_guest.as_ref().unwrap_or(call), self.deadline);
+        tokio::task::block_in_place(|| runtime.block_on(answer))
     }
 }

@@ -5,10 +5,10 @@ mod native;
 pub mod permissions;
 mod snapshot;
 mod store;
+mod views;
 
 use std::{
     collections::{BTreeSet, HashMap},
-    sync::Arc,
     time::Duration,
 };
 
@@ -25,6 +25,7 @@ pub use self::{
     exceptions::StoredException,
     snapshot::{Snapshot, Stored},
     store::Keep,
+    views::{AllPolicies, Policies},
 };
 use crate::{
     api::{Error, Resource},
@@ -36,9 +37,6 @@ const CLOCK_CHECK: Duration = Duration::from_secs(30);
 /// The longest that a change waits for the next snapshot.
 const LONGEST_GATHERING: Duration = Duration::from_millis(250);
 
-/// The current [`Snapshot`]. It wakes its readers when a policy or exception changes or expires, but not for a status.
-pub type Policies = watch::Receiver<Arc<Snapshot>>;
-
 /// Follows the policies of these kinds, and the exceptions. Of Kubernetes' own kinds it takes the
 /// policies that are labelled for reports.
 ///
@@ -47,7 +45,7 @@ pub async fn follow(
     context: &Context,
     kinds: impl Iterator<Item = &'static PolicyKind>,
     keep: impl Fn(&Policy) -> Keep + Send + 'static,
-) -> Option<Policies> {
+) -> Option<AllPolicies> {
     let kinds: Vec<_> = kinds.chain(PolicyKind::EXCEPTIONS).collect();
     let mut store = Store::new(&kinds, context.exception_namespace(), Box::new(keep));
     let watches = kinds.into_iter().map(|kind| {
@@ -58,9 +56,10 @@ pub async fn follow(
         changes.map(move |change| (kind, change))
     });
     let mut changes = stream::select_all(watches);
-    let (sender, mut receiver) = watch::channel(Arc::new(Snapshot::default()));
+    let all = AllPolicies::default();
+    let sender = all.clone();
+    let (listed, mut first) = watch::channel(());
     context.tasks.spawn("policies", async move {
-        let mut first = true;
         let mut rested = Instant::now();
         let mut due = None;
         loop {
@@ -77,17 +76,15 @@ pub async fn follow(
             // Before the snapshot, so that none can expire unnoticed between the two.
             let expiry = store.exceptions.values().filter_map(|it| it.live()?.expiry()).min();
             due = expiry.map(|expiry| began + time_until(expiry));
-            let snapshot = Arc::new(store.snapshot(&sender.borrow().clone()));
-            let digest = snapshot.digest;
-            sender.send_if_modified(|old| {
-                (std::mem::replace(old, snapshot).digest != digest) | std::mem::take(&mut first)
-            });
+            let previous = sender.stored().borrow().clone();
+            sender.publish(store.snapshot(&previous));
+            listed.send_replace(());
             // A snapshot costs as much as there are policies, so with many it takes in several changes.
             rested = Instant::now() + LONGEST_GATHERING.min(began.elapsed() * 100);
         }
     });
-    context.shutdown.run_until_cancelled(receiver.changed()).await?.ok()?;
-    Some(receiver)
+    context.shutdown.run_until_cancelled(first.changed()).await?.ok()?;
+    Some(all)
 }
 
 /// Lists the exceptions, and returns the namespaces of those that the snapshot lacks or has older.
@@ -95,18 +92,18 @@ pub async fn unseen_exceptions(
     context: &Context,
     policies: &Policies,
 ) -> Result<BTreeSet<String>, Error> {
-    let catalog = context.discovery.current();
+    let catalog = context.home.discovery.current();
     let mut listed = Vec::new();
     for resource in PolicyKind::EXCEPTIONS.iter().map(Resource::from) {
         if catalog.by_kind(&resource.api_version(), &resource.kind).is_some() {
-            let exceptions = context.client.query(&resource).metadata_only().list();
+            let exceptions = context.home.client.query(&resource).metadata_only().list();
             let versions = exceptions.map_ok(|it| (ObjectRef::of(&it), plan::version(&it)));
             listed.extend(versions.try_collect::<Vec<_>>().await?);
         }
     }
     let snapshot = policies.borrow().clone();
     let shown: HashMap<_, _> =
-        snapshot.exceptions.iter().map(|it| (&it.reference.uid, it.version)).collect();
+        snapshot.all_exceptions.iter().map(|it| (&it.reference.uid, it.version)).collect();
     listed.retain(|(exception, version)| shown.get(&exception.uid).is_none_or(|it| it < version));
     Ok(listed.into_iter().map(|(exception, _)| exception.namespace).collect())
 }

@@ -5,7 +5,9 @@ use std::{
     fmt,
 };
 
-use policy_model::{Action, KindSelector, Necessity, Permission, Policy, Rule, Served};
+use policy_model::{
+    Action, Cluster, KindSelector, Necessity, Permission, Policy, Presence, Rule, Served,
+};
 
 use crate::api::{Access, Catalog, Client, Discovery, Error, Resource, Scope};
 
@@ -70,6 +72,10 @@ impl<'a> Checker<'a> {
 
     /// Each kind or permission that the policy's actions lack.
     pub async fn lacking(&mut self, policy: &Policy, stage: Stage) -> Result<Vec<Lack>, Error> {
+        // What a guest lacks shows when the policy is carried out there.
+        if policy.presence(&Cluster::default()) == Presence::Absent {
+            return Ok(Vec::new());
+        }
         let mut catalog = self.discovery.current();
         let is_unknown = |rule: &Rule| {
             let is_served = |kinds: &_| serves(&catalog, kinds);
@@ -142,7 +148,8 @@ impl<'a> Checker<'a> {
     ) -> Result<Vec<(&'static str, Resource)>, Error> {
         let user = self.accounts.map(|it| it.reports);
         let catalog = self.discovery.current();
-        let scanned = |rule: &&Rule| rule.is_auditable() && is_reported(rule);
+        let is_at_home = policy.presence(&Cluster::default()) != Presence::Absent;
+        let scanned = |rule: &&Rule| is_at_home && rule.is_auditable() && is_reported(rule);
         let is_served = |kinds: &_| serves(&catalog, kinds);
         let matched = policy.rules().iter().filter(scanned).flat_map(|rule| {
             let served = rule.interests().iter().map(|it| &it.kinds).filter(|it| is_served(it));

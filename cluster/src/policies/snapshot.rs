@@ -1,14 +1,19 @@
 //! The stored policies at one moment.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 
-use policy_model::{Invalid, ObjectRef, Policy, PolicyKind, PolicySet, api::Placement, object};
+use policy_model::{
+    Cluster, Invalid, ObjectRef, Policy, PolicyKind, PolicySet, Presence, api::Placement, object,
+};
 use serde_json::Value;
 
 use super::exceptions::StoredException;
 use crate::api::Resource;
 
-/// Every policy and exception at one moment.
+/// Every policy and exception at one moment, or those that apply in one cluster.
 #[derive(Debug, Default)]
 pub struct Snapshot {
     /// Those that compile, by kind and then by name.
@@ -23,9 +28,64 @@ pub struct Snapshot {
     pub exceptions_digest: u64,
     /// Every exception, whether it counts or not.
     pub exceptions: Vec<Arc<StoredException>>,
+    /// With those of other clusters.
+    pub(super) all_exceptions: Arc<[Arc<StoredException>]>,
+}
+
+fn digest(stored: &[Arc<Stored>], exceptions: &[Arc<StoredException>]) -> u64 {
+    let policies = stored.iter().map(|it| it.digest.wrapping_add(it.is_part.into()));
+    // One that does not count has a status to keep all the same.
+    let exceptions = exceptions.iter().map(|it| it.digest.wrapping_add(it.live().is_some().into()));
+    policies.chain(exceptions).fold(0, u64::wrapping_add)
 }
 
 impl Snapshot {
+    pub(super) fn new(
+        stored: Vec<Arc<Stored>>,
+        exceptions: Vec<Arc<StoredException>>,
+        all_exceptions: Arc<[Arc<StoredException>]>,
+        previous: &Self,
+    ) -> Self {
+        // Before the set, so that an exception which expires in between changes the next digest.
+        let digest = digest(&stored, &exceptions);
+        let set = if digest == previous.digest {
+            previous.set.clone()
+        } else {
+            let policies = stored.iter().filter_map(|it| it.compiled.clone().ok()).collect();
+            let live: Vec<_> = exceptions.iter().filter_map(|it| it.live().cloned()).collect();
+            Arc::new(PolicySet::new(policies, &live))
+        };
+        let everywhere = exceptions.iter().filter(|it| !it.is_tenants && it.live().is_some());
+        Self {
+            set,
+            moving: stored.iter().filter_map(|it| it.moving()).collect(),
+            stored,
+            digest,
+            exceptions_digest: everywhere.map(|it| it.digest).fold(0, u64::wrapping_add),
+            exceptions,
+            all_exceptions,
+        }
+    }
+
+    /// What applies in a cluster. That may be this snapshot, or one of its `known` parts.
+    pub(super) fn part_in(
+        self: &Arc<Self>,
+        cluster: &Cluster,
+        known: &[Arc<Self>],
+        previous: &Self,
+    ) -> Arc<Self> {
+        let stored: Vec<_> = self.stored.iter().filter_map(|it| it.part_in(cluster)).collect();
+        let counts = |it: &&Arc<StoredException>| {
+            it.compiled.as_ref().map_or(cluster.guest().is_none(), |it| it.counts_in(cluster))
+        };
+        let exceptions: Vec<_> = self.exceptions.iter().filter(counts).cloned().collect();
+        let digest = digest(&stored, &exceptions);
+        let same = known.iter().chain([self]).find(|it| it.digest == digest);
+        same.cloned().unwrap_or_else(|| {
+            Arc::new(Self::new(stored, exceptions, self.all_exceptions.clone(), previous))
+        })
+    }
+
     /// The documents of the exceptions that count everywhere.
     pub fn exceptions_everywhere(&self) -> impl Iterator<Item = Value> {
         let counting = self.exceptions.iter().filter(|it| !it.is_tenants && it.live().is_some());
@@ -52,6 +112,10 @@ pub struct Stored {
     pub is_ready: bool,
     /// About the bytes that its `spec` takes once parsed.
     pub weight: usize,
+    /// Whether rules that write have been left out of it.
+    pub(super) is_part: bool,
+    /// Itself without those, once a cluster has needed that.
+    pub(super) admission_part: OnceLock<Arc<Self>>,
     /// As text, which takes a tenth of the memory.
     pub(super) document: Box<str>,
 }
@@ -62,7 +126,29 @@ impl Stored {
         object::parse(self.document.as_bytes()).unwrap_or_default()
     }
 
-    pub(super) fn moving(&self) -> Option<(String, Placement)> {
+    fn part_in(self: &Arc<Self>, cluster: &Cluster) -> Option<Arc<Self>> {
+        let Ok(policy) = &self.compiled else {
+            return cluster.guest().is_none().then(|| self.clone());
+        };
+        let part = || {
+            let compiled = Policy::compile_stored(&self.document());
+            Arc::new(Self {
+                compiled: compiled.map(|it| Arc::new(it.into_admission_rules())),
+                reference: self.reference.clone(),
+                document: self.document.clone(),
+                is_part: true,
+                admission_part: OnceLock::new(),
+                ..**self
+            })
+        };
+        match policy.presence(cluster) {
+            Presence::Whole => Some(self.clone()),
+            Presence::AdmissionRules => Some(self.admission_part.get_or_init(part).clone()),
+            Presence::Absent => None,
+        }
+    }
+
+    fn moving(&self) -> Option<(String, Placement)> {
         let wanted = self.compiled.as_ref().ok()?.settings().placement();
         self.placement.filter(|it| *it != wanted).map(|it| (self.reference.uid.clone(), it))
     }

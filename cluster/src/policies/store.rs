@@ -2,10 +2,10 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
-use policy_model::{Invalid, ObjectRef, Policy, PolicyKind, PolicySet, api::Placement, object};
+use policy_model::{Invalid, ObjectRef, Policy, PolicyKind, api::Placement, object};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -23,7 +23,7 @@ type Key = (&'static PolicyKind, String);
 pub enum Keep {
     /// It has no work for the policy.
     Nothing,
-    /// [`Stored::document`] is then null.
+    /// [`Stored::document`] may then be null.
     Compiled,
     /// The stored object too, with its status.
     Whole,
@@ -100,6 +100,7 @@ impl Store {
             self.unwanted.insert(key, digest);
             return;
         }
+        let may_apply_in_part = sound.is_some_and(Policy::may_apply_in_part);
         self.unwanted.remove(&key);
         let reference = ObjectRef::of(&document);
         let generation = object::generation(&document);
@@ -112,7 +113,9 @@ impl Store {
             placement,
             is_ready: object::is_ready(&document),
             weight: document.get("spec").map_or(0, object::weight),
-            document: if keep == Keep::Whole {
+            is_part: false,
+            admission_part: OnceLock::new(),
+            document: if keep == Keep::Whole || may_apply_in_part {
                 document.to_string().as_str().into()
             } else {
                 Box::default()
@@ -122,33 +125,9 @@ impl Store {
     }
 
     pub fn snapshot(&self, previous: &Snapshot) -> Snapshot {
-        let mut exceptions = Vec::new();
-        let mut exceptions_digest = 0_u64;
-        let mut digest = self.policies.values().map(|it| it.digest).fold(0, u64::wrapping_add);
-        for stored in self.exceptions.values() {
-            let live = stored.live();
-            // One that does not count has a status to keep all the same.
-            digest = digest.wrapping_add(stored.digest).wrapping_add(live.is_some().into());
-            if live.is_some() && !stored.is_tenants {
-                exceptions_digest = exceptions_digest.wrapping_add(stored.digest);
-            }
-            exceptions.extend(live.cloned());
-        }
-        let set = if digest == previous.digest {
-            previous.set.clone()
-        } else {
-            let policies =
-                self.policies.values().filter_map(|stored| stored.compiled.clone().ok()).collect();
-            Arc::new(PolicySet::new(policies, &exceptions))
-        };
-        Snapshot {
-            set,
-            stored: self.policies.values().cloned().collect(),
-            moving: self.policies.values().filter_map(|it| it.moving()).collect(),
-            digest,
-            exceptions_digest,
-            exceptions: self.exceptions.values().cloned().collect(),
-        }
+        let exceptions: Arc<[_]> = self.exceptions.values().cloned().collect();
+        let stored = self.policies.values().cloned().collect();
+        Snapshot::new(stored, exceptions.to_vec(), exceptions, previous)
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use policy_model::{Action, ObjectRef, Operation, Outcome, Policy, Request, Rule, Verdict};
+use policy_model::{
+    Action, Cluster, ObjectRef, Operation, Outcome, Policy, Request, Rule, Verdict,
+};
 
 use crate::{
     runtime::{Event, Events, Settings},
@@ -95,20 +97,32 @@ pub fn policy_labels(policy: &Policy, enforced: bool) -> [(&'static str, &str); 
     ]
 }
 
+/// The cluster and the namespace. A guest's namespaces are not told apart, since it could otherwise
+/// use up the series.
+pub fn place_labels<'a>(
+    cluster: &'a Cluster,
+    request: &'a Request,
+) -> [(&'static str, &'a str); 2] {
+    let namespace = if cluster.guest().is_none() { request.home_namespace() } else { "" };
+    [("cluster", cluster.guest().unwrap_or_default()), ("resource_namespace", namespace)]
+}
+
 /// Counts the results of one evaluation, which share its time evenly.
-pub fn count(outcomes: &[Outcome], request: &Request, took: Duration) {
+pub fn count(cluster: &Cluster, outcomes: &[Outcome], request: &Request, took: Duration) {
+    let [guest, place] = place_labels(cluster, request);
     let each = took.checked_div(outcomes.len().try_into().unwrap_or(u32::MAX)).unwrap_or_default();
     for outcome in outcomes {
         let [mode, scope, background, namespace, name] =
             policy_labels(outcome.policy, outcome.enforced);
         let cause = if request.scan { "background_scan" } else { "admission_request" };
         let kind = ("resource_kind", request.kind.kind.as_str());
-        let place = ("resource_namespace", request.home_namespace());
+
         let operation = ("resource_request_operation", operation_label(request.operation));
         if let Some((_, results)) =
             BY_KIND.iter().find(|(stem, _)| *stem == outcome.policy.kind().metric)
         {
             let labels = [
+                guest,
                 name,
                 namespace,
                 kind,
@@ -129,6 +143,7 @@ pub fn count(outcomes: &[Outcome], request: &Request, took: Duration) {
             continue;
         }
         let labels = [
+            guest,
             mode,
             scope,
             background,

@@ -18,8 +18,9 @@ use tokio::{
 
 use super::results::{REPLACES, ephemeral, is_reported, origin, result, summary};
 use crate::{
-    api::{Client, Error, Resource, Scope},
+    api::{Client, Discovery, Error, Resource, Scope},
     runtime::{Context, flags::Shared},
+    tasks::Task,
     telemetry::metrics::Counter,
 };
 
@@ -29,6 +30,7 @@ const CIRCUIT: [(&str, &str); 1] = [("circuit_name", "admission reports")];
 
 /// The memory that results may take while they wait to be written.
 const MAX_WAITING: usize = 64 << 20;
+const MAX_WAITING_OF_GUEST: usize = 1 << 20;
 /// About what a result takes besides its message.
 const RESULT_WEIGHT: usize = 3 << 10;
 /// The wait after a write that may succeed later.
@@ -41,6 +43,9 @@ pub struct Reporter {
     flags: Arc<Shared>,
     waiting: Arc<Mutex<Waiting>>,
     arrived: Arc<Notify>,
+    /// A guest need not have the CRDs.
+    guest: Option<Discovery>,
+    _writer: Option<Arc<Task>>,
 }
 
 /// The drafts by report name, oldest first.
@@ -49,11 +54,16 @@ struct Waiting {
     order: VecDeque<String>,
     drafts: HashMap<String, Draft>,
     weight: usize,
+    room: usize,
     /// Whether the writer holds one more.
     writing: bool,
 }
 
 impl Waiting {
+    fn new(room: usize) -> Self {
+        Self { room, ..Self::default() }
+    }
+
     /// Returns whether there was room.
     fn add(&mut self, name: String, mut draft: Draft) -> bool {
         let earlier = self.drafts.get(&name);
@@ -61,7 +71,7 @@ impl Waiting {
             draft.inherit(&earlier.resource.uid, &earlier.results);
         }
         let weight = self.weight - earlier.map_or(0, Draft::weight) + draft.weight();
-        if weight > MAX_WAITING {
+        if weight > self.room {
             return false;
         }
         self.weight = weight;
@@ -117,17 +127,21 @@ impl Draft {
 impl Reporter {
     /// Starts the writer. While `limit` EphemeralReports are stored, new ones wait.
     pub fn start(context: &Context, limit: usize) -> Self {
-        let reporter =
-            Self { flags: context.flags.clone(), waiting: Arc::default(), arrived: Arc::default() };
+        let guest = context.guest.as_ref().map(|_| context.discovery.clone());
+        let room = if guest.is_some() { MAX_WAITING_OF_GUEST } else { MAX_WAITING };
+        let reporter = Self {
+            flags: context.flags.clone(),
+            waiting: Arc::new(Waiting::new(room).into()),
+            arrived: Arc::default(),
+            guest,
+            _writer: None,
+        };
         // Its own rate limit, so that a flood of reports cannot hold up look-ups.
         let client = context
             .client
             .paced(context.flags.client_rate_limit_qps, context.flags.client_rate_limit_burst);
-        context.tasks.spawn(
-            "EphemeralReports",
-            reporter.clone().write_all(Writer { client, limit, stored: None }),
-        );
-        reporter
+        let writing = reporter.clone().write_all(Writer { client, limit, stored: None });
+        Self { _writer: Some(context.tasks.scoped("EphemeralReports", writing).into()), ..reporter }
     }
 
     async fn write_all(self, mut writer: Writer) {
@@ -178,6 +192,12 @@ impl Reporter {
         replaces: &str,
         outcomes: impl IntoIterator<Item = &'a Outcome<'a>>,
     ) {
+        let kind = ephemeral(Scope::of(&resource.namespace));
+        let lacks_kind =
+            |it: &Discovery| it.current().by_plural(&kind.group, &kind.plural).is_none();
+        if self.guest.as_ref().is_some_and(lacks_kind) {
+            return;
+        }
         let reported = outcomes
             .into_iter()
             .filter(|outcome| is_reported(&self.flags, outcome.policy, outcome.rule));
@@ -317,7 +337,7 @@ mod tests {
 
     #[test]
     fn a_draft_that_comes_back_keeps_its_results_beneath_newer_ones() {
-        let mut waiting = Waiting::default();
+        let mut waiting = Waiting::new(MAX_WAITING);
         assert!(waiting.add("a".into(), draft("one", "old")));
         assert!(waiting.add("a".into(), draft("two", "old")));
         let (name, failed) = waiting.take().unwrap();
@@ -332,7 +352,7 @@ mod tests {
 
     #[test]
     fn the_queue_is_bounded_by_bytes() {
-        let mut waiting = Waiting::default();
+        let mut waiting = Waiting::new(MAX_WAITING);
         assert!((0..10_000).all(|n| waiting.add(n.to_string(), draft("r", "short"))));
         assert!(!waiting.add("large".into(), draft("r", &"x".repeat(MAX_WAITING / 5 * 3))));
     }

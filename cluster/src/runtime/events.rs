@@ -28,6 +28,7 @@ const QUIET: Duration = Duration::from_secs(10);
 const SERIES: Duration = Duration::from_secs(300);
 /// The recorder keeps about 3 KiB for each Event, and has no bound of its own.
 const REMEMBERED: usize = 400;
+const QUEUED_FOR_GUEST: usize = 200;
 
 /// Flags for Events.
 #[derive(clap::Args, Clone, Debug)]
@@ -69,7 +70,8 @@ pub struct Event {
 #[derive(Clone)]
 pub struct Events {
     queue: mpsc::Sender<Event>,
-    omitted: Arc<[String]>,
+    flags: Arc<Flags>,
+    reporter: Arc<Reporter>,
 }
 
 impl Events {
@@ -80,10 +82,27 @@ impl Events {
         identity: &str,
         tasks: &Tasks,
     ) -> Self {
+        let reporter = Reporter { controller: source.into(), instance: Some(identity.into()) };
+        Self::with(client, flags.clone().into(), reporter.into(), REMEMBERED, tasks)
+    }
+
+    /// The same for a guest, with less memory.
+    pub(crate) fn elsewhere(&self, client: &Client, tasks: &Tasks) -> Self {
+        let max_queued_events = self.flags.max_queued_events.min(QUEUED_FOR_GUEST);
+        let flags = Flags { max_queued_events, ..(*self.flags).clone() };
+        Self::with(client, flags.into(), self.reporter.clone(), REMEMBERED / 10, tasks)
+    }
+
+    fn with(
+        client: &Client,
+        flags: Arc<Flags>,
+        reporter: Arc<Reporter>,
+        remembered: usize,
+        tasks: &Tasks,
+    ) -> Self {
         let (queue, mut waiting) = mpsc::channel(flags.max_queued_events.clamp(1, 1 << 20));
         let client = client.paced(flags.events_rate_limit_qps, flags.events_rate_limit_burst);
-        let reporter = Reporter { controller: source.into(), instance: Some(identity.into()) };
-        let mut writer = Writer::new(&client, reporter);
+        let mut writer = Writer::new(&client, (*reporter).clone(), remembered);
         tasks.spawn("Events", async move {
             while let Some(event) = waiting.recv().await {
                 if let Err(error) = writer.write(event).await {
@@ -94,12 +113,12 @@ impl Events {
             // Every sender is gone, so the process is about to end.
             std::future::pending().await
         });
-        Self { queue, omitted: flags.omit_events.as_slice().into() }
+        Self { queue, flags, reporter }
     }
 
     /// Whether Events of this reason are written, so that a caller can spare itself the message.
     pub fn wants(&self, reason: &str) -> bool {
-        !self.omitted.iter().any(|omitted| omitted == reason)
+        !self.flags.omit_events.iter().any(|omitted| omitted == reason)
     }
 
     /// Queues an Event, or counts it as dropped if the queue is full.
@@ -127,6 +146,7 @@ struct Writer {
     recorder: Recorder,
     amendment: watch::Sender<Amendment>,
     recent: HashMap<u64, Series>,
+    remembered: usize,
 }
 
 #[derive(Default)]
@@ -146,11 +166,11 @@ struct Series {
 }
 
 impl Writer {
-    fn new(client: &Client, reporter: Reporter) -> Self {
+    fn new(client: &Client, reporter: Reporter, remembered: usize) -> Self {
         let (amendment, current) = watch::channel(Amendment::default());
         let client = client.amending(move |body| current.borrow().applied_to(&body));
         let recorder = Recorder::new(client.clone(), reporter.clone());
-        Self { client, reporter, recorder, amendment, recent: HashMap::new() }
+        Self { client, reporter, recorder, amendment, recent: HashMap::new(), remembered }
     }
 
     async fn write(&mut self, event: Event) -> Result<(), Error> {
@@ -169,7 +189,7 @@ impl Writer {
                 return published;
             }
         }
-        if self.recent.len() >= REMEMBERED {
+        if self.recent.len() >= self.remembered {
             self.recent.clear();
             self.recorder = Recorder::new(self.client.clone(), self.reporter.clone());
         }
@@ -251,7 +271,8 @@ mod tests {
             }
         });
         let client = Client::over(kube::Client::new(echo, "default"));
-        let mut writer = Writer::new(&client, Reporter { controller: "c".into(), instance: None });
+        let mut writer =
+            Writer::new(&client, Reporter { controller: "c".into(), instance: None }, REMEMBERED);
         let role = ObjectRef { name: "system:View".into(), uid: "u".into(), ..Default::default() };
         let event = |message: &str, attempt: &str| Event {
             regarding: role.clone(),

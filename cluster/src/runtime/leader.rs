@@ -13,7 +13,7 @@ use tokio::{
     time::{Instant, sleep, sleep_until, timeout, timeout_at},
 };
 
-use super::context::Context;
+use super::context::{Context, Home};
 use crate::api::{Error, Found};
 
 /// The Lease of the background controller.
@@ -40,7 +40,9 @@ pub async fn lead<F: Future<Output = ()>>(
         loop {
             let (end, term) = watch::channel(election.acquire().await);
             tracing::info!(lease, "became the leader");
-            let context = Context { client: context.client.for_term(term), ..context.clone() };
+            let client = context.client.for_term(term);
+            let home = Home { client: client.clone(), ..context.home.clone() };
+            let context = Context { client, home, ..context.clone() };
             tokio::select! {
                 biased;
                 () = election.hold(&end) => tracing::warn!(lease, "no longer the leader"),

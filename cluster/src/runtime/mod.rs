@@ -10,7 +10,7 @@ mod settings;
 mod tls;
 
 pub use self::{
-    context::Context,
+    context::{Context, Guest, Home},
     events::{Event, Events},
     leader::{BACKGROUND_LEASE, lead},
     probes::{Readiness, listen},

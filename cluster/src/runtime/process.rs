@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Secret;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    context::Context,
+    context::{Context, Home},
     events::Events,
     flags::{self, Shared},
     probes::{self, Readiness},
@@ -185,6 +185,9 @@ async fn start(
         events: Events::start(&client, &flags.events, component.event_source, &identity, &tasks),
         settings: Settings::follow(config, namespace.clone(), flags.clone(), &tasks),
         identity: identity.into(),
+        cluster: Arc::default(),
+        guest: None,
+        home: Home { client: client.clone(), discovery: discovery.clone() },
         client,
         discovery,
         sources,

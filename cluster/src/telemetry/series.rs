@@ -95,7 +95,8 @@ pub(super) struct LabelValues(HashSet<Arc<str>>);
 
 impl LabelValues {
     pub fn attributes(&mut self, labels: &Labels, dropped: &[String]) -> Vec<KeyValue> {
-        let kept = labels.iter().filter(|(name, _)| keeps(dropped, name));
+        // Home's series have no label `cluster`.
+        let kept = labels.iter().filter(|it| keeps(dropped, it.0) && **it != ("cluster", ""));
         let mut attributes: Vec<_> =
             kept.map(|(name, value)| KeyValue::new(*name, self.shared(cut(value)))).collect();
         // The SDK keeps a second copy of a list that is not sorted.

@@ -78,6 +78,8 @@ pub struct Login {
     pub secrets: Vec<(String, String)>,
     /// Those that the Pod itself names, which are tried last.
     pub pod_secrets: Vec<(String, String)>,
+    /// The guest that holds those of both that are not in Kanon's namespace.
+    pub guest: Option<u64>,
     pub providers: Vec<api::CredentialProvider>,
     /// Whether unverified TLS and plain HTTP will do.
     pub insecure: bool,
@@ -85,6 +87,14 @@ pub struct Login {
 }
 
 impl Login {
+    /// Has its Secrets read in a guest, but for those that the policy names in Kanon's namespace.
+    /// If none is, the answer can be shared with other clusters.
+    pub fn move_to_guest(&mut self, guest: u64, own_namespace: &str) {
+        self.secrets.iter_mut().filter(|it| it.0 == own_namespace).for_each(|it| it.0.clear());
+        let reads = !self.pod_secrets.is_empty() || self.secrets.iter().any(|it| !it.0.is_empty());
+        self.guest = reads.then_some(guest);
+    }
+
     pub(crate) fn of(source: &api::RegistryCredentials) -> Self {
         let place = |name: &String| {
             let (namespace, name) = name.split_once('/').unwrap_or(("", name));

@@ -117,6 +117,16 @@ pub trait Lookups {
         Err(LookupError::Unavailable("an object"))
     }
 
+    /// The same for the Secret of a signer's key. It is at home, so that no guest can choose it.
+    fn key_secret(
+        &self,
+        kind: &Served,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Value>, LookupError> {
+        self.get(kind, namespace, name)
+    }
+
     /// Objects with their `apiVersion` and `kind`, uncached; an empty namespace stands for all.
     /// `labels` is a selector in the API's syntax. It is only a hint: the engine filters again.
     fn list(

@@ -27,6 +27,8 @@ impl Cluster {
     pub const LABEL: &str = "kanon.io/cluster";
     /// The name of the cluster that holds the policies, and its value of [`Self::LABEL`].
     pub const HOME: &str = "home";
+    /// The annotation by which a policy or exception selects clusters.
+    pub const SELECTOR: &str = "kanon.io/clusters";
 
     pub fn new(name: &str, labels: impl IntoIterator<Item = (String, String)>) -> Self {
         Self { document: json!({ "name": name, "labels": Value::from_iter(labels) }) }
@@ -61,7 +63,7 @@ pub(crate) enum Clusters {
 }
 
 impl Clusters {
-    pub const ANNOTATION: &str = "kanon.io/clusters";
+    pub const ANNOTATION: &str = Cluster::SELECTOR;
 
     pub fn of(document: &Value) -> Self {
         match object::annotation(document, Self::ANNOTATION).map(parse) {

@@ -184,7 +184,9 @@ impl<'a> Registry<'a> {
             &KindSelector::of("v1", "Secret"),
             AssumedScope::Namespaced,
         )?;
-        let secret = stored::get(self.view, &kind, namespace, name)?.ok_or("it does not exist")?;
+        let look_up = |namespace: &str| self.view.env.lookups.key_secret(&kind, namespace, name);
+        let secret = stored::get_by(self.view, &kind, namespace, name, look_up)?
+            .ok_or("it does not exist")?;
         let key = STANDARD.decode(text_at(&secret, &["data", "cosign.pub"])).unwrap_or_default();
         String::from_utf8(key)
             .ok()

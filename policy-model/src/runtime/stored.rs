@@ -4,7 +4,7 @@ use expr::{Packed, wildcard};
 use serde_json::Value;
 
 use crate::{
-    lookup::{eval_error::EvalError, right::Right, tenancy},
+    lookup::{eval_error::EvalError, lookups::LookupError, right::Right, tenancy},
     resource::{document::ObjectRef, kinds::Served, selector::Selector},
     runtime::view::View,
 };
@@ -28,14 +28,24 @@ pub(crate) fn get(
     namespace: &str,
     name: &str,
 ) -> Result<Option<Value>, EvalError> {
+    get_by(view, kind, namespace, name, |namespace| view.env.lookups.get(kind, namespace, name))
+}
+
+/// The same by another look-up, which is given the namespace to ask in.
+pub(crate) fn get_by(
+    view: &View<'_>,
+    kind: &Served,
+    namespace: &str,
+    name: &str,
+    look_up: impl FnOnce(&str) -> Result<Option<Value>, LookupError>,
+) -> Result<Option<Value>, EvalError> {
     tenancy::check_objects(view.rule.principal, kind, namespace, name)?;
     if kind.subresource == "proxy" {
         view.rule.principal.privilege.check_service(view.env.config)?;
     }
     view.check_right(|| Right::on("get", kind, name))?;
     let namespace = if kind.namespaced { namespace } else { "" };
-    let found =
-        view.env.lookups.get(kind, namespace, name).map_err(|it| view.env.lookup_failed(it))?;
+    let found = look_up(namespace).map_err(|it| view.env.lookup_failed(it))?;
     Ok(found.inspect(|object| view.env.note_read(object)))
 }
 

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use cluster::Context;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
     time::Instant,
@@ -12,6 +13,7 @@ use crate::flags::Flags;
 
 /// The memory that the waiting requests may take.
 const BUDGET: usize = 64 << 20;
+const BUDGET_OF_GUEST: usize = 1 << 20;
 /// How long an evaluation after the answer may take.
 const TIME: Duration = Duration::from_secs(30);
 /// The same once the process has been told to stop.
@@ -31,13 +33,17 @@ pub struct Place {
 }
 
 impl Audits {
-    pub fn new(flags: &Flags, shutdown: CancellationToken) -> Self {
+    pub fn new(flags: &Flags, context: &Context) -> Self {
+        let (bytes, workers) = match context.guest {
+            Some(_) => (BUDGET_OF_GUEST, flags.max_audit_workers.min(2)),
+            None => (BUDGET, flags.max_audit_workers),
+        };
         Self {
             places: Semaphore::new(flags.max_audit_capacity as usize).into(),
-            bytes: Semaphore::new(BUDGET).into(),
-            workers: Semaphore::new(flags.max_audit_workers.into()).into(),
+            bytes: Semaphore::new(bytes).into(),
+            workers: Semaphore::new(workers.into()).into(),
             tasks: TaskTracker::new(),
-            shutdown,
+            shutdown: context.shutdown.clone(),
         }
     }
 

@@ -18,7 +18,7 @@ impl Admission {
         if let Err(invalid) = exception.check_calls(&self.context.settings.borrow().engine) {
             return Answer::deny(invalid);
         }
-        let snapshot = self.policies.borrow().clone();
+        let snapshot = self.all.stored().borrow().clone();
         let tenants = snapshot.exceptions.iter().filter(|it| it.is_tenants);
         if request.operation == Operation::Create
             && !exception.has_room(tenants.map(|it| it.reference.namespace.as_str()))

@@ -1,10 +1,14 @@
 //! Hands admitted requests to the background controller, as UpdateRequests.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use cluster::{Context, Error, Event, Resource, Settings, metrics::Counter, object, outcomes};
+use cluster::{
+    Context, Error, Event, Home, Resource, Settings, metrics::Counter, object, outcomes,
+};
 use plan::request::{PART, Recording, changes_nothing};
-use policy_model::{Candidate, Evaluation, LookupError, Lookups, Policy, Request, Roles};
+use policy_model::{
+    Candidate, Evaluation, LookupError, Lookups, Operation, Policy, Request, Roles,
+};
 
 use super::{backlog::Backlogs, pruning::Schemas};
 
@@ -16,7 +20,8 @@ pub struct Handover {
     /// The background controller's user name.
     controller: String,
     /// Followed from the first time that an UpdateRequest is written.
-    backlogs: OnceLock<Backlogs>,
+    backlogs: Arc<OnceLock<Backlogs>>,
+    home: Context,
     pub schemas: Schemas,
 }
 
@@ -25,18 +30,41 @@ impl Handover {
         Self {
             context: context.clone(),
             controller: controller.into(),
-            backlogs: OnceLock::new(),
+            backlogs: Arc::default(),
+            home: context.clone(),
             schemas: Schemas::default(),
         }
     }
 
+    pub fn for_guest(&self, guest: &Context) -> Self {
+        // Its own rate limit at home, so that its requests hold up no other's.
+        let flags = &guest.flags;
+        let client =
+            guest.home.client.paced(flags.client_rate_limit_qps, flags.client_rate_limit_burst);
+        let context = Context { home: Home { client, ..guest.home.clone() }, ..guest.clone() };
+        Self { backlogs: self.backlogs.clone(), context, ..Self::new(&self.home, "") }
+    }
+
     pub fn is_from_controller(&self, request: &Request) -> bool {
-        request.user_info.as_ref().is_some_and(|user| user.username == self.controller)
+        if self.context.guest.is_none() {
+            return request.user_info.as_ref().is_some_and(|user| user.username == self.controller);
+        }
+        // A guest's kubeconfig may be its administrator's, whose own requests are like anyone's.
+        let is_its_write = match request.operation {
+            Operation::Delete => {
+                object::label(request.old_object.get(), plan::POLICY_NAME).is_some()
+            }
+            _ => object::text(request.options.get(), "/fieldManager") == plan::MANAGER,
+        };
+        is_its_write && self.is_from_installation(request)
     }
 
     pub fn is_from_installation(&self, request: &Request) -> bool {
-        let account = request.user_info.as_ref().and_then(|user| user.service_account());
-        account.is_some_and(|(namespace, _)| namespace == &*self.context.namespace)
+        let Some(user) = &request.user_info else { return false };
+        match &self.context.guest {
+            Some(guest) => !user.username.is_empty() && user.username == *guest.user.borrow(),
+            None => user.service_account().is_some_and(|it| it.0 == &*self.context.namespace),
+        }
     }
 
     /// The UpdateRequests that a request calls for, each with its rule.
@@ -48,7 +76,7 @@ impl Handover {
         lookups: &dyn Lookups,
     ) -> Vec<(Candidate<'a>, Result<Recording, LookupError>)> {
         // Recording the write of a part would make more of them without end.
-        let is_own = request.namespace == *self.context.namespace;
+        let is_own = self.context.guest.is_none() && request.namespace == *self.context.namespace;
         if is_own && object::label(request.subject(), PART).is_some() {
             return Vec::new();
         }
@@ -81,6 +109,7 @@ impl Handover {
             Ok(Recording::new(
                 candidate,
                 (request, &trigger),
+                self.context.cluster.guest(),
                 &roles,
                 settles,
                 &cluster::micro_time(),
@@ -91,15 +120,18 @@ impl Handover {
 
     /// Stores one, or joins it to one of the same name that still waits. `most` may wait in its backlog.
     pub async fn write(&self, recording: &Recording, most: usize) -> Result<(), Error> {
-        let client = &self.context.client;
+        let client = &self.context.home.client;
         let namespace = &self.context.namespace;
         let path = |name| Resource::update_requests().path(namespace, name);
-        let backlogs = self.backlogs.get_or_init(|| Backlogs::watch(&self.context));
+        let backlogs = self.backlogs.get_or_init(|| Backlogs::watch(&self.home));
         let refusal = backlogs.refusal(&recording.document, most);
         // The controller may delete the waiting one between our two requests.
         for _ in 0..3 {
             if refusal.is_none() {
-                match client.create(&path(""), &recording.document).await {
+                match client
+                    .create(&path(""), &self.context.as_own(recording.document.clone()))
+                    .await
+                {
                     Err(error) if error.code() == 409 => {}
                     created => {
                         for part in recording.parts_of(&created?) {

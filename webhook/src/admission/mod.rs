@@ -8,6 +8,7 @@ mod denial;
 mod diagnostics;
 mod endpoint;
 mod exceptions;
+mod guests;
 mod handover;
 mod lint;
 mod managed_fields;
@@ -24,17 +25,20 @@ mod withheld;
 use std::sync::Arc;
 
 use cluster::{
-    Context, Policies, Snapshot,
+    AllPolicies, Context, Policies, Snapshot,
     metrics::{Counter, Timer},
-    outcomes::{flag_label, operation_label},
+    outcomes::{flag_label, operation_label, place_labels},
     reports::Reporter,
 };
 use http::HeaderMap;
 use policy_model::{Gvk, Gvr, Request};
 use tokio::time::Instant;
 
-pub use self::endpoint::{Endpoint, Endpoints};
 use self::{answer::Answer, places::Places, request::BadReview};
+pub use self::{
+    endpoint::{Endpoint, Endpoints},
+    guests::Desks,
+};
 use crate::{
     callers::Caller,
     flags::Flags,
@@ -56,6 +60,8 @@ const BLOCKING: usize = 128;
 /// The same for those that verify images, so that a slow registry takes no place of the others.
 /// One namespace's half is the 200 writes that an API server has in flight by default.
 const VERIFYING: usize = 400;
+/// The same for all guests together, of which each may take a sixteenth.
+const IN_GUESTS: usize = 1024;
 
 /// A request as it came in.
 pub struct Posted {
@@ -71,27 +77,52 @@ pub struct Posted {
 pub struct Admission {
     context: Context,
     flags: Arc<Flags>,
+    /// Those that apply in the cluster.
     policies: Policies,
+    /// Those of all clusters, which an exception may name.
+    all: AllPolicies,
     reporter: Option<Reporter>,
     handover: handover::Handover,
-    blocking: Places,
-    verifying: Places,
+    blocking: Arc<Places>,
+    verifying: Arc<Places>,
+    /// Those two for guests.
+    guests_places: [Arc<Places>; 2],
     audits: audits::Audits,
 }
 
+fn reporter(context: &Context, flags: &Flags) -> Option<Reporter> {
+    flags.admission_reports.then(|| Reporter::start(context, flags.max_admission_reports))
+}
+
 impl Admission {
-    pub fn new(context: &Context, flags: Arc<Flags>, policies: Policies) -> Self {
+    pub fn new(context: &Context, flags: Arc<Flags>, all: AllPolicies) -> Self {
         Self {
             context: context.clone(),
-            policies,
-            reporter: flags
-                .admission_reports
-                .then(|| Reporter::start(context, flags.max_admission_reports)),
+            policies: all.of(&context.cluster),
+            all,
+            reporter: reporter(context, &flags),
             handover: handover::Handover::new(context, &flags.background_service_account_name),
-            blocking: Places::new(BLOCKING),
-            verifying: Places::new(VERIFYING),
-            audits: audits::Audits::new(&flags, context.shutdown.clone()),
+            blocking: Places::new(BLOCKING, BLOCKING / 2).into(),
+            verifying: Places::new(VERIFYING, VERIFYING / 2).into(),
+            guests_places: [(); 2].map(|()| Places::new(IN_GUESTS, IN_GUESTS / 16).into()),
+            audits: audits::Audits::new(&flags, context),
             flags,
+        }
+    }
+
+    fn for_guest(&self, guest: &Context) -> Self {
+        let [blocking, verifying] = self.guests_places.clone();
+        Self {
+            context: guest.clone(),
+            flags: self.flags.clone(),
+            policies: self.all.of(&guest.cluster),
+            all: self.all.clone(),
+            reporter: reporter(guest, &self.flags),
+            handover: self.handover.for_guest(guest),
+            blocking,
+            verifying,
+            guests_places: self.guests_places.clone(),
+            audits: audits::Audits::new(&self.flags, guest),
         }
     }
 
@@ -141,9 +172,11 @@ impl Admission {
                 | Endpoint::Authors
                 | Endpoint::Idle
         );
+        let [guest, place] = place_labels(&self.context.cluster, &request);
         let labels = [
+            guest,
             ("resource_kind", request.kind.kind.as_str()),
-            ("resource_namespace", request.home_namespace()),
+            place,
             ("resource_request_operation", operation_label(request.operation)),
             ("request_allowed", flag_label(answer.denial.is_none())),
             (
@@ -177,6 +210,13 @@ impl Admission {
             let Gvr { group, version, resource } = request.resource.clone();
             let parent = catalog.by_plural(&group, &resource).map(|parent| parent.kind.clone());
             request.parent_kind = parent.map(|kind| Gvk { group, version, kind });
+        }
+        let is_converted =
+            request.request_resource.as_ref().is_some_and(|it| *it != request.resource);
+        if (is_converted || !request.sub_resource.is_empty())
+            && self.context.discovery.current().resources.is_empty()
+        {
+            return Err(BadReview::KindsUnknown);
         }
         let is_enough =
             matches!(endpoint, Endpoint::Resources(Route { phase: Phase::Validate, .. }))

@@ -16,12 +16,12 @@ pub struct Places {
 }
 
 impl Places {
-    /// One namespace may take half of them.
-    pub fn new(count: usize) -> Self {
+    /// One namespace may take `share` of them.
+    pub fn new(count: usize, share: usize) -> Self {
         Self {
             all: Semaphore::new(count),
             spare: Semaphore::new(count),
-            share: count / 2,
+            share,
             shares: WeakMap::default(),
         }
     }
@@ -55,7 +55,7 @@ mod tests {
 
     #[tokio::test(flavor = "multi_thread")]
     async fn a_namespace_that_is_stuck_leaves_places_for_the_others() {
-        let places = Arc::new(Places::new(4));
+        let places = Arc::new(Places::new(4, 2));
         let deadline = Instant::now() + Duration::from_secs(60);
         let gate = Arc::new(tokio::sync::RwLock::new(()));
         let closed = gate.write().await;

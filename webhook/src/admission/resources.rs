@@ -81,11 +81,8 @@ impl Admission {
                 self.audits.defer(place, move |deadline| {
                     let judge =
                         || admission.judge(&case, &admission.candidates(&case).1, deadline, fate);
-                    admission.context.turns.run(
-                        &case.request.namespace,
-                        deadline.into_std(),
-                        judge,
-                    );
+                    let tenant = admission.context.tenant(&case.request.namespace);
+                    admission.context.turns.run(tenant, deadline.into_std(), judge);
                 });
             }
             None => {
@@ -106,14 +103,15 @@ impl Admission {
         judge: impl FnOnce() -> T,
     ) -> T {
         let turns = &self.context.turns;
-        let judge = || turns.run(&request.namespace, deadline.into_std(), judge);
+        let tenant = self.context.tenant(&request.namespace);
+        let judge = || turns.run(tenant, deadline.into_std(), judge);
         let waits = candidates.iter().any(|candidate| candidate.needs.outside);
-        if !(size.is_large || waits || turns.is_costly(&request.namespace)) {
+        if !(size.is_large || waits || turns.is_costly(tenant)) {
             return judge();
         }
         let verifies = candidates.iter().any(|it| it.rule.action() == Action::VerifyImages);
         let places = if verifies { &self.verifying } else { &self.blocking };
-        places.run(&request.namespace, deadline, judge).await
+        places.run(tenant, deadline, judge).await
     }
 
     /// The background rules that must be handed the request.
@@ -134,7 +132,8 @@ impl Admission {
         let pruned = self.handover.schemas.prune(request, &*self.lookups(case, deadline));
         let request = &pruned.map_or_else(|| request.clone(), Arc::new);
         let case = &Case { request: request.clone(), ..case.clone() };
-        let due = self.context.turns.run(&request.namespace, deadline.into_std(), || {
+        let tenant = self.context.tenant(&request.namespace);
+        let due = self.context.turns.run(tenant, deadline.into_std(), || {
             self.handover.due(candidates, request, settings, &*self.lookups(case, deadline))
         });
         let denies = |candidate: &Candidate| {
@@ -287,8 +286,8 @@ impl Admission {
             &decision.validations
         };
         if case.caller == Caller::ApiServer {
-            outcomes::count(&decision.mutations, request, took);
-            outcomes::count(&decision.validations, request, took);
+            outcomes::count(&self.context.cluster, &decision.mutations, request, took);
+            outcomes::count(&self.context.cluster, &decision.validations, request, took);
             self.publish(
                 case,
                 candidates,

@@ -9,14 +9,13 @@ use serde_json::Value;
 
 use crate::{configurations, native::GROUP, route::Phase};
 
-const OTHERS: &str = "webhook.kyverno.io/managed-by!=kyverno";
-
 /// Goes by the rules of validating webhooks and native policies, and not by their selectors.
 pub async fn may_deny(context: &Context, request: &Request) -> Result<bool, Error> {
     let client = &context.client;
     let names = |holder: &Value, at| object::items(holder, at).iter().any(|it| covers(it, request));
+    let others = configurations::ours(context).replace('=', "!=");
     let mut webhooks =
-        client.query(&configurations::resource(Phase::Validate)).labels(OTHERS).list();
+        client.query(&configurations::resource(Phase::Validate)).labels(&others).list();
     while let Some(configuration) = webhooks.try_next().await? {
         if object::items(&configuration, "/webhooks").iter().any(|it| names(it, "/rules")) {
             return Ok(true);

@@ -35,7 +35,9 @@ impl Admission {
         };
         if self
             .blocking
-            .run(&request.namespace, deadline, || self.is_set_by_policy(request, &wanted, deadline))
+            .run(self.context.tenant(&request.namespace), deadline, || {
+                self.is_set_by_policy(request, &wanted, deadline)
+            })
             .await
         {
             return Answer::default();

@@ -21,6 +21,8 @@ pub struct Keys {
     pub epoch: u64,
     /// Tokens of an earlier epoch are void.
     pub oldest: u64,
+    /// The epoch of the guests' tokens. It goes on while home's paths have none.
+    pub round: u64,
     fixed: Vec<Vec<u8>>,
 }
 
@@ -59,7 +61,7 @@ impl Keys {
 
     fn new(secret: Vec<u8>) -> Self {
         let key = hmac::Key::new(hmac::HMAC_SHA256, &secret);
-        Self { secret, key, epoch: 1, oldest: 1, fixed: Vec::new() }
+        Self { secret, key, epoch: 1, oldest: 1, round: 1, fixed: Vec::new() }
     }
 
     /// `None` if the Secret has no key yet.
@@ -81,6 +83,7 @@ impl Keys {
         Some(Self {
             epoch: number("epoch")?,
             oldest: number("oldest")?,
+            round: number("round").unwrap_or(1),
             fixed: fixed.collect(),
             ..Self::new(Some(data.get("key")?.0.clone()).filter(|key| key.len() >= 32)?)
         })
@@ -93,11 +96,21 @@ impl Keys {
             ("key", self.secret.clone()),
             ("epoch", number(self.epoch)),
             ("oldest", number(self.oldest)),
+            ("round", number(self.round)),
         ];
         secret
             .data
             .get_or_insert_default()
             .extend(own.map(|(name, bytes)| (name.into(), ByteString(bytes))));
+    }
+
+    /// Those of one guest, whose tokens from before the round `oldest` are void. It has no fixed
+    /// ones, and another Secret of its name gets others.
+    pub fn for_guest(&self, secret_uid: &str, oldest: u64) -> Self {
+        // No path ends such a text, so no token gives this away.
+        let derived = hmac::sign(&self.key, format!("guest's key {secret_uid}").as_bytes());
+        let oldest = oldest.min(self.round);
+        Self { epoch: self.round, oldest, ..Self::new(derived.as_ref().into()) }
     }
 
     /// A token is good for one path, so that what one webhook gives away opens no other.

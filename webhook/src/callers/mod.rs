@@ -3,13 +3,14 @@
 //! It is known by a token in the webhook's path, or by a client certificate where it presents one.
 
 mod certificate;
+mod guest;
 mod keys;
 mod rollout;
 mod rotation;
 
 use std::{sync::Arc, time::Duration};
 
-use cluster::{Backoff, Context, Error};
+use cluster::{Backoff, Context, Error, guests::Guests};
 use futures::StreamExt;
 use rustls::pki_types::CertificateDer;
 use tokio::{
@@ -19,6 +20,7 @@ use tokio::{
 
 pub use self::{
     certificate::verifier,
+    guest::GuestCallers,
     keys::{Keys, split},
 };
 use self::{keys::UNSIGNED, rotation::Paths};
@@ -52,6 +54,8 @@ pub struct Callers {
     keys: watch::Sender<Keys>,
     /// The epoch that this replica began. Calls may have failed while it was down.
     since: u64,
+    /// The same for guests.
+    since_round: u64,
     exposed: Notify,
 }
 
@@ -74,6 +78,7 @@ impl Callers {
             context: context.clone(),
             flags,
             since: keys.epoch,
+            since_round: keys.round,
             keys: watch::Sender::new(keys),
             exposed: Notify::new(),
         })
@@ -106,14 +111,14 @@ impl Callers {
     }
 
     /// Follows the Secret and replaces the tokens, for ever.
-    pub async fn maintain(&self) {
+    pub async fn maintain(&self, guests: Guests) {
         let states = self.context.client.watch(&self.context.namespace).object(rotation::SECRET);
         let following = states.for_each(async |secret| {
             if let Some(keys) = secret.as_deref().and_then(Keys::read) {
                 self.keys.send_replace(keys);
             }
         });
-        tokio::join!(following, self.rotate(), self.watch_for_stalls());
+        tokio::join!(following, self.rotate(guests), self.watch_for_stalls());
     }
 
     /// The leader's part: the first tokens after an upgrade.
@@ -144,28 +149,34 @@ impl Callers {
         }
     }
 
-    async fn rotate(&self) {
+    async fn rotate(&self, guests: Guests) {
         self.retire().await;
         let mut keys = self.subscribe();
         loop {
-            let epoch = self.current().epoch;
+            let Keys { epoch, round, .. } = self.current();
             tokio::select! {
                 // Another replica's rotation counts for the period.
-                true = async { keys.wait_for(|it| it.epoch != epoch).await.is_ok() } => continue,
+                true = async { keys.wait_for(|it| (it.epoch, it.round) != (epoch, round)).await.is_ok() } => continue,
                 () = sleep(PERIOD.mul_f64(rand::random_range(0.9..1.0))) => {}
                 () = self.exposed.notified() => {}
             }
+            let has_guests = !guests.borrow().is_empty();
             if epoch != UNSIGNED {
                 tokio::join!(self.renew(), sleep(PAUSE));
+            } else if has_guests {
+                tokio::join!(self.edit(rotation::advance_guests), sleep(PAUSE));
             }
         }
     }
 
     async fn renew(&self) {
-        let advance =
-            async || rotation::edit(&self.context, &self.current(), rotation::advance).await;
-        self.keys.send_replace(retry(advance).await);
+        self.edit(rotation::advance).await;
         self.retire().await;
+    }
+
+    async fn edit(&self, change: fn(&mut Keys)) {
+        let edit = async || rotation::edit(&self.context, &self.current(), change).await;
+        self.keys.send_replace(retry(edit).await);
     }
 
     async fn retire(&self) {

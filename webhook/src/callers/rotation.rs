@@ -18,7 +18,7 @@ use crate::{configurations, route::Phase};
 
 pub const SECRET: &str = "kanon-webhook-callers";
 /// The time that the API servers' watches are given.
-const GRACE: Duration = Duration::from_secs(5);
+pub const GRACE: Duration = Duration::from_secs(5);
 
 /// Changes the stored keys, or `known` if the Secret has lost them.
 pub async fn edit(
@@ -43,11 +43,17 @@ pub async fn edit(
 
 pub fn advance(keys: &mut Keys) {
     keys.epoch = keys.epoch.saturating_add(1);
+    advance_guests(keys);
+}
+
+pub fn advance_guests(keys: &mut Keys) {
+    keys.round = keys.round.saturating_add(1);
 }
 
 pub fn unsign(keys: &mut Keys) {
     keys.epoch = UNSIGNED;
     keys.oldest = UNSIGNED;
+    advance_guests(keys);
 }
 
 /// What the stored configurations hold.
@@ -73,7 +79,8 @@ pub async fn stored_paths(context: &Context) -> Result<Paths, Error> {
 pub async fn sign_stored(context: &Context, keys: &Keys) -> Result<bool, Error> {
     let mut wrote = false;
     for resource in [Phase::Validate, Phase::Mutate].map(configurations::resource) {
-        let mut stored = context.client.query(&resource).labels(configurations::OURS).list();
+        let mut stored =
+            context.client.query(&resource).labels(&configurations::ours(context)).list();
         while let Some(mut configuration) = stored.try_next().await? {
             let webhooks = configuration.get_mut("webhooks").and_then(Value::as_array_mut);
             let signed = webhooks.into_iter().flatten().map(|it| keys.sign(it));

@@ -5,11 +5,11 @@
 
 mod issue;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use anyhow::Context as _;
 use arc_swap::ArcSwapOption;
-use cluster::{Context, Error, Readiness};
+use cluster::{Context, Error, Readiness, guests::Guests};
 use futures::{StreamExt, stream};
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::{
@@ -18,8 +18,9 @@ use kube::{
 };
 use rustls::{
     ServerConfig,
-    pki_types::{PrivateKeyDer, UnixTime, pem::PemObject},
-    server::{ClientHello, ResolvesServerCert, danger::ClientCertVerifier},
+    client::verify_server_name,
+    pki_types::{PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
+    server::{ClientHello, ParsedCertificate, ResolvesServerCert, danger::ClientCertVerifier},
     sign::CertifiedKey,
 };
 use tokio::{
@@ -55,7 +56,21 @@ enum Role {
     Serving,
 }
 
+/// The host of `HOST:PORT`, as a certificate names it.
+fn host(address: &str) -> Option<String> {
+    let url = url::Url::parse(&format!("https://{address}")).ok()?;
+    Some(url.host_str()?.trim_matches(['[', ']']).to_owned())
+}
+
 impl Secrets {
+    /// Whether the serving certificate is valid for the host of this address.
+    pub fn covers(&self, address: &str) -> bool {
+        let chain = issue::certificates(&material(&self.serving).certificates);
+        let leaf = chain.first().and_then(|it| ParsedCertificate::try_from(it).ok());
+        let name = host(address).and_then(|it| ServerName::try_from(it).ok());
+        leaf.zip(name).is_some_and(|(leaf, name)| verify_server_name(&leaf, &name).is_ok())
+    }
+
     /// Every authority that the API server should trust, each as PEM.
     pub fn trusted(&self) -> Vec<String> {
         let authority = material(&self.authority);
@@ -108,9 +123,7 @@ impl Certificates {
         let serving_name = named(&flags.tls_secret_name, "pair");
         let mut names = vec![service.clone(), format!("{service}.{namespace}"), host];
         if !flags.server_ip.is_empty() {
-            let url = url::Url::parse(&format!("https://{}", flags.server_ip))
-                .context("--serverIP must be a host and port")?;
-            names.extend(url.host_str().map(|host| host.trim_matches(['[', ']']).to_owned()));
+            names.push(self::host(&flags.server_ip).context("--serverIP must be a host and port")?);
         }
         let watch = |name, role: Role| {
             context.client.watch::<Secret>(namespace).object(name).map(move |secret| (role, secret))
@@ -189,6 +202,7 @@ impl Certificates {
         &self,
         context: &Context,
         flags: &Flags,
+        mut guests: Guests,
         mut published: watch::Receiver<Vec<String>>,
     ) {
         if flags.disable_cert_manager_controller {
@@ -197,14 +211,23 @@ impl Certificates {
         let mut secrets = self.subscribe().await;
         loop {
             let seen = secrets.borrow_and_update().clone();
-            let wait = match self.renew(context, flags, &seen, &mut published).await {
+            let hosts: BTreeSet<_> = (guests.borrow_and_update().values())
+                .filter_map(|it| host(it.guest.as_ref()?.webhook_address.as_ref()?))
+                .filter(|it| !self.names.contains(it))
+                .collect();
+            let names = self.names.iter().cloned().chain(hosts).collect();
+            let wait = match self.renew(context, flags, names, &seen, &mut published).await {
                 Ok(()) => RECHECK,
                 Err(error) => {
                     tracing::warn!(error = format!("{error:#}"), "cannot renew the certificates");
                     Duration::from_secs(2)
                 }
             };
-            let _ = timeout(wait, secrets.changed()).await;
+            tokio::select! {
+                Ok(()) = secrets.changed() => {}
+                Ok(()) = guests.changed() => {}
+                () = sleep(wait) => {}
+            }
             sleep(Duration::from_millis(20)).await;
         }
     }
@@ -214,6 +237,7 @@ impl Certificates {
         &self,
         context: &Context,
         flags: &Flags,
+        names: Vec<String>,
         seen: &Secrets,
         published: &mut watch::Receiver<Vec<String>>,
     ) -> anyhow::Result<()> {
@@ -221,7 +245,7 @@ impl Certificates {
             return Ok(());
         }
         let needs = Needs {
-            names: self.names.clone(),
+            names,
             algorithm: flags.tls_key_algorithm,
             renew_before: flags.renew_before,
             now: now(),

@@ -4,22 +4,22 @@ use std::collections::BTreeMap;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use cluster::{Catalog, GlobalContext, Resource, WebhookSettings};
-use policy_model::{PolicyKind, Webhooks, document::overlay};
+use policy_model::{Cluster, PolicyKind, Webhooks, document::overlay};
 use serde_json::{Value, json};
 
 use super::{layout::Member, moves::Moves};
 use crate::{
     callers::Keys,
-    configurations::FOR_POLICIES,
+    configurations::{FOR_POLICIES, OF_GUEST, in_guest},
     flags::{self, Flags},
-    route::Phase,
+    route::{GUEST_PREFIX, Phase},
 };
 
 /// One webhook configuration.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Configuration {
     pub phase: Phase,
-    pub name: &'static str,
+    pub name: String,
     pub webhooks: Vec<Value>,
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
@@ -37,23 +37,52 @@ pub struct Plan<'a> {
     pub moves: &'a Moves,
     /// Whether one webhook is to serve every policy, since the API server has refused more.
     pub last_resort: bool,
+    pub guest: Option<GuestPlan<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct GuestPlan<'a> {
+    pub name: &'a str,
+    /// The host and port at which it reaches the webhook.
+    pub address: &'a str,
+    /// Kanon's user name there.
+    pub user: &'a str,
+    pub has_ttls: bool,
 }
 
 impl Plan<'_> {
     pub fn configurations(&self, members: &[Member]) -> Vec<Configuration> {
+        let Some(guest) = self.guest else { return self.at_home(members) };
+        let webhooks = [
+            self.resource_webhooks(Phase::Validate, members),
+            self.pod_webhooks(members),
+            guest.has_ttls.then(|| self.ttl_webhook()).into_iter().collect(),
+            self.resource_webhooks(Phase::Mutate, members),
+        ];
+        let named = OF_GUEST.into_iter().zip(webhooks).map(|((phase, suffix), webhooks)| {
+            self.configuration(phase, &in_guest(guest.name, suffix), webhooks)
+        });
+        named.collect()
+    }
+
+    fn configuration(&self, phase: Phase, name: &str, mut webhooks: Vec<Value>) -> Configuration {
+        webhooks.iter_mut().for_each(|it| _ = self.keys.sign(it));
+        let at_home = ("webhook.kyverno.io/managed-by", "kyverno");
+        let (key, value) = self.guest.map_or(at_home, |it| (Cluster::LABEL, it.name));
+        let mut labels = self.settings.labels.clone();
+        labels.insert(key.into(), value.into());
+        let annotations = self.settings.annotations.clone();
+        Configuration { phase, name: name.into(), webhooks, labels, annotations }
+    }
+
+    fn at_home(&self, members: &[Member]) -> Vec<Configuration> {
         let kinds = |all: &[PolicyKind], wanted: fn(&PolicyKind) -> bool| {
             all.iter().filter(|k| wanted(k)).map(Resource::from).collect()
         };
         let own = format!("{}.{}.svc", flags::service(), self.namespace);
         let cleanup = format!("kyverno-cleanup-controller.{}.svc", self.namespace);
         let guard = |name: &str, path, kinds: Vec<Resource>| self.guard(name, path, &kinds);
-        let mut labels = self.settings.labels.clone();
-        labels.insert("webhook.kyverno.io/managed-by".into(), "kyverno".into());
-        let configuration = |phase, name, mut webhooks: Vec<Value>| {
-            webhooks.iter_mut().for_each(|it| _ = self.keys.sign(it));
-            let annotations = self.settings.annotations.clone();
-            Configuration { phase, name, webhooks, labels: labels.clone(), annotations }
-        };
+        let configuration = |phase, name, webhooks| self.configuration(phase, name, webhooks);
         let validating = [
             (
                 "kyverno-resource-validating-webhook-cfg",
@@ -127,12 +156,15 @@ impl Plan<'_> {
     }
 
     pub(super) fn webhook(&self, name: &str, path: &str, rules: Vec<Value>, more: Value) -> Value {
-        let (key, target) = match self.flags.server_ip.as_str() {
-            "" => (
+        let (key, target) = match (self.guest, self.flags.server_ip.as_str()) {
+            (Some(GuestPlan { name, address, .. }), _) => {
+                ("url", format!("https://{address}{GUEST_PREFIX}{name}{path}").into())
+            }
+            (None, "") => (
                 "service",
                 json!({ "namespace": self.namespace, "name": flags::service(), "path": path, "port": self.flags.service_port }),
             ),
-            address => ("url", format!("https://{address}{path}").into()),
+            (None, address) => ("url", format!("https://{address}{path}").into()),
         };
         let mut webhook = json!({
             "name": name,

@@ -18,7 +18,7 @@ use std::{
     time::Duration,
 };
 
-use cluster::{Catalog, Context, Policies};
+use cluster::{Catalog, Context, Policies, guests::Access};
 use futures::{FutureExt, StreamExt, stream};
 use tokio::{
     sync::watch,
@@ -27,7 +27,7 @@ use tokio::{
 
 pub use self::trials::{Trial, try_conditions};
 use self::{
-    desired::Plan,
+    desired::{GuestPlan, Plan},
     layout::Member,
     moves::Moves,
     native::{Exports, Natives},
@@ -36,8 +36,8 @@ use self::{
 };
 use crate::{
     callers::Keys,
-    certificates::Certificates,
-    configurations::{self, OURS},
+    certificates::{Certificates, Secrets},
+    configurations,
     flags::Flags,
     route::Phase,
 };
@@ -81,24 +81,36 @@ pub async fn maintain(
     let mut catalogs = context.discovery.subscribe();
     let mut settings = context.settings.clone();
     let watches = [Phase::Mutate, Phase::Validate].map(|phase| {
-        context.client.watch_resource(&configurations::resource(phase), "").labels(OURS).changes()
+        context
+            .client
+            .watch_resource(&configurations::resource(phase), "")
+            .labels(&configurations::ours(context))
+            .changes()
     });
     let mut stored = stream::select_all(watches);
     let mut writer = Writer::new(context);
-    let mut natives = Natives::new(context, flags);
-    let mut exported = natives.watch();
+    let mut natives = context.guest.is_none().then(|| Natives::new(context, flags));
+    let mut exported = natives.as_ref().map_or(stream::pending().boxed(), Natives::watch);
+    let mut users =
+        context.guest.as_ref().map_or(watch::channel(String::new()).1, |it| it.user.clone());
     let mut authorities = BTreeMap::new();
     let mut trials = Trials::default();
     let mut moves = Moves::default();
     loop {
+        keys.mark_unchanged();
         let snapshot = policies.borrow_and_update().clone();
         let catalog = catalogs.borrow_and_update().clone();
         let current = settings.borrow_and_update().clone();
         let trusted = with_recent(&mut authorities, secrets.borrow_and_update().trusted());
+        let user = users.borrow_and_update().clone();
+        let guest = guest_plan(context, flags, &user, &secrets.borrow());
         let mut wait = LINGER;
-        if !trusted.is_empty() {
+        if let Err(fault) = guest {
+            registered.send_modify(|it| it.get_or_insert_default().fault = Some(fault));
+        } else if !trusted.is_empty() && !catalog.resources.is_empty() {
             let retry = trials.run(context, snapshot.set.policies()).await;
-            let offloaded = natives.plan(&snapshot, &catalog);
+            let offloaded =
+                natives.as_mut().map(|it| it.plan(&snapshot, &catalog)).unwrap_or_default();
             moves.advance(&snapshot);
             let members = snapshot.stored.iter().filter_map(|stored| {
                 let policy =
@@ -112,7 +124,11 @@ pub async fn maintain(
             });
             let members: Vec<_> = members.collect();
             let bundle = trusted.concat();
-            let signer = keys.borrow_and_update().clone();
+            let shared = keys.borrow_and_update().clone();
+            let signer = match &context.guest {
+                Some(guest) => shared.for_guest(&guest.secret_uid, shared.round),
+                None => shared,
+            };
             let plan = Plan {
                 keys: &signer,
                 flags,
@@ -122,6 +138,7 @@ pub async fn maintain(
                 bundle: &bundle,
                 moves: &moves,
                 last_resort: false,
+                guest: guest.ok().flatten(),
             };
             let mut pass = writer.write(plan.configurations(&members)).await;
             if pass.refused {
@@ -134,8 +151,10 @@ pub async fn maintain(
             if pass.wrote {
                 sleep(SETTLE).await;
             }
-            let (exports, again) =
-                if pass.fault.is_none() { natives.write().await } else { Default::default() };
+            let (exports, again) = match natives.as_mut().filter(|_| pass.fault.is_none()) {
+                Some(natives) => natives.write().await,
+                None => Default::default(),
+            };
             wait = [pass.again, again, retry, moves.again()]
                 .into_iter()
                 .flatten()
@@ -169,11 +188,36 @@ pub async fn maintain(
             Ok(()) = secrets.changed() => {}
             Ok(()) = keys.changed() => {}
             Some(change) = stored.next() => writer.observe(change),
-            Some(change) = exported.next() => natives.observe(change),
+            Ok(()) = users.changed() => {}
+            Some(change) = exported.next() => { natives.as_mut().map(|it| it.observe(change)); }
             () = sleep(wait) => {}
+        }
+        // A guest could otherwise have its configurations planned without end.
+        if context.guest.is_some() {
+            sleep(SETTLE).await;
         }
         while let Some(change) = stored.next().now_or_never().flatten() {
             writer.observe(change);
+        }
+    }
+}
+
+/// `None` at home. An error is why a guest's calls would fail, so that it is not told to make any.
+fn guest_plan<'a>(
+    context: &'a Context,
+    flags: &'a Flags,
+    user: &'a str,
+    secrets: &Secrets,
+) -> Result<Option<GuestPlan<'a>>, String> {
+    let Some(guest) = &context.guest else { return Ok(None) };
+    match guest.webhook_address.as_deref().unwrap_or(&flags.server_ip) {
+        "" => Err(format!("its Secret needs the annotation {}", Access::WEBHOOK_ADDRESS)),
+        address if !secrets.covers(address) => {
+            Err(format!("the webhook's certificate is not valid for {address}"))
+        }
+        address => {
+            let name = context.cluster.name();
+            Ok(Some(GuestPlan { name, address, user, has_ttls: guest.has_ttls }))
         }
     }
 }

@@ -30,7 +30,10 @@ impl Plan<'_> {
         };
         let differs =
             |map, key| format!("{} != {}", entry("object", map, key), entry("oldObject", map, key));
-        let background = json!(self.flags.background_service_account_name);
+        // In a guest, anybody may have an account of that name.
+        let background =
+            self.guest.map_or(&*self.flags.background_service_account_name, |it| it.user);
+        let background = json!(background);
         // One expression, since the API server evaluates every condition of a list.
         let expression = format!(
             "{} != '' && (oldObject == null || {} || {}) && request.userInfo.username != {background} \

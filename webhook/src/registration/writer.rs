@@ -15,8 +15,9 @@ const RIVAL: &str = "another controller keeps changing it";
 
 pub struct Writer<'a> {
     context: &'a Context,
-    written: HashMap<&'static str, Written>,
-    owner: Owner,
+    written: HashMap<String, Written>,
+    /// Only at home.
+    owner: Option<Owner>,
 }
 
 struct Written {
@@ -43,7 +44,11 @@ pub struct Pass {
 
 impl<'a> Writer<'a> {
     pub fn new(context: &'a Context) -> Self {
-        Self { context, written: HashMap::new(), owner: Owner::default() }
+        Self {
+            context,
+            written: HashMap::new(),
+            owner: context.guest.is_none().then(Owner::default),
+        }
     }
 
     pub fn observe(&mut self, change: Change<Metadata>) {
@@ -60,7 +65,7 @@ impl<'a> Writer<'a> {
     pub async fn write(&mut self, configurations: Vec<Configuration>) -> Pass {
         let mut pass = Pass::default();
         for wanted in configurations {
-            let name = wanted.name;
+            let name = &wanted.name.clone();
             let due = match self.written.get(name).filter(|written| written.wanted == wanted) {
                 Some(written) if !written.edited => continue,
                 Some(written) => written.repair_gap.saturating_sub(written.repaired.elapsed()),
@@ -93,14 +98,20 @@ impl<'a> Writer<'a> {
     async fn reconcile(&mut self, wanted: Configuration) -> Result<bool, Error> {
         let client = &self.context.client;
         let resource = configurations::resource(wanted.phase);
-        let path = resource.path("", wanted.name);
-        let (found, owners) = tokio::try_join!(client.find(&path), self.owner.references(client))?;
+        let path = resource.path("", &wanted.name);
+        let owners = async {
+            match &mut self.owner {
+                Some(owner) => owner.references(client).await,
+                None => Ok(Vec::new()),
+            }
+        };
+        let (found, owners) = tokio::try_join!(client.find(&path), owners)?;
         let metadata = json!({
             "name": wanted.name, "labels": wanted.labels, "annotations": wanted.annotations, "ownerReferences": owners,
             "resourceVersion": found.as_ref().map(object::version),
         });
         let whole = json!({ "metadata": metadata, "webhooks": wanted.webhooks });
-        let earlier = self.written.get(wanted.name).filter(|written| written.wanted == wanted);
+        let earlier = self.written.get(&wanted.name).filter(|written| written.wanted == wanted);
         // Labels and annotations that others add may stay, until we have a reason to write.
         let right = |found: &Value| match earlier {
             Some(written) => same(found, &written.stored, "/webhooks") && holds(found, &wanted),
@@ -133,13 +144,13 @@ impl<'a> Writer<'a> {
         };
         // A repair that loses to the rival's next edit was a write all the same.
         if stored.as_ref().is_err_and(|error| error.code() == 409)
-            && let Some(written) = self.written.get_mut(wanted.name)
+            && let Some(written) = self.written.get_mut(&wanted.name)
         {
             written.repaired = repaired;
             written.repair_gap = repair_gap;
         }
         let written = Written { wanted, stored: stored?, edited: false, repaired, repair_gap };
-        self.written.insert(written.wanted.name, written);
+        self.written.insert(written.wanted.name.clone(), written);
         Ok(wrote)
     }
 }

@@ -86,11 +86,11 @@ impl Background {
     }
 
     /// Adds what the policy's background rules lack or wait for.
-    pub fn assess(&self, policy: &Policy, state: &mut State) {
+    pub fn assess(&self, policy: &Policy, guest: Option<&str>, state: &mut State) {
         if !policy.rules().iter().any(|rule| plan::is_background(rule.action())) {
             return;
         }
-        match self.ledgers.get(&PolicyId::from(policy.reference()).ledger()) {
+        match self.ledgers.get(&PolicyId::from(policy.reference()).ledger_in(guest)) {
             _ if self.expiry().is_none() => state.lacking.push(
                 "the background controller, which carries out generate and mutate-existing rules, is not running; \
                  enable or repair it"

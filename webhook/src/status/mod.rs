@@ -3,6 +3,7 @@
 mod background;
 pub mod exceptions;
 pub mod global_context;
+mod guests;
 mod state;
 
 use std::{
@@ -18,15 +19,15 @@ use cluster::{
 };
 use futures::{FutureExt, StreamExt, stream};
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, Role, RoleBinding};
-use policy_model::{Necessity, StatusShape, Webhooks};
+use policy_model::{Necessity, Presence, StatusShape, Webhooks};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until};
 
 pub use self::state::ready_condition;
 use self::{background::Background, state::State};
 use crate::{
-    certificates::Certificates, flags::Flags, registration::Progress, replicas::Replicas,
-    twins::Coverage,
+    certificates::Certificates, flags::Flags, guests::States, registration::Progress,
+    replicas::Replicas, twins::Coverage,
 };
 
 /// A policy that converges within this time is never written as `pending`, which spares a write.
@@ -36,6 +37,9 @@ const REVIEW: Duration = Duration::from_secs(30);
 /// The time from a change of RBAC to the next check of permissions, in which further changes gather.
 const RBAC_DELAY: Duration = Duration::from_secs(1);
 
+/// The same for changes of guests, which often come many at once.
+const GUESTS_DELAY: Duration = Duration::from_millis(50);
+
 /// The leader's part.
 pub async fn maintain(
     context: &Context,
@@ -44,6 +48,7 @@ pub async fn maintain(
     certificates: &Certificates,
     mut progress: Progress,
     mut coverage: Coverage,
+    mut guests: States,
 ) {
     drop(progress.wait_for(Option::is_some).await);
     let mut secrets = certificates.subscribe().await;
@@ -55,6 +60,7 @@ pub async fn maintain(
         certificates,
         progress: progress.clone(),
         coverage: coverage.clone(),
+        guests: guests.clone(),
         twins_by_default: flags.enforce_natively,
         replicas: Replicas::new(&context.identity),
         checker: flags.checker(context),
@@ -68,6 +74,7 @@ pub async fn maintain(
         let snapshot = policies.borrow_and_update().clone();
         progress.mark_unchanged();
         coverage.mark_unchanged();
+        guests.mark_unchanged();
         if recheck.take_if(|due| *due <= Instant::now()).is_some() {
             writer.checker.forget();
         }
@@ -96,6 +103,7 @@ pub async fn maintain(
                 Ok(()) = progress.changed() => break,
                 Ok(()) = coverage.changed() => break,
                 Ok(()) = secrets.changed() => break,
+                Ok(()) = guests.changed() => { sleep(GUESTS_DELAY).await; break }
                 Some(change) = leases.next() => if writer.replicas.observe(change) { break },
                 Some(change) = ledgers.next() => if writer.background.observe(change) { break },
                 () = sleep_until(writer.background.expiry().unwrap_or(review)) => break,
@@ -129,6 +137,7 @@ struct StatusWriter<'a> {
     certificates: &'a Certificates,
     progress: Progress,
     coverage: Coverage,
+    guests: States,
     twins_by_default: bool,
     replicas: Replicas,
     checker: Checker<'a>,
@@ -143,6 +152,8 @@ struct Note {
     written: Option<State>,
     /// Whether every replica has been seen to hold it. One that starts later lists it before it serves.
     loaded: bool,
+    /// Whether a guest is still within its time to take it up.
+    awaits_guests: bool,
     /// The copy of the policy whose status was found to say `written`.
     confirmed: Weak<Stored>,
 }
@@ -163,6 +174,7 @@ impl StatusWriter<'_> {
                 first_seen: Instant::now(),
                 written: None,
                 loaded: stored.is_ready,
+                awaits_guests: false,
                 confirmed: Weak::new(),
             });
             match self.update(stored, &mut note).await {
@@ -184,7 +196,7 @@ impl StatusWriter<'_> {
 
     async fn update(&mut self, stored: &Arc<Stored>, note: &mut Note) -> Result<bool, Error> {
         let state = self.state(stored, note).await?;
-        let done = state.waiting.is_none();
+        let done = state.waiting.is_none() && !note.awaits_guests;
         if note.written.as_ref() == Some(&state)
             || !done && note.written.is_none() && note.first_seen.elapsed() < BRIEF
         {
@@ -242,9 +254,18 @@ impl StatusWriter<'_> {
                 .map(describe)
                 .collect();
         }
+        let abroad = guests::assess(
+            (stored, policy),
+            note.first_seen,
+            self.guests.borrow().values(),
+            &self.background,
+        );
+        let presence = policy.presence(&self.context.cluster);
+        let is_at_home = presence != Presence::Absent;
         let progress = self.progress.borrow();
-        let followed =
+        let followed_at_home =
             progress.as_ref().is_some_and(|it| it.followed.contains(&stored.reference.uid));
+        let followed = abroad.is_followed && (followed_at_home || !is_at_home);
         let held = stored.placement.filter(|_| !followed);
         state.placement = (policy.kind().webhooks == Webhooks::Shared)
             .then(|| held.unwrap_or(policy.settings().placement()));
@@ -253,14 +274,29 @@ impl StatusWriter<'_> {
                 state.lacking.extend(registered.refused.get(&stored.digest).cloned());
                 state.export = registered.exports.get(&stored.digest).cloned();
                 state.unserved = state::unserved(policy, &registered.catalog);
+                state
+                    .unserved
+                    .retain(|it| abroad.unserved.as_ref().is_none_or(|all| all.contains(it)));
             }
+            None if !is_at_home => state.unserved = abroad.unserved.unwrap_or_default(),
             None => {
                 let fault = progress.as_ref().and_then(|registered| registered.fault.clone());
                 state.waiting =
                     Some(fault.unwrap_or_else(|| "waiting for the webhook configurations".into()));
             }
         }
-        state.twins = match policy.asks_for_twins(self.twins_by_default) {
+        state.gaps = abroad.gaps;
+        state
+            .gaps
+            .extend((!is_at_home && abroad.selected == 0).then(|| "it selects no cluster".into()));
+        note.awaits_guests = abroad.is_converging;
+        // A guest that joins takes no policy's readiness back.
+        let is_new =
+            !stored.is_ready && note.written.as_ref().is_none_or(|it| it.waiting.is_some());
+        if abroad.is_converging && is_new {
+            state.waiting.get_or_insert_with(|| "waiting for the guests".into());
+        }
+        state.twins = match is_at_home && policy.asks_for_twins(self.twins_by_default) {
             true => self.coverage.borrow().get(&stored.digest).cloned(),
             false => Some(Arc::default()),
         };
@@ -268,7 +304,9 @@ impl StatusWriter<'_> {
         if state.twins.is_none() && !stored.is_ready {
             state.waiting.get_or_insert_with(|| "waiting for the native twins".into());
         }
-        self.background.assess(policy, &mut state);
+        if presence == Presence::Whole {
+            self.background.assess(policy, None, &mut state);
+        }
         if !note.loaded {
             let lagging = self.replicas.lagging(stored.digest);
             note.loaded = lagging.is_none();

@@ -23,6 +23,8 @@ pub struct State {
     pub export: Option<(Export, Option<String>)>,
     /// Which of its rules have native twins; empty if it asks for none, and `None` until that is known.
     pub twins: Option<Arc<[NativeTwinStatus]>>,
+    /// The guests in which it is not in force. It is Ready all the same, or one would hold up all.
+    pub gaps: Vec<String>,
     /// What is still converging.
     pub waiting: Option<String>,
     /// Its `status.webhook`, for the kinds that have one.
@@ -51,11 +53,12 @@ impl State {
                 self.unserved.join(", ")
             ));
         }
-        let (word, message) = match &self.waiting {
+        let (word, at_home) = match &self.waiting {
             _ if !missing.is_empty() => ("unschedulable", missing.join("; ")),
             Some(waiting) => ("pending", waiting.clone()),
             None => ("active", "Ready".to_owned()),
         };
+        let message = [&[at_home], self.gaps.as_slice()].concat().join("; ");
         let mut status = Policy::derived_status(document);
         let in_force = self.lacking.is_empty() && self.waiting.is_none();
         status.extend([

@@ -25,9 +25,9 @@ use crate::{
 pub const DOCKER_HUB: &str = "index.docker.io";
 const LARGEST_HELPER_REPLY: u64 = 64 << 10;
 
-/// Fetches a Secret by namespace and name. An empty namespace is Kanon's own.
+/// Fetches a Secret by [guest](Login::guest), namespace and name. An empty namespace is Kanon's own.
 pub type Secrets =
-    Box<dyn Fn(&str, &str) -> BoxFuture<'static, Result<Value, String>> + Send + Sync>;
+    Box<dyn Fn(Option<u64>, &str, &str) -> BoxFuture<'static, Result<Value, String>> + Send + Sync>;
 
 /// Where logins come from, besides Docker's configuration.
 pub struct Logins {
@@ -67,17 +67,17 @@ pub struct Search<'a> {
 impl Search<'_> {
     /// The first login for the repository that has not been refused.
     pub async fn run(&mut self, logins: &Logins, login: &Login) -> Option<Credential> {
-        fn borrowed((namespace, name): &(String, String)) -> (&str, &str) {
-            (namespace, name)
-        }
         self.failures.clear();
-        let mut names: Vec<_> = login.secrets.iter().map(borrowed).collect();
+        let mut names = Vec::new();
+        for (namespace, name) in &login.secrets {
+            names.push((login.guest.filter(|_| !namespace.is_empty()), &**namespace, &**name));
+        }
         let lends = logins.options.shares_own_logins(login);
-        names.extend(logins.options.secrets().filter(|_| lends));
-        names.extend(login.pod_secrets.iter().map(borrowed));
-        for (namespace, name) in names {
+        names.extend(logins.options.secrets().filter(|_| lends).map(|it| (None, it.0, it.1)));
+        names.extend(login.pod_secrets.iter().map(|it| (login.guest, &*it.0, &*it.1)));
+        for (guest, namespace, name) in names {
             let Some(read) = &logins.secrets else { break };
-            match read(namespace, name).await {
+            match read(guest, namespace, name).await {
                 Ok(secret) => match self.untried(self.in_secret(&secret)) {
                     None => {}
                     found => return found,

@@ -47,6 +47,8 @@ pub struct Observation<'a> {
     pub is_held: &'a (dyn Fn(&ObjectRef) -> bool + Sync),
     /// The bytes that the saved copies of one namespace may take.
     pub copy_limit: usize,
+    /// The guest that holds the objects.
+    pub guest: Option<&'a str>,
     pub(crate) objects: HashMap<u64, Result<Option<Value>, Failure>>,
     pub(crate) copies: HashMap<String, Result<copies::SavedCopies, Failure>>,
 }
@@ -73,6 +75,7 @@ impl<'a> Observation<'a> {
             is_in_force: &|_| true,
             is_held: &|_| true,
             copy_limit: copies::DEFAULT_LIMIT,
+            guest: None,
             objects: HashMap::new(),
             copies: HashMap::new(),
         }

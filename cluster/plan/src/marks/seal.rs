@@ -85,6 +85,18 @@ impl Key {
         Some(Self(Some(Secret { mac, version: version(secret), created: created(secret)? })))
     }
 
+    /// The key for a guest, with which no other cluster's seal opens. Nothing there is older than
+    /// it, since the versions and times of two clusters do not compare.
+    pub fn for_guest(&self, name: &str) -> Self {
+        let derive = |key: &Secret| {
+            // What is sealed is JSON, so no seal gives this away.
+            let derived = hmac::sign(&key.mac, format!("guest {name}").as_bytes());
+            let mac = hmac::Key::new(hmac::HMAC_SHA256, derived.as_ref());
+            Secret { mac, version: 0, created: i64::MIN }
+        };
+        Self(self.0.as_ref().map(derive))
+    }
+
     pub(crate) fn standing(&self, stored: &Value) -> Standing {
         let is_its = |seal: &Seal| match (&seal.uid, seal.time.zip(created(stored))) {
             (Some(uid), _) => uid == object::uid(stored),

@@ -31,11 +31,23 @@ impl From<&ObjectRef> for PolicyId {
 impl PolicyId {
     /// The name of its ledger.
     pub fn ledger(&self) -> String {
-        format!(
-            "kanon-ledger-{:016x}",
-            object::digest(format!("{}/{}/{}", self.kind, self.namespace, self.name))
+        self.ledger_in(None)
+    }
+
+    /// The same for a guest, if one is named.
+    pub fn ledger_in(&self, guest: Option<&str>) -> String {
+        stored_name(
+            "kanon-ledger",
+            guest,
+            &format!("{}/{}/{}", self.kind, self.namespace, self.name),
         )
     }
+}
+
+/// The name of something that is stored at home. No identity gives a guest the name of another's.
+pub(crate) fn stored_name(stem: &str, guest: Option<&str>, identity: &str) -> String {
+    let guest = guest.map(|name| format!("-{:016x}", object::digest(name)));
+    format!("{stem}{}-{:016x}", guest.unwrap_or_default(), object::digest(identity))
 }
 
 /// Names a rule across edits of its policy.

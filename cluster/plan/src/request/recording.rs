@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     marks::{POLICY_NAME, label_value},
-    objects::ids::{RuleId, revision},
+    objects::ids::{RuleId, revision, stored_name},
     storage::parts::{self, Holder},
 };
 
@@ -44,6 +44,7 @@ impl Recording {
     pub fn new(
         candidate: &Candidate<'_>,
         (request, trigger): (&Request, &ObjectRef),
+        guest: Option<&str>,
         roles: &Roles,
         settles: impl FnOnce() -> bool,
         admitted: &str,
@@ -78,7 +79,7 @@ impl Recording {
         }
         let own = (distinct || is_apart || deleting || is_unchanged).then_some(&request.uid);
         let identity = json!([RuleId::from(candidate), trigger, deleting, own]);
-        let name = format!("ur-{:016x}", object::digest(identity.to_string()));
+        let name = stored_name("ur", guest, &identity.to_string());
         let parts = match is_apart {
             true => {
                 parts::split(&name, &text, Holder::Secret, &json!({ PART: name }), &Value::Null)
@@ -87,7 +88,8 @@ impl Recording {
         };
         let replaces = if is_unchanged { "" } else { object::version(request.old_object.get()) };
         // What a tenant's own policies leave waiting must not hold up the cluster's.
-        let backlog = [policy.namespace().unwrap_or_default(), &request.namespace].join("/");
+        let at_home = || [policy.namespace().unwrap_or_default(), &request.namespace].join("/");
+        let backlog = guest.map_or_else(at_home, String::from);
         let annotations = [
             (POLICY_KIND, Some(policy.kind().kind.into())),
             (REVISION, Some(revision(policy))),

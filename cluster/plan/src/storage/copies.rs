@@ -7,10 +7,15 @@ use policy_model::{ObjectRef, object};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::storage::parts::{self, Holder};
+use crate::{
+    objects::ids::stored_name,
+    storage::parts::{self, Holder},
+};
 
 /// The label of each part. Its value is the namespace of the original; empty if that has none.
 const LABEL: &str = "kanon.io/copy-from";
+/// A guest's parts have this one instead, with its name, and so all share one limit.
+const GUEST_LABEL: &str = "kanon.io/copy-from-cluster";
 /// The bytes that the copies of one namespace may take, unless a flag says otherwise.
 pub const DEFAULT_LIMIT: usize = 16 << 20;
 const ANNOTATION: &str = "kanon.io/copy";
@@ -20,6 +25,10 @@ const OVERHEAD: usize = 1 << 10;
 /// The label selector for the parts of one namespace's copies, or of all.
 pub fn selector(namespace: Option<&str>) -> String {
     namespace.map_or_else(|| LABEL.into(), |namespace| format!("{LABEL}={namespace}"))
+}
+
+pub fn selector_of_guest(guest: &str) -> String {
+    format!("{GUEST_LABEL}={guest}")
 }
 
 /// What each part says of the whole. Fields may be added; none may change its meaning.
@@ -43,15 +52,20 @@ pub struct Saved {
 impl Saved {
     /// Copies of the same content have the same name, so a takeover that is retried saves one.
     pub fn of(stored: &Value, saved_by: &str) -> Self {
+        Self::in_cluster(stored, saved_by, None)
+    }
+
+    /// The same for a guest's object, if one is named.
+    pub fn in_cluster(stored: &Value, saved_by: &str, guest: Option<&str>) -> Self {
         let object = ObjectRef::of(stored);
         let is_secret = object.gvk().is_core("Secret");
         let text = manifest(stored).to_string();
         // A name that followed from a Secret's data would let those who see it guess that data.
         let content = if is_secret { object::version(stored) } else { &text };
-        let name =
-            format!("kanon-copy-{:016x}", object::digest(format!("{}/{content}", object.uid)));
+        let name = stored_name("kanon-copy", guest, &format!("{}/{content}", object.uid));
         let bytes = text.len();
-        let labels = json!({ LABEL: object.namespace });
+        let labels = guest
+            .map_or_else(|| json!({ LABEL: object.namespace }), |it| json!({ GUEST_LABEL: it }));
         let entry = Entry { name: name.clone(), object, saved_by: saved_by.into(), bytes };
         let annotations = json!({ ANNOTATION: json!(entry).to_string() });
         let holder = if is_secret { Holder::Secret } else { Holder::ConfigMap };

@@ -24,6 +24,9 @@ const KEY: &str = "ledger.json";
 pub struct Ledger {
     format: u32,
     pub policy: PolicyId,
+    /// The guest that it is for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
     pub uid: String,
     /// The [`revision`](crate::revision) that is in force.
     pub revision: String,
@@ -105,7 +108,12 @@ impl Ledger {
     /// `None` if it is damaged or of a later format. Nothing is deleted on the word of such a one.
     pub fn read(config_map: &Value) -> Option<Self> {
         let ledger = serde_json::from_str::<Self>(config_map.get("data")?.get(KEY)?.as_str()?).ok();
-        ledger.filter(|it| it.format == FORMAT && it.policy.ledger() == object::name(config_map))
+        ledger.filter(|it| it.format == FORMAT && it.name() == object::name(config_map))
+    }
+
+    /// That of its ConfigMap.
+    pub fn name(&self) -> String {
+        self.policy.ledger_in(self.cluster.as_deref())
     }
 
     /// The ConfigMap that holds it.
@@ -116,7 +124,7 @@ impl Ledger {
         let notes = troubles.chain([(IN_FORCE, &self.revision)]);
         json!({
             "apiVersion": "v1", "kind": "ConfigMap",
-            "metadata": { "name": self.policy.ledger(), "labels": { LABEL: "true" }, "annotations": notes.collect::<BTreeMap<_, _>>() },
+            "metadata": { "name": self.name(), "labels": { LABEL: "true" }, "annotations": notes.collect::<BTreeMap<_, _>>() },
             "data": { KEY: json!(self).to_string() },
         })
     }

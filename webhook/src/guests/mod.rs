@@ -1,0 +1,140 @@
+//! The leader's part for guests: their webhook configurations, their health and their records.
+
+mod health;
+mod removal;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use cluster::{
+    AllPolicies, Context,
+    guests::{self, Guests},
+    metrics,
+};
+use policy_model::Cluster;
+use tokio::{sync::watch, time::Instant};
+
+use crate::{
+    callers::Keys,
+    certificates::Certificates,
+    flags::Flags,
+    registration::{self, Progress},
+};
+
+/// A guest that has been out of reach for longer does not hold a new certificate back.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// How far each guest is, by its name.
+pub type States = watch::Receiver<BTreeMap<String, State>>;
+
+pub struct State {
+    pub cluster: Arc<Cluster>,
+    /// When this leader took it up.
+    pub since: Instant,
+    pub progress: Progress,
+    /// Since when and why it does not answer.
+    outage: Option<(Instant, String)>,
+    /// The authorities that its configurations trust.
+    trusted: watch::Receiver<Vec<String>>,
+}
+
+impl State {
+    /// Why it is not healthy.
+    pub fn fault(&self) -> Option<String> {
+        let unwritten = || self.progress.borrow().as_ref()?.fault.clone();
+        self.outage
+            .as_ref()
+            .map(|(_, cause)| cause.clone())
+            .or_else(unwritten)
+            .map(health::shortened)
+    }
+}
+
+/// What the work for every guest shares.
+#[derive(Clone)]
+pub struct Fleet {
+    pub flags: Arc<Flags>,
+    pub policies: AllPolicies,
+    pub certificates: Arc<Certificates>,
+    pub keys: watch::Receiver<Keys>,
+    pub states: watch::Sender<BTreeMap<String, State>>,
+}
+
+/// A guest's place in the states, until its work is dropped.
+struct Entry {
+    states: watch::Sender<BTreeMap<String, State>>,
+    name: String,
+}
+
+impl Drop for Entry {
+    fn drop(&mut self) {
+        self.states.send_modify(|states| _ = states.remove(&self.name));
+    }
+}
+
+impl Fleet {
+    pub fn expose(&self) {
+        let states = self.states.subscribe();
+        metrics::gauge("kanon_cluster_up", "Whether a guest is healthy", move |out| {
+            for (name, state) in states.borrow().iter() {
+                out(state.fault().is_none().into(), &[("cluster", name)]);
+            }
+        });
+    }
+
+    pub async fn maintain(&self, term: &Context, guests: Guests) {
+        tokio::join!(
+            guests::serve(term, guests.clone(), |guest| self.clone().keep(guest)),
+            removal::follow(term, guests),
+        );
+    }
+
+    async fn keep(self, guest: Context) {
+        let (registered, progress) = watch::channel(None);
+        let (publish, trusted) = watch::channel(Vec::new());
+        let entry = Entry { states: self.states.clone(), name: guest.cluster.name().into() };
+        let state = State {
+            cluster: guest.cluster.clone(),
+            since: Instant::now(),
+            progress: progress.clone(),
+            outage: None,
+            trusted,
+        };
+        self.states.send_modify(|states| _ = states.insert(entry.name.clone(), state));
+        let policies = self.policies.of(&guest.cluster);
+        tokio::join!(
+            registration::maintain(
+                &guest,
+                &self.flags,
+                policies,
+                &self.certificates,
+                self.keys.clone(),
+                registered,
+                publish
+            ),
+            health::follow(&guest, &entry, progress),
+        );
+    }
+
+    /// Passes on those of home's authorities that the guests trust too.
+    pub async fn agree_on_trust(
+        &self,
+        mut at_home: watch::Receiver<Vec<String>>,
+        everywhere: watch::Sender<Vec<String>>,
+    ) {
+        let mut states = self.states.subscribe();
+        loop {
+            let mut authorities = at_home.borrow_and_update().clone();
+            for State { outage, trusted, .. } in states.borrow_and_update().values() {
+                let trusted = trusted.borrow();
+                let is_away = outage.as_ref().is_some_and(|(since, _)| since.elapsed() > PATIENCE);
+                authorities.retain(|it| is_away || trusted.is_empty() || trusted.contains(it));
+            }
+            everywhere.send_replace(authorities);
+            tokio::select! {
+                Ok(()) = at_home.changed() => {}
+                Ok(()) = states.changed() => {}
+                else => return,
+            }
+        }
+    }
+}
