@@ -64,6 +64,6 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
         });
         tokio::join!(serve(term.clone(), reporter.clone()), in_guests);
     };
-    cluster::lead(&context, cluster::BACKGROUND_LEASE, |term| lead(term)).await;
+    cluster::lead(&context, cluster::BACKGROUND_LEASE, lead).await;
     Ok(())
 }

@@ -64,7 +64,7 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
             guests::serve(&term, guests.clone(), |it| serve_guest(it, schedules.clone(), interval)),
         );
     };
-    cluster::lead(&context, LEASE, |term| lead(term)).await;
+    cluster::lead(&context, LEASE, lead).await;
     Ok(())
 }
 

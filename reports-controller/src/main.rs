@@ -65,6 +65,6 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
     let lead = async |term: Context| {
         tokio::join!(serve(term.clone()), guests::serve(&term, guests.clone(), serve));
     };
-    cluster::lead(&context, "kyverno-reports-controller", |term| lead(term)).await;
+    cluster::lead(&context, "kyverno-reports-controller", lead).await;
     Ok(())
 }

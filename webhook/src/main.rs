@@ -37,7 +37,7 @@ use std::{process::ExitCode, sync::Arc};
 
 use cluster::{Component, Context, guests::Roster, policies::Keep};
 use policy_model::PolicyKind;
-use tokio::sync::watch;
+use tokio::{sync::watch, time::timeout};
 
 use crate::{
     admission::{Admission, Desks},
@@ -141,6 +141,16 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
             status::global_context::maintain(&term),
         );
     };
-    let leading = cluster::lead(&context, "kyverno", |term| lead(term));
-    tokio::join!(serving, readiness, leading).0
+    let leading = cluster::lead(&context, "kyverno", lead);
+    let removal = {
+        let context = context.clone();
+        let guests = guests.clone();
+        async move { guests::removal::follow(&context, guests).await }
+    };
+    let removal = context.tasks.scoped("the removal of guests", removal);
+    let result = tokio::join!(serving, readiness, leading).0;
+    if !guests.borrow().is_empty() {
+        drop(timeout(guests::removal::LAST_WAIT, removal).await);
+    }
+    result
 }

@@ -4,6 +4,10 @@ use cluster::{Client, Error, Resource, object};
 use k8s_openapi::api::rbac::v1::ClusterRole;
 use serde_json::{Value, json};
 
+pub fn role_name() -> String {
+    cluster::env("KYVERNO_ROLE_NAME").unwrap_or_else(|| "kyverno:admission-controller".into())
+}
+
 #[derive(Default)]
 pub struct Owner {
     was_seen: bool,
@@ -13,8 +17,7 @@ impl Owner {
     /// The `ownerReferences`. An error if the role has gone, since what is written then would stay.
     pub async fn references(&mut self, client: &Client) -> Result<Vec<Value>, Error> {
         let roles = Resource::of::<ClusterRole>();
-        let name = cluster::env("KYVERNO_ROLE_NAME")
-            .unwrap_or_else(|| "kyverno:admission-controller".into());
+        let name = role_name();
         let role = match client.find(&roles.path("", &name)).await {
             Err(error) if error.code() == 403 => None,
             other => other?,

@@ -155,7 +155,7 @@ type Version = (String, Option<Vec<Resource>>);
 async fn versions(client: &Client, root: &str) -> Result<Vec<Version>, Error> {
     let limit = if client.is_guest() { LARGEST_OF_GUEST } else { LARGEST };
     let body = client.fetch(Method::GET, root, AGGREGATED, None, limit).await?;
-    let document: Value = serde_json::from_slice(&body).map_err(Error::transport)?;
+    let document = client.parse(&body)?;
     Ok(if document.get("items").is_some() {
         aggregated(&document)
     } else {

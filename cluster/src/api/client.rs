@@ -228,8 +228,15 @@ impl Client {
         media: &str,
         body: Option<&Value>,
     ) -> Result<Value, Error> {
-        let reply = self.fetch(method, path, media, body, MAX_REPLY).await?;
-        object::parse(&reply).map_err(Error::transport)
+        self.parse(&self.fetch(method, path, media, body, MAX_REPLY).await?)
+    }
+
+    /// A guest may answer anything, so its replies are weighed first.
+    pub(super) fn parse(&self, reply: &[u8]) -> Result<Value, Error> {
+        if self.is_guest() {
+            self.0.parser.check(reply)?;
+        }
+        object::parse(reply).map_err(Error::transport)
     }
 
     /// Reads a whole reply of at most `limit` bytes.

@@ -7,8 +7,10 @@ use std::{
 
 use arc_swap::ArcSwap;
 use bytes::Bytes;
+use futures::StreamExt;
 use http::{Method, Request, Response, header};
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, StreamBody};
+use hyper::body::Frame;
 use kube::client::Body;
 use tokio::{sync::watch, time::Instant};
 
@@ -110,13 +112,27 @@ impl Transport {
                     Request::from_parts(head, amend(read_body(body, MAX_REPLY, None).await?));
                 if operation(&request) == "Watch" {
                     watches.wait().await;
-                    return within(WATCH_START, transport.send(request)).await;
+                    return Ok(within(WATCH_START, transport.send(request))
+                        .await?
+                        .map(short_lines));
                 }
-                Ok(Response::new(transport.page(request, paging).await?.into()))
+                Ok::<_, Error>(Response::new(short_lines(
+                    transport.page(request, paging).await?.into(),
+                )))
             }
         });
         kube::Client::new(service, namespace)
     }
+}
+
+/// kube collects a watch's event for as long as its line goes on.
+fn short_lines(body: Body) -> impl hyper::body::Body<Data = Bytes, Error = Error> {
+    let mut length = 0;
+    StreamBody::new(body.into_data_stream().map(move |data| {
+        let data = data.map_err(Error::transport)?;
+        length = data.iter().rev().position(|it| *it == b'\n').unwrap_or(length + data.len());
+        if length > MAX_REPLY { Err(Error::TooLong(MAX_REPLY)) } else { Ok(Frame::data(data)) }
+    }))
 }
 
 async fn within<T>(
@@ -199,6 +215,13 @@ impl Pace {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn a_line_without_end_is_refused() {
+        let read = async |bytes: Vec<u8>| short_lines(bytes.into()).collect().await.map(drop);
+        assert!(matches!(read(vec![b' '; MAX_REPLY + 1]).await, Err(Error::TooLong(_))));
+        assert!(read([vec![b' '; MAX_REPLY], b"\n ".into()].concat()).await.is_ok());
+    }
 
     #[tokio::test(start_paused = true)]
     async fn a_burst_goes_at_once_and_the_rest_at_the_rate() {

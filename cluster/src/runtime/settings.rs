@@ -175,7 +175,7 @@ impl Settings {
         receiver
     }
 
-    /// The same without what spares Kanon's own namespace and roles. In a guest, anybody may have
+    /// The same without what spares Kanon's own namespace, accounts and roles. In a guest, anybody may have
     /// taken those names.
     pub fn for_guest(&self, cluster: Arc<Cluster>, own_namespace: &str) -> Self {
         let mut settings = self.clone();
@@ -187,6 +187,14 @@ impl Settings {
                 && !wildcard::contains_wildcard(name);
             (namespace != own_namespace || is_system) && !is_own_role
         });
+        let is_own_account = |name: &str| {
+            let account =
+                name.strip_prefix("system:serviceaccount:").and_then(|it| it.split(':').next());
+            account.or(name.strip_prefix("system:serviceaccounts:")) == Some(own_namespace)
+        };
+        for Names(names) in [&mut settings.usernames, &mut settings.groups] {
+            names.retain(|name| is_system || !is_own_account(name));
+        }
         let selector = settings.webhooks.namespace_selector.as_mut();
         if let Some(requirements) = selector.and_then(|it| it.match_expressions.as_mut()) {
             requirements.retain_mut(|it| {

@@ -1,7 +1,7 @@
 //! The leader's part for guests: their webhook configurations, their health and their records.
 
 mod health;
-mod removal;
+pub mod removal;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -82,10 +82,7 @@ impl Fleet {
     }
 
     pub async fn maintain(&self, term: &Context, guests: Guests) {
-        tokio::join!(
-            guests::serve(term, guests.clone(), |guest| self.clone().keep(guest)),
-            removal::follow(term, guests),
-        );
+        guests::serve(term, guests, |guest| self.clone().keep(guest)).await;
     }
 
     async fn keep(self, guest: Context) {

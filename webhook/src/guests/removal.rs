@@ -1,55 +1,109 @@
-//! Takes the webhook configurations out of a guest whose Secret has gone.
+//! Takes the webhook configurations out of a guest whose Secret has gone, and out of all when Kanon
+//! is uninstalled. Every replica does, so that none stay for want of a leader.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use cluster::{
-    Backoff, Context, Error, Resource,
-    guests::{Guests, Record},
+    Backoff, Change, Context, Error, Found, Metadata, Resource,
+    guests::{Access, Guests, Record},
 };
-use k8s_openapi::api::coordination::v1::Lease;
+use futures::{StreamExt, future::join_all};
+use k8s_openapi::api::{coordination::v1::Lease, core::v1::Secret, rbac::v1::ClusterRole};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
-use crate::configurations::{self, OF_GUEST};
+use crate::{
+    configurations::{self, OF_GUEST},
+    owner,
+};
 
 const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE_AT_SHUTDOWN: Duration = Duration::from_secs(5);
+/// How long the process waits for that once all else has ended. In a Pod it has had the shutdown delay too.
+pub const LAST_WAIT: Duration = Duration::from_secs(1);
 /// A write that was under way has arrived by then.
 const SETTLE: Duration = Duration::from_secs(2);
 
-pub async fn follow(term: &Context, mut guests: Guests) {
+/// Returns only after an uninstallation.
+pub async fn follow(home: &Context, mut guests: Guests) {
+    tokio::select! {
+        () = follow_secrets(home, guests.clone()) => {}
+        () = uninstalled(home, &mut guests) => {}
+    }
+    let fleet = guests.borrow().clone();
+    let removals = fleet.values().map(async |guest| {
+        if !matches!(timeout(PATIENCE_AT_SHUTDOWN, delete_configurations(guest)).await, Ok(Ok(())))
+        {
+            tracing::warn!(
+                guest = guest.cluster.name(),
+                "a guest keeps its webhook configurations"
+            );
+        }
+    });
+    join_all(removals).await;
+}
+
+/// Waits until the release's ClusterRole has gone and the process is told to stop. By then its
+/// account is refused, so only a watch that is already open can tell.
+async fn uninstalled(home: &Context, guests: &mut Guests) {
+    drop(guests.wait_for(|it| !it.is_empty()).await);
+    let roles = home.client.watch_resource::<Metadata>(&Resource::of::<ClusterRole>(), "");
+    let mut changes = roles.named(&owner::role_name()).changes();
+    let mut is_gone = false;
+    loop {
+        tokio::select! {
+            Some(change) = changes.next() => match change {
+                Change::Applied(_) => is_gone = false,
+                Change::Deleted(_) => is_gone = true,
+                Change::Listed | Change::Failed(_) => {}
+            },
+            () = home.shutdown.cancelled(), if is_gone => return,
+        }
+    }
+}
+
+async fn follow_secrets(home: &Context, mut guests: Guests) {
     let mut before = guests.borrow_and_update().clone();
     let mut removals = HashMap::<Arc<str>, cluster::Task>::new();
     while guests.changed().await.is_ok() {
         let now = guests.borrow_and_update().clone();
         removals.retain(|name, task| !(now.contains_key(name) || task.is_finished()));
         for (name, guest) in before.into_iter().filter(|(name, _)| !now.contains_key(name)) {
-            removals.insert(
-                name,
-                term.tasks.scoped("a guest's removal", remove(guest.in_term_of(term))),
-            );
+            removals.insert(name, home.tasks.scoped("a guest's removal", remove(guest)));
         }
         before = now;
     }
+    std::future::pending().await
 }
 
-async fn remove(guest: Context) {
-    let name = guest.cluster.name();
-    let record = Resource::of::<Lease>().path(&guest.namespace, &Record::lease_name(name));
+async fn remove(guest: Arc<Context>) {
     let twice = async {
         let mut backoff = Backoff::default();
         for pause in [SETTLE, Duration::ZERO] {
-            // The garbage collector deletes it otherwise.
-            drop(guest.home.client.delete(&record, &Value::Null, None).await);
-            while delete_configurations(&guest).await.is_err() {
+            while remove_unless_back(&guest).await.is_err() {
                 backoff.wait().await;
             }
             sleep(pause).await;
         }
     };
+    let name = guest.cluster.name();
     match timeout(PATIENCE, twice).await {
-        Ok(()) => tracing::info!(guest = name, "removed a guest's webhook configurations"),
+        Ok(()) => tracing::info!(guest = name, "a guest has been removed"),
         Err(_) => tracing::warn!(guest = name, "a removed guest keeps its webhook configurations"),
     }
+}
+
+/// A Secret that is replaced is deleted and then created, and must leave no gap.
+async fn remove_unless_back(guest: &Context) -> Result<(), Error> {
+    let name = guest.cluster.name();
+    let home = &guest.home.client;
+    let secret = home.api::<Secret>(&guest.namespace).get(name).await.found()?;
+    if secret.is_some_and(|it| Access::read(&it).is_ok()) {
+        return Ok(());
+    }
+    let record = Resource::of::<Lease>().path(&guest.namespace, &Record::lease_name(name));
+    home.delete(&record, &Value::Null, None).await?;
+    delete_configurations(guest).await
 }
 
 async fn delete_configurations(guest: &Context) -> Result<(), Error> {

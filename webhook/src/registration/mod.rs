@@ -189,7 +189,7 @@ pub async fn maintain(
             Ok(()) = keys.changed() => {}
             Some(change) = stored.next() => writer.observe(change),
             Ok(()) = users.changed() => {}
-            Some(change) = exported.next() => { natives.as_mut().map(|it| it.observe(change)); }
+            Some(change) = exported.next() => if let Some(it) = &mut natives { it.observe(change) },
             () = sleep(wait) => {}
         }
         // A guest could otherwise have its configurations planned without end.
