@@ -1,21 +1,23 @@
 //! The `kyverno` ConfigMap.
 
+mod guest;
+
 use std::{collections::BTreeMap, sync::Arc};
 
 use expr::{quantity::Quantity, wildcard};
 use futures::{StreamExt, stream::BoxStream};
 use k8s_openapi::api::core::v1::ConfigMap;
 use policy_model::{
-    Cluster, Exclusions, Gvk, KindSelector, Request, ResourceFilter as Filter, Roles, UserInfo, api,
+    Exclusions, Gvk, KindSelector, Request, ResourceFilter as Filter, Roles, UserInfo, api,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::{context::Context, flags::Shared};
+use super::flags::Shared;
 use crate::{
     config::{Data, read},
-    tasks::{Task, Tasks},
+    tasks::Tasks,
 };
 
 /// The chart's filters, but for the installation's own namespace.
@@ -173,54 +175,6 @@ impl Settings {
             }
         });
         receiver
-    }
-
-    /// The same without what spares Kanon's own namespace, accounts and roles. In a guest, anybody may have
-    /// taken those names.
-    pub fn for_guest(&self, cluster: Arc<Cluster>, own_namespace: &str) -> Self {
-        let mut settings = self.clone();
-        settings.engine.cluster = cluster;
-        // An installation there does not put a guest's own components behind the webhook.
-        let is_system = own_namespace == "kube-system";
-        settings.filters.retain(|Filter { kinds, namespace, name, .. }| {
-            let is_own_role = ["ClusterRole", "ClusterRoleBinding"].contains(&&*kinds.kind)
-                && !wildcard::contains_wildcard(name);
-            (namespace != own_namespace || is_system) && !is_own_role
-        });
-        let is_own_account = |name: &str| {
-            let account =
-                name.strip_prefix("system:serviceaccount:").and_then(|it| it.split(':').next());
-            account.or(name.strip_prefix("system:serviceaccounts:")) == Some(own_namespace)
-        };
-        for Names(names) in [&mut settings.usernames, &mut settings.groups] {
-            names.retain(|name| is_system || !is_own_account(name));
-        }
-        let selector = settings.webhooks.namespace_selector.as_mut();
-        if let Some(requirements) = selector.and_then(|it| it.match_expressions.as_mut()) {
-            requirements.retain_mut(|it| {
-                let excludes = it.key == "kubernetes.io/metadata.name" && it.operator == "NotIn";
-                let Some(names) = it.values.as_mut().filter(|_| excludes) else { return true };
-                names.retain(|name| name != own_namespace || is_system);
-                !names.is_empty()
-            });
-        }
-        settings
-    }
-
-    pub(crate) fn follow_for_guest(
-        home: &Context,
-        cluster: Arc<Cluster>,
-    ) -> (watch::Receiver<Arc<Self>>, Task) {
-        let mut source = home.settings.clone();
-        let namespace = home.namespace.clone();
-        let derive = move |it: &Self| Arc::new(it.for_guest(cluster.clone(), &namespace));
-        let (settings, receiver) = watch::channel(derive(&source.borrow_and_update()));
-        let task = home.tasks.scoped("a guest's settings", async move {
-            while source.changed().await.is_ok() {
-                settings.send_replace(derive(&source.borrow_and_update()));
-            }
-        });
-        (receiver, task)
     }
 
     /// Whether `resourceFilters` hide this request from every policy.

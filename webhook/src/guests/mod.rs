@@ -74,7 +74,7 @@ impl Drop for Entry {
 impl Fleet {
     pub fn expose(&self) {
         let states = self.states.subscribe();
-        metrics::gauge("kanon_cluster_up", "Whether a guest is healthy", move |out| {
+        metrics::gauge("kyverno_cluster_up", "Whether a guest is healthy", move |out| {
             for (name, state) in states.borrow().iter() {
                 out(state.fault().is_none().into(), &[("cluster", name)]);
             }
