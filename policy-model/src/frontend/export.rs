@@ -105,6 +105,16 @@ impl Export {
         if !policy.settings().admission {
             return Err("it does not run at admission".into());
         }
+        if policy.rules().iter().any(|rule| rule.needs().cluster) {
+            return Err("it reads `cluster`, which the API server does not know".into());
+        }
+        let own_rules = set.rules().filter(|it| std::ptr::eq(it.policy, policy));
+        if let Some(it) = own_rules.flat_map(|it| it.exceptions).find(|it| it.needs.cluster) {
+            let name = it.reference();
+            return Err(
+                format!("{name} reads `cluster`, which the API server does not know").into()
+            );
+        }
         let source = document.get("spec").unwrap_or(&Value::Null);
         let own = Exceptions::of(policy, exceptions);
         let left_to_webhook = WebhookExceptions::of(policy, set);

@@ -33,8 +33,8 @@ use crate::{
     runtime::registry::Registry,
 };
 
-const ROOTS: [&str; 6] =
-    ["object", "oldObject", "request", "params", "namespaceObject", "exceptions"];
+const ROOTS: [&str; 7] =
+    ["object", "oldObject", "request", "params", "namespaceObject", "exceptions", "cluster"];
 static NO_PARAMS: [Value; 1] = [Value::Null];
 
 #[derive(Debug, Default)]

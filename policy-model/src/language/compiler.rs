@@ -18,7 +18,8 @@ use crate::{
     resource::{kinds::KindSelector, selector::Selector},
 };
 
-const BUILT_IN: [&str; 4] = ["request", "images", "serviceAccountName", "serviceAccountNamespace"];
+const BUILT_IN: [&str; 5] =
+    ["request", "images", "serviceAccountName", "serviceAccountNamespace", "cluster"];
 const MAX_NESTING: usize = 32;
 
 type DeclareLibrary = fn(&mut expr::cel::Env) -> Result<(), SyntaxError>;
@@ -323,6 +324,7 @@ impl Compiler {
             self.reads_request |= matches!(*path, ["request" | "oldObject", ..]);
             self.reads_object |= matches!(*path, ["object", ..]);
             self.needs.namespace |= matches!(*path, ["namespaceObject", ..]);
+            self.needs.cluster |= matches!(*path, ["cluster", ..]);
             self.needs = self.needs
                 | match *path {
                     ["oldObject", ..] => needs_of(&["request", "oldObject"]),
@@ -347,6 +349,7 @@ impl Compiler {
             self.read_path(&reference.path);
             let path: Vec<&str> = reference.path.iter().take(2).map(String::as_str).collect();
             self.needs = self.needs | needs_of(&path);
+            self.needs.cluster |= matches!(*path, ["cluster", ..]) && !self.is_declared("cluster");
             let defined = path.first().is_none_or(|root| {
                 BUILT_IN.contains(root) || self.names.iter().any(|name| name == root)
             });
@@ -358,6 +361,7 @@ impl Compiler {
     fn read_unparsed(&mut self, source: &str) {
         // A variable in it may name any field.
         self.read_path(&["request"]);
+        self.needs.cluster |= !self.is_declared("cluster");
         for chain in source
             .split(|c: char| !c.is_alphanumeric() && c != '.')
             .filter(|chain| !chain.is_empty())

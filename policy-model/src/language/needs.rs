@@ -22,6 +22,8 @@ pub struct Needs {
     pub service: bool,
     /// The time, or randomness.
     pub clock: bool,
+    /// The built-in `cluster`, which no API server knows.
+    pub cluster: bool,
 }
 
 impl Needs {
@@ -45,6 +47,7 @@ impl BitOr for Needs {
             outside: self.outside || other.outside,
             service: self.service || other.service,
             clock: self.clock || other.clock,
+            cluster: self.cluster || other.cluster,
         }
     }
 }

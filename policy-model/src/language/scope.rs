@@ -241,6 +241,14 @@ impl<'a> Scope<'a> {
         self.frame.map_or(Ok(None), |frame| frame.find(name, self.visible))
     }
 
+    /// Whether a context entry of this name is in sight, even one without a value.
+    fn binds(&self, name: &str) -> bool {
+        self.frame.is_some_and(|frame| {
+            frame.bindings.iter().take(self.visible).any(|it| it.name == name)
+                || frame.outer.binds(name)
+        })
+    }
+
     fn built_in(&self, name: &str) -> Result<Option<Val<'_>>, Error> {
         let view = self.view;
         let account = || {
@@ -251,6 +259,7 @@ impl<'a> Scope<'a> {
             "request" => Some(Val::Object(&self.request)),
             "serviceAccountNamespace" => account().map(|(namespace, _)| namespace.into()),
             "serviceAccountName" => account().map(|(_, name)| name.into()),
+            "cluster" if !self.binds(name) => Some(view.env.config.cluster.document().into()),
             "images" => match view.images.get_or_init(|| images::variable(view)) {
                 Ok(Value::Null) => None,
                 Ok(images) => {

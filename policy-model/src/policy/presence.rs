@@ -59,6 +59,20 @@ impl Policy {
         }
     }
 
+    /// Whether no selector can take it to a guest.
+    pub fn stays_home(&self) -> bool {
+        self.stays_home
+    }
+
+    /// Whether one of its rules applies in a cluster.
+    pub fn applies(&self, rule: &Rule, cluster: &Cluster) -> bool {
+        match self.presence(cluster) {
+            Presence::Whole => true,
+            Presence::AdmissionRules => !writes(rule),
+            Presence::Absent => false,
+        }
+    }
+
     /// Whether it is [`Presence::AdmissionRules`] in some cluster.
     pub fn may_apply_in_part(&self) -> bool {
         self.presence(&Cluster::new("", [])) == Presence::AdmissionRules

@@ -5,6 +5,7 @@ mod autogen;
 mod calls;
 mod cel;
 mod cleanup;
+mod clusters;
 mod conditions;
 mod deadline;
 mod exceptions;

@@ -185,6 +185,12 @@ fn webhook_conditions(
         "spec.webhookConfiguration.matchConditions",
         &webhook.match_conditions,
     )?;
+    if at_spec.needs.cluster {
+        return Err(Invalid::new(
+            "spec.webhookConfiguration.matchConditions",
+            "the API server evaluates these, and does not know `cluster`; use preconditions, or the annotation kanon.io/clusters",
+        ));
+    }
     c.needs = c.needs | at_spec.needs;
     c.paths.extend(&at_spec.paths);
     c.conditions.extend(at_spec.conditions);

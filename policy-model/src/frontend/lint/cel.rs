@@ -112,6 +112,7 @@ impl Walk<'_> {
             ("oldObject", subjects.object.clone()),
             ("request", context::request(&subjects.trigger)),
             ("namespaceObject", catalog.core("Namespace")),
+            ("cluster", context::cluster()),
             ("params", subjects.params.clone()),
             ("exceptions", Shape::record("exceptions", allowed)),
         ];

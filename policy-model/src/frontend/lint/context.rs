@@ -60,6 +60,10 @@ fn images(has_extractors: bool) -> Shape {
     }
 }
 
+pub(super) fn cluster() -> Shape {
+    Shape::record("cluster", [("name", Shape::Text), ("labels", Shape::map(Shape::Text))])
+}
+
 fn image_data() -> Shape {
     use Shape::{Any, Text};
     let fields = [
@@ -79,6 +83,7 @@ impl Walk<'_> {
     pub fn declare_built_in(&mut self, rule: &Value, object: &Shape) {
         self.declare("request", request(object));
         self.declare("images", images(stated(rule, "imageExtractors").is_some()));
+        self.declare("cluster", cluster());
         self.declare("serviceAccountName", Shape::Text);
         self.declare("serviceAccountNamespace", Shape::Text);
     }

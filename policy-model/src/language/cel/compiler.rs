@@ -25,6 +25,14 @@ impl CelCompiler {
                 env.variable(&variable.name, &variable.expression)
                     .map_err(|error| c.malformed(error))
             })?;
+            // An API server refuses the name even in a variable that nothing reads.
+            if variable.expression.contains("cluster")
+                && let Ok(program) = env.compile(&variable.expression, Expect::Any)
+            {
+                let mut roots = program.references().into_iter();
+                c.needs.cluster |=
+                    roots.any(|it| it.path.first().is_some_and(|it| it == "cluster"));
+            }
             Ok(c.field())
         })?;
         let variables = env.variables().clone();

@@ -44,6 +44,7 @@ impl Fields for Root<'_> {
             ("object" | "oldObject", _) => return self.request.field(name),
             ("request", _) => Val::Object(&self.request),
             ("params", _) => self.params.into(),
+            ("cluster", _) => self.active.scope.view.env.config.cluster.document().into(),
             ("exceptions", _) => self.exceptions.get_or_init(|| self.exceptions()).into(),
             ("namespaceObject", _) => {
                 let namespace = self.active.scope.view.env.namespace();

@@ -131,6 +131,9 @@ fn rule(c: &mut Compiler, spec: &Spec, binding: &Binding) -> Result<Rule, Invali
             .is_none_or(|it| it.contains(&api::cel::ValidationAction::Deny));
         Ok(Body::Validate(Validate::of_expressions(expressions, FailureAction::always(denies), "")))
     })?;
+    if rule.needs.cluster {
+        return Err(c.invalid("it reads `cluster`, which the API server does not know"));
+    }
     Ok(match narrowed {
         Some(outer) => Rule { matcher: Matcher::clone(&rule.matcher).within(outer).into(), ..rule },
         None => rule,

@@ -40,7 +40,7 @@ pub(super) fn settings(
 }
 
 /// Whether a condition decides in the API server as it does in the engine. There it has no
-/// `namespaceObject`, no `object` on DELETE, and none of the request's fields that are empty.
+/// `namespaceObject` or `cluster`, no `object` on DELETE, and none of the request's empty fields.
 fn means_the_same(expression: &str, rules: &[Rule]) -> bool {
     let mut interests = rules.iter().flat_map(Rule::interests);
     let sees_deletions = interests.any(|it| it.operations.contains(&Operation::Delete));
@@ -52,5 +52,6 @@ fn means_the_same(expression: &str, rules: &[Rule]) -> bool {
         "requestSubResource",
     ];
     !(may_lack.iter().any(|it| expression.contains(it))
+        || expression.contains("cluster") && rules.iter().any(|it| it.gate_needs.cluster)
         || sees_deletions && expression.contains("object"))
 }
