@@ -2,6 +2,7 @@
 //!
 //! It knows nothing of a cluster, and may use only `output`, for warnings.
 
+pub mod clusters;
 pub mod document;
 pub mod files;
 pub mod load;

@@ -157,6 +157,7 @@ impl<'s> Judge<'s> {
             ))
         });
         let operations = operations.collect::<Result<Vec<_>>>()?;
+        let cluster = &self.world.values.cluster;
         let mut run = Run {
             request: match request {
                 Some(saved) => self.saved_request(*saved),
@@ -167,6 +168,7 @@ impl<'s> Judge<'s> {
             // Without a cluster, only mocks answer a call to a service.
             config: Config {
                 http_in_namespaced_policies: self.world.cluster.is_none(),
+                cluster: cluster.clone(),
                 ..Config::default()
             },
             results: Vec::new(),
@@ -181,6 +183,7 @@ impl<'s> Judge<'s> {
                     *own == operation && std::ptr::eq(*policy, candidate.policy)
                 };
                 candidate.rule.takes_requests()
+                    && candidate.policy.applies(candidate.rule, cluster)
                     && (kinds.len() == 1 || operations.iter().any(is_its_turn))
             };
             let mut candidates = self.set.select_for(Rounds::Both, &run.request);

@@ -45,9 +45,10 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
     }
     let Inputs { policies, set, world, subjects, unlisted, _cluster } = loaded?;
     if options.narrates() {
-        let rules = set.rules().count();
+        let cluster = &world.values.cluster;
+        let rules = set.rules().filter(|it| it.policy.applies(it.rule, cluster)).count();
         let resources = subjects.len();
-        let exceptions = match policies.exceptions.len() {
+        let exceptions = match policies.exceptions_in(cluster).len() {
             0 => String::new(),
             count => format!(" with {count} exception(s)"),
         };

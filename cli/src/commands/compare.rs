@@ -8,6 +8,7 @@ mod side;
 use std::{
     io::Write,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::{Context, Result, ensure};
@@ -23,7 +24,7 @@ use self::{
 };
 use crate::{
     derive::{Draft, Search, Space, shrink},
-    input::{files, load, remote::Remote},
+    input::{clusters::Described, files, load, remote::Remote},
     output::Progress,
     world::{definitions::Definitions, live::Cluster},
 };
@@ -63,6 +64,9 @@ pub struct Options {
     #[arg(long, value_name = "OPERATION", value_delimiter = ',', value_parser = operation)]
     #[arg(default_value = "CREATE,UPDATE,DELETE,CONNECT")]
     operations: Vec<Operation>,
+    /// Compares in a guest with this name and these labels, and not at home
+    #[arg(long, value_name = "NAME[,KEY=VALUE...]", value_parser = Described::parse)]
+    as_guest: Option<Arc<policy_model::Cluster>>,
     /// Writes each request that was tried, with how OLD judged it, as a line of JSON
     #[arg(long, value_name = "FILE")]
     save_inputs: Option<PathBuf>,
@@ -76,9 +80,13 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
     let arguments = [&options.old, &options.new].into_iter().chain(&options.resource);
     ensure!(arguments.filter(|it| *it == "-").count() < 2, "only one argument can be -");
     let mut remote = Remote::new(None, None, None);
-    let old = Side::load(&options.old, &options.exception_namespace, &mut remote)?;
-    let new = Side::load(&options.new, &options.exception_namespace, &mut remote)?;
+    let old = Side::load(&options.old, options, &mut remote)?;
+    let new = Side::load(&options.new, options, &mut remote)?;
     let sides = [&old, &new];
+    ensure!(
+        !sides.iter().all(|it| it.is_left_out()),
+        "every policy is left out, so nothing was compared"
+    );
     let connect = || Cluster::connect(kubeconfig, options.context.as_deref(), Posts::AccessReviews);
     let cluster = options.cluster.then(connect).transpose()?;
     let subjects = given::read(&options.resource, &mut remote)?;

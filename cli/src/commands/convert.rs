@@ -98,7 +98,7 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
     let converter = Converter::new(&lookups, dialect, old_violations);
     let keeps_all =
         leave_out_tenants(&mut exceptions, dialect, options.exception_namespace.as_deref());
-    let conversion = Conversion::of(&converter, &policies, &exceptions);
+    let conversion = Conversion::of(&converter, dialect, &policies, &exceptions);
     let mut is_whole = faults.is_empty() && keeps_all && conversion.is_whole;
     if let Some(named) = &options.tests {
         let found = match named.is_empty() {

@@ -7,12 +7,14 @@ use std::{io::Write, path::Path, ptr};
 use anyhow::{Result, ensure};
 use clap::Args;
 use expr::wildcard;
-use policy_model::{Action, Attempt, Candidate, Generated, ObjectRef, Verdict, field_keys};
+use policy_model::{
+    Action, Attempt, Candidate, Cluster, Generated, ObjectRef, Verdict, field_keys,
+};
 use serde_json::Value;
 
 use self::steps::Explanation;
 use crate::{
-    input::load::Policies,
+    input::{clusters, load::Policies},
     judge::{
         Audit, Effect, Judge, Judgement, RuleResult, Subject,
         counts::{Counts, warn_if_idle},
@@ -62,7 +64,7 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
         }
         for rule in rules.iter().filter(|it| !it.rule.is_autogen() && is_shown(it)) {
             if !tried.iter().any(|it| is_same_source(it, rule)) {
-                page.untried(rule, &rules)?;
+                page.untried(rule, &rules, &world.values.cluster)?;
             }
         }
         judgement.attempts = Vec::new();
@@ -185,8 +187,18 @@ impl Page<'_, '_> {
         self.lines(&format!("=> {said}"))
     }
 
-    fn untried(&mut self, rule: &Candidate<'_>, all: &[Candidate<'_>]) -> Result<()> {
+    fn untried(
+        &mut self,
+        rule: &Candidate<'_>,
+        all: &[Candidate<'_>],
+        cluster: &Cluster,
+    ) -> Result<()> {
         self.title(rule, "none", None)?;
+        if !rule.policy.applies(rule.rule, cluster) {
+            let absence = clusters::absence(rule.policy, cluster).unwrap_or_default();
+            self.lines(&format!("=> not tried: the policy {absence}"))?;
+            return Ok(writeln!(self.out)?);
+        }
         let interests = rule.rule.interests().iter().map(|interest| {
             let operations: Vec<_> = interest.operations.iter().map(|it| it.as_str()).collect();
             format!("{} ({})", interest.kinds, operations.join(", "))

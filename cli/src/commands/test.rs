@@ -113,7 +113,7 @@ impl Selector {
 
 /// One Test document that was run.
 struct Ran {
-    /// The line that says how much was applied.
+    /// How much was applied, and what was left out.
     applied: String,
     rows: Vec<Row>,
     warnings: Vec<String>,

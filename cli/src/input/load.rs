@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use policy_model::{Exception, Gvk, NoLookups, ObjectRef, Policy, PolicyKind, PolicySet, Standing};
+use policy_model::{
+    Cluster, Exception, Gvk, NoLookups, ObjectRef, Policy, PolicyKind, PolicySet, Standing,
+};
 use serde_json::Value;
 
 use crate::{
     input::{
+        clusters,
         document::Document,
         manifests::{self, flatten_lists},
         origin::Origin,
@@ -91,7 +94,7 @@ impl Policies {
         if self.exceptions.is_empty() {
             return Ok(());
         }
-        let set = self.to_set();
+        let set = PolicySet::new(self.policies.clone(), &self.exceptions);
         for (exception, (_, document)) in self.exceptions.iter().zip(documents()) {
             warn_if_idle(&document.origin, &set.standing(exception));
         }
@@ -109,8 +112,26 @@ impl Policies {
         self.documents.iter().find(|(it, _)| it == reference).map(|(_, it)| &it.origin)
     }
 
-    pub fn to_set(&self) -> PolicySet {
-        PolicySet::new(self.policies.clone(), &self.exceptions)
+    /// With the exceptions that count in a cluster. Rules that do not apply there stay in the set,
+    /// so that they can be named; see [`Policy::applies`].
+    pub fn to_set(&self, cluster: &Cluster) -> PolicySet {
+        PolicySet::new(self.policies.clone(), &self.exceptions_in(cluster))
+    }
+
+    pub fn exceptions_in(&self, cluster: &Cluster) -> Vec<Arc<Exception>> {
+        self.exceptions.iter().filter(|it| it.counts_in(cluster)).cloned().collect()
+    }
+
+    /// A line for each policy and exception that does not hold in a cluster, or only in part.
+    pub fn left_out(&self, cluster: &Cluster) -> impl Iterator<Item = String> {
+        let policies =
+            self.policies.iter().map(|it| (it.reference(), clusters::absence(it, cluster)));
+        let exceptions = self.exceptions.iter();
+        let exceptions =
+            exceptions.map(|it| (it.reference(), clusters::absence_of_exception(it, cluster)));
+        policies
+            .chain(exceptions)
+            .filter_map(|(name, absence)| Some(format!("{name} {}", absence?)))
     }
 }
 

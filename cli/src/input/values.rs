@@ -1,14 +1,19 @@
 //! The Values and UserInfo files: what a request would carry besides its object.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use anyhow::{Context, Result};
-use policy_model::{Given, Gvk, Operation, Policy, Roles, Rule, Served, UserInfo, document};
+use policy_model::{
+    Cluster, Given, Gvk, Operation, Policy, Roles, Rule, Served, UserInfo, document,
+};
 use schemars::JsonSchema;
-use serde::{Deserialize, de::IgnoredAny};
+use serde::{
+    Deserialize, Deserializer,
+    de::{Error, IgnoredAny},
+};
 use serde_json::{Map, Value, json};
 
-use crate::input::files;
+use crate::input::{clusters::Described, files};
 
 const OPERATION: &str = "request.operation";
 
@@ -41,9 +46,18 @@ pub struct Values {
     namespaces: Vec<Value>,
     /// The subresources that some resources stand for.
     subresources: Vec<Subresource>,
+    /// The cluster in which the resources are judged; without it, home.
+    #[serde(deserialize_with = "cluster")]
+    #[schemars(with = "Option<Described>")]
+    pub cluster: Arc<Cluster>,
     /// From `--set`, which goes before the rest.
     #[serde(skip)]
     overrides: Variables,
+}
+
+fn cluster<'de, D: Deserializer<'de>>(source: D) -> Result<Arc<Cluster>, D::Error> {
+    let described = Option::<Described>::deserialize(source)?.map(Described::into_cluster);
+    Ok(described.transpose().map_err(D::Error::custom)?.unwrap_or_default().into())
 }
 
 /// The values for one policy.

@@ -20,7 +20,7 @@ use crate::{
         values::{User, Values},
     },
     judge::Subject,
-    output::Progress,
+    output::{Progress, note},
     world::{installation, live::Cluster, sources::World},
 };
 
@@ -105,12 +105,15 @@ impl Inputs {
             (None, _) => "*".into(),
         };
         policies.confine_exceptions(&configured)?;
-        let set = PolicySet::as_in_cluster(policies.policies.clone(), &policies.exceptions);
+        let here = world.values.cluster.clone();
+        policies.left_out(&here).for_each(note);
+        let set =
+            PolicySet::as_in_cluster(policies.policies.clone(), &policies.exceptions_in(&here));
         let mut unlisted = Unlisted::default();
         let mut subjects = match &cluster {
             Some(cluster) => {
                 world.cluster = Some(cluster.sources.clone());
-                fetch(cluster, &set, options, &mut unlisted)?
+                fetch(cluster, (&set, &here), options, &mut unlisted)?
                     .into_iter()
                     .map(Subject::resource)
                     .collect()
@@ -195,11 +198,11 @@ fn subjects_from_files(
 /// With `--cluster`, `--resource` gives names.
 fn fetch(
     cluster: &Cluster,
-    set: &PolicySet,
+    (set, here): (&PolicySet, &policy_model::Cluster),
     options: &Options,
     unlisted: &mut Unlisted,
 ) -> Result<Vec<Value>> {
-    let mut kinds = cluster.matched(set.rules());
+    let mut kinds = cluster.matched(set.rules().filter(|it| it.policy.applies(it.rule, here)));
     kinds.retain(|kind| !(options.cluster_wide_resources && kind.namespaced));
     unlisted.0.extend(cluster.unreachable(set).map(|it| format!("{it} does not answer")));
     let progress = Progress::new("kinds listed", kinds.len());

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod apply;
+mod clusters;
 mod compare;
 mod convert;
 mod convert_rules;

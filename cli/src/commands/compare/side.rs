@@ -8,11 +8,12 @@ use std::{
 use anyhow::{Result, ensure};
 use expr::Moment;
 use policy_model::{
-    Action, Config, Exposure, Outcome, PolicyKind, PolicySet, Rounds, Sequence, Trace, Verdict,
-    object,
+    Action, Config, Exposure, Outcome, PolicyKind, PolicySet, Presence, Rounds, Sequence, Trace,
+    Verdict, object,
 };
 use serde_json::Value;
 
+use super::Options;
 use super::lookups::{Outside, Surroundings};
 use crate::{
     derive::{Feedback, RuleId, Source, Trial},
@@ -27,6 +28,7 @@ use crate::{
 
 pub struct Side {
     pub set: PolicySet,
+    config: Config,
     policies: Policies,
     bindings: Vec<Value>,
 }
@@ -59,7 +61,7 @@ pub struct Compared<'s> {
 }
 
 impl Side {
-    pub fn load(argument: &str, exception_namespace: &str, remote: &mut Remote) -> Result<Self> {
+    pub fn load(argument: &str, options: &Options, remote: &mut Remote) -> Result<Self> {
         let documents =
             manifests::flatten_lists(files::read_all(&remote.resolve(&[argument.to_owned()])?)?);
         let bindings: Vec<_> = documents
@@ -71,7 +73,7 @@ impl Side {
         let mut policies = Policies::default();
         policies.add(documents)?;
         ensure!(!policies.policies.is_empty(), "no policy in {argument}");
-        policies.confine_exceptions(exception_namespace)?;
+        policies.confine_exceptions(&options.exception_namespace)?;
         for (reference, document) in &policies.documents {
             let is_bound =
                 bindings.iter().any(|it| object::text(it, "/spec/policyName") == reference.name);
@@ -82,8 +84,19 @@ impl Side {
                 ));
             }
         }
-        let set = PolicySet::as_in_cluster(policies.policies.clone(), &policies.exceptions);
-        Ok(Self { set, policies, bindings })
+        let cluster = options.as_guest.clone().unwrap_or_default();
+        let set =
+            PolicySet::as_in_cluster(policies.policies.clone(), &policies.exceptions_in(&cluster));
+        let hint = "--as-guest compares in another cluster";
+        policies.left_out(&cluster).for_each(|it| warn(format_args!("{argument}: {it}; {hint}")));
+        if options.as_guest.is_none() && set.rules().any(|it| it.needs.cluster) {
+            warn(format_args!("{argument}: `cluster` is home in every request; {hint}"));
+        }
+        Ok(Self { set, config: Config { cluster, ..Config::default() }, policies, bindings })
+    }
+
+    pub fn is_left_out(&self) -> bool {
+        self.set.policies().iter().all(|it| it.presence(&self.config.cluster) == Presence::Absent)
     }
 
     pub fn sources(&self) -> Vec<Source<'_>> {
@@ -102,11 +115,12 @@ impl Side {
     }
 
     fn judge(&self, trial: &Trial, lookups: &Outside<'_>) -> Judged<'_> {
-        let config = Config::default();
+        let config = &self.config;
         let trace = Trace::default();
-        let sequence = Sequence { trace: Some(&trace), ..Sequence::new(lookups, &config) };
+        let sequence = Sequence { trace: Some(&trace), ..Sequence::new(lookups, config) };
         let mut candidates = self.set.select_for(Rounds::Both, &trial.request);
-        candidates.retain(|it| it.rule.takes_requests());
+        candidates
+            .retain(|it| it.rule.takes_requests() && it.policy.applies(it.rule, &config.cluster));
         let decision = sequence.admit(Rounds::Both, &trial.request, &candidates);
         let admitted = decision.object.filter(|_| !decision.denied).map(|it| trial.kept(it));
         let judgement = Judgement {

@@ -4,7 +4,8 @@ use std::{collections::HashMap, fmt, sync::Arc};
 
 use cluster::object;
 use policy_model::{
-    Converted, Converter, Exception, ObjectRef, Policy, PolicySet, Refusal, Standing, field_keys,
+    Cluster, Converted, Converter, Dialect, Exception, ObjectRef, Policy, PolicySet, Refusal,
+    Standing, field_keys,
 };
 use serde_json::Value;
 
@@ -29,7 +30,12 @@ pub struct Rule<'d> {
 }
 
 impl<'d> Conversion<'d> {
-    pub fn of(converter: &Converter, policies: &'d [Document], exceptions: &[Document]) -> Self {
+    pub fn of(
+        converter: &Converter,
+        dialect: Dialect,
+        policies: &'d [Document],
+        exceptions: &[Document],
+    ) -> Self {
         let mut is_whole = check_exceptions(policies, exceptions);
         let values: Vec<_> = exceptions.iter().map(|it| it.value.clone()).collect();
         let mut names = Names::default();
@@ -43,6 +49,7 @@ impl<'d> Conversion<'d> {
                 let mut rule = Rule { policy, name, documents: Vec::new() };
                 let rewrite = result
                     .map_err(|refusal| rule.refused(&refusal, exceptions))
+                    .and_then(|it| rule.keeps_clusters(dialect, exceptions).map(|()| it))
                     .and_then(|it| names.claim(&rule, &it.documents).map(|()| it));
                 match rewrite {
                     Ok(rewrite) => {
@@ -85,6 +92,38 @@ impl Rule<'_> {
         let position = rules.position(|it| object::text(it, "/name") == self.name);
         let field = position.map(|it| format!("spec.rules[{it}]")).unwrap_or_default();
         self.policy.origin.find(&field_keys(&field), &[])
+    }
+
+    /// A native policy has no use for a selector of clusters, nor has an exception that becomes
+    /// part of its policy. Either would then hold wherever it is applied.
+    fn keeps_clusters(&self, dialect: Dialect, exceptions: &[Document]) -> Result<(), String> {
+        let selects = |it: &&Document| object::annotation(&it.value, Cluster::SELECTOR).is_some();
+        let is_native = dialect == Dialect::Native;
+        let joins = |it: &&Document| {
+            let is_partial = !object::items(&it.value, "/spec/podSecurity").is_empty();
+            (is_native || is_partial) && self.is_excused_by(&it.value)
+        };
+        let own = Some(self.policy).filter(|it| is_native && selects(it));
+        let Some(holder) = own.or_else(|| exceptions.iter().filter(selects).find(joins)) else {
+            return Ok(());
+        };
+        let keys = ["metadata", "annotations", Cluster::SELECTOR].map(String::from);
+        let cause = match is_native {
+            true => "a native policy cannot select clusters",
+            false => "this exception becomes part of the policy, and would count in every cluster",
+        };
+        let place = holder.origin.find(&keys, &[]);
+        Err(format!("{place}: {self} is not converted: {}: {cause}", Cluster::SELECTOR))
+    }
+
+    fn is_excused_by(&self, exception: &Value) -> bool {
+        let (Ok(policy), Ok(exception)) =
+            (Policy::compile(&self.policy.value), Exception::compile(exception))
+        else {
+            return false;
+        };
+        let set = PolicySet::new(vec![policy.into()], &[exception.into()]);
+        set.rules().any(|it| self.is_named(it.rule.name()) && !it.exceptions().is_empty())
     }
 
     pub fn refused(&self, refusal: &Refusal, exceptions: &[Document]) -> String {

@@ -204,7 +204,7 @@ impl<'t> Tests<'t> {
         rules: &[Rule],
         values: &Value,
     ) -> Result<Vec<Value>> {
-        let sets = [before, after].map(|it| it.policies.to_set());
+        let sets = [before, after].map(|it| it.policies.to_set(&it.world.values.cluster));
         let [old_set, new_set] = &sets;
         let mut judged = BTreeMap::new();
         for operation in parsed.results.iter().map(|it| it.operation).collect::<BTreeSet<_>>() {

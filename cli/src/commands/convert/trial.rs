@@ -51,7 +51,7 @@ pub fn judge<'s>(
 pub fn give(inputs: &mut Inputs, mut values: Value, origin: &Origin) -> Result<Value> {
     let mut errors_with = |values: &Value| -> Result<usize> {
         inputs.world.values = Document { value: values.clone(), origin: origin.clone() }.parse()?;
-        let set = inputs.policies.to_set();
+        let set = inputs.policies.to_set(&inputs.world.values.cluster);
         let results = judge(inputs, &set, None)?.into_iter().flat_map(|it| it.results);
         Ok(results.filter(|it| it.verdict == Verdict::Error).count())
     };

@@ -83,7 +83,8 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<()> {
     // It is loaded as `kanon test` will load it, so that the results are the same.
     let manifest: Manifest = serde_json::from_value(inputs(options, Path::new("."))?)?;
     let loaded = manifest.load(Path::new("."))?;
-    let set = loaded.policies.to_set();
+    let set = loaded.policies.to_set(&loaded.world.values.cluster);
+    loaded.policies.left_out(&loaded.world.values.cluster).for_each(crate::output::note);
     let first = set.policies().first().context("there is no policy among the files")?;
     let judge = Judge { set: &set, world: &loaded.world, operation: None, traced: false };
     let judgements = judge.judge_all(loaded.subjects)?;

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Options, Ran, compare::Expected, coverage::Coverage};
 use crate::{
-    input::origin::Origin,
+    input::{clusters, origin::Origin},
     judge::{
         Audit, Effect, Judge, Judgement, RuleResult,
         manifest::{Expectation, Inputs, Manifest, is_named},
@@ -64,16 +64,18 @@ fn run_on(
 ) -> Result<Ran> {
     let strict = options.strict || manifest.is_exact();
     let traced = options.measures_coverage();
-    let set = inputs.policies.to_set();
+    let cluster = &inputs.world.values.cluster;
+    let set = inputs.policies.to_set(cluster);
     let count = |count: usize, one: &str, many: &str| {
         format!("{count} {}", if count == 1 { one } else { many })
     };
-    let applied = format!(
+    let mut applied = format!(
         "Applying {} to {} with {} ...",
         count(set.policies().len(), "policy", "policies"),
         count(inputs.subjects.len(), "resource", "resources"),
-        count(inputs.policies.exceptions.len(), "exception", "exceptions"),
+        count(inputs.policies.exceptions_in(cluster).len(), "exception", "exceptions"),
     );
+    applied.extend(inputs.policies.left_out(cluster).map(|it| format!("\n  {it}")));
     let coverage = if traced { Coverage::of(&inputs.policies) } else { Coverage::default() };
     let mut ran = Ran { applied, rows: Vec::new(), warnings: Vec::new(), coverage };
     let mut by_operation = BTreeMap::new();
@@ -96,7 +98,12 @@ fn run_on(
             folder,
             expected.generated_resource.iter().chain(&expected.generated_resources),
         )?;
-        Check { expected, patched, generated, strict, origin, ran: &mut ran }.run(
+        let named = set
+            .rules()
+            .filter(|it| expected.names_policy(it.policy) && expected.names_rule(it.rule));
+        let absent = named.filter(|it| !it.policy.applies(it.rule, cluster));
+        let absence = absent.filter_map(|it| clusters::absence(it.policy, cluster)).next();
+        Check { expected, patched, generated, strict, origin, absence, ran: &mut ran }.run(
             inputs,
             &set,
             judgements,
@@ -119,6 +126,8 @@ struct Check<'c> {
     generated: Expected,
     strict: bool,
     origin: &'c Origin,
+    /// Why the rule does not apply in the test's cluster.
+    absence: Option<String>,
     ran: &'c mut Ran,
 }
 
@@ -327,7 +336,8 @@ impl Check<'_> {
         if was_named && self.must_be_reached() {
             return self.unreached(&display(object));
         }
-        let message = "the rule does not match the resource".into();
+        let absence = self.absence.as_ref().map(|it| format!("the policy {it}"));
+        let message = absence.unwrap_or_else(|| "the rule does not match the resource".into());
         self.row(display(object), Grade::Passed, "Excluded".into(), message);
         if was_named {
             self.unreached(&display(object));
@@ -345,9 +355,11 @@ impl Check<'_> {
 
     fn unreached(&mut self, resource: &str) {
         let Expectation { policy, rule, result, .. } = self.expected;
-        let message = format!(
-            "{policy}/{rule} does not match {resource}, so the expected {result} is not tested"
-        );
+        let cause = match &self.absence {
+            Some(absence) => format!("{policy} {absence}"),
+            None => format!("{policy}/{rule} does not match {resource}"),
+        };
+        let message = format!("{cause}, so the expected {result} is not tested");
         if self.must_be_reached() {
             self.row(resource.to_owned(), Grade::Failed, "Excluded".into(), message);
         } else if result != "skip" {
