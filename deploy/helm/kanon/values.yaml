@@ -54,6 +54,14 @@ openreports:
 existingImagePullSecrets: []
 imagePullSecrets: {}
 
+# Rights for guests, the other clusters that Kanon serves. `kanon clusters add` needs neither.
+guests:
+  # Secrets that `kanon.io/kubeconfig-from` may name, for all controllers to read. `NAMESPACE/NAME` is
+  # one of them, and `NAMESPACE` alone every Secret there.
+  kubeconfigSecrets: []
+  # The guests whose own Secrets the cleanup controller may read, so that it can delete in them.
+  cleanup: []
+
 # The token that the services which policies call get. Its audience must not be the API server's.
 apiCallToken:
   audience: kyverno-svc.kyverno.io

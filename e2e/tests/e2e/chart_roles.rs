@@ -57,3 +57,33 @@ fn a_controllers_own_role_has_what_its_features_need() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn the_secrets_of_guests_are_granted_as_the_values_name_them() -> Result<()> {
+    let cluster = Cluster::with_chart("")?;
+    let allowed = |verb: &str, namespace: &str, name: &str| {
+        let may = |role: &&str| {
+            let user = format!("--as=system:serviceaccount:kyverno:kyverno-{role}-controller");
+            let secret = format!("secrets/{name}");
+            cluster.kubectl(&["auth", "can-i", verb, &secret, "-n", namespace, &user]).is_ok()
+        };
+        ["admission", "background", "cleanup", "reports"].into_iter().filter(may).count()
+    };
+    assert_eq!([allowed("get", "fleet", "a"), allowed("get", "kyverno", "edge-1")], [0, 3]);
+
+    let install = |guests: &str| {
+        cluster.install_chart(&project("deploy/helm/kanon"), &[format!("guests: {guests}")])
+    };
+    cluster.create_namespace("fleet")?;
+    cluster.create_namespace("virtual")?;
+    install("{kubeconfigSecrets: [fleet/b, fleet, virtual/vc-a], cleanup: [edge-1]}")?;
+    assert_eq!([allowed("get", "fleet", "a"), allowed("update", "fleet", "a")], [4, 0]);
+    assert_eq!([allowed("watch", "virtual", "vc-a"), allowed("get", "virtual", "b")], [4, 0]);
+    assert_eq!([allowed("get", "kyverno", "edge-1"), allowed("get", "kyverno", "edge-2")], [4, 3]);
+
+    for guests in ["{kubeconfigSecrets: [fleet/]}", "{kubeconfigSecrets: ['']}", "{cleanup: ['*']}"]
+    {
+        assert_contains(format!("{:#}", install(guests).unwrap_err()), "guests.");
+    }
+    Ok(())
+}
