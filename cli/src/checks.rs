@@ -2,6 +2,7 @@
 
 pub mod certificates;
 pub mod controllers;
+pub mod guests;
 pub mod orphans;
 pub mod policies;
 pub mod webhooks;

@@ -3,6 +3,7 @@
 //! A subcommand may use every other layer, but no other subcommand.
 
 mod apply;
+mod clusters;
 mod compare;
 mod convert;
 mod create;
@@ -59,6 +60,8 @@ enum Command {
     Preview(preview::Options),
     /// Checks an installation of Kanon or Kyverno, and says how to mend each fault
     Doctor(doctor::Options),
+    /// Lists the other clusters that an installation serves, or adds one
+    Clusters(clusters::Options),
     /// Says what a move from Kyverno would change and which steps it takes, and prepares it
     MoveIn(move_in::Options),
     /// Lists the saved copies of objects that generate rules took over, or puts one back
@@ -83,6 +86,7 @@ pub fn run(cli: Cli) -> Result<u8> {
         Command::Explain(options) => explain::run(&options, kubeconfig, out)?,
         Command::Preview(options) => preview::run(&options, kubeconfig, out)?,
         Command::Doctor(options) => doctor::run(&options, kubeconfig, out)?,
+        Command::Clusters(options) => clusters::run(&options, kubeconfig, out).map(|()| 0)?,
         Command::MoveIn(options) => move_in::run(&options, kubeconfig, out)?,
         Command::Restore(options) => restore::run(&options, kubeconfig, out).map(|()| 0)?,
         Command::Test(options) => test::run(&options, out)?,

@@ -2,10 +2,9 @@
 
 use anyhow::Result;
 use cluster::{Access, object};
-use jiff::{SignedDuration, Timestamp};
 
 use super::Findings;
-use crate::world::installation::Installation;
+use crate::world::installation::{Installation, has_holder};
 
 /// Each role with its Lease.
 const LEASES: [(&str, &str); 4] = [
@@ -14,8 +13,6 @@ const LEASES: [(&str, &str); 4] = [
     ("cleanup", "kyverno-cleanup-controller"),
     ("reports", "kyverno-reports-controller"),
 ];
-/// A leader renews every few seconds. The rest allows for this machine's clock.
-const LEASE_STALE_AFTER: SignedDuration = SignedDuration::from_secs(60);
 
 /// The role, or all if it is empty; the verb, group and resource.
 const NEEDS: [[&str; 4]; 9] = [
@@ -34,9 +31,7 @@ const NEEDS: [[&str; 4]; 9] = [
 pub fn has_leader(installation: &Installation, role: &str) -> Result<bool> {
     let name = LEASES.iter().find(|(it, _)| *it == role).map_or("", |(_, lease)| lease);
     let lease = installation.find_own("coordination.k8s.io/v1", "Lease", name)?.unwrap_or_default();
-    let renewed = object::text(&lease, "/spec/renewTime").parse::<Timestamp>();
-    Ok(!object::text(&lease, "/spec/holderIdentity").is_empty()
-        && renewed.is_ok_and(|it| Timestamp::now().duration_since(it) < LEASE_STALE_AFTER))
+    Ok(has_holder(&lease))
 }
 
 /// Whether no controller is deployed, and none leads from outside the cluster.
@@ -71,7 +66,7 @@ pub fn check_running(installation: &Installation, findings: &mut Findings) -> Re
 }
 
 pub fn check_permissions(installation: &Installation, findings: &mut Findings) -> Result<()> {
-    let cluster = &installation.cluster;
+    let cluster = &installation.home;
     for (role, lease) in LEASES {
         let Some(user) = installation.controller(role).map(|it| it.user()) else { continue };
         for [whose, verb, group, plural] in

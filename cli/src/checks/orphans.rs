@@ -33,14 +33,24 @@ enum Orphan {
 pub fn check(installation: &Installation, findings: &mut Findings) -> Result<()> {
     let cluster = &installation.cluster;
     let catalog = installation.cluster.discovery.current();
-    let policies = installation.policies.iter().map(|it| (it, Policy::compile(it).ok())).collect();
+    // A policy that does not select this cluster counts as removed here.
+    let present =
+        installation.policies.iter().filter(|it| !Policy::stays_out_of(it, &cluster.identity));
+    let policies = present.map(|it| (it, Policy::compile(it).ok())).collect();
     let mut search =
         Search { installation, policies, ledgers: HashMap::new(), triggers: HashMap::new() };
     let mut orphans = BTreeMap::<_, Vec<_>>::new();
     for resource in catalog.resources.iter().filter(|it| may_be_generated(it)) {
         let listed = cluster.list(resource, |it| it.labels(POLICY_NAME).metadata_only());
         let listed = listed.unwrap_or_else(|error| {
-            findings.note(format_args!("{error:#}"), "Orphans of that kind are not looked for.");
+            let is_forbidden = error.downcast_ref().map(cluster::Error::code) == Some(403);
+            if is_forbidden && installation.is_reached_as_by_kanon {
+                let message = "only the kinds that Kanon's account may list are searched";
+                findings.note(message, "To search all, give --guest-context.");
+            } else {
+                findings
+                    .note(format_args!("{error:#}"), "Orphans of that kind are not looked for.");
+            }
             Vec::new()
         });
         // What Kubernetes derives from a generated object has its labels, and an owner.

@@ -12,7 +12,7 @@ use policy_model::{
 };
 use serde_json::Value;
 
-use super::{Findings, controllers, webhooks};
+use super::{Findings, controllers, guests, webhooks};
 use crate::world::installation::Installation;
 
 /// Only Kanon's CRDs have this field, and they give it a default.
@@ -26,7 +26,11 @@ pub fn check_permissions(installation: &Installation, findings: &mut Findings) -
     let cluster = &installation.cluster;
     let accounts = Accounts { background: &background, cleanup: &cleanup, reports: &reports };
     let mut checker = Checker::new(&cluster.client, &cluster.discovery, accounts);
-    for policy in installation.policies.iter().filter_map(|it| Policy::compile(it).ok()) {
+    for policy in installation
+        .policies
+        .iter()
+        .filter_map(|it| installation.applying(Policy::compile(it).ok()?))
+    {
         let name = policy.reference();
         let lacking = cluster
             .wait(checker.lacking(&policy, cluster::permissions::Stage::Stored))?
@@ -87,7 +91,7 @@ pub fn check_status(installation: &Installation, findings: &mut Findings) -> Res
             "A status stays as it was last written. Install Kanon again, or delete the policies.",
         );
     }
-    for policy in &installation.policies {
+    for policy in installation.policies.iter().filter(|it| is_of_concern(installation, it)) {
         let mut unmet =
             object::conditions(policy).filter(|it| object::text(it, "/status") == "False");
         let (state, why) = match (status(policy), unmet.next()) {
@@ -95,6 +99,7 @@ pub fn check_status(installation: &Installation, findings: &mut Findings) -> Res
             ("", Some(condition)) => ("not ready", object::text(condition, "/message")),
             (state, _) => (state, object::text(policy, "/status/message")),
         };
+        let why = why.split_once(guests::GAP).map_or(why, |(at_home, _)| at_home);
         let (why, mend) = match why.rsplit_once("; ") {
             Some((why, mend)) => (why, format!("To run it, {mend}.")),
             None if why.is_empty() => {
@@ -105,6 +110,12 @@ pub fn check_status(installation: &Installation, findings: &mut Findings) -> Res
         findings.problem(format_args!("{} is {state}: {why}", ObjectRef::of(policy)), mend);
     }
     check_exceptions(installation, findings)
+}
+
+/// One with a fault may have been meant for any cluster.
+fn is_of_concern(installation: &Installation, document: &Value) -> bool {
+    let sound = Policy::compile_stored(document).ok().filter(|it| it.fault().is_none());
+    sound.is_none_or(|it| installation.applying(it).is_some())
 }
 
 pub fn check_exceptions(installation: &Installation, findings: &mut Findings) -> Result<()> {
@@ -121,7 +132,9 @@ pub fn check_exceptions(installation: &Installation, findings: &mut Findings) ->
     let policies = installation.policies.iter().filter_map(|it| Policy::compile_stored(it).ok());
     let live: Vec<_> = exceptions.iter().filter(|it| !it.is_expired()).cloned().collect();
     let set = PolicySet::new(policies.map(Arc::new).collect(), &live);
-    for exception in exceptions {
+    for exception in
+        exceptions.into_iter().filter(|it| it.counts_in(&installation.cluster.identity))
+    {
         let standing = set.standing(&exception);
         let fault = format!("{} has no effect: {standing}", exception.reference());
         match standing {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use cluster::object;
-use policy_model::ObjectRef;
+use policy_model::{Cluster, ObjectRef};
 use serde_json::Value;
 
 use super::{Findings, controllers::has_leader};
@@ -10,14 +10,16 @@ use crate::world::installation::Installation;
 
 const OURS: &str = "webhook.kyverno.io/managed-by=kyverno";
 
-/// The `clientConfig` of each webhook of the installation.
+/// The `clientConfig` of each webhook that the installation has in the cluster.
 pub fn clients(installation: &Installation) -> Result<Vec<Value>> {
+    let of_guest = installation.guest().map(|name| format!("{}={name}", Cluster::LABEL));
+    let selector = of_guest.as_deref().unwrap_or(OURS);
     let mut clients = Vec::new();
     for plural in ["validatingwebhookconfigurations", "mutatingwebhookconfigurations"] {
         for configuration in
             installation
                 .cluster
-                .list_served("admissionregistration.k8s.io", plural, |it| it.labels(OURS))?
+                .list_served("admissionregistration.k8s.io", plural, |it| it.labels(selector))?
         {
             let webhooks = object::items(&configuration, "/webhooks").iter();
             clients.extend(webhooks.filter_map(|it| it.get("clientConfig")).cloned());

@@ -7,11 +7,16 @@ use clap::Args;
 use serde_json::json;
 
 use crate::{
-    checks::{Check, Findings, Format, certificates, controllers, orphans, policies, webhooks},
-    world::installation::{self, Installation},
+    checks::{
+        Check, Findings, Format, certificates, controllers, guests, orphans, policies, webhooks,
+    },
+    world::{
+        guests::Choice,
+        installation::{self, Installation},
+    },
 };
 
-const CHECKS: [Check<'_>; 9] = [
+const CHECKS: [Check<'_>; 10] = [
     ("controllers", &controllers::check_running),
     ("webhooks", &webhooks::check),
     ("certificates", &certificates::check),
@@ -21,6 +26,17 @@ const CHECKS: [Check<'_>; 9] = [
     ("policies", &policies::check_status),
     ("orphans", &orphans::check),
     ("differences", &policies::check_differences),
+    ("guests", &guests::check_health),
+];
+const CHECKS_OF_GUEST: [Check<'_>; 8] = [
+    ("controllers", &controllers::check_running),
+    ("guests", &guests::check_health),
+    ("webhooks", &guests::check_webhooks),
+    ("certificates", &certificates::check),
+    ("permissions", &guests::check_permissions),
+    ("policies", &policies::check_status),
+    ("policies", &guests::check_status),
+    ("orphans", &orphans::check),
 ];
 
 #[derive(Args)]
@@ -30,11 +46,14 @@ pub struct Options {
     output: Format,
     #[command(flatten)]
     installation: installation::Options,
+    #[command(flatten)]
+    guest: Choice,
 }
 
 pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) -> Result<u8> {
-    let installation = Installation::read(&options.installation, kubeconfig)?;
-    let findings = Findings::of(&installation, &CHECKS);
+    let installation = Installation::read(&options.installation, &options.guest, kubeconfig)?;
+    let checks = if installation.guest().is_some() { &CHECKS_OF_GUEST[..] } else { &CHECKS };
+    let findings = Findings::of(&installation, checks);
     match options.output {
         Format::Json => writeln!(out, "{:#}", json!({ "findings": findings }))?,
         Format::Text => findings.write(&installation, out)?,

@@ -32,7 +32,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) -> Result<u8> {
-    let installation = Installation::read(&options.installation, kubeconfig)?;
+    let installation = Installation::read(&options.installation, &Default::default(), kubeconfig)?;
     let webhook = installation.controller("admission").with_context(|| {
         let namespace = &installation.namespace;
         format!("the namespace {namespace} has no admission controller; name Kyverno's with --installed-in")

@@ -24,6 +24,7 @@ use self::{forecast::Forecast, generation::Inventories, proposal::Proposal};
 use crate::{
     output::{Progress, findings::Format},
     world::{
+        guests::Choice,
         installation::{self, Installation},
         sources::World,
     },
@@ -48,6 +49,8 @@ pub struct Options {
     registry: bool,
     #[command(flatten)]
     installation: installation::Options,
+    #[command(flatten)]
+    guest: Choice,
 }
 
 struct Preview<'a> {
@@ -60,7 +63,7 @@ struct Preview<'a> {
 }
 
 pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) -> Result<u8> {
-    let installation = &Installation::read(&options.installation, kubeconfig)?;
+    let installation = &Installation::read(&options.installation, &options.guest, kubeconfig)?;
     let cluster = Some(installation.cluster.sources.clone());
     let world = World { cluster, reads_registries: options.registry, ..World::default() };
     let proposal = &Proposal::new(options, installation)?;

@@ -14,7 +14,10 @@ use serde_json::{Value, json};
 
 use crate::{
     output::{Colour, Table, note, to_yaml, warn},
-    world::installation::{self, Installation},
+    world::{
+        guests::Choice,
+        installation::{self, Installation},
+    },
 };
 
 #[derive(Args)]
@@ -33,6 +36,8 @@ pub struct Options {
     discard: bool,
     #[command(flatten)]
     installation: installation::Options,
+    #[command(flatten)]
+    guest: Choice,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -42,21 +47,24 @@ enum Format {
 }
 
 pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) -> Result<()> {
-    let installation = Installation::read(&options.installation, kubeconfig)?;
+    let installation = Installation::read(&options.installation, &options.guest, kubeconfig)?;
     let mut copies = Stored::all(installation.copies(options.namespace.as_deref())?);
+    copies.retain(|it| {
+        options.namespace.as_ref().is_none_or(|own| *own == it.entry.object.namespace)
+    });
     copies.sort_by_key(|it| (it.entry.object.to_string(), saved_at(it).to_owned()));
     let Some(name) = &options.copy else { return list(&copies, options.output, out) };
     let copy = named(&copies, name)?;
     let Stored { entry, parts } = copy;
-    let cluster = &installation.cluster;
+    let home = &installation.home;
     if options.discard {
         for part in parts {
             let path = Resource::holding(part).path(&installation.namespace, object::name(part));
-            cluster.wait(cluster.client.delete(&path, part, None))?;
+            home.wait(home.client.delete(&path, part, None))?;
         }
         return Ok(writeln!(out, "{} is discarded", entry.name)?);
     }
-    let parts = parts.iter().filter_map(|part| cluster.find(&ObjectRef::of(part)).transpose());
+    let parts = parts.iter().filter_map(|part| home.find(&ObjectRef::of(part)).transpose());
     let whole = Stored { entry: entry.clone(), parts: parts.collect::<Result<_>>()? };
     let saved = whole
         .object()
@@ -151,11 +159,12 @@ fn put_back(installation: &Installation, mut saved: Value) -> Result<()> {
             .map(drop)
             .with_context(failed);
     };
-    let replaced = Saved::of(&current, "kanon restore");
+    let replaced = Saved::in_cluster(&current, "kanon restore", installation.guest());
+    let home = &installation.home;
     for part in &replaced.parts {
-        match cluster
-            .wait(client.create(&Resource::holding(part).path(&installation.namespace, ""), part))
-        {
+        match home.wait(
+            home.client.create(&Resource::holding(part).path(&installation.namespace, ""), part),
+        ) {
             Err(error) if error.code() != 409 => {
                 return Err(error).context(format!("cannot save {target} as it is now"));
             }
@@ -179,7 +188,11 @@ fn put_back(installation: &Installation, mut saved: Value) -> Result<()> {
                 it.name() == owner.rule.rule && it.lifecycle().is_some_and(|it| it.synchronize)
             })
         };
-        if policies.flat_map(Policy::compile).any(synchronizes) {
+        if policies
+            .flat_map(Policy::compile)
+            .filter_map(|it| installation.applying(it))
+            .any(synchronizes)
+        {
             warn(format_args!(
                 "{} is still in force, and takes the object over again for as long as it generates it",
                 owner.rule

@@ -48,6 +48,10 @@ impl Unlisted {
 
 impl Inputs {
     pub fn load(options: &Options, kubeconfig: Option<&Path>) -> Result<Self> {
+        ensure!(
+            options.cluster || options.guest.guest.is_none(),
+            "--guest goes with --cluster; for files, a Values file describes the cluster"
+        );
         let has_subjects =
             options.cluster || !options.resource.is_empty() || !options.json.is_empty();
         ensure!(has_subjects, "resource file(s) or cluster required");
@@ -73,18 +77,28 @@ impl Inputs {
         }
         let mut read = |arguments: &[String]| files::read_all(&remote.resolve(arguments)?);
         policies.add(read(&options.exception)?)?;
-        let cluster = options
+        let home = options
             .cluster
             .then(|| Cluster::connect(kubeconfig, options.context.as_deref(), Posts::AccessReviews))
             .transpose()?;
-        if let Some(cluster) = cluster.as_ref().filter(|_| options.policies.is_empty()) {
-            policies.add_stored(cluster.stored(PolicyKind::ALL)?)?;
-            policies.add_stored(cluster.stored(PolicyKind::EXCEPTIONS)?)?;
+        let cluster =
+            home.as_ref().map(|it| options.guest.connect(it, &options.installed_in, kubeconfig));
+        let cluster = cluster.transpose()?;
+        if let Some(home) = home.as_ref().filter(|_| options.policies.is_empty()) {
+            policies.add_stored(home.stored(PolicyKind::ALL)?)?;
+            policies.add_stored(home.stored(PolicyKind::EXCEPTIONS)?)?;
             ensure!(!policies.policies.is_empty(), "no policy is installed in the cluster");
         }
         ensure!(!policies.policies.is_empty(), "no policy in {}", options.policies.join(", "));
 
         let mut world = world(options)?;
+        if let Some(guest) = cluster.as_ref().filter(|it| it.identity.guest().is_some()) {
+            ensure!(
+                world.values.cluster.guest().is_none(),
+                "the values describe a cluster, and so does --guest"
+            );
+            world.values.cluster = guest.identity.clone();
+        }
         world.store.add(load::resources(read(&options.target_resource)?)?);
         world.store.add(load::resources(read(&options.parameter_resource)?)?);
         let started = Instant::now();
@@ -95,10 +109,10 @@ impl Inputs {
                 documents.extract_if(.., |document| load::is_exception(&document.value)).collect(),
             )?;
         }
-        let configured = match (&options.exception_namespace, &cluster) {
+        let configured = match (&options.exception_namespace, &home) {
             (Some(namespace), _) => namespace.clone(),
-            (None, Some(cluster)) if !policies.exceptions.is_empty() => {
-                installation::exception_namespace(cluster, &options.installed_in).context(
+            (None, Some(home)) if !policies.exceptions.is_empty() => {
+                installation::exception_namespace(home, &options.installed_in).context(
                     "cannot tell where exceptions count; say so with --exceptionNamespace",
                 )?
             }

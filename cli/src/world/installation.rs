@@ -5,14 +5,17 @@ use std::{path::Path, sync::OnceLock};
 use anyhow::Result;
 use clap::Args;
 use cluster::{Settings, object};
+use jiff::{SignedDuration, Timestamp};
 use plan::Key;
-use policy_model::{ObjectRef, PolicyKind};
+use policy_model::{ObjectRef, Policy, PolicyKind, Presence};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::world::live::Cluster;
+use crate::world::{guests::Choice, live::Cluster};
 
 const COMPONENT: &str = "app.kubernetes.io/component";
+/// A leader renews every few seconds. The rest allows for this machine's clock.
+const LEASE_STALE_AFTER: SignedDuration = SignedDuration::from_secs(60);
 
 #[derive(Args)]
 #[group(id = "installation")]
@@ -26,10 +29,16 @@ pub struct Options {
 }
 
 pub struct Installation {
+    /// The one whose objects are looked at: home, or a guest.
     pub cluster: Cluster,
+    /// The one that holds the policies, and all that the controllers store.
+    pub home: Cluster,
+    /// Whether a guest is reached by its Secret, and so with the controllers' own rights.
+    pub is_reached_as_by_kanon: bool,
     pub namespace: String,
     /// None where the controllers run outside the cluster.
     deployments: Vec<Value>,
+    /// All of them, wherever they apply.
     pub policies: Vec<Value>,
     pub exceptions: Vec<Value>,
     /// Read when it is first needed.
@@ -41,14 +50,39 @@ pub struct Installation {
 pub struct Controller<'i>(pub &'i Value);
 
 impl Installation {
-    pub fn read(options: &Options, kubeconfig: Option<&Path>) -> Result<Self> {
-        let cluster =
+    pub fn read(options: &Options, choice: &Choice, kubeconfig: Option<&Path>) -> Result<Self> {
+        let home =
             Cluster::connect(kubeconfig, options.context.as_deref(), cluster::flags::Posts::None)?;
         let namespace = options.installed_in.clone();
-        let deployments = deployments(&cluster, &namespace)?;
-        let policies = cluster.stored(PolicyKind::ALL)?;
-        let exceptions = cluster.stored(PolicyKind::EXCEPTIONS)?;
-        Ok(Self { cluster, namespace, deployments, policies, exceptions, key: OnceLock::new() })
+        let cluster = choice.connect(&home, &namespace, kubeconfig)?;
+        let deployments = deployments(&home, &namespace)?;
+        let policies = home.stored(PolicyKind::ALL)?;
+        let exceptions = home.stored(PolicyKind::EXCEPTIONS)?;
+        let is_reached_as_by_kanon = choice.guest.is_some() && choice.guest_context.is_none();
+        Ok(Self {
+            cluster,
+            home,
+            is_reached_as_by_kanon,
+            namespace,
+            deployments,
+            policies,
+            exceptions,
+            key: OnceLock::new(),
+        })
+    }
+
+    /// The name of [`Self::cluster`], unless that is home.
+    pub fn guest(&self) -> Option<&str> {
+        self.cluster.identity.guest()
+    }
+
+    /// What of a policy applies in [`Self::cluster`].
+    pub fn applying(&self, policy: Policy) -> Option<Policy> {
+        match policy.presence(&self.cluster.identity) {
+            Presence::Whole => Some(policy),
+            Presence::AdmissionRules => Some(policy.into_admission_rules()),
+            Presence::Absent => None,
+        }
     }
 
     /// `admission`, `background`, `cleanup` or `reports`.
@@ -62,7 +96,7 @@ impl Installation {
         let kind = kind.into();
         let name = name.into();
         let namespace = self.namespace.clone();
-        self.cluster.find(&ObjectRef { api_version, kind, namespace, name, ..ObjectRef::default() })
+        self.home.find(&ObjectRef { api_version, kind, namespace, name, ..ObjectRef::default() })
     }
 
     pub fn settings(&self) -> Result<Settings> {
@@ -73,7 +107,11 @@ impl Installation {
             Deserialize::deserialize(it.get("data").unwrap_or(&Value::Null)).unwrap_or_default()
         });
         let old_filters = webhook.and_then(|it| it.flag("filterK8sResources"));
-        Ok(Settings::parse(data.as_ref(), &self.namespace, old_filters))
+        let settings = Settings::parse(data.as_ref(), &self.namespace, old_filters);
+        Ok(match self.guest() {
+            Some(_) => settings.for_guest(self.cluster.identity.clone(), &self.namespace),
+            None => settings,
+        })
     }
 
     /// The namespace whose exceptions count everywhere: `*` for all, and empty for none.
@@ -87,11 +125,18 @@ pub fn exception_namespace(cluster: &Cluster, installed_in: &str) -> Result<Stri
     Ok(configured_namespace(&deployments(cluster, installed_in)?).into())
 }
 
-fn deployments(cluster: &Cluster, namespace: &str) -> Result<Vec<Value>> {
+/// Whether a leader holds a Lease now.
+pub fn has_holder(lease: &Value) -> bool {
+    let renewed = object::text(lease, "/spec/renewTime").parse::<Timestamp>();
+    !object::text(lease, "/spec/holderIdentity").is_empty()
+        && renewed.is_ok_and(|it| Timestamp::now().duration_since(it) < LEASE_STALE_AFTER)
+}
+
+pub fn deployments(cluster: &Cluster, namespace: &str) -> Result<Vec<Value>> {
     cluster.list_served("apps", "deployments", |it| it.namespace(namespace).labels(COMPONENT))
 }
 
-fn controller<'i>(deployments: &'i [Value], role: &str) -> Option<Controller<'i>> {
+pub fn controller<'i>(deployments: &'i [Value], role: &str) -> Option<Controller<'i>> {
     let component = format!("{role}-controller");
     deployments.iter().find(|it| object::label(it, COMPONENT) == Some(&component)).map(Controller)
 }
@@ -132,9 +177,12 @@ impl<'i> Controller<'i> {
         object::text(self.own_container(), "/image")
     }
 
-    /// The user name of its ServiceAccount.
+    pub fn account(self) -> &'i str {
+        object::text(self.0, "/spec/template/spec/serviceAccountName")
+    }
+
+    /// The user name of that.
     pub fn user(self) -> String {
-        let account = object::text(self.0, "/spec/template/spec/serviceAccountName");
-        format!("system:serviceaccount:{}:{account}", object::namespace(self.0))
+        format!("system:serviceaccount:{}:{}", object::namespace(self.0), self.account())
     }
 }

@@ -1,6 +1,6 @@
 //! Resources and outside data from a running cluster.
 
-use std::{collections::BTreeSet, path::Path};
+use std::{collections::BTreeSet, path::Path, sync::Arc};
 
 use anyhow::{Context, Result};
 use cluster::{Client, Discovery, Query, Resource, Sources, flags};
@@ -13,11 +13,15 @@ use tokio::runtime::Runtime;
 /// How many objects are worked on together.
 const PAGE: usize = 250;
 
+#[derive(Clone)]
 pub struct Cluster {
     pub client: Client,
     pub discovery: Discovery,
     pub sources: Sources,
-    runtime: Runtime,
+    /// Home, or the guest that it is.
+    pub identity: Arc<policy_model::Cluster>,
+    posts: flags::Posts,
+    runtime: Arc<Runtime>,
 }
 
 impl Cluster {
@@ -36,7 +40,25 @@ impl Cluster {
             anyhow::Ok((client, discovery, sources))
         });
         let (client, discovery, sources) = connected.context("cannot reach the cluster")?;
-        Ok(Self { client, discovery, sources, runtime })
+        Ok(Self {
+            client,
+            discovery,
+            sources,
+            identity: Arc::default(),
+            posts,
+            runtime: runtime.into(),
+        })
+    }
+
+    /// A guest of this cluster, which still holds the GlobalContextEntries and the policies' keys.
+    pub fn guest(&self, identity: policy_model::Cluster, client: Client) -> Result<Self> {
+        let discovery = self.wait(Discovery::once(&client))?;
+        let lookups = flags::Lookups { posts: self.posts, ..Default::default() };
+        let _entered = self.runtime.enter();
+        let tasks = cluster::Tasks::default();
+        let sources =
+            self.sources.for_guest(&client, &discovery, identity.name().into(), &lookups, &tasks);
+        Ok(Self { client, discovery, sources, identity: identity.into(), ..self.clone() })
     }
 
     pub fn wait<T>(&self, work: impl Future<Output = T>) -> T {

@@ -8,11 +8,12 @@ use serde_json::Value;
 use crate::world::installation::Installation;
 
 impl Installation {
-    pub fn plan(&self, mut observation: Observation<'_>) -> Plan {
+    pub fn plan<'a>(&'a self, mut observation: Observation<'a>) -> Plan {
         let failed = |error: anyhow::Error| FailureKind::Passing.because(format!("{error:#}"));
         let flag = self.controller("background").and_then(|it| it.flag("maxSavedCopyBytes"));
         observation.copy_limit =
             flag.and_then(|it| it.parse().ok()).unwrap_or(copies::DEFAULT_LIMIT);
+        observation.guest = self.guest();
         observation.grace_is_over = true;
         while let reads = observation.unread()
             && !reads.is_empty()
@@ -37,19 +38,25 @@ impl Installation {
     pub fn key(&self) -> &Key {
         self.key.get_or_init(|| {
             let secret = self.find_own("v1", "Secret", Key::SECRET).ok().flatten();
-            secret.as_ref().and_then(Key::read).unwrap_or_default()
+            let key = secret.as_ref().and_then(Key::read).unwrap_or_default();
+            self.guest().map(|name| key.for_guest(name)).unwrap_or(key)
         })
     }
 
     pub fn ledger(&self, policy: &PolicyId) -> Result<Option<Ledger>> {
-        Ok(self.find_own("v1", "ConfigMap", &policy.ledger())?.as_ref().and_then(Ledger::read))
+        Ok(self
+            .find_own("v1", "ConfigMap", &policy.ledger_in(self.guest()))?
+            .as_ref()
+            .and_then(Ledger::read))
     }
 
-    /// The metadata of the parts of saved copies: of one namespace's objects, or of all.
+    /// The metadata of the parts of saved copies: of one namespace's objects, or of all. A guest's
+    /// are not kept by namespace, so it gives all of those.
     pub fn copies(&self, namespace: Option<&str>) -> Result<Vec<Value>> {
-        let selector = copies::selector(namespace);
+        let selector =
+            self.guest().map_or_else(|| copies::selector(namespace), copies::selector_of_guest);
         let lists = [Resource::config_maps(), Resource::secrets()].map(|resource| {
-            self.cluster.list(&resource, |it| {
+            self.home.list(&resource, |it| {
                 it.namespace(&self.namespace).labels(&selector).metadata_only()
             })
         });

@@ -11,6 +11,7 @@ mod chart_roles;
 mod chart_values;
 mod cleanup;
 mod cli;
+mod clusters_cli;
 mod compare;
 mod conformance;
 mod convert;

@@ -110,14 +110,17 @@ impl Inventory {
             }
         }
         if after.is_some_and(|it| !plan::is_watched(&it)) {
-            self.read_requests(installation, &format!("{selector},{RECORD}"))?;
+            let key = policy_model::Cluster::LABEL;
+            let whose =
+                installation.guest().map_or(format!("!{key}"), |name| format!("{key}={name}"));
+            self.read_requests(installation, &format!("{selector},{RECORD},{whose}"))?;
         }
         Ok(())
     }
 
     fn read_requests(&mut self, installation: &Installation, selector: &str) -> Result<()> {
         let narrow = |it: cluster::Query| it.namespace(&installation.namespace).labels(selector);
-        let stored = installation.cluster.list(&Resource::update_requests(), narrow)?;
+        let stored = installation.home.list(&Resource::update_requests(), narrow)?;
         for mut request in
             stored.iter().flat_map(UpdateRequest::read).filter(|it| it.rule == *self.id)
         {

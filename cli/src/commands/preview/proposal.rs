@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use cluster::object;
 use plan::{PolicyId, RuleId};
 use policy_model::{
-    Candidate, Exception, Gvk, NoLookups, ObjectRef, Policy, PolicyKind, PolicySet,
+    Candidate, Cluster, Exception, Gvk, NoLookups, ObjectRef, Policy, PolicyKind, PolicySet,
     TENANT_EXCEPTIONS, api, ttl,
 };
 use serde_json::Value;
@@ -22,7 +22,7 @@ use crate::{
         load::{self, Policies},
         remote::Remote,
     },
-    output::findings::Location,
+    output::{findings::Location, note},
     world::installation::Installation,
 };
 
@@ -57,6 +57,7 @@ impl Proposal {
             "no policy in {}",
             options.policies.join(", ")
         );
+        files.left_out(&installation.cluster.identity).for_each(note);
         let located = |it: &Arc<Policy>| Some((it.key(), files.origin(it.reference())?.location()));
         let locations = files.policies.iter().filter_map(located).collect();
         let mut proposed = Vec::new();
@@ -127,9 +128,12 @@ fn compile(documents: &Documents, installation: &Installation) -> PolicySet {
     let configured = installation.exception_namespace();
     let exceptions =
         documents.values().filter_map(|it| Exception::compile_under(it, configured).ok());
-    let exceptions = exceptions.filter(|it| !it.is_expired());
-    let mut policies: Vec<_> =
-        documents.values().filter_map(|it| Policy::compile_stored(it).ok()).collect();
+    let exceptions =
+        exceptions.filter(|it| !it.is_expired() && it.counts_in(&installation.cluster.identity));
+    let mut policies: Vec<_> = documents
+        .values()
+        .filter_map(|it| installation.applying(Policy::compile_stored(it).ok()?))
+        .collect();
     policies.sort_by_key(|policy| (policy.kind(), policy.key()));
     PolicySet::as_in_cluster(
         policies.into_iter().map(Arc::new).collect(),
@@ -157,7 +161,8 @@ fn named<'d>(documents: &'d Documents, name: &str) -> Result<&'d [String; 4]> {
 /// Whether applying a document would leave the installed one as it is.
 fn is_same(document: &Value, installed: &Value) -> bool {
     let marks = |it| {
-        let annotations = ["pod-policies.kyverno.io/autogen-controllers", TENANT_EXCEPTIONS];
+        let annotations =
+            ["pod-policies.kyverno.io/autogen-controllers", TENANT_EXCEPTIONS, Cluster::SELECTOR];
         (annotations.map(|key| object::annotation(it, key)), object::label(it, ttl::LABEL))
     };
     installed.get("spec") == document.get("spec") && marks(document) == marks(installed)

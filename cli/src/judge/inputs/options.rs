@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, Args};
 
+use crate::world::guests::Choice;
+
 #[derive(Args)]
 #[group(id = "inputs")]
 pub struct Options {
@@ -65,6 +67,8 @@ pub struct Options {
     /// The namespace of Kanon or Kyverno, whose flags say where exceptions count
     #[arg(long, default_value = "kyverno", value_name = "NAMESPACE", help_heading = "Cluster")]
     pub installed_in: String,
+    #[command(flatten)]
+    pub guest: Choice,
     /// Only this namespace
     #[arg(short, long, default_value = "", hide_default_value = true, help_heading = "Cluster")]
     pub namespace: String,
