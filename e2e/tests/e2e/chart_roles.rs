@@ -60,7 +60,7 @@ fn a_controllers_own_role_has_what_its_features_need() -> Result<()> {
 
 #[test]
 fn the_secrets_of_guests_are_granted_as_the_values_name_them() -> Result<()> {
-    let cluster = Cluster::with_chart("")?;
+    let cluster = Cluster::with_chart("")?.with_controllers()?;
     let allowed = |verb: &str, namespace: &str, name: &str| {
         let may = |role: &&str| {
             let user = format!("--as=system:serviceaccount:kyverno:kyverno-{role}-controller");

@@ -16,6 +16,9 @@ spec:
     match: {any: [resources: {kinds: [ServiceAccount], names: [app]}]}
     generate:
       {synchronize: true, apiVersion: v1, kind: ConfigMap, name: settings, namespace: default, data: {data: {in: '{{ cluster.name }}'}}}
+  - name: fresh
+    match: {any: [resources: {kinds: [ServiceAccount], names: [app]}]}
+    generate: {synchronize: true, apiVersion: v1, kind: ConfigMap, name: fresh, namespace: default, data: {data: {a: b}}}
 ";
 const REGIONAL: &str = "
 apiVersion: kyverno.io/v1
@@ -29,7 +32,7 @@ spec:
     validate: {message: '{{ map.data.in }} is {{ cluster.labels.env }}', deny: {}}
 ";
 
-/// Runs `kanon` at home, where the contexts `edge` and `home` exist. The guest's login is in files.
+/// Runs `kanon` at home, with contexts for the guest that name files, run a program, or trust anyone.
 struct Admin<'a> {
     home: &'a Cluster,
     kubeconfig: String,
@@ -43,6 +46,11 @@ impl<'a> Admin<'a> {
         let [at_home, in_guest] = [own(home)?, own(guest)?];
         std::fs::write(guest.dir().join("guest-ca.pem"), guest.authority())?;
         std::fs::write(guest.dir().join("guest-token"), text(&in_guest, "/users/0/user/token"))?;
+        let api_version = "client.authentication.k8s.io/v1";
+        let credential = json!({"apiVersion": api_version, "kind": "ExecCredential", "status": in_guest["users"][0]["user"]});
+        let login = guest.dir().join("guest-login");
+        std::fs::write(&login, credential.to_string())?;
+        let exec = json!({"apiVersion": api_version, "command": "cat", "args": [login], "interactiveMode": "Never"});
         let context = |name| json!({"name": name, "context": {"cluster": name, "user": name}});
         let file = json!({
             "clusters": [
@@ -53,8 +61,9 @@ impl<'a> Admin<'a> {
             "users": [
                 {"name": "home", "user": at_home["users"][0]["user"]},
                 {"name": "edge", "user": {"tokenFile": "guest-token"}},
+                {"name": "exec", "user": {"exec": exec}},
             ],
-            "contexts": [context("home"), context("edge"), context("lax")],
+            "contexts": [context("home"), context("edge"), context("lax"), {"name": "exec", "context": {"cluster": "edge", "user": "exec"}}],
             "current-context": "home",
         });
         let path = guest.dir().join("both.kubeconfig");
@@ -65,14 +74,10 @@ impl<'a> Admin<'a> {
     /// What it prints, which must hold `part`.
     fn run(&self, line: &str, code: i32, part: &str) -> Result<String> {
         let arguments = Vec::from_iter(line.split(' ').chain([&*self.kubeconfig]));
-        let (got, printed) = {
-            let done = self.home.command(binary("kanon")?).args(arguments).output()?;
-            let notes = if line.contains("-o json") { Vec::new() } else { done.stderr };
-            (
-                done.status.code().context("it was killed")?,
-                String::from_utf8([done.stdout, notes].concat())?,
-            )
-        };
+        let done = self.home.command(binary("kanon")?).args(arguments).output()?;
+        let got = done.status.code().context("it was killed")?;
+        let notes = if line.contains("-o json") { Vec::new() } else { done.stderr };
+        let printed = String::from_utf8([done.stdout, notes].concat())?;
         ensure!(
             got == code && printed.contains(part),
             "{line}: exit {got}, wanted {part:?} in:\n{printed}"
@@ -203,7 +208,7 @@ fn add_gives_the_least_rights_and_overwrites_nothing() -> Result<()> {
     let guest = guest.with_controllers()?;
     admin.run(add, 0, "Its token does not expire")?;
     let before = home.get("Secret", "kyverno/edge")?;
-    admin.run(add, 0, "Its token does not expire")?;
+    admin.run("clusters add edge --from-context exec", 0, "Its token does not expire")?;
     assert_eq!(home.get("Secret", "kyverno/edge")?, before);
 
     let kinds = "serviceaccounts,clusterroles,clusterrolebindings";
@@ -238,11 +243,7 @@ fn each_command_is_about_one_cluster() -> Result<()> {
 
     // The account may not write ConfigMaps yet, which is no fault at home.
     kanon.apply_policy(SETTINGS)?;
-    eventually(|| admin.run("doctor --guest edge", 1, "ClusterPolicy settings is not in force"))?;
     admin.run("doctor --guest edge", 1, "permissions: ClusterPolicy settings")?;
-    admin.run(&format!("{add} --allow configmaps"), 0, "")?;
-    admin.await_guests(&["edge healthy 2"])?;
-
     let clusters = [("home", &*kanon), ("edge", &guest)];
     let holds = |cluster: &Cluster, value: &str| {
         eventually(|| {
@@ -254,14 +255,20 @@ fn each_command_is_about_one_cluster() -> Result<()> {
     for (name, cluster) in clusters {
         cluster.create(format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: settings}}, data: {{in: old-{name}}}}}"))?;
         cluster.create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: app}}")?;
-        holds(cluster, name)?;
     }
+    holds(&kanon, "home")?;
+    eventually(|| admin.run("doctor --guest edge", 1, "ClusterPolicy settings is not in force"))?;
+    admin.run("doctor", 0, "problems: 0")?;
+    admin.run(&format!("{add} --allow configmaps"), 0, "")?;
+    admin.await_guests(&["edge healthy 2"])?;
+    holds(&guest, "edge")?;
+    eventually(|| guest.get("ConfigMap", "fresh"))?;
     for flags in ["", " --guest edge", " --guest edge --guest-context edge"] {
         eventually(|| admin.run(&format!("doctor{flags}"), 0, "problems: 0"))?;
         let printed = admin.run(&format!("preview --delete settings -o json{flags}"), 1, "")?;
         let changes = &serde_json::from_str::<Value>(&printed)?["changes"];
         assert_eq!(changes.as_array().map(Vec::len), Some(1), "{printed}");
-        assert_eq!(changes[0]["change"], "deleted");
+        assert_eq!([&changes[0]["change"], &changes[0]["resource"]["name"]], ["deleted", "fresh"]);
     }
 
     let file = |name: &str, content: &str| {
@@ -284,12 +291,11 @@ fn each_command_is_about_one_cluster() -> Result<()> {
     admin.run("restore --guest edge -n other", 0, "no saved copies")?;
     kanon.delete("ClusterPolicy", "settings")?;
     for (_, cluster) in clusters {
-        eventually(|| cluster.absent("ConfigMap", "settings"))?;
+        eventually(|| cluster.absent("ConfigMap", "fresh"))?;
     }
-    guest.create("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}")?;
     admin.run("restore settings --guest edge", 0, "what it held is saved")?;
     holds(&guest, "old-edge")?;
-    kanon.absent("ConfigMap", "settings")?;
+    holds(&kanon, "home")?;
     admin.run("restore settings --guest edge", 1, "may be")?;
     admin.run("restore settings --discard", 0, "is discarded")?;
 

@@ -5,7 +5,7 @@ use std::process::Command;
 use e2e::{Component, Result, Value, binary, output};
 
 const HEADER: &str = "<!-- Written by `cargo regenerate`. Do not edit. -->\n\n";
-const COMMANDS: [&str; 13] = [
+const COMMANDS: [&str; 16] = [
     "apply",
     "explain",
     "test",
@@ -16,6 +16,9 @@ const COMMANDS: [&str; 13] = [
     "create exception",
     "preview",
     "doctor",
+    "clusters",
+    "clusters add",
+    "restore",
     "move-in",
     "jp query",
     "jp parse",
