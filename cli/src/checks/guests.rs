@@ -5,8 +5,7 @@ use cluster::{
     Access, object,
     permissions::{Checker, Lack, Stage},
 };
-use policy_model::{Action, Cluster, Necessity, ObjectRef, Policy};
-use serde_json::Value;
+use policy_model::{Action, Necessity, ObjectRef, Policy};
 
 use super::{Findings, webhooks};
 use crate::world::{
@@ -17,17 +16,9 @@ use crate::world::{
 /// What comes before each guest that a policy's status names.
 pub const GAP: &str = "; not in force in the cluster ";
 
-/// What applies in the guest, without selectors: [`Checker`] passes over those that leave home out.
+/// What applies in the guest.
 fn policies(installation: &Installation) -> impl Iterator<Item = Policy> {
-    installation.policies.iter().filter_map(|document| {
-        let policy = Policy::compile(document).ok()?;
-        let mut plain = document.clone();
-        let annotations = plain.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut);
-        match annotations.and_then(|it| it.remove(Cluster::SELECTOR)) {
-            Some(_) => installation.applying(policy).and(Policy::compile(&plain).ok()),
-            None => installation.applying(policy),
-        }
-    })
+    installation.policies.iter().filter_map(|it| installation.applying(Policy::compile(it).ok()?))
 }
 
 /// Of all guests, unless one is named.
@@ -89,7 +80,8 @@ pub fn check_permissions(installation: &Installation, findings: &mut Findings) -
             );
         }
     }
-    let mut checker = Checker::own(&cluster.client, &cluster.discovery);
+    let mut checker =
+        Checker::own(&cluster.client, &cluster.discovery).in_cluster(&cluster.identity);
     let mend = format!(
         "Grant that with `kanon clusters add {guest} --allow RESOURCE.GROUP`, once the guest serves it."
     );

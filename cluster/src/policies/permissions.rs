@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeSet, HashMap},
     fmt,
+    sync::Arc,
 };
 
 use policy_model::{
@@ -51,6 +52,7 @@ type Question<'a> = (Option<&'a str>, &'static str, Resource, [String; 2]);
 pub struct Checker<'a> {
     client: &'a Client,
     discovery: &'a Discovery,
+    cluster: Arc<Cluster>,
     /// `None` where a controller checks itself.
     accounts: Option<Accounts<'a>>,
     answers: HashMap<Question<'a>, bool>,
@@ -63,7 +65,12 @@ impl<'a> Checker<'a> {
 
     /// Checks what the client itself may do.
     pub fn own(client: &'a Client, discovery: &'a Discovery) -> Self {
-        Self { client, discovery, accounts: None, answers: HashMap::new() }
+        Self { client, discovery, cluster: Arc::default(), accounts: None, answers: HashMap::new() }
+    }
+
+    /// For a client of a guest. A policy lacks nothing where it does not apply.
+    pub fn in_cluster(self, cluster: &Arc<Cluster>) -> Self {
+        Self { cluster: cluster.clone(), ..self }
     }
 
     pub fn forget(&mut self) {
@@ -72,8 +79,7 @@ impl<'a> Checker<'a> {
 
     /// Each kind or permission that the policy's actions lack.
     pub async fn lacking(&mut self, policy: &Policy, stage: Stage) -> Result<Vec<Lack>, Error> {
-        // What a guest lacks shows when the policy is carried out there.
-        if policy.presence(&Cluster::default()) == Presence::Absent {
+        if policy.presence(&self.cluster) == Presence::Absent {
             return Ok(Vec::new());
         }
         let mut catalog = self.discovery.current();
@@ -148,8 +154,8 @@ impl<'a> Checker<'a> {
     ) -> Result<Vec<(&'static str, Resource)>, Error> {
         let user = self.accounts.map(|it| it.reports);
         let catalog = self.discovery.current();
-        let is_at_home = policy.presence(&Cluster::default()) != Presence::Absent;
-        let scanned = |rule: &&Rule| is_at_home && rule.is_auditable() && is_reported(rule);
+        let applies = policy.presence(&self.cluster) != Presence::Absent;
+        let scanned = |rule: &&Rule| applies && rule.is_auditable() && is_reported(rule);
         let is_served = |kinds: &_| serves(&catalog, kinds);
         let matched = policy.rules().iter().filter(scanned).flat_map(|rule| {
             let served = rule.interests().iter().map(|it| &it.kinds).filter(|it| is_served(it));

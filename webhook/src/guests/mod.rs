@@ -2,8 +2,13 @@
 
 mod health;
 pub mod removal;
+mod rights;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
 use cluster::{
     AllPolicies, Context,
@@ -31,6 +36,8 @@ pub struct State {
     /// When this leader took it up.
     pub since: Instant,
     pub progress: Progress,
+    /// By its digest, a kind or permission without which a policy cannot work there.
+    pub lacking: HashMap<u64, String>,
     /// Since when and why it does not answer.
     outage: Option<(Instant, String)>,
     /// The authorities that its configurations trust.
@@ -93,6 +100,7 @@ impl Fleet {
             cluster: guest.cluster.clone(),
             since: Instant::now(),
             progress: progress.clone(),
+            lacking: HashMap::new(),
             outage: None,
             trusted,
         };
@@ -102,13 +110,14 @@ impl Fleet {
             registration::maintain(
                 &guest,
                 &self.flags,
-                policies,
+                policies.clone(),
                 &self.certificates,
                 self.keys.clone(),
                 registered,
                 publish
             ),
             health::follow(&guest, &entry, progress),
+            rights::follow(&guest, &entry, policies),
         );
     }
 

@@ -65,6 +65,7 @@ pub fn assess<'a>(
             Some(_) => {}
             None => state.waiting = Some("waiting for its webhook configurations".into()),
         }
+        state.lacking.extend(guest.lacking.get(&stored.digest).cloned());
         if presence == Presence::Whole {
             background.assess(policy, Some(name), &mut state);
         }
@@ -76,7 +77,9 @@ pub fn assess<'a>(
     }
     if let Some(more @ 1..) = abroad.gaps.len().checked_sub(MOST_NAMED) {
         abroad.gaps.truncate(MOST_NAMED);
-        abroad.gaps.push(format!("nor in {more} more, which `kanon clusters` lists"));
+        abroad
+            .gaps
+            .push(format!("nor in {more} more: see `kanon clusters` and `kanon doctor --guest`"));
     }
     abroad
 }
