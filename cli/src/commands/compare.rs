@@ -89,7 +89,7 @@ pub fn run(options: &Options, kubeconfig: Option<&Path>, out: &mut dyn Write) ->
     );
     let connect = || Cluster::connect(kubeconfig, options.context.as_deref(), Posts::AccessReviews);
     let cluster = options.cluster.then(connect).transpose()?;
-    let subjects = given::read(&options.resource, &mut remote)?;
+    let subjects = given::read(&options.resource, sides, &mut remote)?;
     let mut definitions = load::resources(files::read_all(&options.crd_paths)?)?;
     let objects = subjects.iter().map(|it| &it.object);
     definitions.extend(objects.filter(|it| it["kind"] == "CustomResourceDefinition").cloned());

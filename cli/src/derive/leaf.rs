@@ -131,7 +131,14 @@ impl Leaf {
         let text = value.as_str().map_or_else(|| value.to_string(), String::from);
         let mut all = vec![value.clone()];
         match self {
-            Self::Bytes => all = vec![STANDARD.encode(&text).into()],
+            // An expression may compare the encoded text.
+            Self::Bytes => all.push(STANDARD.encode(&text).into()),
+            // It may be a network, in which an address is to lie or not.
+            Self::Text if network(&text).is_some() => {
+                all.extend(
+                    [network(&text), Some("203.0.113.1")].into_iter().flatten().map(Value::from),
+                );
+            }
             Self::Scalar => all.extend(text.parse().ok().into_iter().chain([text.as_str().into()])),
             // It may be the registry, the path or the tag.
             Self::Image if !text.contains([':', '/', '*', '?']) => {
@@ -147,6 +154,11 @@ impl Leaf {
         all.retain(|it| !it.is_array() && !it.is_object() && !it.is_null());
         all.iter().filter_map(|it| self.admit(it)).collect()
     }
+}
+
+/// The first address of a network in CIDR notation.
+fn network(text: &str) -> Option<&str> {
+    text.split_once('/').map(|it| it.0).filter(|it| it.parse::<std::net::IpAddr>().is_ok())
 }
 
 fn is_word(text: &str, longest: usize, marks: &str) -> bool {

@@ -53,6 +53,31 @@ fn saved(folder: &Folder) -> Vec<Value> {
 }
 
 #[test]
+fn encoded_constants_and_addresses_are_tried() {
+    let secrets = |it| native(it, "validationActions: [Deny]").replace("configmaps", "secrets");
+    let found =
+        after_change(&secrets("object.?data.k.orValue('') != 'YWRtaW4='"), "YWRtaW4=", "cm9vdA==");
+    assert!(
+        ["YWRtaW4=", "cm9vdA=="].iter().any(|it| found["request"]["object"]["data"]["k"] == *it)
+    );
+    let inside = "cidr('10.0.0.0/8').containsIP(object.data.ip)";
+    let found =
+        after_change(&native(inside, "validationActions: [Deny]"), "10.0.0.0/8", "0.0.0.0/0");
+    let address = found["request"]["object"]["data"]["ip"].as_str().unwrap();
+    assert!(!address.starts_with("10.") && address.parse::<std::net::IpAddr>().is_ok());
+}
+
+#[test]
+fn two_versions_of_a_policy_and_a_misspelt_kind_are_refused() {
+    let policy = pattern("{spec: {hostPID: false}}");
+    let twice = format!("{policy}\n---\n{}", policy.replace("false}", "true}"));
+    sides(&policy, &twice).kanon("compare old.yaml new.yaml").expect(1, "a cluster keeps one");
+    let folder =
+        sides(&policy, &policy).with("r.yaml", "{apiVersion: v1, kind: pod, metadata: {name: a}}");
+    folder.kanon("compare old.yaml new.yaml -r r.yaml").expect(1, "must be written Pod");
+}
+
+#[test]
 fn the_smallest_difference_is_shown_with_both_results() {
     let old = pattern("{spec: {containers: [{=(ports): [{containerPort: '>1024'}]}]}}");
     let found = after_change(&old, ">1024", ">=1024");

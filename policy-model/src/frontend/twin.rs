@@ -1,6 +1,7 @@
 //! Native twins: copies of Enforce rules that the API server evaluates beside the webhook, so that
 //! they hold while Kanon is down. A twin never denies what the running Kanon admits.
 
+mod derived;
 mod exclusions;
 mod reads;
 mod writes;

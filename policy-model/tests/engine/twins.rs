@@ -179,3 +179,54 @@ fn a_tenants_mutation_takes_only_its_own_namespace_from_a_twin() {
     assert_eq!(twin(&readers[0].1, &mutating).unwrap().left_out, ["shop"]);
     assert!(twin(&readers[1].1, &mutating).unwrap().left_out.is_empty());
 }
+
+#[test]
+fn a_mutation_writes_what_kubernetes_takes_from_it_too() {
+    let rule = |kind: &str, body: String| {
+        document(&format!("match: {{resources: {{kinds: [{kind}]}}}}, {body}"))
+    };
+    let resources = |it| format!("{{spec: {{containers: [{{resources: {it}}}]}}}}");
+    let ttl = "{spec: {ttlSecondsAfterFinished: 60}}";
+    let class = "{spec: {storageClassName: a}}";
+    for (judged, pattern, mutated, patch, is_lost) in [
+        (
+            "Pod",
+            &*resources("{requests: {memory: 1}}"),
+            "Pod",
+            &*resources("{limits: {memory: 1}}"),
+            true,
+        ),
+        (
+            "Pod",
+            &resources("{requests: {cpu: 1}}"),
+            "Pod",
+            &resources("{limits: {memory: 1}}"),
+            false,
+        ),
+        ("Pod", "{spec: {priority: 1}}", "Pod", "{spec: {priorityClassName: a}}", true),
+        ("Secret", "{data: {k: a}}", "Secret", "{stringData: {k: a}}", true),
+        ("Secret", "{data: {k: a}}", "Secret", "{stringData: {other: a}}", false),
+        ("Job", ttl, "CronJob", &format!("{{spec: {{jobTemplate: {ttl}}}}}"), true),
+        ("Job", ttl, "CronJob", "{spec: {suspend: true}}", false),
+        (
+            "PersistentVolumeClaim",
+            class,
+            "StatefulSet",
+            &format!("{{spec: {{volumeClaimTemplates: [{class}]}}}}"),
+            true,
+        ),
+        (
+            "PersistentVolumeClaim",
+            class,
+            "Deployment",
+            "{spec: {template: {spec: {volumes: [{name: a}]}}}}",
+            true,
+        ),
+    ] {
+        let validating =
+            rule(judged, format!("validate: {{failureAction: Enforce, pattern: {pattern}}}"));
+        let mutating = rule(mutated, format!("mutate: {{patchStrategicMerge: {patch}}}"));
+        let lost = twin(&validating, &mutating).err().map(|it| it.to_string());
+        assert_eq!(lost.is_some_and(|it| it.contains("writes")), is_lost, "{pattern} {patch}");
+    }
+}

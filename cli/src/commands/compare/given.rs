@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::side::Side;
 use crate::{
-    input::{files, manifests, remote::Remote},
+    input::{files, manifests, matchable, remote::Remote},
     judge::Subject,
     output::warn,
     world::{kinds::Kinds, live::Cluster},
@@ -15,11 +15,12 @@ use crate::{
 /// How much of a cluster is taken, as JSON.
 const MOST_BYTES: usize = 64 << 20;
 
-pub fn read(arguments: &[String], remote: &mut Remote) -> Result<Vec<Subject>> {
+pub fn read(arguments: &[String], sides: [&Side; 2], remote: &mut Remote) -> Result<Vec<Subject>> {
     let mut subjects = Vec::new();
     for (argument, path) in arguments.iter().zip(remote.resolve(arguments)?) {
         let documents = manifests::select(files::search(&path)?)?;
         anyhow::ensure!(!documents.is_empty(), "no resource in {argument}");
+        sides.iter().try_for_each(|side| matchable::check(&documents, &side.set))?;
         for document in documents {
             subjects.push(match Gvk::of(&document.value).group.as_str() {
                 "admission.k8s.io" => Subject::review(document)?,

@@ -1,11 +1,11 @@
 //! One set of policies, and how it judges a trial.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, HashMap},
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use expr::Moment;
 use policy_model::{
     Action, Config, Exposure, Outcome, PolicyKind, PolicySet, Presence, Rounds, Sequence, Trace,
@@ -74,7 +74,11 @@ impl Side {
         policies.add(documents)?;
         ensure!(!policies.policies.is_empty(), "no policy in {argument}");
         policies.confine_exceptions(&options.exception_namespace)?;
+        let mut origins = HashMap::new();
         for (reference, document) in &policies.documents {
+            if let Some(first) = origins.insert(reference.to_string(), &document.origin) {
+                bail!("{reference} is in {first} and in {}; a cluster keeps one", document.origin);
+            }
             let is_bound =
                 bindings.iter().any(|it| object::text(it, "/spec/policyName") == reference.name);
             if PolicyKind::of(PolicyKind::NATIVE, &document.value).is_some() && !is_bound {

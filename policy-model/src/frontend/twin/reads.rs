@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use expr::cel::{Env, Expect, FieldRead, fields_read};
 use serde_json::Value;
 
+use super::derived::TEMPLATES;
 use crate::{
     lookup::lookups::Lookups,
     policy::rule::Rule,
@@ -60,11 +61,25 @@ impl Reads {
             Some(_) => of_controller.clone(),
         };
         let mut reads: Vec<_> = matched.iter().map(|it| (it.clone(), of_kind(it))).collect();
-        // What a mutation writes into a controller's template ends up in its Pods.
-        if matched.iter().any(|it| it.gvk.is_core("Pod")) {
+        // What a mutation writes into a template ends up in the objects that are made from it.
+        for (made, maker, place) in TEMPLATES {
+            let is_made = |it: &&Served| it.gvk.kind == made;
+            let Some(own) = matched.iter().find(is_made).map(of_kind) else { continue };
+            let makers = served(&KindSelector::of("", maker)).into_iter();
+            reads.extend(makers.map(|it| (it, beneath(place, &own))));
+        }
+        // A ReplicaSet has the labels of its Deployment's template.
+        if matched.iter().any(|it| it.gvk.kind == "ReplicaSet") {
+            let metadata =
+                only(&of_controller, |it| it.path.first().is_some_and(|it| it == "metadata"));
+            let makers = served(&KindSelector::of("", "Deployment")).into_iter();
+            reads.extend(makers.map(|it| (it, beneath(&["spec", "template"], &metadata))));
+        }
+        let of_pods = reads.iter().filter(|it| it.0.gvk.is_core("Pod")).map(|it| it.1.clone());
+        for own in of_pods.collect::<Vec<_>>() {
             for controller in served(&KindSelector::of("", "*")) {
                 let template = pod_template(&controller.gvk.kind).filter(|it| !it.is_empty());
-                reads.extend(template.map(|it| (controller, beneath(it, &of_pod))));
+                reads.extend(template.map(|it| (controller, beneath(it, &own))));
             }
         }
         let namespaces = served(&KindSelector::of("v1", "Namespace")).into_iter();

@@ -9,7 +9,7 @@ use expr::{
 };
 use serde_json::Value;
 
-use super::reads::Reads;
+use super::{derived, reads::Reads};
 use crate::{
     language::anchor::Anchor,
     policy::{compiled::Policy, rule::Rule},
@@ -107,6 +107,7 @@ impl RuleWrites {
         if paths.len() > MOST_FIELDS {
             paths = vec![Path::new()];
         }
+        paths.extend(paths.iter().flat_map(|it| derived::following(it)).collect::<Vec<_>>());
         paths.sort();
         paths.dedup();
         let name = format!("{}/{}", policy.reference(), rule.name());
