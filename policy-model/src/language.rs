@@ -11,6 +11,7 @@ pub(crate) mod compiler;
 pub(crate) mod conditions;
 pub(crate) mod context;
 pub(crate) mod credentials;
+pub(crate) mod evidence;
 pub(crate) mod extractors;
 pub(crate) mod invalid;
 pub(crate) mod location;

@@ -40,6 +40,7 @@ pub use action::{
     finding::Verdict,
     generate::{generated::Generated, lifecycle::Lifecycle},
     mutate::{existing::Target, schema::built_in_kinds},
+    validate::existing::ephemeral::FORBIDDEN as NOT_EPHEMERAL,
 };
 pub use api;
 pub use eval::{

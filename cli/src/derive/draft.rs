@@ -157,6 +157,7 @@ fn before(object: &Value, old: Value, subresource: &str) -> Value {
             let kept = new.get(..old.len().min(new.len().saturating_sub(1)));
             (place("spec.ephemeralContainers"), kept.filter(|it| !it.is_empty()).map(Value::from))
         }
+        "resize" => return before_resize(object, &old),
         _ => return old,
     };
     let mut old = object.clone();
@@ -165,6 +166,23 @@ fn before(object: &Value, old: Value, subresource: &str) -> Value {
         None => _ = place::remove(&mut old, &part),
     }
     old
+}
+
+/// The Pod with the resources that the containers of `old` have.
+fn before_resize(pod: &Value, old: &Value) -> Value {
+    let mut before = pod.clone();
+    for list in ["/spec/containers", "/spec/initContainers"] {
+        let containers = before.pointer_mut(list).and_then(Value::as_array_mut);
+        for (container, old) in containers.into_iter().flatten().zip(object::items(old, list)) {
+            for field in ["resources", "resizePolicy"] {
+                match old.get(field) {
+                    Some(value) => place::set(container, &place(field), value.clone()),
+                    None => _ = place::remove(container, &place(field)),
+                }
+            }
+        }
+    }
+    before
 }
 
 fn settle_object(object: &mut Value, schema: &Schema) {

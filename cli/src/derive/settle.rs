@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use expr::Shape;
-use policy_model::document::{map_mut, overlay};
+use policy_model::{
+    NOT_EPHEMERAL,
+    document::{map_mut, overlay},
+};
 use serde_json::{Map, Value, json};
 
 use crate::derive::leaf::{Leaf, OTHER, is_qualified_name};
@@ -185,6 +188,7 @@ fn complete(record: &str, fields: &mut Map<String, Value>) {
                 }
             }
         }
+        "EphemeralContainer" => fields.retain(|field, _| !NOT_EPHEMERAL.contains(&field.as_str())),
         "JobSpec" => {
             let spec = fields.get_mut("template").and_then(|it| map_mut(it, "spec"));
             if let Some(Value::Object(spec)) = spec {

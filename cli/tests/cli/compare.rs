@@ -328,6 +328,44 @@ fn saved_inputs_are_valid_varied_and_repeatable() {
 }
 
 #[test]
+fn a_pods_subresources_change_only_what_kubernetes_lets_them() {
+    let policy = rule(
+        "{any: [{resources: {kinds: [Pod, Pod/resize]}}]}",
+        "validate: {pattern: {spec: {containers: [{resources: {limits: {cpu: '<1'}}}],
+            =(ephemeralContainers): [{=(ports): [{hostPort: 1}], =(tty): false}]}}}",
+    );
+    let folder = sides(&policy, &policy);
+    folder.kanon("compare old.yaml new.yaml --save-inputs inputs").expect(0, "No difference");
+    let mut changed = BTreeSet::new();
+    for input in saved(&folder) {
+        let request = &input["request"];
+        let [new, old] = [&request["object"]["spec"], &request["oldObject"]["spec"]];
+        let debuggers = new["ephemeralContainers"].as_array().into_iter().flatten();
+        assert!(debuggers.into_iter().all(|it| it["ports"].is_null()), "{request}");
+        let subresource = request["subResource"].as_str().unwrap_or_default();
+        for list in
+            ["containers", "ephemeralContainers"].into_iter().filter(|it| new[it] != old[it])
+        {
+            changed.extend((!subresource.is_empty()).then(|| format!("{subresource} {list}")));
+        }
+    }
+    assert_eq!(
+        Vec::from_iter(changed),
+        ["ephemeralcontainers ephemeralContainers", "resize containers"]
+    );
+}
+
+#[test]
+fn a_native_policy_judges_only_the_subresources_that_it_names() {
+    let new = native("!has(object.spec.ephemeralContainers)", "validationActions: [Deny]")
+        .replace("configmaps", "pods")
+        .replace("[CREATE]", "[CREATE, UPDATE]");
+    let old = rule(PODS, "validate: {allowExistingViolations: false, pattern: {spec: {X(ephemeralContainers): 'null'}}}")
+        .replace("{name: p}", "{name: p, annotations: {pod-policies.kyverno.io/autogen-controllers: none}}");
+    assert_eq!(difference(&old, &new)["request"]["resource"], "pods/ephemeralcontainers");
+}
+
+#[test]
 fn bad_arguments_are_refused() {
     let folder = Folder::new();
     folder.kanon("compare policy.yaml resources.yaml").expect(1, "no policy in resources.yaml");

@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use crate::Folder;
 
-const TARGETS: [&str; 2] = ["cel", "native"];
+pub const TARGETS: [&str; 2] = ["cel", "native"];
 
 /// A ClusterPolicy whose one rule matches Pods, unless it has a `match` of its own.
-fn policy(action: &str, rule: &str) -> Value {
+pub fn policy(action: &str, rule: &str) -> Value {
     let mut rule: Value = expr::yaml::from_str(&format!("{{name: r, {rule}}}")).expect(rule);
     let pods = json!({"any": [{"resources": {"kinds": ["Pod"]}}]});
     rule.as_object_mut().unwrap().entry("match").or_insert(pods);
@@ -30,7 +30,7 @@ fn keeps_meaning(text: &str, targets: &[&str]) {
     }
 }
 
-fn each_keeps_meaning(action: &str, rules: &[&str]) {
+pub fn each_keeps_meaning(action: &str, rules: &[&str]) {
     rules.iter().for_each(|rule| keeps_meaning(&policy(action, rule).to_string(), &TARGETS));
 }
 
@@ -98,7 +98,9 @@ one("spec.containers[].args[]", "AllIn", "[-v, --debug]"),
              foreach: [{list: element.env, deny: {conditions: [
                {key: '{{ element1.name }}', operator: Equals, value: '{{ element0.name }}/*'}]}}]}]}"#.into(),
     ];
-    each_keeps_meaning("Audit", &rules.each_ref().map(String::as_str));
+    for action in ["Audit", "Enforce"] {
+        each_keeps_meaning(action, &rules.each_ref().map(String::as_str));
+    }
 }
 
 #[test]
@@ -225,6 +227,80 @@ fn a_failed_look_up_is_not_excused_on_a_subresource() {
     let converted = folder
         .piped("convert - --to cel --no-existing-violations", &policy("Enforce", rule).to_string());
     assert_eq!(folder.with("policy.yaml", converted.stdout).results(""), ["error"]);
+}
+
+/// The results of a rule for Pods, and then of its conversion to CEL.
+fn results_of_both(rule: &str, resources: &str) -> [Vec<String>; 2] {
+    let original = policy("Audit", rule).to_string();
+    let converted =
+        Folder::new().piped("convert - --to cel", &original).expect(0, "").stdout.clone();
+    [original, converted].map(|it| {
+        Folder::new().with("policy.yaml", it).with("resources.yaml", resources).results("")
+    })
+}
+
+fn annotated(note: &str) -> String {
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web", "annotations": {"note": note}}, "spec": {"containers": [{"name": "a", "image": "a"}]}}).to_string()
+}
+
+#[test]
+fn request_text_may_be_a_json_list_whose_wildcards_never_help_it() {
+    let rule = |key: &str, operator: &str| {
+        format!(
+            "validate: {{deny: {{conditions: [{{key: {key}, operator: {operator}, value: '{{{{ request.object.metadata.annotations.note }}}}'}}]}}}}"
+        )
+    };
+    for (operator, note, result) in [
+        ("AnyIn", r#"["a", "\u0072oot"]"#, "fail"),
+        ("AnyIn", r#"["r*"]"#, "fail"),
+        ("AnyIn", r#"["root", "\z"]"#, "fail"),
+        ("AnyIn", r#"["roots"]"#, "pass"),
+        ("AnyNotIn", r#"["r*", "\u0072oot"]"#, "fail"),
+        ("AnyNotIn", r#"["a", "root"]"#, "pass"),
+        ("AnyNotIn", "root", "pass"),
+    ] {
+        assert_eq!(
+            results_of_both(&rule("root", operator), &annotated(note)),
+            [[result]; 2],
+            "{note}"
+        );
+    }
+    let itself = rule("'{{ request.object.metadata.annotations.note }}'", "AnyNotIn");
+    assert_eq!(results_of_both(&itself, &annotated("1-5")), [["pass"]; 2]);
+    keeps_meaning(&policy("Audit", &rule("root", "AnyNotIn")).to_string(), &TARGETS);
+    // A native policy cannot read JSON, and neither target a range.
+    for (key, target) in [("root", "native"), ("'3'", "cel")] {
+        Folder::new()
+            .piped(
+                &format!("convert - --to {target}"),
+                &policy("Audit", &rule(key, "AnyIn")).to_string(),
+            )
+            .expect(1, "`AnyIn` of these operands");
+    }
+}
+
+#[test]
+fn looked_up_text_that_is_almost_a_json_list_is_one_item() {
+    let rule = "context: [{name: allowed, configMap: {name: notes, namespace: default}}], validate: {deny: {conditions: [
+        {key: '{{ request.object.metadata.annotations.note }}', operator: AnyNotIn, value: '{{ allowed.data.list }}'}]}}";
+    let original = policy("Audit", rule).to_string();
+    let converted = Folder::new().piped("convert - --to cel", &original).stdout;
+    for text in [r#"["\z"]"#, "[\"\t\"]", r#"["\ud800"]"#] {
+        let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "notes", "namespace": "default"}, "data": {"list": text}});
+        let folder = Folder::new().with("old.yaml", &original).with("new.yaml", &converted);
+        folder
+            .with("given.yaml", format!("{}\n---\n{map}", annotated(text)))
+            .kanon("compare old.yaml new.yaml --resource given.yaml --count 1")
+            .expect(0, "No difference");
+    }
+}
+
+#[test]
+fn a_map_without_a_schema_is_in_no_set() {
+    let rule = "match: {any: [{resources: {kinds: [Goose]}}]}, validate: {deny: {conditions: [
+        {key: '{{ request.object.spec.mate }}', operator: AnyIn, value: '{{ request.object.spec.foes[] }}'}]}}";
+    let goose = "{apiVersion: example.com/v1, kind: Goose, metadata: {name: g}, spec: {mate: {}, foes: [a]}}";
+    assert_eq!(results_of_both(rule, goose), [["pass"]; 2]);
 }
 
 #[test]

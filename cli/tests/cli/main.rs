@@ -7,6 +7,7 @@ mod compare;
 mod convert;
 mod convert_rules;
 mod convert_tests;
+mod convert_updates;
 mod coverage;
 mod create;
 mod examples;

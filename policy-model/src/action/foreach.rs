@@ -23,10 +23,10 @@ use crate::{
 #[derive(Debug)]
 pub(crate) struct ForEach<T> {
     pub field: Arc<str>,
-    list: Query,
+    pub list: Query,
     depth: usize,
     bindings: Vec<Binding>,
-    preconditions: Conditions,
+    pub preconditions: Conditions,
     pub descending: bool,
     pub body: T,
 }

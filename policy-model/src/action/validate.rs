@@ -43,6 +43,8 @@ pub(crate) struct Validate {
     /// Whether that holds too where the rule does not read the object. CEL that does not is about
     /// the request.
     allows_existing_unread: bool,
+    /// Whether old violations pass on the subresources that change a Pod.
+    allows_on_subresources: bool,
 }
 
 #[derive(Debug)]
@@ -144,6 +146,7 @@ impl Validate {
             allows_existing: source.allow_existing_violations.unwrap_or(true)
                 && source.manifests.is_none(),
             allows_existing_unread: true,
+            allows_on_subresources: true,
         })
     }
 
@@ -158,13 +161,15 @@ impl Validate {
             failure_action,
             allows_existing: false,
             allows_existing_unread: false,
+            allows_on_subresources: true,
         }
     }
 
-    /// Lets expressions excuse old violations as a `deny` does.
-    pub fn allow_existing(&mut self) {
-        self.allows_existing = true;
+    /// Lets expressions excuse old violations as a `deny` does, or else nowhere.
+    pub fn allow_existing(&mut self, allows: bool) {
+        self.allows_existing = allows;
         self.allows_existing_unread = true;
+        self.allows_on_subresources = allows;
     }
 
     pub fn checks_pod_security(&self) -> bool {

@@ -1,11 +1,13 @@
 //! Preconditions and deny conditions.
 
 pub(crate) mod operator;
+mod quoted;
 mod set;
+pub(crate) mod witnesses;
 
 use std::{borrow::Cow, sync::Arc};
 
-use expr::{Budget, Error, JsonTemplate, Marks, Reads, Template, Val};
+use expr::{Budget, Error, JsonTemplate, Reads, Template, Val};
 use serde_json::Value;
 
 use self::operator::Operator;
@@ -107,6 +109,10 @@ impl Conditions {
         self.any.is_empty() && self.all.is_empty()
     }
 
+    pub fn first_field(&self) -> Arc<str> {
+        self.any.iter().chain(&self.all).next().map(|it| it.field.clone()).unwrap_or_default()
+    }
+
     /// Whether their constants alone keep them from holding.
     pub fn never_hold(&self) -> bool {
         let is_false = |it: &Condition| {
@@ -176,8 +182,7 @@ impl Conditions {
             failed => failed.is_some(),
         };
         if self.any.is_empty() {
-            let field = self.all.first().map(|it| it.field.clone()).unwrap_or_default();
-            return vec![DenyReason { field, erred: all_erred, reads: shared }];
+            return vec![DenyReason { field: self.first_field(), erred: all_erred, reads: shared }];
         }
         let reason = |condition: &Condition| {
             let (holds, reads) = scope.budget().record(|| {
@@ -281,16 +286,15 @@ impl Condition {
         if ambiguity == Ambiguity::Fails && !as_pattern {
             return Ok(false);
         }
-        let (in_key, in_value) = self.operator.syntax(value);
-        let quoted_key = quoted(&self.key, key, in_key, scope)?;
-        let quoted_value = quoted(&self.value, value, in_value, scope)?;
-        if quoted_key.is_none() && quoted_value.is_none() {
+        let quoted = self.quoted(key, value, scope)?;
+        let Some(as_text) = quoted.holds(self.operator, key, value, budget)? else {
             return Ok(as_pattern);
-        }
-        let key = quoted_key.as_ref().unwrap_or(key);
-        let value = quoted_value.as_ref().unwrap_or(value);
-        let as_text = self.operator.holds(key, value, budget)?;
-        let held_as_pattern = ambiguity == Ambiguity::Holds && as_pattern && !as_text;
+        };
+        // Request text holds itself, even if the range that it spells does not.
+        let is_data = self.operator.is_exclusion()
+            && !self.key.computes_pattern()
+            && !self.value.computes_pattern();
+        let held_as_pattern = ambiguity == Ambiguity::Holds && as_pattern && !as_text && !is_data;
         if held_as_pattern {
             scope.view.meter.held_as_pattern.set(true);
         }
@@ -309,23 +313,6 @@ impl Condition {
             ..Step::new(StepKind::Condition, &self.field, text)
         }
     }
-}
-
-/// An operand with the request's `marks` as plain characters; `None` if that can change nothing.
-fn quoted<'s>(
-    template: &'s JsonTemplate,
-    value: &Val<'_>,
-    marks: Marks,
-    scope: &'s Scope<'s>,
-) -> Result<Option<Val<'s>>, Error> {
-    if template.as_literal().is_some() {
-        return Ok(None);
-    }
-    let present = marks.found_in(value, scope.budget())?;
-    let chosen = template.chosen(&Val::Object(scope), present, scope.budget())?;
-    (!chosen.is_empty() || template.computes_pattern())
-        .then(|| scope.quoted(template, marks))
-        .transpose()
 }
 
 /// A misspelt operation would make the condition false for ever.

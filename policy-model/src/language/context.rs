@@ -12,6 +12,7 @@ use crate::{
     language::{
         compiler::{Compiler, QueryInput},
         credentials,
+        evidence::inputs::Inputs,
         invalid::Invalid,
         scope::Scope,
     },
@@ -37,6 +38,7 @@ pub(crate) struct Binding {
     /// Applied to what the source gives.
     query: Option<Query>,
     default: Option<JsonTemplate>,
+    pub inputs: Inputs,
 }
 
 /// The value of a context entry.
@@ -83,7 +85,8 @@ impl Binding {
     fn compile(c: &mut Compiler, entry: &api::ContextEntry) -> Result<Self, Invalid> {
         let name = entry.name.clone();
         let field = c.field();
-        let bind = |source, query, default| Self { name, field, source, query, default };
+        let inputs = Inputs::of_entry(entry);
+        let bind = |source, query, default| Self { name, field, source, query, default, inputs };
         c.needs.outside |= entry.variable.is_none();
         match (
             &entry.variable,

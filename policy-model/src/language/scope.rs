@@ -10,7 +10,10 @@ use serde_json::Value;
 
 use self::request::RequestVariable;
 use crate::{
-    language::context::{Binding, Bound},
+    language::{
+        context::{Binding, Bound},
+        evidence::inputs::Inputs,
+    },
     lookup::{eval_error::EvalError, lookups::Given},
     resource::{document, secret::blanked},
     runtime::{images, rule_info::Action, trace::Step, view::View},
@@ -179,6 +182,13 @@ impl<'a> Scope<'a> {
         let action = self.view.rule.action;
         self.request.old_on_delete = matches!(action, Action::Generate | Action::MutateExisting);
         self
+    }
+
+    /// The context entries in sight.
+    pub fn entries(&self) -> Vec<(&'a str, &'a Inputs)> {
+        let Some(frame) = self.frame else { return Vec::new() };
+        let own = frame.bindings.iter().take(self.visible).map(|it| (&*it.name, &it.inputs));
+        frame.outer.entries().into_iter().chain(own).collect()
     }
 
     pub fn is_given(&self, name: &str) -> bool {

@@ -50,6 +50,8 @@ pub struct Rule {
     pub(crate) skips_background_requests: bool,
     pub(crate) takes_requests: bool,
     pub(crate) for_payloads: bool,
+    /// See [`subresources::pod_operations`]. The API server does that for none of its own policies.
+    pub(crate) follows_pods: bool,
     /// Why the rule as written does not compile, if this one stands in for it.
     pub(crate) fault: Option<Invalid>,
 }
@@ -76,6 +78,7 @@ impl Rule {
             skips_background_requests: true,
             takes_requests: true,
             for_payloads: false,
+            follows_pods: true,
             filter: None,
             cel: None,
             unmet_message: "skip",
@@ -221,6 +224,7 @@ impl Rule {
 
     /// See [`subresources::pod_operations`].
     pub(crate) fn pod_operations(&self, request: &Request) -> impl Iterator<Item = Operation> {
-        subresources::pod_operations(self.action(), &self.interests, request)
+        let interests = if self.follows_pods { &self.interests[..] } else { &[] };
+        subresources::pod_operations(self.action(), interests, request)
     }
 }

@@ -314,6 +314,7 @@ impl<'a> Candidate<'a> {
             image_extractors: &rule.image_extractors,
             given,
             absent_user: policy.absent_user,
+            follows_pods: rule.follows_pods,
             autogen: rule.autogen,
             is_stand_in: rule.fault.is_some(),
             first_rule_only: policy.settings.first_rule_only,

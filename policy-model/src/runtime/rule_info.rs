@@ -39,6 +39,8 @@ pub(crate) struct RuleInfo<'a> {
     /// Variables that the caller supplies for this rule.
     pub given: Option<&'a Given>,
     pub absent_user: AbsentUser,
+    /// As a rule for Pods, it also judges the subresources that change one.
+    pub follows_pods: bool,
     /// It was derived from a rule for Pods.
     pub autogen: bool,
     /// It takes the place of a rule that does not compile.

@@ -170,7 +170,8 @@ impl<'a> View<'a> {
 
     /// The operations on the Pod itself that the request stands for, if it is for a subresource.
     pub fn pod_operations(&self) -> impl Iterator<Item = Operation> {
-        subresources::pod_operations(self.rule.action, self.rule.interests, self.request())
+        let interests = if self.rule.follows_pods { self.rule.interests } else { &[] };
+        subresources::pod_operations(self.rule.action, interests, self.request())
     }
 
     /// Whether the rule judges Pods and meets this request only because it changes one's spec.

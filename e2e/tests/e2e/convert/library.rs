@@ -173,9 +173,12 @@ fn enforced(mut policy: Value, action: Action) -> Value {
 }
 
 impl Pair {
-    /// Whether the command said that an update of an old violation may be judged differently.
-    pub fn has_caveat(&self) -> bool {
-        self.printed.stderr.contains("may be judged differently")
+    /// Whether all that is refused is to excuse old violations.
+    pub fn cannot_excuse(&self) -> bool {
+        let mut errors =
+            self.printed.stderr.lines().filter(|it| it.contains(" is not converted: "));
+        let is_excuse = |line: &str| line.contains("which of its violations are old");
+        errors.next().is_some_and(is_excuse) && errors.all(is_excuse)
     }
 
     pub fn compare(&self, more: &[&str]) -> Result<Printed> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use e2e::*;
-use policy_model::{Config, Operation, Policy, PolicySet, Request, Rounds, Sequence};
+use policy_model::{Config, Policy, PolicySet, Request, Rounds, Sequence};
 use rayon::prelude::*;
 
 use super::exchange::{Answer, Exchange};
@@ -19,8 +19,6 @@ pub struct Case {
     pub original: Value,
     pub native: Vec<Value>,
     pub requests: Vec<Request>,
-    /// See [`library::Pair::has_caveat`].
-    pub has_caveat: bool,
 }
 
 #[derive(Default)]
@@ -30,8 +28,6 @@ pub struct Tally {
     pub invalid: Vec<String>,
     pub unsent: Vec<&'static str>,
     pub faults: Vec<String>,
-    /// Updates of old violations that are judged differently, as the command said they might be.
-    pub caveats: usize,
 }
 
 #[test]
@@ -78,13 +74,12 @@ fn the_api_server_judges_as_the_originals_do() -> Result<()> {
     );
     print_commonest(all.iter().flat_map(|it| it.unsent.iter().copied()));
     println!(
-        "{} policies, of which {} denied something: {judged} requests judged, {} denied, {} differently, and {} more updates of old violations; \
+        "{} policies, of which {} denied something: {judged} requests judged, {} denied, {} differently; \
          {invalid} invalid before admission; {} not sent",
         all.len(),
         sum(|it| usize::from(it.denied > 0)),
         sum(|it| it.denied),
         sum(|it| it.faults.len()),
-        sum(|it| it.caveats),
         sum(|it| it.unsent.len()),
     );
     none_of(&faults)?;
@@ -110,7 +105,14 @@ fn case(server: &Server, source: &Source) -> Result<Option<Case>> {
     if !written.succeeded {
         return Ok(None);
     }
-    let pair = source.convert("native", Action::Enforce)?;
+    let mut pair = source.convert("native", Action::Enforce)?;
+    if pair.cannot_excuse() {
+        pair = source.convert("native", Action::Strict)?;
+    }
+    if pair.cannot_excuse() {
+        println!("{name} converts only while it audits");
+        return Ok(None);
+    }
     ensure!(pair.printed.succeeded, "{name}: {}", pair.printed.stderr);
     let native = documents(&pair.printed.stdout)?;
     for document in documents(&written.stdout)?.iter().chain(&native) {
@@ -134,7 +136,7 @@ fn case(server: &Server, source: &Source) -> Result<Option<Case>> {
     let judges_pods = requests.iter().any(|it| it.kind.kind == "Pod");
     requests.extend(large::requests().into_iter().filter(|_| judges_pods));
     requests.extend(source.resources().into_iter().map(Request::create));
-    Ok(Some(Case { name, has_caveat: pair.has_caveat(), original: pair.old, native, requests }))
+    Ok(Some(Case { name, original: pair.old, native, requests }))
 }
 
 pub fn judge(server: &Server, cases: &[Case]) -> Result<Vec<Tally>> {
@@ -189,15 +191,7 @@ fn judge_one(server: &Server, case: &Case, group: &str) -> Result<Tally> {
                 let is_too_costly = denial.as_ref().is_some_and(|it| {
                     it.contains("cost limit exceeded") || it.contains("out of cost budget")
                 });
-                let differs = is_denied != denial.is_some();
-                if differs
-                    && !is_too_costly
-                    && case.has_caveat
-                    && request.operation == Operation::Update
-                    && decide(&Request::create(request.old_object.get().clone())).0
-                {
-                    tally.caveats += 1;
-                } else if is_too_costly || differs {
+                if is_too_costly || is_denied != denial.is_some() {
                     tally.faults.push(format!(
                         "Kanon says {said}\nthe API server says {:.600}\nto {}",
                         denial.as_deref().unwrap_or("nothing"),

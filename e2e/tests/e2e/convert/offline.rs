@@ -94,12 +94,11 @@ fn compare_finds_no_difference_with_native_policies() -> Result<()> {
     no_difference("native")
 }
 
-/// The manual's one caveat, on updates of old violations, is counted apart. Such a difference ends
-/// the search, so each policy is also tried without excuses.
+/// Each policy is tried as it is written, in Enforce, and in Enforce without excuses.
 fn no_difference(target: &str) -> Result<()> {
     let all = each(&sample()?, |source| {
         let mut faults = Vec::new();
-        let mut caveats = 0;
+        let mut is_refused = false;
         let mut actions = vec![Action::AsWritten, Action::Strict];
         actions.extend((!source.enforces()).then_some(Action::Enforce));
         for action in actions {
@@ -107,27 +106,28 @@ fn no_difference(target: &str) -> Result<()> {
             if !pair.printed.succeeded && action == Action::AsWritten {
                 return Ok(None);
             }
-            let has_caveat = pair.has_caveat() && action != Action::Strict;
+            if pair.cannot_excuse() {
+                println!("{target}: {} ({action:?}) is refused", source.name);
+                is_refused = true;
+                continue;
+            }
             let last = if pair.printed.succeeded { pair.compare(&[])? } else { pair.printed };
-            if has_caveat && !last.succeeded && last.stdout.contains("operation: UPDATE") {
-                caveats += 1;
-            } else if !last.succeeded {
+            if !last.succeeded {
                 faults
                     .push(format!("{} ({action:?}):\n{}{}", source.name, last.stdout, last.stderr));
             }
         }
-        Ok(Some((faults, caveats)))
+        Ok(Some((faults, is_refused)))
     })?;
     let converted: Vec<_> = all.iter().flatten().collect();
     let count = converted.len();
-    let same =
-        converted.iter().filter(|(faults, caveats)| faults.is_empty() && *caveats == 0).count();
-    let noted =
-        converted.iter().filter(|(faults, caveats)| faults.is_empty() && *caveats > 0).count();
+    let same = converted.iter().filter(|(faults, _)| faults.is_empty()).count();
+    let refused = converted.iter().filter(|(_, is_refused)| *is_refused).count();
     println!(
-        "{target}: {same} of {count} policies agree on {} inputs; {noted} differ only on an update of an old violation",
+        "{target}: {same} of {count} policies agree on {} inputs; {refused} would be refused in Enforce",
         input_count()
     );
     ensure!(is_narrowed() || count * 2 > all.len(), "only {count} policies convert");
+    ensure!(is_narrowed() || refused * 20 <= count, "{refused} policies convert only as written");
     none_of(&converted.into_iter().flat_map(|(faults, _)| faults.clone()).collect::<Vec<_>>())
 }

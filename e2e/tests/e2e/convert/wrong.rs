@@ -73,7 +73,6 @@ fn the_api_server_tells_a_wrong_conversion_from_a_right_one() -> Result<()> {
             json!({"apiVersion": version, "kind": "ValidatingAdmissionPolicyBinding", "metadata": {"name": "a"}, "spec": binding}),
         ];
         Case {
-            has_caveat: false,
             name: expression.into(),
             original: original.clone(),
             native,

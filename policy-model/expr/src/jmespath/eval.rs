@@ -45,11 +45,21 @@ pub(super) struct Evaluator<'e, 'a> {
     pub(super) budget: &'e Budget,
 }
 
-fn is_truthy(value: &Val<'_>) -> bool {
-    match value {
-        Val::Null => false,
-        Val::Bool(value) => *value,
-        other => other.as_str().map(str::len).or_else(|| other.count()) != Some(0),
+impl Val<'_> {
+    /// Whether JMESPath takes it for true.
+    pub fn is_truthy(&self) -> bool {
+        match self {
+            Val::Null => false,
+            Val::Bool(value) => *value,
+            other => other.as_str().map(str::len).or_else(|| other.count()) != Some(0),
+        }
+    }
+}
+
+impl Node {
+    /// Evaluates a part of an expression that has no holes.
+    pub fn eval<'a>(&'a self, input: &Val<'a>, budget: &Budget) -> Result<Val<'a>, Error> {
+        Evaluator { root: input, fillings: &[], quoting: None, budget }.run(self)
     }
 }
 
@@ -73,14 +83,14 @@ impl<'a> Evaluator<'_, 'a> {
             Node::Path(steps) => self.path(steps, input),
             Node::Pipe(pair) => self.or_null(&pair.1, &self.or_null(&pair.0, input)?),
             Node::Or(pair) => match self.or_null(&pair.0, input)? {
-                left if is_truthy(&left) => Ok(left),
+                left if left.is_truthy() => Ok(left),
                 _ => self.or_null(&pair.1, input),
             },
             Node::And(pair) => match self.or_null(&pair.0, input)? {
-                left if is_truthy(&left) => self.eval(&pair.1, input),
+                left if left.is_truthy() => self.eval(&pair.1, input),
                 left => Ok(left),
             },
-            Node::Not(inner) => self.or_null(inner, input).map(|value| (!is_truthy(&value)).into()),
+            Node::Not(inner) => self.or_null(inner, input).map(|value| (!value.is_truthy()).into()),
             Node::Compare(comparator, pair) => self.compare(*comparator, pair, input),
             Node::Project(projection) => self.project(projection, input),
             Node::List(_) | Node::Hash(_) if input.is_null() => Ok(Val::Null),
@@ -229,7 +239,7 @@ impl<'a> Evaluator<'_, 'a> {
             }
             (Over::Filtered(test), Some(items)) => {
                 for item in items {
-                    if is_truthy(&self.or_null(test, &item)?) {
+                    if self.or_null(test, &item)?.is_truthy() {
                         visit(item)?;
                     }
                 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::{Template, variable::Variable};
+use super::{Parsed, Segment, Template, variable::Variable};
 use crate::{
     budget::Budget,
     error::Error,
@@ -85,6 +85,18 @@ impl JsonTemplate {
     /// The document with its escapes undone, if it has no variable.
     pub fn as_literal(&self) -> Option<&Value> {
         self.0.as_literal()
+    }
+
+    /// The syntax of its variables.
+    pub fn variables(&self) -> impl Iterator<Item = Parsed<'_>> {
+        let segments = self.0.templates().into_iter().flat_map(Template::segments);
+        segments.filter_map(|it| if let Segment::Variable(it) = it { Some(it) } else { None })
+    }
+
+    /// The same, if it is one variable and nothing else.
+    pub fn as_variable(&self) -> Option<Parsed<'_>> {
+        let is_alone = matches!(&self.0, Node::Text(text) if text.segments().count() == 1);
+        self.variables().next().filter(|_| is_alone)
     }
 
     /// The chains of fields that the variables read.

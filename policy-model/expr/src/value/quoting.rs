@@ -27,7 +27,7 @@ impl Marks {
     }
 
     /// The value with these marks made plain characters in each string and key.
-    pub(crate) fn quote_in<'a>(self, value: &Val<'a>) -> Result<Val<'a>, Error> {
+    pub fn quote_in<'a>(self, value: &Val<'a>) -> Result<Val<'a>, Error> {
         if let Some(text) = value.as_str() {
             return self.quote(text).map(Val::from);
         }

@@ -1,21 +1,25 @@
 //! Lists every violation of a rule, where a verdict stops at the first.
 
-use std::{ops::ControlFlow, sync::Arc};
+use std::{collections::BTreeSet, ops::ControlFlow, sync::Arc};
 
-use expr::Reads;
+use expr::{Reads, Val};
 use serde_json::Value;
 
 use super::{
     Method, Validate,
     check::{Check, Element},
     pattern::{PatternCheck, Reading},
-    violation::{Violation, element_step},
+    violation::Violation,
 };
 use crate::{
     action::foreach::ForEach,
     language::{
         cel::ActiveRule,
-        conditions::{Conditions, DenyReason},
+        conditions::{Conditions, DenyReason, witnesses::Witness},
+        evidence::{
+            route::{Route, Step},
+            walk::{element_step, walk},
+        },
         scope::Scope,
     },
 };
@@ -79,9 +83,8 @@ impl Check {
         match (self, subject) {
             (Self::Pattern(shape), Some(subject)) => {
                 for reading in readings(std::slice::from_ref(shape), scope) {
-                    found.extend(
-                        misfits(shape, scope, subject, reading, within).unwrap_or_default(),
-                    );
+                    let misfits = misfits(shape, scope, subject, reading, within);
+                    found.extend(misfits.into_iter().flatten().map(|it| it.violation));
                 }
             }
             (Self::AnyPattern(shapes), Some(subject)) => {
@@ -103,6 +106,12 @@ fn readings(shapes: &[PatternCheck], scope: &Scope<'_>) -> impl Iterator<Item = 
     [Reading::Text].into_iter().chain(is_ambiguous.then_some(Reading::Wildcards))
 }
 
+struct Misfit {
+    violation: Violation,
+    /// The keys of the outermost map in a list that it lies in.
+    element: Option<Vec<String>>,
+}
+
 /// `None` if the pattern fits, and no violation if it does not apply.
 fn misfits(
     shape: &PatternCheck,
@@ -110,43 +119,76 @@ fn misfits(
     subject: &Value,
     reading: Reading,
     within: &[String],
-) -> Option<Vec<Violation>> {
+) -> Option<Vec<Misfit>> {
     scope.view.meter.read_object.set(true);
     let found = shape.with(scope, subject, reading, |pattern| {
         let violations = pattern.fit_fully(subject).err()?.violations().into_iter();
-        let violation = |(keys, at_fault): (Vec<String>, bool)| {
-            Violation::at(shape.field.clone(), within, subject, &keys, at_fault)
+        let misfit = |(keys, at_fault): (Vec<String>, bool)| Misfit {
+            violation: Violation::at(shape.field.clone(), within, subject, &keys, at_fault),
+            element: outermost_element(subject, &keys),
         };
-        Some(violations.map(violation).collect())
+        Some(violations.map(misfit).collect())
     });
-    found.unwrap_or_else(|_| Some(vec![error(&shape.field, within)]))
+    found.unwrap_or_else(|_| {
+        Some(vec![Misfit { violation: error(&shape.field, within), element: None }])
+    })
 }
 
-/// No one mismatch is at fault, since another alternative might have made up for it.
+fn outermost_element(subject: &Value, keys: &[String]) -> Option<Vec<String>> {
+    let mut value = subject;
+    for (position, key) in keys.iter().enumerate() {
+        if value.is_array() {
+            let is_map = value.get(key.parse::<usize>().ok()?)?.is_object();
+            return keys.get(..=position).filter(|_| is_map).map(Vec::from);
+        }
+        value = value.get(key)?;
+    }
+    None
+}
+
+/// The mismatches of all alternatives, but for those in an element that another would accept alone.
 fn any_pattern(
     shapes: &[PatternCheck],
     scope: &Scope<'_>,
     subject: &Value,
     reading: Reading,
     within: &[String],
-) -> Option<Violation> {
+) -> Vec<Violation> {
     let fits: Vec<_> =
         shapes.iter().map(|it| misfits(it, scope, subject, reading, within)).collect();
-    let mut reads = Reads::default();
-    let mut erred = false;
-    for misfit in fits.iter().flatten().flatten() {
-        reads.add((&misfit.check, &misfit.place));
-        erred |= misfit.check.1;
+    let Some(first) = shapes.first() else { return Vec::new() };
+    if fits.iter().flatten().flatten().any(|it| it.violation.check.1) {
+        return vec![error(&first.field, within)];
     }
-    let failed = fits.iter().all(Option::is_some) && reads != Reads::default();
-    let check = shapes.first()?.field.clone();
-    (failed || erred).then(|| Violation::opaque(check, within, reads).erred(erred))
+    let fits = fits.into_iter().collect::<Option<Vec<_>>>().unwrap_or_default();
+    let failing = fits.iter().filter(|it| !it.is_empty());
+    let rejected: Vec<BTreeSet<_>> =
+        failing.map(|it| it.iter().map(|it| it.element.clone()).collect()).collect();
+    let counts = |misfit: &Misfit| {
+        misfit.element.is_none()
+            || rejected.iter().all(|it| it.contains(&None) || it.contains(&misfit.element))
+    };
+    // Each element may fit some alternative, and yet none fit them all.
+    let whole = (!rejected.is_empty()).then(|| Violation::known_by(first.field.clone(), within, 0));
+    fits.into_iter().flatten().filter(counts).map(|it| it.violation).chain(whole).collect()
 }
 
 fn deny(conditions: &Conditions, scope: &Scope<'_>, within: &[String], found: &mut Vec<Violation>) {
-    let violation =
-        |DenyReason { field, erred, reads }| Violation::opaque(field, within, reads).erred(erred);
-    found.extend(conditions.deny_reasons(scope).into_iter().map(violation));
+    match conditions.witnesses(scope) {
+        Some(Ok(all)) => found.extend(known(all, within)),
+        Some(Err(_)) => {
+            found.push(Violation::known_by(conditions.first_field(), within, 0).erred(true))
+        }
+        None => found.extend(conditions.deny_reasons(scope).into_iter().map(
+            |DenyReason { field, erred, reads }| {
+                Violation::opaque(field, within, reads).erred(erred)
+            },
+        )),
+    }
+}
+
+fn known(witnesses: Vec<Witness>, within: &[String]) -> impl Iterator<Item = Violation> {
+    witnesses.into_iter().map(|(field, digest)| Violation::known_by(field, within, digest))
 }
 
 fn for_each(
@@ -156,17 +198,35 @@ fn for_each(
     within: &[String],
     found: &mut Vec<Violation>,
 ) {
+    let budget = scope.budget();
+    let bare = scope.bare();
+    let steps = Route::to_elements(&entry.list);
+    let items = steps.as_ref().and_then(|it| walk(it, Val::Object(&bare), budget).ok());
+    let mut items = items.into_iter().flatten();
+    let is_field = matches!(steps.as_deref(), Some([.., Step::Select(_)]));
     let ran = entry.run(scope, |iteration| {
-        let within = [within, &[element_step(iteration.element)]].concat();
+        let item = items.next();
+        let mut within = within.to_vec();
+        within.extend(item.as_ref().map(|it| format!("{:x}", it.place)));
+        within.extend((!is_field).then(|| element_step(iteration.element)));
         match entry.body.subject(&iteration, outer) {
             Err(_) => found.push(error(&entry.field, &within)),
             Ok(None) => {}
             // A `deny` without conditions always denies, so the list's filter and the preconditions
             // state what is forbidden.
             Ok(Some(_)) if entry.body.check.always_denies() => {
-                let mut reads = Reads::default();
-                reads.add(iteration.reads);
-                found.push(Violation::opaque(entry.field.clone(), &within, reads));
+                let identity = item.and_then(|it| it.identity(budget).ok());
+                match identity.zip(entry.preconditions.witnesses(&iteration.scope)) {
+                    Some((identity, Ok(witnesses))) => {
+                        found.push(Violation::known_by(entry.field.clone(), &within, identity));
+                        found.extend(known(witnesses, &within));
+                    }
+                    _ => {
+                        let mut reads = Reads::default();
+                        reads.add(iteration.reads);
+                        found.push(Violation::opaque(entry.field.clone(), &within, reads));
+                    }
+                }
             }
             Ok(Some(subject)) => {
                 entry.body.check.violations(&iteration.scope, subject, &within, found)

@@ -1,7 +1,8 @@
 //! `allowExistingViolations`: an update passes if it adds no violation to the old ones.
 //!
-//! A pattern says where each violation lies. An expression only says that there is one, so each
-//! change is also tried alone, in a copy of the object without the elements that might hide it.
+//! A pattern says where each violation lies, and so do most conditions. CEL and the other conditions
+//! only say that there is one, so each change is also tried alone, in a copy of the object without
+//! the elements that might hide it.
 
 mod changes;
 pub(crate) mod ephemeral;
@@ -60,7 +61,7 @@ impl Validate {
         finding: Finding<'a>,
     ) -> Finding<'a> {
         let view = active.scope.view;
-        let by_subresource = view.reaches_by_subresource();
+        let by_subresource = self.allows_on_subresources && view.reaches_by_subresource();
         let may_excuse = (by_subresource
             || (self.allows_existing && finding.verdict == Verdict::Fail))
             && !matches!(self.method, Method::Manifest(_))
@@ -140,7 +141,7 @@ impl Trials<'_> {
         checks.is_empty()
     }
 
-    /// Whether creating the old object would have failed the same checks. Otherwise the rule is
+    /// Whether creating the old object would have had these violations. Otherwise the rule is
     /// about updates, and not about the object.
     fn creation_fails(&self, now: &[Violation]) -> bool {
         let view = self.active.scope.view.replay();
@@ -155,8 +156,7 @@ impl Trials<'_> {
         {
             return false;
         }
-        let failed = checks_of(&self.violations_in(view));
-        checks_of(now).is_subset(&failed)
+        added(&self.violations_in(view), now, Likeness::Place).is_empty()
     }
 
     /// Whether the rule's preconditions and match conditions hold.

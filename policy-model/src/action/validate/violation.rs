@@ -8,6 +8,8 @@ use std::{
 use expr::Reads;
 use serde_json::Value;
 
+use crate::language::evidence::walk::element_step;
+
 /// How many violations that look alike are tried for one that read the same.
 const MOST_TRIED: usize = 64;
 
@@ -44,20 +46,18 @@ impl Violation {
         Self { check: (check, false), place, reads: None }
     }
 
+    /// One that is known by a digest of what is at fault.
+    pub fn known_by(check: Arc<str>, within: &[String], digest: u64) -> Self {
+        let place = [within, &[format!("{digest:x}")]].concat();
+        Self { check: (check, false), place, reads: None }
+    }
+
     pub fn opaque(check: Arc<str>, within: &[String], reads: Reads) -> Self {
         Self { check: (check, false), place: within.to_vec(), reads: Some(reads) }
     }
 
     pub fn erred(self, erred: bool) -> Self {
         Self { check: (self.check.0, erred), ..self }
-    }
-}
-
-/// How an element of a list is known: by its name, or a scalar by its value. Others are only counted.
-pub(super) fn element_step(element: &Value) -> String {
-    match element.get("name").unwrap_or(element) {
-        Value::Object(_) | Value::Array(_) => "[]".into(),
-        name => format!("[{name}]"),
     }
 }
 

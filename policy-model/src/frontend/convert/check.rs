@@ -41,6 +41,10 @@ impl Check {
         Self { fault: self.fault.within(stream), errors: self.errors.within(stream) }
     }
 
+    pub fn numbered(&self, position: usize) -> Self {
+        Self { fault: self.fault.numbered(position), errors: self.errors.numbered(position) }
+    }
+
     pub fn any(checks: impl IntoIterator<Item = Self>) -> Self {
         let (faults, errors) = checks.into_iter().map(|it| (it.fault, it.errors)).unzip();
         Self { fault: Fault::Any(faults), errors: Fault::Any(errors) }

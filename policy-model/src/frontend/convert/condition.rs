@@ -1,9 +1,8 @@
 //! Preconditions, deny conditions and the conditions of exceptions.
 
+mod evidence;
 mod scalars;
 mod sets;
-
-use std::cmp::Ordering;
 
 use expr::{Budget, Template, Val};
 use serde::Deserialize;
@@ -16,7 +15,7 @@ use super::{
     code::Code,
     fault::Fault,
     scope::Scope,
-    term::{Build, Origin, Sort, Term, stream::Stream},
+    term::{Build, Origin, Sort, Term},
     text::Reading,
 };
 use crate::language::conditions::{Ambiguity, operator::Operator};
@@ -27,6 +26,7 @@ pub(super) struct Groups<'a> {
     pub all: Vec<(String, &'a Value)>,
 }
 
+#[derive(Clone, Copy)]
 struct Comparison<'c> {
     scope: &'c Scope<'c>,
     operator: Operator,
@@ -34,6 +34,18 @@ struct Comparison<'c> {
     label: &'c str,
     /// The value is the author's own data, with null for its default.
     is_waived: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Gate(Ambiguity),
+    Denial,
+}
+
+impl Purpose {
+    fn ambiguity(self) -> Ambiguity {
+        if let Self::Gate(ambiguity) = self { ambiguity } else { Ambiguity::Holds }
+    }
 }
 
 impl<'a> Groups<'a> {
@@ -62,11 +74,20 @@ impl Scope<'_> {
         source: Option<&Value>,
         ambiguity: Ambiguity,
     ) -> Result<Check, Refusal> {
+        self.block(source, Purpose::Gate(ambiguity))
+    }
+
+    /// The same for conditions that state what is forbidden, with each of their violations.
+    pub fn denial(&self, source: Option<&Value>) -> Result<Check, Refusal> {
+        self.block(source, Purpose::Denial)
+    }
+
+    fn block(&self, source: Option<&Value>, purpose: Purpose) -> Result<Check, Refusal> {
         let groups = Groups::of(source);
         let may_fail = self.may_fail && groups.any.len() + groups.all.len() == 1;
         let translate = |group: &[(String, &Value)]| {
             let one = |(field, source): &(String, &Value)| {
-                let check = self.condition(source, field, ambiguity).map_err(|it| it.at(field))?;
+                let check = self.condition(source, field, purpose).map_err(|it| it.at(field))?;
                 let holds = check.fault.holds();
                 let fails_itself = may_fail
                     && check.sound().operands("&&").iter().all(|it| holds.fails_without(it));
@@ -85,26 +106,30 @@ impl Scope<'_> {
             })
         };
         let one_of = Check::any(any.iter().cloned());
-        let any_sound = match ambiguity {
+        let any_sound = match purpose.ambiguity() {
             // An error hides no other condition that holds.
             Ambiguity::Holds if any.len() > 1 => one_of.sound().or(one_of.fault.holds()),
             _ => in_turn(&any, |holds| !holds),
         };
         let sound = any_sound.and(in_turn(&all, |holds| holds));
         let mut faults: Vec<_> = all.into_iter().map(|it| it.fault).collect();
-        faults.extend((!any.is_empty()).then_some(one_of.fault));
+        // An error that another condition hides would deny the request without that.
+        let hidden =
+            any.iter().zip(&groups.any).filter(|(it, _)| any.len() > 1 && !it.sound().is(true));
+        let hidden =
+            hidden.map(|(it, (field, _))| Fault::single(!it.sound(), &format!("{field} errs"), []));
+        let found = match hidden.collect::<Vec<_>>() {
+            hidden if hidden.is_empty() => one_of.fault,
+            hidden => Fault::Summed(one_of.fault.holds(), [vec![one_of.fault], hidden].concat()),
+        };
+        faults.extend((!any.is_empty()).then_some(found));
         Ok(Check::new(Fault::All(faults), sound))
     }
 
-    fn condition(
-        &self,
-        source: &Value,
-        label: &str,
-        ambiguity: Ambiguity,
-    ) -> Result<Check, Refusal> {
+    fn condition(&self, source: &Value, label: &str, purpose: Purpose) -> Result<Check, Refusal> {
         let under = |operation| {
             let scope = Self { operations: vec![operation], ..self.clone() };
-            let check = scope.comparison(source, label, ambiguity).ok()?;
+            let check = scope.comparison(source, label, Purpose::Gate(purpose.ambiguity())).ok()?;
             check.fault.holds().as_bool().filter(|_| check.sound().is(true))
         };
         // One that reads only the operation becomes a plain test of it.
@@ -112,31 +137,35 @@ impl Scope<'_> {
             let holds = self.is_operation(|it| under(it) == Some(true));
             return Ok(Check::of(Fault::single(holds, label, [])));
         }
-        self.comparison(source, label, ambiguity)
+        self.comparison(source, label, purpose)
     }
 
-    fn comparison(
-        &self,
-        source: &Value,
-        label: &str,
-        ambiguity: Ambiguity,
-    ) -> Result<Check, Refusal> {
+    fn comparison(&self, source: &Value, label: &str, purpose: Purpose) -> Result<Check, Refusal> {
         let source = api::Comparison::deserialize(source)
             .map_err(|it| Refusal::new(Obstacle::Invalid, it))?;
         let name = source.operator.unwrap_or_default();
         let operator =
             Operator::parse(&name).ok_or_else(|| Refusal::new(Obstacle::Invalid, &name))?;
-        self.closed(|| {
-            let written = source.value.unwrap_or_default();
-            let key = self.json(&source.key.unwrap_or_default()).map_err(|it| it.at("key"))?;
-            let value = self.json(&written).map_err(|it| it.at("value"))?;
-            let is_waived = value.origin < Origin::Request && defaults_to_null(&written);
+        let written = [source.key, source.value].map(Option::unwrap_or_default);
+        let [key, value] = &written;
+        let (comparison, holds, sound) = self.closed(|| {
+            let key = self.json(key).map_err(|it| it.at("key"))?;
+            let waives = defaults_to_null(value);
+            let value = self.json(value).map_err(|it| it.at("value"))?;
+            let is_waived = value.origin < Origin::Request && waives;
+            let ambiguity = purpose.ambiguity();
             let comparison = Comparison { scope: self, operator, ambiguity, label, is_waived };
             let refusal =
                 || Refusal::new(Obstacle::Expression, format_args!("`{name}` of these operands"));
-            let fault = comparison.fault(&key, &value).ok_or_else(refusal)?;
-            Ok(Check::new(fault, key.sound.and(value.sound)))
-        })
+            let holds = comparison.holds(&key, &value).ok_or_else(refusal)?;
+            Ok::<_, Refusal>((comparison, holds, key.sound.and(value.sound)))
+        })?;
+        let is_denial = purpose == Purpose::Denial;
+        let violations = is_denial.then(|| comparison.violations(&holds, [key, value])).flatten();
+        if is_denial && violations.is_none() {
+            self.needs_evidence(format_args!("`{name}` of these operands"))?;
+        }
+        Ok(Check::new(violations.unwrap_or_else(|| Fault::single(holds, label, [])), sound))
     }
 }
 
@@ -148,15 +177,15 @@ fn defaults_to_null(source: &Value) -> bool {
 }
 
 impl Comparison<'_> {
-    fn fault(&self, key: &Term, value: &Term) -> Option<Fault> {
+    fn holds(&self, key: &Term, value: &Term) -> Option<Code> {
         if let Build::Defaulted(list, other) = &key.build {
-            return self.either(list, other, |key| self.fault(key, value));
+            return self.either(list, other, |key| self.holds(key, value));
         }
         if let Build::Defaulted(list, other) = &value.build {
-            return self.either(list, other, |value| self.fault(key, value));
+            return self.either(list, other, |value| self.holds(key, value));
         }
         if let Some((key, value)) = key.as_constant().zip(value.as_constant()) {
-            return Some(Fault::single(self.of_constants(key, value)?.into(), self.label, []));
+            return self.of_constants(key, value).map(Code::from);
         }
         let is_legible = match self.operator {
             Operator::Order { .. } => true,
@@ -168,16 +197,15 @@ impl Comparison<'_> {
         if !is_legible {
             return None;
         }
-        if let Some(fault) = self.by_element(key, value) {
-            return Some(fault);
+        if let Some(holds) = self.by_element(key, value) {
+            return Some(holds);
         }
         let of_present = match key.exists.is(false) || value.exists.is(false) {
             true => false.into(),
             false => self.of_present(&key.assumed(), &value.assumed())?,
         };
         let of_key = value.is_present().choose(of_present, self.of_null_value(key));
-        let holds = key.is_present().choose(of_key, self.of_null_key(value));
-        Some(self.described(holds, [key, value]))
+        Some(key.is_present().choose(of_key, self.of_null_key(value)))
     }
 
     /// For an operand that has a default.
@@ -185,22 +213,16 @@ impl Comparison<'_> {
         &self,
         list: &Term,
         default: &Value,
-        fault: impl Fn(&Term) -> Option<Fault>,
-    ) -> Option<Fault> {
-        let of = |value: Value| fault(&Term::constant(value));
-        if !list.is(Sort::List) {
-            let is_set = list.is_truthy();
-            return Some(Fault::Any(vec![
-                fault(&list.assumed())?.when(&is_set),
-                of(default.clone())?.when(&!is_set),
-            ]));
-        }
-        let of_list = fault(&Term { base: list.or(Code::list([])), ..list.assumed() })?;
+        holds: impl Fn(&Term) -> Option<Code>,
+    ) -> Option<Code> {
+        let of = |value: Value| holds(&Term::constant(value));
         let of_default = of(default.clone())?;
-        if of_default.holds() == of(Value::Array(Vec::new()))?.holds() {
-            return Some(of_list);
+        if !list.is(Sort::List) {
+            return Some(list.is_truthy().choose(holds(&list.assumed())?, of_default));
         }
-        Some(Fault::Any(vec![of_list.when(&list.is_truthy()), of_default.when(&!list.is_truthy())]))
+        let of_list = holds(&Term { base: list.or(Code::list([])), ..list.assumed() })?;
+        let is_alike = of_default == of(Value::Array(Vec::new()))?;
+        Some(Code::from(is_alike).or(list.is_truthy()).choose(of_list, of_default))
     }
 
     fn of_constants(&self, key: &Value, value: &Value) -> Option<bool> {
@@ -252,38 +274,6 @@ impl Comparison<'_> {
             }
             Operator::Among { .. } | Operator::Subset { .. } => self.membership(key, value),
         }
-    }
-
-    /// A violation is known by the scalars of the request that were compared. If a count is too
-    /// high, each element is one.
-    fn described(&self, holds: Code, operands: [&Term; 2]) -> Fault {
-        let is_set = matches!(self.operator, Operator::Among { .. } | Operator::Subset { .. });
-        let shown = operands
-            .into_iter()
-            .filter(|it| !(is_set && it.may_be(Sort::List)))
-            .flat_map(Term::shown);
-        let is_lack =
-            matches!(self.operator, Operator::Order { accepts, .. } if accepts(Ordering::Less));
-        let counted = operands.into_iter().filter(|_| !is_lack).flat_map(Term::counted);
-        let each = |it: &Stream| {
-            Fault::single(
-                true.into(),
-                self.label,
-                it.tested()
-                    .into_iter()
-                    .chain(it.item.shown().into_iter().filter(|_| it.item.is(Sort::Text))),
-            )
-            .within(it)
-            .when(&holds)
-        };
-        let counted: Vec<_> = counted.collect();
-        if let [only] = counted.as_slice()
-            && only.exists(true.into()) == holds
-        {
-            return Fault::single(true.into(), self.label, only.tested()).within(only);
-        }
-        let elements = counted.into_iter().map(each).collect();
-        Fault::single(holds, self.label, shown).detailed(elements)
     }
 }
 

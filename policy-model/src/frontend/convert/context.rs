@@ -10,6 +10,7 @@ use super::{
     scope::Scope,
     term::{Build, Origin, Sort, Term},
 };
+use crate::language::evidence::inputs::Inputs;
 
 type Outcome = Result<Term, Refusal>;
 
@@ -21,6 +22,7 @@ impl Scope<'_> {
             let term =
                 term.map_err(|it| it.at(format_args!("{field}context[{position}]")).placed());
             self.bindings.push((entry.name.clone(), term));
+            self.inputs.push((entry.name.clone(), Inputs::of_entry(entry)));
         }
     }
 

@@ -1,5 +1,6 @@
 //! The ways in which an object can violate a rule: as one test, or as a line for each.
 
+mod alternatives;
 mod lines;
 mod pairs;
 
@@ -23,7 +24,7 @@ pub(super) enum Fault {
     /// The test is no part of the violation.
     When(Code, Box<Fault>),
     Within(Loop, Box<Fault>),
-    /// A test, and the faults that give its lines.
+    /// A test, and the faults that count where it holds. At least one of them then holds too.
     Summed(Code, Vec<Fault>),
 }
 
@@ -40,12 +41,15 @@ impl Fault {
         if test.is(true) { self } else { Self::When(test.clone(), self.into()) }
     }
 
-    /// The same, with more lines where it holds.
-    pub fn detailed(self, details: Vec<Self>) -> Self {
+    /// One violation where the test holds, and there the details as further ones.
+    pub fn detailed(holds: Code, label: &str, values: Vec<Code>, details: Vec<Self>) -> Self {
         if details.is_empty() {
-            return self;
+            return Self::single(holds, label, values);
         }
-        Self::Summed(self.holds(), [self].into_iter().chain(details).collect())
+        Self::Summed(
+            holds,
+            [Self::single(true.into(), label, values)].into_iter().chain(details).collect(),
+        )
     }
 
     /// It, for each element.
@@ -67,7 +71,7 @@ impl Fault {
         }
     }
 
-    /// Changes each single violation's test.
+    /// Changes each test.
     pub fn map(&self, change: &dyn Fn(&Code) -> Code) -> Self {
         match self {
             Self::Single { holds, label, values } => {
@@ -76,8 +80,29 @@ impl Fault {
             Self::Summed(holds, faults) => {
                 Self::Summed(change(holds), faults.iter().map(|it| it.map(change)).collect())
             }
+            Self::When(test, fault) => fault.map(change).when(&change(test)),
             _ => self.with_parts(&|part| part.map(change)),
         }
+    }
+
+    /// The same violations, told from those of a sibling that look alike.
+    pub fn numbered(&self, position: usize) -> Self {
+        match self {
+            Self::Single { holds, label, values } => {
+                Self::single(holds.clone(), &format!("{position} {label}"), values.clone())
+            }
+            _ => self.with_parts(&|part| part.numbered(position)),
+        }
+    }
+
+    /// Whether one of its expressions passes the test.
+    pub fn has_code(&self, test: &dyn Fn(&Code) -> bool) -> bool {
+        let found = std::cell::Cell::new(false);
+        self.rewritten(&|code| {
+            found.set(found.get() || test(code));
+            code.clone()
+        });
+        found.get()
     }
 
     /// Changes all its expressions.
@@ -123,14 +148,14 @@ impl Fault {
                 faults.push(first.regrouped());
                 continue;
             };
-            let mut lists = each.over.operands("+");
+            let mut lists = vec![each.over.clone()];
             left.retain(|other| match other {
                 Self::Within(other, fault)
                     if other.variable == each.variable
                         && fault == inner
                         && each.is_of_containers() =>
                 {
-                    lists.extend(other.over.operands("+"));
+                    lists.push(other.over.clone());
                     false
                 }
                 _ => true,
@@ -146,8 +171,13 @@ impl Fault {
             let over = Code::map(by_field);
             let field = Code::name("field");
             let containers = Self::Within(Loop { over: over.index(&field), ..each.clone() }, inner);
-            let fields =
-                Loop { over, variable: "field".into(), is_set: true, identity: Some(field) };
+            let fields = Loop {
+                over,
+                variable: "field".into(),
+                is_set: true,
+                identity: Some(field),
+                label: None,
+            };
             faults.push(Self::Within(fields, containers.into()));
         }
         if faults.len() == 1 { faults.remove(0) } else { Self::Any(faults) }

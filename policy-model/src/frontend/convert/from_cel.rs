@@ -15,7 +15,10 @@ use super::{
     refusal::{Obstacle, Refusal},
 };
 use crate::{
-    frontend::compile::cel::{autogen, validating::allows_existing},
+    frontend::compile::cel::{
+        autogen,
+        validating::{EXISTING_VIOLATIONS, allows_existing},
+    },
     policy::compiled::Policy,
     resource::object,
 };
@@ -70,11 +73,11 @@ impl Output<'_> {
             self.add(suffix, &Constraints::read(&derived.spec, policy.namespace())?, checks)?;
         }
         let denies = self.actions().contains(&"Deny");
+        let excuses = denies && policy.annotation(EXISTING_VIOLATIONS) != Some("false");
         if let Some((constraints, operations)) = constraints.for_pod_subresources()
-            && (denies || policy.settings().emit_warning)
-            && let Some(checks) = subresources::checks(checks, operations, denies)?
+            && let Some(checks) = subresources::checks(checks, operations, excuses)?
         {
-            self.rewrite.assumptions.extend(denies.then(|| subresources::ASSUMPTION.into()));
+            self.rewrite.assumptions.extend(excuses.then(|| subresources::ASSUMPTION.into()));
             self.add("-subresources", &constraints, checks)?;
         }
         Ok(())

@@ -4,6 +4,7 @@ mod functions;
 mod operators;
 mod path;
 mod projection;
+mod route;
 
 use expr::{
     Parsed, Query, Segment, Shape, Template,
@@ -136,7 +137,7 @@ fn joined(parts: &[Term]) -> Option<Term> {
     Some(parts.iter().fold(term, Term::after))
 }
 
-fn members(terms: Vec<Term>) -> Term {
+pub(super) fn members(terms: Vec<Term>) -> Term {
     let constants = terms.iter().map(|it| it.as_constant().cloned()).collect::<Option<Value>>();
     let list = constants.map(Term::constant).unwrap_or_else(|| {
         let item = |it: &Term| it.is_present().choose(it.value().dynamic(), Code::null().dynamic());

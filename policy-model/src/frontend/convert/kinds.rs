@@ -78,6 +78,11 @@ impl Resource {
         self.group.is_empty() && self.kind == "Pod" && self.subresource.is_empty()
     }
 
+    /// The same, or a wildcard that covers Pods.
+    pub fn covers_pods(&self) -> bool {
+        matches!((&*self.group, &*self.kind, &*self.subresource), ("" | "*", "Pod" | "*", ""))
+    }
+
     /// As a resource rule lists it.
     pub fn name(&self) -> String {
         format!("{}/{}", self.plural, self.subresource).trim_end_matches('/').into()

@@ -58,13 +58,13 @@ impl Scope<'_> {
             fit.map_err(|it| it.at(format_args!("[{position}]")))
         };
         let fits = sources.iter().enumerate().map(fit).collect::<Result<Vec<_>, _>>()?;
-        let fault = match fits.iter().all(|it| it.skips.is(false)) && !fits.is_empty() {
-            true => Fault::All(fits.into_iter().map(|it| it.fault).collect()),
-            false => {
-                let none_fits = !Code::any(fits.iter().map(Fit::is_met));
-                Fault::Any(fits.into_iter().map(|it| it.fault).collect()).when(&none_fits)
-            }
+        let faults = fits.iter().map(|it| it.fault.holds());
+        let holds = match fits.iter().all(|it| it.skips.is(false)) && !fits.is_empty() {
+            true => Code::all(faults),
+            false => (!Code::any(fits.iter().map(Fit::is_met))).and(Code::any(faults)),
         };
+        let alternatives: Vec<_> = fits.into_iter().map(|it| (it.fault, it.skips)).collect();
+        let fault = Fault::of_alternatives(holds, &alternatives);
         Ok(walk.finish(fault, subject))
     }
 }
@@ -193,11 +193,12 @@ impl Walk<'_> {
         }
         let elements = self.scope.elements(value);
         let every = |node: &Node| {
-            let fit = match node {
-                Node::Scalar(scalar) => self.single(scalar, &elements.item, "", Absent::Fits)?,
-                _ => self.node(node, &elements.item, "")?,
-            };
-            Ok(fit.within(&elements))
+            Ok(match node {
+                Node::Scalar(scalar) => {
+                    self.single(scalar, &elements.item, "", Absent::Fits)?.within(&elements)
+                }
+                _ => self.node(node, &elements.item, "")?.within(&elements.labelled(label)),
+            })
         };
         let mut parts = list.universal.iter().map(every).collect::<Result<Vec<_>, _>>()?;
         if !list.listed.is_empty() {
@@ -273,11 +274,14 @@ impl Walk<'_> {
         match (field.anchor, node) {
             (None, Node::Scalar(star)) if star.is_star => Ok(Fit::unless(is_present, label, [])),
             (None, Node::Scalar(scalar)) => self.scalar(scalar, value, label, Absent::IsNull),
-            (None, Node::Map { .. })
-                if needs_content && value.may_be(Sort::Map) && !has_variable(node) =>
-            {
+            (None, Node::Map { .. }) if needs_content && value.may_be(Sort::Map) => {
                 let fit = self.node(node, value, label)?;
-                Ok(Fit { stops: is_present.and(fit.stops), ..fit })
+                // A variable may make an empty map fit, but never an absent one.
+                let is_missing =
+                    Code::all([has_variable(node).into(), !is_present.clone(), !fit.fault.holds()]);
+                let missing = Fault::single(is_missing, &format!("{label} is absent"), []);
+                let fault = Fault::Any(vec![missing, fit.fault]);
+                Ok(Fit { fault, stops: is_present.and(fit.stops), skips: fit.skips })
             }
             (None, _) => {
                 let fit = where_present()?;

@@ -38,6 +38,8 @@ pub enum Obstacle {
     Expression,
     #[error("a native policy cannot tell which of a CEL expression's violations are old")]
     OldViolations,
+    #[error("CEL cannot tell which of its violations are old (see --no-existing-violations)")]
+    Evidence,
     #[error("a native policy has no clock")]
     Expiry,
     #[error("the result would be past the limits of an expression")]

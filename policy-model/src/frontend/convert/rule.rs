@@ -19,7 +19,7 @@ use super::{
     scope::{Scope, State, Unit},
     validation::{self, Validation},
 };
-use crate::{language::conditions::Ambiguity, resource::request::Operation};
+use crate::resource::request::Operation;
 
 /// What a rule says of one state of the object.
 struct Parts<'u> {
@@ -85,15 +85,28 @@ impl Source<'_> {
             .clause(&self.exclude, &scope.subject(), WithoutUser::Fails)
             .map_err(|it| it.at("exclude"))?;
         scope.bind(&self.rule.context, "");
-        let preconditions = Scope { may_fail: false, ..scope.clone() }
-            .conditions(self.rule.preconditions.as_ref(), Ambiguity::Holds)
-            .map_err(|it| it.at("preconditions"))?;
-        let validations =
-            self.validations(&scope, &preconditions).map_err(|it| it.at("validate"))?;
+        let message = self.message();
+        let source = validation::Source {
+            pattern: self.validate.pattern.as_ref(),
+            any_pattern: self.validate.any_pattern.as_ref(),
+            deny: self.validate.deny.as_ref(),
+            foreach: &self.validate.foreach,
+            message: &message,
+            field: "validate.",
+        };
+        let preconditions = scope.gate(self.rule.preconditions.as_ref(), &source)?;
+        let mut validations = self.validations(&scope, &source).map_err(|it| it.at("validate"))?;
+        for it in validations.iter_mut().filter(|_| source.always_denies()) {
+            it.check = Check::stated_by(&preconditions, Vec::new());
+        }
         Ok(Parts { scope, included, excluded, preconditions, validations })
     }
 
-    fn validations(&self, scope: &Scope<'_>, gate: &Check) -> Result<Vec<Validation>, Refusal> {
+    fn validations(
+        &self,
+        scope: &Scope<'_>,
+        source: &validation::Source<'_>,
+    ) -> Result<Vec<Validation>, Refusal> {
         let validate = &self.validate;
         let has_tree = validate
             .assert
@@ -118,23 +131,7 @@ impl Source<'_> {
                 .pod_security(standard, &exemptions.concat())
                 .map_err(|it| it.at("podSecurity"));
         }
-        let source = validation::Source {
-            pattern: validate.pattern.as_ref(),
-            any_pattern: validate.any_pattern.as_ref(),
-            deny: validate.deny.as_ref(),
-            foreach: &validate.foreach,
-            message: &self.message(),
-            field: "validate.",
-        };
-        let stated = |it: Validation| Validation {
-            check: it.check.stated_by(gate, &source, Vec::new()),
-            ..it
-        };
-        Ok(scope
-            .validations(&source, &scope.pod_of(&scope.object()))?
-            .into_iter()
-            .map(stated)
-            .collect())
+        scope.validations(source, &scope.pod_of(&scope.object()))
     }
 
     /// The dialect in which this rule is written first. CEL goes to native policies from there.

@@ -33,7 +33,7 @@ impl Scope<'_> {
             Build::Joined(parts) if parts.iter().all(is_data) && term.is_legible() => {
                 Ok(Leaf::Computed(term))
             }
-            Build::Opaque | Build::Derived(_)
+            Build::Opaque
                 if is_data(&term) && term.may_be(Sort::Text) && term.is_present().is(true) =>
             {
                 Ok(Leaf::Computed(term))

@@ -12,7 +12,9 @@ use super::{
     portable,
     term::{Build, Origin, Sort, Term, stream::Stream},
 };
-use crate::{frontend::catalog::Catalog, resource::request::Operation};
+use crate::{
+    frontend::catalog::Catalog, language::evidence::inputs::Inputs, resource::request::Operation,
+};
 
 /// Stands in a path where autogen goes down to the Pod template.
 pub(super) const TEMPLATE: &str = "__podTemplate";
@@ -56,6 +58,8 @@ pub(super) struct Scope<'u> {
     pub depth: usize,
     /// An entry that cannot be converted matters only if it is read.
     pub bindings: Vec<(String, Result<Term, Refusal>)>,
+    /// What each context entry reads.
+    pub inputs: Vec<(String, Inputs)>,
 }
 
 impl Unit<'_> {
@@ -69,6 +73,19 @@ impl Unit<'_> {
             idioms.push((name, code.clone()));
         }
         code
+    }
+
+    /// Whether it passes the test, or a variable that it reads does.
+    pub fn reaches(&self, code: &Code, test: fn(&Code) -> bool) -> bool {
+        // A variable reads only those before it.
+        let mut reading = Vec::new();
+        let reads = |code: &Code, reading: &[String]| {
+            test(code) || reading.iter().any(|it| code.reads_variable(it))
+        };
+        for (name, code) in self.variables.borrow().iter() {
+            reading.extend(reads(code, &reading).then(|| name.clone()));
+        }
+        reads(code, &reading)
     }
 
     /// Gives an expression a name, unless it has one.
@@ -95,6 +112,19 @@ impl<'u> Scope<'u> {
             is_bare: false,
             depth: 0,
             bindings: Vec::new(),
+            inputs: Vec::new(),
+        }
+    }
+
+    pub fn entries(&self) -> Vec<(&str, &Inputs)> {
+        self.inputs.iter().map(|(name, inputs)| (&**name, inputs)).collect()
+    }
+
+    /// Refuses what does not show which fields are at fault, where old violations are looked for.
+    pub fn needs_evidence(&self, construct: impl std::fmt::Display) -> Result<(), Refusal> {
+        match self.state {
+            State::New => Ok(()),
+            State::Old | State::Replayed => Err(Refusal::new(Obstacle::Evidence, construct)),
         }
     }
 

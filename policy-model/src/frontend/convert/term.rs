@@ -82,16 +82,10 @@ pub(super) enum Build {
     Sorted(Rc<Stream>),
     /// The same elements, or else one that is null.
     Wrapped(Rc<Stream>),
-    /// The number of elements.
-    Count(Rc<Stream>),
     /// A list of just these.
     Members(Rc<[Term]>),
     /// Pieces of text.
     Joined(Rc<[Term]>),
-    /// What a function or operator makes of these.
-    Derived(Rc<[Term]>),
-    /// Whether there is any of these elements.
-    Found(Rc<Stream>),
     /// A term, or the constant where that is null or empty.
     Defaulted(Rc<Term>, Value),
 }
@@ -179,10 +173,6 @@ impl Term {
                     if it.lies_beneath(test) { it.clone() } else { it.clone().only_if(test) }
                 };
                 self.build = Build::Members(members.iter().map(limited).collect())
-            }
-            Build::Derived(parts) => {
-                self.build =
-                    Build::Derived(parts.iter().map(|it| it.clone().only_if(test)).collect())
             }
             _ => self.build = Build::Opaque,
         }
@@ -286,28 +276,11 @@ impl Term {
 
     /// What tells its value from another one's.
     pub fn shown(&self) -> Vec<Code> {
-        match &self.build {
-            Build::Constant(_) | Build::Count(_) | Build::Found(_) => Vec::new(),
-            Build::Derived(parts) | Build::Joined(parts) => parts
-                .iter()
-                .filter(|it| !it.is(Sort::List) && !it.is(Sort::Map))
-                .flat_map(Self::shown)
-                .collect(),
-            Build::Defaulted(term, _) => term.shown(),
-            _ if self.origin == Origin::Author || self.exists.is(false) => Vec::new(),
-            _ if self.exists.is(true) => vec![self.base.path(&self.keys, Access::Optional)],
+        match self.exists.as_bool() {
+            _ if self.as_constant().is_some() => Vec::new(),
+            Some(false) => Vec::new(),
+            Some(true) if !self.is_nullable => vec![self.base.path(&self.keys, Access::Optional)],
             _ => vec![self.is_present(), self.is_present().choose(self.value().dynamic(), "")],
-        }
-    }
-
-    /// The elements that it counts or looks for.
-    pub fn counted(&self) -> Vec<&Stream> {
-        match &self.build {
-            Build::Count(stream) | Build::Found(stream) if stream.item.origin != Origin::Author => {
-                vec![stream]
-            }
-            Build::Derived(parts) => parts.iter().flat_map(Self::counted).collect(),
-            _ => Vec::new(),
         }
     }
 

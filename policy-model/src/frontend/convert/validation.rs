@@ -1,5 +1,7 @@
 //! A rule's `validate` as checks, each with its message.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -13,7 +15,10 @@ use super::{
     scope::{Scope, TEMPLATE},
     term::{Sort, Term},
 };
-use crate::language::conditions::Ambiguity;
+use crate::{
+    action::validate::existing::ephemeral::CONTAINERS,
+    language::{conditions::Ambiguity, evidence::route::Route},
+};
 
 pub(super) const PLAIN_MESSAGE: &str =
     "the message is shown as it is written, without the values of its variables";
@@ -36,19 +41,37 @@ pub(super) struct Source<'a> {
     pub field: &'a str,
 }
 
+impl Source<'_> {
+    /// Then the preconditions, and the filter of a list, say what is forbidden.
+    pub fn always_denies(&self) -> bool {
+        self.deny.is_some_and(|it| Groups::of(it.conditions.as_ref()).is_empty())
+    }
+}
+
 impl Check {
-    /// With a `deny` that has no conditions, the preconditions and `filtered` fields say what is forbidden.
-    pub fn stated_by(self, gate: &Self, source: &Source<'_>, filtered: Vec<Code>) -> Self {
-        if !source.deny.is_some_and(|it| Groups::of(it.conditions.as_ref()).is_empty()) {
-            return self;
-        }
-        Self::of(Fault::single(true.into(), "denied", filtered).detailed(vec![gate.fault.clone()]))
+    /// For a `deny` without conditions. `noted` are the values that tell its element from others.
+    pub fn stated_by(gate: &Self, noted: Vec<Code>) -> Self {
+        Self::of(Fault::detailed(true.into(), "denied", noted, vec![gate.fault.clone()]))
     }
 }
 
 type Outcome = Result<Vec<Validation>, Refusal>;
 
 impl Scope<'_> {
+    /// The preconditions of the check that `source` states.
+    pub fn gate(
+        &self,
+        preconditions: Option<&Value>,
+        source: &Source<'_>,
+    ) -> Result<Check, Refusal> {
+        let scope = Self { may_fail: false, ..self.clone() };
+        let gate = match source.always_denies() {
+            true => scope.denial(preconditions),
+            false => scope.conditions(preconditions, Ambiguity::Holds),
+        };
+        gate.map_err(|it| it.at("preconditions"))
+    }
+
     /// `subject` is what patterns describe.
     pub fn validations(&self, source: &Source<'_>, subject: &Term) -> Outcome {
         let mut message = self.message(source.message);
@@ -63,8 +86,7 @@ impl Scope<'_> {
                 (.., Some(deny)) => {
                     let conditions = deny.conditions.as_ref();
                     message = self.with_causes(message, conditions);
-                    self.conditions(conditions, Ambiguity::Holds)
-                        .map_err(|it| it.at("deny.conditions"))?
+                    self.denial(conditions).map_err(|it| it.at("deny.conditions"))?
                 }
                 _ => {
                     let each = |(position, entry)| {
@@ -72,7 +94,12 @@ impl Scope<'_> {
                         let found = self.closed(|| {
                             self.for_each(entry, &Source { field: &field, ..*source }, subject)
                         });
-                        found.map_err(|it| it.at(format_args!("foreach[{position}]")))
+                        let mut found =
+                            found.map_err(|it| it.at(format_args!("foreach[{position}]")))?;
+                        for it in found.iter_mut().filter(|_| may_look_alike(source.foreach)) {
+                            it.check = it.check.numbered(position);
+                        }
+                        Ok::<_, Refusal>(found)
                     };
                     let all = source
                         .foreach
@@ -102,7 +129,26 @@ impl Scope<'_> {
             let check = Check::new(Fault::none(), list.sound);
             return Ok(vec![Validation { check, message: self.message(outer.message) }]);
         }
-        let elements = self.elements_or_itself(&list);
+        let nested = Option::<Vec<_>>::deserialize(entry.foreach.as_ref().unwrap_or(&Value::Null))
+            .map_err(|it| Refusal::new(Obstacle::Invalid, it).at("foreach"))?;
+        let source = Source {
+            pattern: entry.pattern.as_ref(),
+            any_pattern: entry.any_pattern.as_ref(),
+            deny: entry.deny.as_ref(),
+            foreach: nested.as_deref().unwrap_or_default(),
+            ..*outer
+        };
+        let (elements, mut noted) = match (Route::to_elements(&query), source.always_denies()) {
+            (Some(steps), true) => Self { is_bare: true, ..self.clone() }.route(&steps)?,
+            (Some(_), false) => (self.elements_or_itself(&list), Vec::new()),
+            (None, always_denies) => {
+                if always_denies {
+                    self.needs_evidence("this list").map_err(|it| it.at("list"))?;
+                }
+                (self.elements_or_itself(&list).known_by_item(|| self.fresh("element")), Vec::new())
+            }
+        };
+        noted.extend(elements.item.without(&[Sort::List, Sort::Map]).shown());
         let element = &elements.item;
         let mut scope = Self { depth: self.depth + 1, ..self.clone() };
         for name in ["element".to_owned(), format!("element{}", self.depth)] {
@@ -126,20 +172,11 @@ impl Scope<'_> {
             self.unit
                 .assume("the elements that a `foreach` has a pattern for are taken to be maps");
         }
-        let gate = Self { may_fail: false, ..scope.clone() }
-            .conditions(entry.preconditions.as_ref(), Ambiguity::Holds)
-            .map_err(|it| it.at("preconditions"))?;
-        let nested = Option::<Vec<_>>::deserialize(entry.foreach.as_ref().unwrap_or(&Value::Null))
-            .map_err(|it| Refusal::new(Obstacle::Invalid, it).at("foreach"))?;
-        let source = Source {
-            pattern: entry.pattern.as_ref(),
-            any_pattern: entry.any_pattern.as_ref(),
-            deny: entry.deny.as_ref(),
-            foreach: nested.as_deref().unwrap_or_default(),
-            ..*outer
-        };
+        let gate = scope.gate(entry.preconditions.as_ref(), &source)?;
         let whole = |Validation { check, message }: Validation| {
-            let check = check.stated_by(&gate, &source, elements.tested()).behind(&gate);
+            let check =
+                if source.always_denies() { Check::stated_by(&gate, noted.clone()) } else { check };
+            let check = check.behind(&gate);
             let message = elements.keeping(&check.fault.holds()).first(&message);
             Validation { check: check.within(&elements).needing(&list.sound), message }
         };
@@ -191,6 +228,15 @@ impl Scope<'_> {
         let causes = first.into_iter().chain(all.iter().map(|(_, it)| cause(it)));
         Code::sum([message.clone()].into_iter().chain(causes)).unwrap_or(message)
     }
+}
+
+/// Whether the violations of two entries may. Those in different lists of containers do not.
+fn may_look_alike(entries: &[api::ForEachValidation]) -> bool {
+    let field = |it: &api::ForEachValidation| {
+        let key = it.list.as_deref()?.trim_end_matches("[]").rsplit('.').next()?;
+        CONTAINERS.into_iter().find(|it| *it == key)
+    };
+    entries.len() > entries.iter().filter_map(field).collect::<BTreeSet<_>>().len().max(1)
 }
 
 /// Kubernetes refuses a message of several lines.

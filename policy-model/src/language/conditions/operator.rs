@@ -81,6 +81,11 @@ impl Operator {
         }
     }
 
+    /// Whether it holds for keys that are not among the values.
+    pub fn is_exclusion(self) -> bool {
+        matches!(self, Self::Among { negated: true, .. } | Self::Subset { negated: true })
+    }
+
     /// The marks that it reads as syntax in the key, and in this value.
     pub fn syntax(self, value: &Val<'_>) -> (Marks, Marks) {
         let in_value = match (self, value.as_str()) {

@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use serde_json::{Map, Value};
 
 use super::{Checks, ephemeral::CONTAINERS};
-use crate::action::validate::violation::{Violation, element_step};
+use crate::{action::validate::violation::Violation, language::evidence::walk::element_step};
 
 /// A JSON pointer.
 pub(super) type Path = jsonptr::PointerBuf;

@@ -3,13 +3,14 @@
 use serde_json::{Value, json};
 
 use crate::{
-    action::validate::violation::{Violation, element_step},
+    action::validate::violation::Violation, language::evidence::walk::element_step,
     resource::document,
 };
 
 pub(crate) const CONTAINERS: [&str; 3] = ["containers", "initContainers", "ephemeralContainers"];
 
-pub(crate) const FORBIDDEN: [&str; 8] = [
+/// The fields that Kubernetes refuses in an ephemeral container.
+pub const FORBIDDEN: [&str; 8] = [
     "resources",
     "resizePolicy",
     "restartPolicy",

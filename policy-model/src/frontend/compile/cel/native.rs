@@ -134,6 +134,7 @@ fn rule(c: &mut Compiler, spec: &Spec, binding: &Binding) -> Result<Rule, Invali
     if rule.needs.cluster {
         return Err(c.invalid("it reads `cluster`, which the API server does not know"));
     }
+    let rule = Rule { follows_pods: false, ..rule };
     Ok(match narrowed {
         Some(outer) => Rule { matcher: Matcher::clone(&rule.matcher).within(outer).into(), ..rule },
         None => rule,

@@ -20,6 +20,7 @@ use crate::{
 };
 
 /// With `"true"`, an update may keep the violations that its object had, as in a ClusterPolicy.
+/// With `"false"`, none is excused, not even on a Pod's subresources.
 pub(in crate::frontend) const EXISTING_VIOLATIONS: &str = "kanon.io/allow-existing-violations";
 
 pub(in crate::frontend) fn allows_existing(policy: &Policy) -> bool {
@@ -46,12 +47,12 @@ pub(in crate::frontend::compile) fn compile(
             format_args!("{EXISTING_VIOLATIONS} must be \"true\" or \"false\", not {other:?}");
         return Err(Invalid::new("metadata.annotations", cause));
     }
-    let allows_existing = allows_existing(policy);
+    let stated = policy.annotation(EXISTING_VIOLATIONS).map(|it| it == "true");
     for rule in &mut policy.rules {
         if let Body::Validate(validate) = &mut rule.body
-            && allows_existing
+            && let Some(allows) = stated
         {
-            validate.allow_existing();
+            validate.allow_existing(allows);
         }
     }
     let in_cluster = policy.rules.iter().all(|rule| !rule.for_payloads);

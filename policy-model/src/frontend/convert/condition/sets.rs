@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::Comparison;
 use crate::{
     frontend::convert::{
+        Dialect,
         code::Code,
-        fault::Fault,
         scalar,
         term::{Build, Origin, Sort, Term, stream::Stream},
         text::{self, Reading},
@@ -16,19 +16,25 @@ use crate::{
     resource::document::GoText,
 };
 
-const JSON_LIST: &str = r#"^\s*\[\s*("([^"\\]|\\.)*"(\s*,\s*"([^"\\]|\\.)*")*)?\s*\]\s*$"#;
+/// Just what the engine's JSON parser takes for a list of strings, with `TEXT` for one.
+const JSON_LIST: &str = r"^[ \t\r\n]*\[[ \t\r\n]*(TEXT(,[ \t\r\n]*TEXT)*)?\][ \t\r\n]*$";
+const JSON_TEXT: &str = r#""([^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u(?i:[0-9a-ce-f][0-9a-f]{3}|d[0-7][0-9a-f]{2})|\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2}))*"[ \t\r\n]*"#;
+/// The same where a backslash is a plain character, as it is in request text.
+const PLAIN_TEXT: &str = r#""[^"\x00-\x1f]*"[ \t\r\n]*"#;
 
 enum Set {
     Texts(Vec<String>),
     Range(Range),
     Elements(Stream),
+    /// The items of request text, read as data and read as the policy's own text would be.
+    Readings(Box<[Stream; 2]>),
     /// Scalars, of which some are computed.
     Members(Vec<Term>),
 }
 
 impl Comparison<'_> {
-    /// For `AnyIn` and `AnyNotIn` on a list of the request: each element that makes it hold.
-    pub(super) fn by_element(&self, key: &Term, value: &Term) -> Option<Fault> {
+    /// For `AnyIn` and `AnyNotIn` on a list of the request: whether an element makes it hold.
+    pub(super) fn by_element(&self, key: &Term, value: &Term) -> Option<Code> {
         let Operator::Among { every: false, negated } = self.operator else { return None };
         let is_list = |it: &Term| it.is(Sort::List) && it.as_constant().is_none();
         // `AnyIn` reads both sides alike.
@@ -40,11 +46,11 @@ impl Comparison<'_> {
             _ => return None,
         };
         let elements = self.elements(list)?;
-        let has = self.has(&self.set(&other.assumed())?, &elements.item, self.reading(negated));
+        let has =
+            self.has(&self.set(&other.assumed(), list)?, &elements.item, self.reading(negated));
         let of_null = self.of_null_value(&Term::constant("any".into()));
         let holds = other.is_present().choose(if negated { !has } else { has }, of_null);
-        let shown = elements.item.shown();
-        Some(Fault::single(holds, self.label, shown).within(&elements))
+        Some(elements.exists(holds))
     }
 
     /// Neither operand is null.
@@ -52,7 +58,7 @@ impl Comparison<'_> {
         if key.is(Sort::Map) || value.is(Sort::Map) {
             return Some(false.into());
         }
-        let set = self.set(value)?;
+        let set = self.set(value, key)?;
         let (every, negated) = match self.operator {
             Operator::Among { every, negated } => (every, negated),
             // With a list of keys these take no wildcards.
@@ -72,7 +78,10 @@ impl Comparison<'_> {
             return Some(if every { Code::all(each) } else { Code::any(each) });
         }
         let keys = self.elements(key)?;
-        Some(if every { keys.every(wanted(&keys.item)) } else { keys.exists(wanted(&keys.item)) })
+        let holds =
+            if every { keys.every(wanted(&keys.item)) } else { keys.exists(wanted(&keys.item)) };
+        // A leaf without a schema may be a map, which has no keys to look up.
+        Some(key.by_sort(|sort| (sort != Sort::Map).into()).and(holds))
     }
 
     /// `None` if they may be null, or are no scalars.
@@ -89,7 +98,7 @@ impl Comparison<'_> {
         (!stream.item.is(Sort::Map) && !stream.item.is(Sort::List)).then_some(stream)
     }
 
-    fn set(&self, value: &Term) -> Option<Set> {
+    fn set(&self, value: &Term, key: &Term) -> Option<Set> {
         if let Some(constant) = value.as_constant() {
             let text = constant.as_str().unwrap_or_default();
             let listed = serde_json::from_str(text).ok().or_else(|| texts(constant));
@@ -104,6 +113,9 @@ impl Comparison<'_> {
         if let Build::Joined(_) = &value.build {
             return Some(Set::Members(vec![value.clone()]));
         }
+        if value.origin == Origin::Request && value.is(Sort::Text) {
+            return self.of_request_text(value, key);
+        }
         if value.origin != Origin::Author || !value.may_be(Sort::Text) {
             return self.elements(value).map(Set::Elements);
         }
@@ -111,9 +123,7 @@ impl Comparison<'_> {
             .unit
             .assume("looked-up text is taken to be one item or a JSON list, and no range");
         let code = value.value();
-        let is_json = code.method("matches", [JSON_LIST.into()]);
-        let of_text = is_json
-            .choose(Code::call("json.unmarshal", [code.clone()]), Code::list([code.clone()]));
+        let of_text = json_list(&code);
         let list = value.by_sort(|sort| match sort {
             Sort::Text => of_text.clone(),
             Sort::List => code.clone(),
@@ -121,6 +131,27 @@ impl Comparison<'_> {
         });
         let shape = Shape::list(if value.is(Sort::Text) { Shape::Text } else { Shape::Any });
         self.elements(&Term::new(list, shape, Origin::Author)).map(Set::Elements)
+    }
+
+    /// It is one item or a JSON list. Its escapes and ranges count only where that is stricter.
+    fn of_request_text(&self, value: &Term, key: &Term) -> Option<Set> {
+        let code = value.value();
+        let elements =
+            |list| self.elements(&Term::new(list, Shape::list(Shape::Text), value.origin));
+        let quoted = code.method("findAll", [r#""[^"]*""#.into()]);
+        let unquoted = Code::name("text").method("replace", ["\"".into(), "".into()]);
+        let items = quoted.each("map", "text", unquoted);
+        let as_data =
+            elements(is_list_of(PLAIN_TEXT, &code).choose(items, Code::list([code.clone()])))?;
+        if self.reading(self.operator.is_exclusion()) == Reading::Text {
+            return Some(Set::Elements(as_data));
+        }
+        let keys = texts(key.as_constant()?)?;
+        let may_be_in_range = keys.iter().any(|it| text::Amount::of_text(it).is_some());
+        if may_be_in_range || self.scope.unit.dialect == Dialect::Native {
+            return None;
+        }
+        Some(Set::Readings([as_data, elements(json_list(&code))?].into()))
     }
 
     /// Either side may be a pattern for the other.
@@ -157,9 +188,23 @@ impl Comparison<'_> {
                     .or(text::has_wildcard(key, reading).and(as_pattern))
             }
             Set::Elements(stream) => stream.exists(is_alike(&stream.item, key, reading)),
+            Set::Readings(streams) => Code::any(
+                (streams.iter().zip([Reading::Text, reading]))
+                    .map(|(it, reading)| it.exists(is_alike(&it.item, key, reading))),
+            ),
             Set::Members(members) => Code::any(members.iter().map(|it| is_alike(it, key, reading))),
         }
     }
+}
+
+fn is_list_of(item: &str, text: &Code) -> Code {
+    text.method("matches", [JSON_LIST.replace("TEXT", item).as_str().into()])
+}
+
+/// The list that the text spells, or else the text as the only item.
+fn json_list(text: &Code) -> Code {
+    let list = Code::call("json.unmarshal", [text.clone()]);
+    is_list_of(JSON_TEXT, text).choose(list, Code::list([text.clone()]))
 }
 
 fn is_alike(item: &Term, key: &Term, reading: Reading) -> Code {
@@ -174,7 +219,7 @@ fn is_alike(item: &Term, key: &Term, reading: Reading) -> Code {
 }
 
 /// A scalar or the items of a list, as text.
-fn texts(constant: &Value) -> Option<Vec<String>> {
+pub(super) fn texts(constant: &Value) -> Option<Vec<String>> {
     let items = constant.as_array().map_or(std::slice::from_ref(constant), Vec::as_slice);
     (!constant.is_null() && !constant.is_object())
         .then(|| items.iter().map(|it| GoText(it).to_string()).collect())

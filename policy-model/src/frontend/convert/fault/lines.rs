@@ -23,8 +23,8 @@ impl Fault {
         };
         match self {
             Self::Single { holds, label, values } => holds.choose(place.line(label, values), ""),
-            Self::Any(faults) | Self::Summed(_, faults) => of_all(faults),
-            Self::All(faults) => self.holds().choose(of_all(faults), ""),
+            Self::Any(faults) => of_all(faults),
+            Self::All(faults) | Self::Summed(_, faults) => self.holds().choose(of_all(faults), ""),
             Self::When(test, fault) => test.choose(fault.lines_at(place), ""),
             Self::Within(each, fault) => each.lines(fault, &place.and(key_of(&each.over), None)),
         }

@@ -26,12 +26,10 @@ impl Fault {
             (Self::Any(own), _) if has_twins(own) => None,
             (Self::When(test, fault), _) => Some(test.implies(fault.paired(old, in_old)?)),
             (_, Self::When(test, fault)) => self.paired(fault, &|it| in_old(test.and(it))),
-            (Self::Any(own), Self::Any(old)) | (Self::Summed(_, own), Self::Summed(_, old)) => {
-                each(own, old, in_old)
-            }
-            (Self::All(own), Self::All(olds)) => {
-                let held = old.holds();
-                Some(self.holds().implies(each(own, olds, &|it| in_old(held.and(it)))?))
+            (Self::Any(own), Self::Any(old)) => each(own, old, in_old),
+            (Self::All(own), Self::All(olds)) | (Self::Summed(_, own), Self::Summed(_, olds)) => {
+                let is_kept = old.holds().and(each(own, olds, &|it| it)?);
+                Some(self.holds().implies(in_old(is_kept)))
             }
             (
                 Self::Single { holds, label, values },

@@ -55,10 +55,10 @@ impl Trial {
 pub(super) fn checks(
     mut checks: Checks,
     operations: PodOperations,
-    denies: bool,
+    excuses: bool,
 ) -> Result<Option<Checks>, Refusal> {
     let may_be_creation = operations.create && read_as_creation(&mut checks);
-    if !denies {
+    if !excuses {
         return Ok(Some(checks));
     }
     let scope = checks.scope()?;

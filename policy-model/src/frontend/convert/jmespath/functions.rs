@@ -31,14 +31,6 @@ impl Translator<'_> {
                     .filter(|_| matches!(&*call.name, "keys" | "values" | "label_match"));
                 let are_maps =
                     Code::all(maps.map(|it| it.by_sort(|sort| (sort == Sort::Map).into())));
-                let result = if matches!(result.build, Build::Opaque) {
-                    Term {
-                        build: Build::Derived(arguments.iter().map(Term::settled).collect()),
-                        ..result
-                    }
-                } else {
-                    result
-                };
                 result.needing(present.and(are_maps))
             }
         };
@@ -74,12 +66,7 @@ impl Translator<'_> {
         let text = |code| Term::new(code, Shape::Text, origin);
         Some(match (name, arguments) {
             ("length", [value]) => length(value)?,
-            ("keys", [map]) if map.may_be(Sort::Map) => {
-                let is_record = map.shape.choices().iter().all(|it| matches!(it, Shape::Record(_)));
-                let map =
-                    Term { origin: if is_record { Origin::Plain } else { origin }, ..map.clone() };
-                Stream::of_keys(&map, self.scope.fresh("key")).into_term(true.into())
-            }
+            ("keys", [map]) if map.may_be(Sort::Map) => self.keys(map).into_term(true.into()),
             ("values", [map]) if map.may_be(Sort::Map) => self.values(map).into_term(true.into()),
             ("contains", [whole, part]) => self.contains(whole, part)?,
             ("starts_with", [_, _]) => Term::boolean(method("startsWith")?),
@@ -143,15 +130,7 @@ impl Translator<'_> {
             (true, true) => Term::boolean(
                 Sort::List.test(&whole.value()).choose(in_list().exists(true.into()), in_text()),
             ),
-            (true, false) => {
-                let found = in_list();
-                let term = Term::boolean(found.exists(true.into()));
-                if term.as_constant().is_some() {
-                    term
-                } else {
-                    Term { build: Build::Found(found.into()), ..term }
-                }
-            }
+            (true, false) => Term::boolean(in_list().exists(true.into())),
             (false, true) => Term::boolean(in_text()),
             (false, false) => return None,
         })
@@ -166,9 +145,7 @@ fn length(value: &Term) -> Option<Term> {
     let number = |code| Term::new(code, Shape::Number, Origin::Plain);
     match &value.build {
         Build::Constant(Value::Array(items)) => Some(Term::constant(items.len().into())),
-        Build::Elements(stream) => {
-            Some(Term { build: Build::Count(stream.clone()), ..number(stream.count()) })
-        }
+        Build::Elements(stream) => Some(number(stream.count())),
         Build::Defaulted(list, other) if other == "" && list.is(Sort::List) => length(list),
         _ => [Sort::Text, Sort::List, Sort::Map]
             .iter()

@@ -25,10 +25,7 @@ impl Translator<'_> {
             (Some(false), _) => right,
             (_, Some(Value::Null)) => left.only_if(&truthy),
             _ if [&left, &right].iter().all(|it| it.is(Sort::Bool) && it.is_present().is(true)) => {
-                Term {
-                    build: Build::Derived([left.settled(), right.settled()].into()),
-                    ..Term::new(truthy.or(right.value()), Shape::Bool, Origin::Plain)
-                }
+                Term::new(truthy.or(right.value()), Shape::Bool, Origin::Plain)
             }
             (_, Some(Value::Array(_))) if is_empty && is_like => {
                 let list = Term::new(left.or(&right.base), shape, left.origin);
@@ -51,9 +48,7 @@ impl Translator<'_> {
                     .filter(|_| left.is(Sort::List) || right.origin != Origin::Plain)
                 {
                     Some(constant) => Build::Defaulted(left.settled().into(), constant.clone()),
-
-                    None if left.may_be(Sort::List) || left.may_be(Sort::Map) => Build::Opaque,
-                    None => Build::Derived([left.settled(), right.settled()].into()),
+                    None => Build::Opaque,
                 };
                 Term { build, ..term }.only_if(&truthy.or(right.is_present()))
             }

@@ -8,7 +8,7 @@ use expr::{
 use super::{Absent, Outcome, Translator, origin_of};
 use crate::frontend::convert::{
     code::Code,
-    term::{Build, Sort, Term, stream::Stream},
+    term::{Build, Origin, Sort, Term, stream::Stream},
 };
 
 impl Translator<'_> {
@@ -49,20 +49,26 @@ impl Translator<'_> {
         Ok(Term { sound, errs_hard, ..list }.after(&source))
     }
 
+    pub(super) fn keys(&self, map: &Term) -> Stream {
+        let is_record = map.shape.choices().iter().all(|it| matches!(it, Shape::Record(_)));
+        let origin = if is_record { Origin::Plain } else { map.origin };
+        Stream::of_keys(&Term { origin, ..map.clone() }, self.scope.fresh("key"))
+    }
+
     pub(super) fn values(&self, map: &Term) -> Stream {
         let keys = Stream::of_keys(map, self.scope.fresh("key"));
         let shape = map.shape.value().unwrap_or_default();
         Stream { item: Term::new(map.value().index(keys.item.value()), shape, map.origin), ..keys }
     }
 
-    fn items(&self, list: &Term, each: &Node) -> Outcome<Stream> {
+    pub(super) fn items(&self, list: &Term, each: &Node) -> Outcome<Stream> {
         let Build::Members(members) = &list.build else { return Ok(self.scope.elements(list)) };
         self.united(list, members, each, |it| {
             it.is_present().choose(Code::list([it.value()]), Code::list([]))
         })
     }
 
-    fn flattened(&self, list: &Term, each: &Node) -> Outcome<Stream> {
+    pub(super) fn flattened(&self, list: &Term, each: &Node) -> Outcome<Stream> {
         if let Build::Members(members) = &list.build {
             // Without a schema, `[a, b][]` is taken to join lists.
             if !members.iter().all(|it| it.may_be(Sort::List) || it.exists.is(false)) {

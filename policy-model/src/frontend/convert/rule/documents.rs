@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Map, Value, json};
 
 use super::{
-    draft::{Clause, Draft},
+    draft::{Clause, Draft, SUBRESOURCES},
     old_violations::Excuse,
     printer::Printer,
 };
@@ -94,7 +94,7 @@ impl Draft<'_> {
             conditions.push(("not-excepted".into(), !Code::any(excepted)));
         }
         let mut spec = printer.expressions(conditions, clauses)?;
-        spec.insert("matchConstraints".into(), self.constraints(printer));
+        spec.insert("matchConstraints".into(), self.constraints(printer, denies));
         spec.insert(
             "failurePolicy".into(),
             if settings.fail_closed { "Fail" } else { "Ignore" }.into(),
@@ -136,11 +136,12 @@ impl Draft<'_> {
             let controllers: BTreeSet<_> = controllers.map(|it| &it.plural).collect();
             spec.insert("autogen".into(), json!({"podControllers": {"controllers": controllers}}));
         }
+        let by_engine = self.excuse == Excuse::ByEngine;
         if denies
-            && self.excuse == Excuse::ByEngine
+            && (by_engine || self.denies_old)
             && let Value::Object(annotations) = metadata.entry("annotations").or_insert(json!({}))
         {
-            annotations.insert(EXISTING_VIOLATIONS.into(), "true".into());
+            annotations.insert(EXISTING_VIOLATIONS.into(), by_engine.to_string().into());
         }
         let kind = if policy.namespace().is_some() {
             "NamespacedValidatingPolicy"
@@ -152,7 +153,13 @@ impl Draft<'_> {
         ])
     }
 
-    fn constraints(&self, printer: &Printer<'_>) -> Value {
+    fn constraints(&self, printer: &Printer<'_>, denies: bool) -> Value {
+        // Kanon brings these to a ValidatingPolicy by itself. An audit flags old violations too.
+        let subresources = match (printer.dialect, denies) {
+            (Dialect::Cel, _) => &[][..],
+            (Dialect::Native, true) => &self.subresources,
+            (Dialect::Native, false) => &SUBRESOURCES,
+        };
         let include = &self.source.include;
         let kinds = &self.scope.unit.kinds;
         let mut grouped = BTreeMap::<_, BTreeSet<String>>::new();
@@ -175,10 +182,10 @@ impl Draft<'_> {
                     .or_default()
                     .insert(name)
             };
-            if resource.is_pod() && operations.iter().any(|it| matches!(*it, "CREATE" | "UPDATE")) {
-                self.subresources
-                    .iter()
-                    .for_each(|it| _ = add(vec!["UPDATE"], format!("pods/{it}")));
+            if resource.covers_pods()
+                && operations.iter().any(|it| matches!(*it, "CREATE" | "UPDATE"))
+            {
+                subresources.iter().for_each(|it| _ = add(vec!["UPDATE"], format!("pods/{it}")));
             }
             if !operations.is_empty() {
                 add(operations, resource.name());

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     action::validate::existing::ephemeral::FORBIDDEN,
     frontend::convert::{
-        Dialect, Refusal,
+        Refusal,
         code::{Code, Form},
         exceptions::Named,
         scope::{Scope, optional},
@@ -31,8 +31,10 @@ pub(super) struct Draft<'d> {
     /// For where it is, and for where it is not.
     pub validations: [Vec<Clause>; 2],
     pub annotations: Vec<(String, Code)>,
-    /// Those of a Pod that a native policy must be sent.
+    /// Those of a Pod on which it may deny a request.
     pub subresources: Vec<&'static str>,
+    /// Whether it may deny them for what Kanon would take for an old violation of the result.
+    pub denies_old: bool,
 }
 
 /// One validation.
@@ -71,7 +73,25 @@ impl<'d> Draft<'d> {
         let whole = source.exceptions.iter().filter(|it| !it.is_partial);
         let exceptions =
             whole.map(|it| Ok((it, it.applies(&scope)?))).collect::<Result<_, Refusal>>()?;
-        let subresources = subresources(&parts);
+        let denies_unread = matches!(excuse, Excuse::Never | Excuse::OnSubresources)
+            && parts.judges_pods(Operation::Update)
+            && !parts.reads_object();
+        // An error in the preconditions is never excused.
+        let denies_errors = excuse.is_spelled_out()
+            && scope.unit.fails_closed
+            && !preconditions.sound().is(true)
+            && (parts.judges_pods(Operation::Update)
+                || (parts.judges_pods(Operation::Create) && parts.reads_object()));
+        let denies_old = source.validate.cel.is_none() && (denies_unread || denies_errors);
+        let subresources = match source.validate.cel {
+            Some(_) => Vec::new(),
+            None if denies_old => SUBRESOURCES.into(),
+            None => subresources(&parts),
+        };
+        let auditing = clauses(source, &parts, None)
+            .into_iter()
+            .chain(soundness(source, &parts, None))
+            .collect();
         if subresources.contains(&"ephemeralcontainers") {
             parts
                 .validations
@@ -84,12 +104,9 @@ impl<'d> Draft<'d> {
         let before = compares
             .then(|| Before::of(source, &parts, excuse, &known, !subresources.is_empty()))
             .transpose()?;
-        let validations = [before.as_ref(), None].map(|before| {
-            clauses(source, &parts, before)
-                .into_iter()
-                .chain(soundness(source, &parts, before))
-                .collect()
-        });
+        let enforcing = clauses(source, &parts, before.as_ref());
+        let sound = soundness(source, &parts, before.as_ref());
+        let validations = [enforcing.into_iter().chain(sound).collect(), auditing];
         let stated = source.validate.cel.iter().flat_map(|it| &it.audit_annotations);
         let annotations = stated.map(|it| (it.key.clone(), Code::verbatim(&it.value_expression)));
         let properties = source
@@ -109,6 +126,7 @@ impl<'d> Draft<'d> {
             validations,
             annotations,
             subresources,
+            denies_old,
         })
     }
 }
@@ -147,15 +165,21 @@ fn clauses(source: &Source<'_>, parts: &Parts<'_>, before: Option<&Before<'_>>) 
     clauses
 }
 
-/// The validation that fails where the original gives an error. Under Ignore that is as good as a pass.
+/// The validation that fails where the original gives an error. Under Ignore that is as good as a
+/// pass, unless it is new and lies beside an old violation.
 fn soundness(
     source: &Source<'_>,
     parts: &Parts<'_>,
     before: Option<&Before<'_>>,
 ) -> Option<Clause> {
     let sound = parts.preconditions.sound().and(parts.whole().sound());
-    (source.whole.policy.settings().fail_closed && !sound.is(true)).then(|| Clause {
-        expression: sound.or_error().or(before.map_or(false.into(), |it| it.excuses_errors(parts))),
+    let expression = match source.whole.policy.settings().fail_closed {
+        _ if sound.is(true) => return None,
+        true => sound.or_error().or(before.map_or(false.into(), |it| it.excuses_errors(parts))),
+        false => before?.adds_no_error_to_a_violation(parts),
+    };
+    (!expression.is(true)).then(|| Clause {
+        expression,
         message: format!("rule {} reads a field that is not set", source.rule.name),
         computed_message: None,
     })
@@ -190,29 +214,33 @@ fn enforced(source: &Source<'_>, scope: &Scope<'_>) -> Code {
     })
 }
 
-/// Kanon has a rule for Pods judge these too. One that cannot change what the rule reads is left out.
+impl Parts<'_> {
+    fn judges_pods(&self, operation: Operation) -> bool {
+        let Scope { unit, operations, .. } = &self.scope;
+        operations.contains(&operation) && unit.kinds.own.iter().any(|it| it.covers_pods())
+    }
+}
+
+/// Kanon has a rule for Pods judge these too.
+pub(super) const SUBRESOURCES: [&str; 2] = ["ephemeralcontainers", "resize"];
+
+/// One that cannot change what the rule reads has only old violations, and is left out.
 fn subresources(parts: &Parts<'_>) -> Vec<&'static str> {
-    let Scope { unit, operations, .. } = &parts.scope;
-    let judges =
-        |operation| operations.contains(&operation) && unit.kinds.own.iter().any(|it| it.is_pod());
-    if unit.dialect == Dialect::Cel || !(judges(Operation::Create) || judges(Operation::Update)) {
+    let unit = parts.scope.unit;
+    let judges = |operation| parts.judges_pods(operation);
+    if !(judges(Operation::Create) || judges(Operation::Update)) {
         return Vec::new();
     }
     let holds = parts.preconditions.fault.holds().and(parts.whole().fault.holds());
     let read: Vec<_> =
         unit.variables.borrow().iter().map(|(_, it)| it.clone()).chain([holds.clone()]).collect();
-    let is_of_request = match holds.reads_key("userInfo") {
-        true => {
-            judges(Operation::Update) || holds.mentions("object") || holds.reads_variable("pod")
-        }
+    let is_of_request = match parts.reads_user() {
+        true => judges(Operation::Update) || parts.reads_object(),
         false => !judges(Operation::Create),
     };
     let reads = |key: &str| is_of_request || read.iter().any(|it| it.reads_key(key));
-    let touched = [
-        ("ephemeralcontainers", reads("ephemeralContainers")),
-        ("resize", reads("resources") || reads("resizePolicy")),
-    ];
-    touched.into_iter().filter_map(|(name, is_touched)| is_touched.then_some(name)).collect()
+    let touched = [reads("ephemeralContainers"), reads("resources") || reads("resizePolicy")];
+    SUBRESOURCES.into_iter().zip(touched).filter_map(|(name, is)| is.then_some(name)).collect()
 }
 
 /// An ephemeral container cannot have some fields, so their lack must not block `kubectl debug`.
@@ -220,12 +248,20 @@ fn unless_unavoidable(holds: &Code) -> Code {
     let is_forbidden = |part: &Code| match (part.form(), part.parts()) {
         (Form::Path(..), [base]) if *base == Code::name("port") => true,
         (Form::Path(keys, _), [base]) => {
-            *base == Code::name("container")
+            matches!(base.form(), Form::Name(name) if name.starts_with("container"))
                 && keys.first().is_some_and(|it| FORBIDDEN.contains(&it.as_str()))
         }
-        _ => part.as_str().is_some_and(|it| it.ends_with("Probe")),
+        _ => part.as_str().is_some_and(|it| FORBIDDEN.contains(&it)),
     };
-    Code::from(!holds.has_part(&is_forbidden))
-        .or(!optional("subResource").equals("ephemeralcontainers"))
-        .and(holds)
+    let each = |parts: &[Code]| parts.iter().map(unless_unavoidable).collect::<Vec<_>>();
+    match (holds.form(), holds.parts()) {
+        _ if holds.is_too_large() || !holds.has_part(&is_forbidden) => holds.clone(),
+        // Another field of the same container is still the requester's to mend.
+        (Form::Operator("||"), parts) => Code::any(each(parts)),
+        (Form::Operator("&&"), parts) => Code::all(each(parts)),
+        (Form::Macro("exists", name), [list, body]) if !list.has_part(&is_forbidden) => {
+            list.exists(name, unless_unavoidable(body))
+        }
+        _ => (!optional("subResource").equals("ephemeralcontainers")).and(holds),
+    }
 }

@@ -38,7 +38,7 @@ impl Excuse {
         let allows = source.validate.allow_existing_violations != Some(false)
             && [Operation::Create, Operation::Update].iter().all(|it| operations.contains(it));
         let is_for_pods =
-            source.include.filters.iter().flat_map(|it| &it.kinds).any(|it| it.is_pod());
+            source.include.filters.iter().flat_map(|it| &it.kinds).any(|it| it.covers_pods());
         match (allows, source.dialect(converter)) {
             _ if !enforces || converter.old_violations == OldViolations::Denied => Self::Never,
             // An expression that does not read the object is about the request.
@@ -49,22 +49,13 @@ impl Excuse {
             }
             (true, Dialect::Cel) if source.validate.cel.is_some() => Self::ByEngine,
             (true, _) => Self::InExpressions,
-            (false, Dialect::Native) if is_for_pods => Self::OnSubresources,
+            (false, _) if is_for_pods && source.validate.cel.is_none() => Self::OnSubresources,
             (false, _) => Self::Never,
         }
     }
 
     pub fn is_spelled_out(self) -> bool {
         matches!(self, Self::InExpressions | Self::OnSubresources)
-    }
-}
-
-impl Source<'_> {
-    fn names_fields_at_fault(&self) -> bool {
-        let validate = &self.validate;
-        validate.deny.is_none()
-            && validate.any_pattern.is_none()
-            && validate.foreach.iter().all(|it| it.pattern.is_some())
     }
 }
 
@@ -82,6 +73,8 @@ fn reads_object(cel: &api::Cel) -> bool {
 /// The old object's side of an update.
 pub(super) struct Before<'u> {
     parts: Parts<'u>,
+    /// The same for its creation, if that has other violations. An old one is among both.
+    created: Option<Parts<'u>>,
     /// Whether its violations count as old ones.
     excusable: Code,
     /// Whether the request changes a Pod through a subresource.
@@ -97,6 +90,27 @@ impl Parts<'_> {
 
     pub fn whole(&self) -> Check {
         self.check(0..self.validations.len())
+    }
+
+    fn reads(&self, test: fn(&Code) -> bool) -> bool {
+        let Check { fault, errors } = self.whole();
+        [fault, errors].iter().any(|it| it.has_code(&|code| self.scope.unit.reaches(code, test)))
+    }
+
+    pub fn reads_object(&self) -> bool {
+        self.reads(|it| it.mentions("object") || it.mentions("oldObject"))
+    }
+
+    pub fn reads_user(&self) -> bool {
+        self.reads(|it| it.reads_key("userInfo"))
+    }
+
+    /// Whether it is violated, if it has elements or entries of which another may err.
+    fn fails_beside_errors(&self) -> Code {
+        let Check { fault, errors } = self.whole();
+        let has_siblings = self.validations.len() > 1
+            || errors.holds().has_part(&|it| matches!(it.form(), Form::Macro(..)));
+        Code::from(has_siblings).and(fault.holds())
     }
 
     fn applies(&self) -> Code {
@@ -115,9 +129,6 @@ impl<'u> Before<'u> {
     ) -> Result<Self, Refusal> {
         let scope = &new.scope;
         let unit = scope.unit;
-        if !source.names_fields_at_fault() {
-            unit.assume("an update that changes an old violation of a condition or an `anyPattern` may be judged differently");
-        }
         let as_update = if scope.operations.contains(&Operation::Update) {
             Operation::Update
         } else {
@@ -125,19 +136,27 @@ impl<'u> Before<'u> {
         };
         let parts = source.parts(Scope::new(unit, State::Old, &[as_update]))?;
         let on_subresource = Code::from(has_subresources).and(!optional("subResource").equals(""));
-        let mut was_violation = on_subresource.clone();
+        // What does not read the object is about the request, on a subresource too.
+        let mut was_violation = on_subresource.and(new.reads_object());
+        let mut differing = None;
         if excuse == Excuse::InExpressions {
             // Creating it would have failed too.
             let created = source.parts(Scope::new(unit, State::Replayed, &[Operation::Create]))?;
-            let failed = created.whole().fault.holds();
-            let failed = Code::from(failed == parts.whole().fault.holds()).or(failed);
+            let is_alike = created.whole().fault == parts.whole().fault;
+            let failed = Code::from(is_alike).or(created.whole().fault.holds());
             let is_created = unit.kinds.own.iter().any(|it| it.subresource.is_empty());
-            let tests =
-                [is_created.into(), created.applies(), created.included, !created.excluded, failed];
+            let tests = [
+                is_created.into(),
+                created.applies(),
+                created.included.clone(),
+                !created.excluded.clone(),
+                failed,
+            ];
             was_violation = was_violation.or(Code::all(tests));
+            differing = (!is_alike).then_some(created);
         }
         // A violation that depends on the user belongs to this request.
-        let is_of_object = !new.whole().fault.holds().reads_key("userInfo");
+        let is_of_object = !new.reads_user();
         let is_update = Code::name("request").field("operation").equals("UPDATE");
         let tests = Code::all([is_of_object.into(), is_update, was_violation, parts.applies()]);
         let known = known.operands("&&");
@@ -147,12 +166,15 @@ impl<'u> Before<'u> {
             0 | 1 => Code::all(tests),
             _ => unit.define("mayKeepViolations", Code::all(tests)),
         };
-        Ok(Self { parts, excusable, on_subresource })
+        Ok(Self { parts, created: differing, excusable, on_subresource })
     }
 
     /// The test that the request adds no violation of these validations.
     pub fn adds_no_violation(&self, fault: &Fault, validations: Range<usize>) -> Code {
-        self.adds_none(fault, &self.parts.check(validations).fault)
+        let is_among =
+            |parts: &Parts<'_>| self.adds_none(fault, &parts.check(validations.clone()).fault);
+        let created = self.created.iter().map(|it| self.on_subresource.or(is_among(it)));
+        is_among(&self.parts).and(Code::all(created))
     }
 
     fn adds_none(&self, fault: &Fault, old: &Fault) -> Code {
@@ -177,17 +199,19 @@ impl<'u> Before<'u> {
     /// Where errors are excused. Beside a violation they count as more of them, and nobody can mend a
     /// Pod through a subresource.
     pub fn excuses_errors(&self, new: &Parts<'_>) -> Code {
-        let Check { fault, errors } = new.whole();
-        let has_siblings = new.validations.len() > 1
-            || errors.holds().has_part(&|it| matches!(it.form(), Form::Macro(..)));
-        let counts = self.on_subresource.or(Code::from(has_siblings).and(fault.holds()));
+        let counts = self.on_subresource.or(new.fails_beside_errors());
         if counts.is(false) {
             return counts;
         }
         Code::all([
             counts,
             new.preconditions.sound(),
-            self.adds_none(&errors, &self.parts.whole().errors),
+            self.adds_none(&new.whole().errors, &self.parts.whole().errors),
         ])
+    }
+
+    pub fn adds_no_error_to_a_violation(&self, new: &Parts<'_>) -> Code {
+        new.fails_beside_errors()
+            .implies(self.adds_none(&new.whole().errors, &self.parts.whole().errors))
     }
 }

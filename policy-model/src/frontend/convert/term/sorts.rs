@@ -33,6 +33,21 @@ impl Term {
         Self { shape, ..self.clone() }
     }
 
+    /// The same, but null where it has one of these types.
+    pub fn without(&self, sorts: &[Sort]) -> Self {
+        let is_kept = self.by_sort(|sort| (!sorts.contains(&sort)).into());
+        let is_kept =
+            if is_kept.as_bool().is_some() { is_kept } else { self.is_present().and(is_kept) };
+        self.clone().only_if(&is_kept)
+    }
+
+    /// The same, but null unless it has this type.
+    pub fn only(&self, sort: Sort) -> Self {
+        let is_certain = self.is(sort) || self.as_constant().is_some();
+        self.clone()
+            .only_if(&Code::from(is_certain).or(self.is_present().and(sort.test(&self.value()))))
+    }
+
     pub fn is(&self, sort: Sort) -> bool {
         self.sorts() == [sort]
     }

@@ -27,6 +27,20 @@ pub(in crate::frontend::convert) struct Loop {
     pub is_set: bool,
     /// What tells an element from the others across an update.
     pub identity: Option<Code>,
+    /// Where a pattern has the list, if it describes its elements as maps.
+    pub label: Option<String>,
+}
+
+impl Term {
+    /// How it is known as an element: by its name, or a scalar by its value.
+    fn identity(&self) -> Option<Code> {
+        let name = self.field("name").or("");
+        match (self.may_be(Sort::Map), self.is(Sort::Map)) {
+            (false, _) => Some(self.value()),
+            (_, true) => self.shape.field("name").is_ok().then_some(name),
+            _ => Some(Sort::Map.test(&self.value()).choose(name.dynamic(), self.value())),
+        }
+    }
 }
 
 impl Stream {
@@ -34,12 +48,8 @@ impl Stream {
     pub fn of_list(list: &Term, variable: String) -> Self {
         let shape = list.shape.element().unwrap_or_default();
         let item = Term::new(Code::name(&variable), shape, list.origin);
-        let name = item.field("name");
-        let identity = match item.may_be(Sort::Map) {
-            true => item.shape.field("name").is_ok().then(|| name.or("")),
-            false => Some(item.value()),
-        };
-        let each = Loop { over: list.or(Code::list([])), variable, is_set: false, identity };
+        let over = list.or(Code::list([]));
+        let each = Loop { over, variable, is_set: false, identity: item.identity(), label: None };
         Self { stages: vec![Stage::Each(each)], item }
     }
 
@@ -47,7 +57,7 @@ impl Stream {
     pub fn of_keys(map: &Term, variable: String) -> Self {
         let item = Term::new(Code::name(&variable), Shape::Text, map.origin);
         let over = map.or(Code::literal(&serde_json::json!({})));
-        let each = Loop { over, variable, is_set: true, identity: Some(item.value()) };
+        let each = Loop { over, variable, is_set: true, identity: Some(item.value()), label: None };
         Self { stages: vec![Stage::Each(each)], item }
     }
 
@@ -81,13 +91,43 @@ impl Stream {
         Self { stages: [stages, inner.stages].concat(), item: inner.item }
     }
 
-    /// For elements of which a repetition does not count.
-    pub fn as_set(&self) -> Self {
-        let distinct = |stage: &Stage| match stage {
-            Stage::Each(each) => Stage::Each(Loop { is_set: true, ..each.clone() }),
+    fn with_loops(&self, change: impl Fn(Loop) -> Loop) -> Self {
+        let changed = |stage: &Stage| match stage {
+            Stage::Each(each) => Stage::Each(change(each.clone())),
             other => other.clone(),
         };
-        Self { stages: self.stages.iter().map(distinct).collect(), item: self.item.clone() }
+        Self { stages: self.stages.iter().map(changed).collect(), item: self.item.clone() }
+    }
+
+    /// For elements of which a repetition does not count.
+    pub fn as_set(&self) -> Self {
+        self.with_loops(|each| Loop { is_set: true, ..each })
+    }
+
+    pub fn labelled(&self, label: &str) -> Self {
+        self.with_loops(|each| Loop { label: Some(label.into()), ..each })
+    }
+
+    /// For items that are known by themselves, and not by the elements that they lie in.
+    pub fn known_by_item(&self, variable: impl FnOnce() -> String) -> Self {
+        let mut loops = self
+            .stages
+            .iter()
+            .filter_map(|it| if let Stage::Each(it) = it { Some(it) } else { None });
+        match (loops.next(), loops.next()) {
+            (None, _) => return self.clone(),
+            (Some(only), None) if Code::name(&only.variable) == self.item.value() => {
+                return self.clone();
+            }
+            _ => {}
+        }
+        let alone = Term::new(
+            Code::list([self.item.value()]),
+            Shape::list(self.item.shape.clone()),
+            self.item.origin,
+        );
+        let outer = self.with_loops(|each| Loop { is_set: false, identity: None, ..each });
+        outer.then(Self::of_list(&alone, variable()))
     }
 
     pub fn keeping(&self, test: &Code) -> Self {
@@ -103,31 +143,6 @@ impl Stream {
 
     pub fn every(&self, test: Code) -> Code {
         !self.exists(!test)
-    }
-
-    /// The fields of its elements that its filters read.
-    pub fn tested(&self) -> Vec<Code> {
-        let mut variables = Vec::new();
-        let mut fields = Vec::new();
-        for stage in &self.stages {
-            match stage {
-                Stage::Each(each) => variables.push(Code::name(&each.variable)),
-                Stage::Where(test) => {
-                    _ = test.rewrite(&mut |part| {
-                        if let (Form::Path(keys, Access::Strict | Access::Optional), [base]) =
-                            (part.form(), part.parts())
-                            && variables.contains(base)
-                        {
-                            fields.push(base.path(keys, Access::Optional));
-                        }
-                        // What a loop of its own reads is a list, which may change in harmless ways.
-                        matches!(part.form(), Form::Macro(..) | Form::Operator("in"))
-                            .then(|| part.clone())
-                    })
-                }
-            }
-        }
-        fields
     }
 
     /// The text for the first element, given that there is one.
