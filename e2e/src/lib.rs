@@ -2,6 +2,7 @@
 //!
 //! [`Cluster`] is a control plane. [`Kanon`] installs the chart into one and stands in for the
 //! kubelet: it runs each binary with its Deployment's arguments, environment and token.
+//! A [`Guest`] is a further control plane that such an installation serves.
 //! Every call blocks, and every process ends with its cluster, even if the caller is killed.
 //!
 //! ```no_run
@@ -17,6 +18,7 @@ mod cluster;
 mod component;
 mod endpoint;
 mod expect;
+mod guest;
 mod host;
 mod isolation;
 mod kanon;
@@ -29,6 +31,7 @@ pub use cluster::audit::Write;
 pub use component::{Component, NAMESPACE};
 pub use endpoint::{Endpoint, Reply, block_on};
 pub use expect::{assert_contains, consistently, eventually, eventually_within};
+pub use guest::Guest;
 pub use host::command::output;
 pub use host::files::{copy_dir, project, read, shared};
 pub use host::programs::program;

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, anyhow};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose,
 };
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::endpoint::Endpoint;
 use crate::expect::eventually_within;
@@ -36,7 +37,7 @@ const CONTROLLERS: &str = "*,-nodeipam,-nodelifecycle,-taint-eviction-controller
 pub(crate) struct Layout {
     address: Ipv4Addr,
     services: String,
-    /// Its certificate's other addresses.
+    /// Its certificate's other names and addresses.
     aliases: &'static [&'static str],
     flags: &'static str,
     controllers: &'static str,
@@ -48,7 +49,7 @@ impl Layout {
         Self {
             address: sandbox.new_address(),
             services: sandbox.service_range(),
-            aliases: &[],
+            aliases: &["localhost"],
             flags: "--endpoint-reconciler-type=none --enable-priority-and-fairness=false",
             controllers: CONTROLLERS,
         }
@@ -76,7 +77,7 @@ pub(crate) struct ApiServer {
     flags: String,
     controllers: &'static str,
     process: Mutex<Process>,
-    has_restarted: AtomicBool,
+    was_disturbed: AtomicBool,
     _store: Process,
     pub sandbox: Sandbox,
 }
@@ -126,18 +127,29 @@ impl ApiServer {
             flags,
             controllers,
             process,
-            has_restarted: AtomicBool::new(false),
+            was_disturbed: AtomicBool::new(false),
             _store: store_process,
             sandbox,
         };
         server.await_ready().map(|()| server)
     }
 
-    /// Ends it with SIGKILL, and starts it again on the same store, with any more flags.
-    pub fn restart(&self, more: &str) -> Result<()> {
-        self.has_restarted.store(true, Ordering::Relaxed);
+    /// Ends it with SIGKILL. Its store stays.
+    pub fn stop(&self) -> Result<()> {
+        self.was_disturbed.store(true, Ordering::Relaxed);
         self.process().0.kill()?;
         self.process().0.wait()?;
+        Ok(())
+    }
+
+    pub fn signal(&self, signal: Signal) -> Result<()> {
+        self.was_disturbed.store(true, Ordering::Relaxed);
+        Ok(kill_process(Pid::from_child(&self.process().0), signal)?)
+    }
+
+    /// Stops it if it runs, and starts it again on the same store, with any more flags.
+    pub fn restart(&self, more: &str) -> Result<()> {
+        self.stop()?;
         *self.process() =
             start(&self.sandbox, "kube-apiserver", &format!("{} {more}", self.flags))?;
         self.await_ready()
@@ -145,7 +157,7 @@ impl ApiServer {
 
     /// Whether it still runs as it was started.
     pub fn is_intact(&self) -> bool {
-        !self.has_restarted.load(Ordering::Relaxed)
+        !self.was_disturbed.load(Ordering::Relaxed)
             && self.process().0.try_wait().is_ok_and(|ended| ended.is_none())
     }
 

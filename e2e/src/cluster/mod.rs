@@ -6,6 +6,7 @@ mod control_plane;
 mod discovery;
 mod objects;
 mod reuse;
+mod store;
 mod stored_crds;
 
 use std::net::Ipv4Addr;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use self::control_plane::{ApiServer, Layout, start_controller_manager, start_scheduler};
@@ -97,7 +99,22 @@ impl Cluster {
         Ok(self)
     }
 
-    /// Kills the API server, and starts it again.
+    /// Kills the API server, until [`Self::restart_api_server`].
+    pub fn stop_api_server(&self) -> Result<()> {
+        self.server.stop()
+    }
+
+    /// Freezes the API server: its connections stay open, new ones are taken, and none is answered.
+    pub fn hang_api_server(&self) -> Result<()> {
+        self.server.signal(Signal::STOP)
+    }
+
+    /// Ends [`Self::hang_api_server`].
+    pub fn resume_api_server(&self) -> Result<()> {
+        self.server.signal(Signal::CONT)
+    }
+
+    /// Kills the API server if it runs, and starts it again.
     pub fn restart_api_server(&self) -> Result<()> {
         self.restart_api_server_with("")
     }
@@ -180,15 +197,24 @@ impl Cluster {
 
     /// Writes a kubeconfig for the holder of a token.
     pub fn write_kubeconfig(&self, name: &str, token: &str) -> Result<PathBuf> {
+        let config = self.kubeconfig_for(name, token);
+        self.sandbox.write(&format!("{name}.kubeconfig"), config.to_string())
+    }
+
+    /// The content of the administrator's kubeconfig.
+    pub fn admin_kubeconfig(&self) -> Value {
+        self.kubeconfig_for("admin", &self.server.admin_token)
+    }
+
+    pub(crate) fn kubeconfig_for(&self, name: &str, token: &str) -> Value {
         let authority = BASE64_STANDARD.encode(&self.server.authority);
-        let config = json!({
+        json!({
             "apiVersion": "v1",
             "kind": "Config",
             "clusters": [{"name": "kanon", "cluster": {"server": self.url(), "certificate-authority-data": authority}}],
             "users": [{"name": name, "user": {"token": token}}],
             "contexts": [{"name": "kanon", "context": {"cluster": "kanon", "user": name}}],
             "current-context": "kanon",
-        });
-        self.sandbox.write(&format!("{name}.kubeconfig"), config.to_string())
+        })
     }
 }

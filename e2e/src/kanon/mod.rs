@@ -128,6 +128,11 @@ impl Kanon {
             .with_context(|| format!("{} is not running", component.binary()))
     }
 
+    /// The address of the webhook's Service, which other API servers can reach too.
+    pub fn service_address(&self) -> Result<SocketAddr> {
+        address_of(&self.get("Service", &format!("{NAMESPACE}/kyverno-svc"))?)
+    }
+
     /// An error if a replica has ended by itself.
     pub fn check_alive(&mut self) -> Result<()> {
         self.replicas.iter_mut().try_for_each(|replica| match replica.exit_status()? {
@@ -217,17 +222,21 @@ impl Kanon {
         let Some(service) = self.find("Service", &format!("{NAMESPACE}/{name}"))? else {
             return Ok(());
         };
-        let host = service
-            .pointer("/spec/clusterIP")
-            .and_then(Value::as_str)
-            .context("the Service has no address")?;
-        let port = service.pointer("/spec/ports/0/port").context("the Service has no port")?;
-        let address: SocketAddr = format!("{host}:{port}").parse()?;
+        let address = address_of(&service)?;
         if self.proxy.as_ref().is_none_or(|proxy| proxy.address != address) {
             self.proxy = Some(ServiceProxy::start(address, self.backends.clone())?);
         }
         Ok(())
     }
+}
+
+fn address_of(service: &Value) -> Result<SocketAddr> {
+    let host = service
+        .pointer("/spec/clusterIP")
+        .and_then(Value::as_str)
+        .context("the Service has no address")?;
+    let port = service.pointer("/spec/ports/0/port").context("the Service has no port")?;
+    Ok(format!("{host}:{port}").parse()?)
 }
 
 impl Deref for Kanon {
