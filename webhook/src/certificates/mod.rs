@@ -63,14 +63,6 @@ fn host(address: &str) -> Option<String> {
 }
 
 impl Secrets {
-    /// Whether the serving certificate is valid for the host of this address.
-    pub fn covers(&self, address: &str) -> bool {
-        let chain = issue::certificates(&material(&self.serving).certificates);
-        let leaf = chain.first().and_then(|it| ParsedCertificate::try_from(it).ok());
-        let name = host(address).and_then(|it| ServerName::try_from(it).ok());
-        leaf.zip(name).is_some_and(|(leaf, name)| verify_server_name(&leaf, &name).is_ok())
-    }
-
     /// Every authority that the API server should trust, each as PEM.
     pub fn trusted(&self) -> Vec<String> {
         let authority = material(&self.authority);
@@ -186,6 +178,16 @@ impl Certificates {
             .as_ref()
             .and_then(|key| key.cert.first())
             .is_some_and(|leaf| issue::lasts_until(leaf, now()))
+    }
+
+    /// Whether the certificate that is served is valid for the host of this address. Its Secret may
+    /// be gone, and a guest must learn of the next authority all the same.
+    pub fn covers(&self, address: &str) -> bool {
+        let served = self.current.0.load();
+        let leaf =
+            served.as_ref().and_then(|key| ParsedCertificate::try_from(key.cert.first()?).ok());
+        let name = host(address).and_then(|it| ServerName::try_from(it).ok());
+        leaf.zip(name).is_some_and(|(leaf, name)| verify_server_name(&leaf, &name).is_ok())
     }
 
     /// Keeps the replica ready for as long as it has a usable certificate.

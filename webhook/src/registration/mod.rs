@@ -35,11 +35,7 @@ use self::{
     writer::Writer,
 };
 use crate::{
-    callers::Keys,
-    certificates::{Certificates, Secrets},
-    configurations,
-    flags::Flags,
-    route::Phase,
+    callers::Keys, certificates::Certificates, configurations, flags::Flags, route::Phase,
 };
 
 /// The API server reads its webhook configurations through a watch of its own, a moment after they are written.
@@ -103,7 +99,7 @@ pub async fn maintain(
         let current = settings.borrow_and_update().clone();
         let trusted = with_recent(&mut authorities, secrets.borrow_and_update().trusted());
         let user = users.borrow_and_update().clone();
-        let guest = guest_plan(context, flags, &user, &secrets.borrow());
+        let guest = guest_plan(context, flags, &user, certificates);
         let mut wait = LINGER;
         if let Err(fault) = guest {
             registered.send_modify(|it| it.get_or_insert_default().fault = Some(fault));
@@ -207,12 +203,12 @@ fn guest_plan<'a>(
     context: &'a Context,
     flags: &'a Flags,
     user: &'a str,
-    secrets: &Secrets,
+    certificates: &Certificates,
 ) -> Result<Option<GuestPlan<'a>>, String> {
     let Some(guest) = &context.guest else { return Ok(None) };
     match guest.webhook_address.as_deref().unwrap_or(&flags.server_ip) {
         "" => Err(format!("its Secret needs the annotation {}", Access::WEBHOOK_ADDRESS)),
-        address if !secrets.covers(address) => {
+        address if !certificates.covers(address) => {
             Err(format!("the webhook's certificate is not valid for {address}"))
         }
         address => {
