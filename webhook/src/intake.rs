@@ -1,6 +1,7 @@
 //! Reads the bodies of reviews, within budgets of memory that no number of clients can exceed.
 //!
 //! Each class of size has a budget of its own, so that larger reviews never hold up smaller ones.
+//! A guest's reviews also count against smaller budgets of its own, so that they never fill one.
 
 use std::time::Duration;
 
@@ -30,14 +31,22 @@ pub type Refusal = (StatusCode, String);
 pub struct Intake {
     reviews: Semaphore,
     waiting: Semaphore,
-    medium: Semaphore,
-    large: Semaphore,
-    heavy: Semaphore,
+    medium: Budget,
+    large: Budget,
+    heavy: Budget,
 }
+
+struct Budget {
+    bytes: usize,
+    left: Semaphore,
+}
+
+/// Of a guest's own budget, and of the one for all.
+type Permits<'a> = [Option<SemaphorePermit<'a>>; 2];
 
 /// A review's part of the budgets, until it is answered.
 pub struct Share<'a> {
-    _permits: [Option<SemaphorePermit<'a>>; 3],
+    _permits: [Permits<'a>; 3],
     pub size: Size,
 }
 
@@ -51,22 +60,29 @@ pub struct Size {
 
 impl Intake {
     pub fn new() -> Self {
-        Self {
-            reviews: Semaphore::new(MAX_REVIEWS),
-            waiting: Semaphore::new(MAX_WAITING),
-            medium: Semaphore::new(MEDIUM_BUDGET),
-            large: Semaphore::new(LARGE_BUDGET),
-            heavy: Semaphore::new(HEAVY_BUDGET),
-        }
+        Self::with(MAX_REVIEWS, [MEDIUM_BUDGET, LARGE_BUDGET, HEAVY_BUDGET])
     }
 
-    pub async fn read(
-        &self,
+    /// One guest's part of that.
+    pub fn of_guest() -> Self {
+        Self::with(MAX_REVIEWS / 4, [MEDIUM_BUDGET / 4, LARGE_BUDGET / 4, HEAVY_BUDGET / 4])
+    }
+
+    fn with(reviews: usize, budgets: [usize; 3]) -> Self {
+        let [medium, large, heavy] =
+            budgets.map(|bytes| Budget { bytes, left: Semaphore::new(bytes) });
+        let waiting = Semaphore::new(MAX_WAITING);
+        Self { reviews: Semaphore::new(reviews), waiting, medium, large, heavy }
+    }
+
+    pub async fn read<'a>(
+        &'a self,
+        guest: Option<&'a Self>,
         mut body: Incoming,
         deadline: Instant,
-    ) -> Result<(Vec<u8>, Share<'_>), Refusal> {
+    ) -> Result<(Vec<u8>, Share<'a>), Refusal> {
         let late = (StatusCode::REQUEST_TIMEOUT, "the AdmissionReview could not be read in time");
-        let read = timeout_at(deadline, self.admit(&mut body)).await;
+        let read = timeout_at(deadline, self.admit(guest, &mut body)).await;
         let read = read.unwrap_or_else(|_| Err((late.0, late.1.into())));
         if read.is_err() {
             // A client that is still sending would see a reset in place of the answer.
@@ -78,14 +94,19 @@ impl Intake {
         read
     }
 
-    async fn admit(&self, body: &mut Incoming) -> Result<(Vec<u8>, Share<'_>), Refusal> {
-        let place = self.reviews.try_acquire().map_err(|_| busy())?;
+    async fn admit<'a>(
+        &'a self,
+        guest: Option<&'a Self>,
+        body: &mut Incoming,
+    ) -> Result<(Vec<u8>, Share<'a>), Refusal> {
+        let enter = |intake: &'a Self| intake.reviews.try_acquire().map_err(|_| busy());
+        let places = [guest.map(enter).transpose()?, Some(enter(self)?)];
         let announced = body.size_hint().exact();
         let size = announced.map_or(MAX_BODY, |size| size.try_into().unwrap_or(usize::MAX));
         let unparsed = match size {
-            _ if size <= SMALL => None,
-            _ if size <= MEDIUM => Some(self.take(&self.medium, size).await?),
-            _ if size <= MAX_BODY => Some(self.take(&self.large, size).await?),
+            _ if size <= SMALL => Permits::default(),
+            _ if size <= MEDIUM => self.take_both(guest, |it| &it.medium, size).await?,
+            _ if size <= MAX_BODY => self.take_both(guest, |it| &it.large, size).await?,
             _ => return Err(too_long()),
         };
         let mut bytes = Vec::with_capacity(if announced.is_some() { size } else { SMALL });
@@ -99,32 +120,45 @@ impl Intake {
         }
         let weight = cluster::object::weigh(&bytes, LIGHT / 16);
         let parsed = match weight {
-            weight if weight <= LIGHT => None,
-            weight if weight <= HEAVY_BUDGET => Some(self.take(&self.heavy, weight).await?),
+            weight if weight <= LIGHT => Permits::default(),
+            weight if weight <= HEAVY_BUDGET => {
+                self.take_both(guest, |it| &it.heavy, weight).await?
+            }
             _ => {
                 let most = HEAVY_BUDGET >> 20;
                 let text = format!("an AdmissionReview may take at most {most} MiB once parsed");
                 return Err((StatusCode::PAYLOAD_TOO_LARGE, text));
             }
         };
-        let is_large = bytes.len() > MEDIUM || parsed.is_some();
-        Ok((
-            bytes,
-            Share { _permits: [Some(place), unparsed, parsed], size: Size { weight, is_large } },
-        ))
+        let is_large = bytes.len() > MEDIUM || weight > LIGHT;
+        Ok((bytes, Share { _permits: [places, unparsed, parsed], size: Size { weight, is_large } }))
     }
 
+    async fn take_both<'a>(
+        &'a self,
+        guest: Option<&'a Self>,
+        class: fn(&Self) -> &Budget,
+        bytes: usize,
+    ) -> Result<Permits<'a>, Refusal> {
+        let own = match guest {
+            Some(guest) => Some(guest.take(class(guest), bytes).await?),
+            None => None,
+        };
+        Ok([own, Some(self.take(class(self), bytes).await?)])
+    }
+
+    /// A review that is larger than a guest's budget takes all of that.
     async fn take<'a>(
         &self,
-        budget: &'a Semaphore,
+        budget: &'a Budget,
         bytes: usize,
     ) -> Result<SemaphorePermit<'a>, Refusal> {
-        let bytes = bytes.try_into().map_err(|_| too_long())?;
-        if let Ok(share) = budget.try_acquire_many(bytes) {
+        let bytes = bytes.min(budget.bytes).try_into().map_err(|_| too_long())?;
+        if let Ok(share) = budget.left.try_acquire_many(bytes) {
             return Ok(share);
         }
         let _place = self.waiting.try_acquire().map_err(|_| busy())?;
-        budget.acquire_many(bytes).await.map_err(|_| busy())
+        budget.left.acquire_many(bytes).await.map_err(|_| busy())
     }
 }
 

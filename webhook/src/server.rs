@@ -194,9 +194,12 @@ impl Server {
             expires: start + allowed,
             is_answered: false,
         });
+        // Whoever merely uses a guest's name must not use up its part.
+        let part = guest.as_ref().filter(|_| caller == Caller::ApiServer).map(|it| &it.intake);
         // A tenth is left for the answer to get there.
-        let reviewed =
-            self.review(admission, endpoint, caller, start + allowed.mul_f32(0.9), request).await;
+        let reviewed = self
+            .review(admission, part, endpoint, caller, start + allowed.mul_f32(0.9), request)
+            .await;
         call.into_iter().for_each(|mut call| call.is_answered = true);
         let mut response = match reviewed {
             Ok(review) => respond(StatusCode::OK, "application/json", review.into()),
@@ -216,6 +219,7 @@ impl Server {
     async fn review(
         &self,
         admission: &Arc<Admission>,
+        part: Option<&Intake>,
         endpoint: Endpoint,
         caller: Caller,
         deadline: Instant,
@@ -228,7 +232,7 @@ impl Server {
                 "an AdmissionReview must be posted".into(),
             ));
         }
-        let (body, share) = self.intake.read(body, deadline).await?;
+        let (body, share) = self.intake.read(part, body, deadline).await?;
         let posted = Posted { body, size: share.size, headers: head.headers, caller, deadline };
         admission
             .review(endpoint, posted)

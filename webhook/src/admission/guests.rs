@@ -11,7 +11,10 @@ use futures::future::join_all;
 use tokio::time::timeout;
 
 use super::Admission;
-use crate::callers::{Callers, GuestCallers};
+use crate::{
+    callers::{Callers, GuestCallers},
+    intake::Intake,
+};
 
 /// How long a new replica waits for guests to have its tokens, before it takes calls.
 const FIRST_TOKENS: Duration = Duration::from_secs(3);
@@ -19,6 +22,7 @@ const FIRST_TOKENS: Duration = Duration::from_secs(3);
 pub struct Guest {
     pub admission: Arc<Admission>,
     pub callers: Arc<GuestCallers>,
+    pub intake: Intake,
     context: Arc<Context>,
     _tokens: Task,
 }
@@ -90,6 +94,7 @@ impl Desks {
         Some(Guest {
             admission: self.home.for_guest(&context).into(),
             callers,
+            intake: Intake::of_guest(),
             _tokens: context.tasks.scoped("a guest's tokens", tokens),
             context,
         })
