@@ -1,34 +1,18 @@
-//! Which resources the API server serves, and how to ask it.
+//! Which resources the API server serves.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    time::Duration,
-};
+mod documents;
+
+use std::collections::{BTreeSet, HashMap};
 
 use http::Method;
-use policy_model::{
-    Gvk, KindSelector, Served,
-    object::{items, text},
-};
-use serde_json::Value;
-use tokio::time::timeout;
+use policy_model::{KindSelector, Served};
 
-use super::{
-    client::Client,
-    error::Error,
-    resource::{Resource, Scope},
-};
-
-const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
-    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
+use self::documents::{Room, versions, weight};
+use super::{client::Client, error::Error, resource::Resource};
 
 /// Whether the API server has finished starting, without the checks that fail for other reasons.
 const STARTED: &str =
     "/readyz?exclude=etcd&exclude=etcd-readiness&exclude=kms-providers&exclude=shutdown";
-
-/// The bytes of a discovery document. A thousand CRDs take under one MiB.
-const LARGEST: usize = 64 << 20;
-const LARGEST_OF_GUEST: usize = 4 << 20;
 
 /// Everything that the API server serves, at one moment.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -104,8 +88,12 @@ impl Catalog {
             return Err(Error::Transport(format!("the API server is not ready: {error}")));
         }
         let mut catalog = Self::default();
+        let mut room = Room::of(client);
         for (api_version, resources) in core.into_iter().chain(versions(client, "/apis").await?) {
+            // What is kept from `previous` takes room too.
+            let known = catalog.resources.len();
             catalog.add(api_version, resources, previous);
+            room.take(catalog.resources.iter().skip(known).map(weight).sum())?;
         }
         Ok(catalog)
     }
@@ -149,103 +137,11 @@ impl Catalog {
     }
 }
 
-/// An API version with its resources, or with `None` if it did not answer.
-type Version = (String, Option<Vec<Resource>>);
-
-async fn versions(client: &Client, root: &str) -> Result<Vec<Version>, Error> {
-    let limit = if client.is_guest() { LARGEST_OF_GUEST } else { LARGEST };
-    let body = client.fetch(Method::GET, root, AGGREGATED, None, limit).await?;
-    let document = client.parse(&body)?;
-    Ok(if document.get("items").is_some() {
-        aggregated(&document)
-    } else {
-        group_by_group(client, root, &document).await
-    })
-}
-
-fn resource(api_version: &str, kind: &str, plural: &str, scope: Scope, entry: &Value) -> Resource {
-    let verbs = items(entry, "/verbs").iter().filter_map(Value::as_str).map(String::from).collect();
-    let resource = Resource::new(api_version, kind, plural, scope);
-    let own = entry.get("responseKind").unwrap_or(entry);
-    let subresource_kind = plural.contains('/').then(|| match text(own, "/version") {
-        "" => Gvk::new(api_version, text(own, "/kind")),
-        version => Gvk {
-            group: text(own, "/group").into(),
-            version: version.into(),
-            kind: text(own, "/kind").into(),
-        },
-    });
-    Resource { verbs, subresource_kind, ..resource }
-}
-
-fn aggregated(document: &Value) -> Vec<Version> {
-    let mut versions = Vec::new();
-    for group in items(document, "/items") {
-        for version in items(group, "/versions") {
-            let api_version =
-                format!("{}/{}", text(group, "/metadata/name"), text(version, "/version"));
-            let api_version = api_version.trim_start_matches('/');
-            let mut resources = Vec::new();
-            for entry in items(version, "/resources") {
-                let kind = text(entry, "/responseKind/kind");
-                let plural = text(entry, "/resource");
-                let scope = Scope::namespaced_if(text(entry, "/scope") == "Namespaced");
-                resources.push(resource(api_version, kind, plural, scope, entry));
-                resources.extend(items(entry, "/subresources").iter().map(|sub| {
-                    resource(
-                        api_version,
-                        kind,
-                        &format!("{plural}/{}", text(sub, "/subresource")),
-                        scope,
-                        sub,
-                    )
-                }));
-            }
-            versions.push((
-                api_version.to_owned(),
-                (text(version, "/freshness") != "Stale").then_some(resources),
-            ));
-        }
-    }
-    versions
-}
-
-/// Discovery as servers before Kubernetes 1.27 have it: one request for each API version.
-async fn group_by_group(client: &Client, root: &str, document: &Value) -> Vec<Version> {
-    let core = items(document, "/versions").iter().filter_map(Value::as_str);
-    let named = items(document, "/groups")
-        .iter()
-        .flat_map(|g| items(g, "/versions"))
-        .map(|v| text(v, "/groupVersion"));
-    let api_versions: Vec<String> = core.chain(named).map(String::from).collect();
-    let one = async |api_version: String| {
-        let list =
-            timeout(Duration::from_secs(5), client.get(&format!("{root}/{api_version}"))).await;
-        let resources = list
-            .ok()
-            .and_then(Result::ok)
-            .map(|list| listed(&api_version, items(&list, "/resources")));
-        (api_version, resources)
-    };
-    futures::future::join_all(api_versions.into_iter().map(one)).await
-}
-
-fn listed(api_version: &str, entries: &[Value]) -> Vec<Resource> {
-    let one = |entry: &Value| {
-        let plural = text(entry, "/name");
-        let parent =
-            entries.iter().find(|other| Some(text(other, "/name")) == plural.split('/').next());
-        let scope = Scope::namespaced_if(entry.get("namespaced") == Some(&Value::Bool(true)));
-        resource(api_version, text(parent.unwrap_or(entry), "/kind"), plural, scope, entry)
-    };
-    entries.iter().map(one).collect()
-}
-
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
-    use super::*;
+    use super::{documents::aggregated, *};
 
     #[test]
     fn a_dead_aggregated_api_keeps_what_it_served() {
@@ -253,7 +149,10 @@ mod tests {
             let mut catalog = Catalog::default();
             for (name, resources) in aggregated(
                 &json!({"items": [{"metadata": {"name": "m.io"}, "versions": [version]}]}),
-            ) {
+                &mut Room(usize::MAX),
+            )
+            .unwrap()
+            {
                 catalog.add(name, resources, previous);
             }
             catalog
@@ -265,14 +164,5 @@ mod tests {
         );
         assert_eq!(dead.unreachable, ["m.io/v1"]);
         assert_eq!(dead.by_kind("", "Gauge").unwrap().plural, "gauges");
-    }
-
-    #[test]
-    fn a_subresource_of_an_old_server_has_its_parents_kind() {
-        let entries = [
-            json!({"name": "pods", "kind": "Pod"}),
-            json!({"name": "pods/exec", "kind": "PodExecOptions"}),
-        ];
-        assert_eq!(listed("v1", &entries)[1].kind, "Pod");
     }
 }
