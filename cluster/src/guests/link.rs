@@ -7,7 +7,10 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use policy_model::object;
 use serde_json::json;
-use tokio::{sync::watch, time::sleep};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep},
+};
 use tokio_util::sync::DropGuard;
 
 use super::{
@@ -46,6 +49,7 @@ pub async fn keep(
 ) {
     let mut link: Option<Link> = None;
     let mut source = None;
+    let mut last_readable = Instant::now();
     let mut source_changes = stream::pending().boxed();
     loop {
         let record = records.borrow_and_update().clone();
@@ -63,7 +67,10 @@ pub async fn keep(
                         });
                 }
                 if matches!(access.login, Err(Refusal::Unreadable { .. })) {
-                    wait = RETRY;
+                    // The cleanup controller may lack the right for good, and for every guest.
+                    wait = (last_readable.elapsed() / 8).clamp(RETRY, REREAD);
+                } else {
+                    last_readable = Instant::now();
                 }
                 link = Some(Link::updated(link.take(), &home, access, &secret).await);
             }
