@@ -125,7 +125,7 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
                 publish
             ),
             fleet.maintain(&term, guests.clone()),
-            fleet.agree_on_trust(trusted_at_home, agreed),
+            guests::agree_on_trust(states.clone(), trusted_at_home, agreed),
             callers.issue_first_tokens(),
             status::maintain(
                 &term,

@@ -16,7 +16,10 @@ use cluster::{
     metrics,
 };
 use policy_model::Cluster;
-use tokio::{sync::watch, time::Instant};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until},
+};
 
 use crate::{
     callers::Keys,
@@ -25,7 +28,7 @@ use crate::{
     registration::{self, Progress},
 };
 
-/// A guest that has been out of reach for longer does not hold a new certificate back.
+/// How long a guest may hold a new certificate back. The other clusters soon stop trusting the old one.
 const PATIENCE: Duration = Duration::from_secs(20);
 
 /// How far each guest is, by its name.
@@ -120,27 +123,60 @@ impl Fleet {
             rights::follow(&guest, &entry, policies),
         );
     }
+}
 
-    /// Passes on those of home's authorities that the guests trust too.
-    pub async fn agree_on_trust(
-        &self,
-        mut at_home: watch::Receiver<Vec<String>>,
-        everywhere: watch::Sender<Vec<String>>,
-    ) {
-        let mut states = self.states.subscribe();
-        loop {
-            let mut authorities = at_home.borrow_and_update().clone();
-            for State { outage, trusted, .. } in states.borrow_and_update().values() {
-                let trusted = trusted.borrow();
-                let is_away = outage.as_ref().is_some_and(|(since, _)| since.elapsed() > PATIENCE);
-                authorities.retain(|it| is_away || trusted.is_empty() || trusted.contains(it));
-            }
-            everywhere.send_replace(authorities);
-            tokio::select! {
-                Ok(()) = at_home.changed() => {}
-                Ok(()) = states.changed() => {}
-                else => return,
-            }
+/// Passes on those of home's authorities that the guests trust too, or have had their time to.
+pub async fn agree_on_trust(
+    mut states: States,
+    mut at_home: watch::Receiver<Vec<String>>,
+    everywhere: watch::Sender<Vec<String>>,
+) {
+    let mut offered = Vec::new();
+    let mut due = Instant::now();
+    loop {
+        let mut authorities = at_home.borrow_and_update().clone();
+        if authorities.iter().any(|it| !offered.contains(it)) {
+            due = Instant::now() + PATIENCE;
         }
+        offered.clone_from(&authorities);
+        let is_patient = Instant::now() < due;
+        for State { outage, trusted, .. } in states.borrow_and_update().values() {
+            let trusted = trusted.borrow();
+            let is_away = outage.as_ref().is_some_and(|(since, _)| since.elapsed() > PATIENCE);
+            let is_awaited = is_patient && !is_away && !trusted.is_empty();
+            authorities.retain(|it| !is_awaited || trusted.contains(it));
+        }
+        everywhere.send_replace(authorities);
+        tokio::select! {
+            Ok(()) = at_home.changed() => {}
+            Ok(()) = states.changed() => {}
+            () = sleep_until(due), if is_patient => {}
+            else => return,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_guest_that_answers_but_takes_no_new_authority_is_awaited_only_so_long() {
+        let state = State {
+            cluster: Arc::default(),
+            since: Instant::now(),
+            progress: watch::channel(None).1,
+            outage: None,
+            lacking: Default::default(),
+            trusted: watch::channel(vec!["old".into()]).1,
+        };
+        let (_states, states) = watch::channel(BTreeMap::from([("stuck".into(), state)]));
+        let (_at_home, at_home) = watch::channel(vec!["old".into(), "new".into()]);
+        let (everywhere, mut agreed) = watch::channel(Vec::new());
+        let start = Instant::now();
+        tokio::spawn(agree_on_trust(states, at_home, everywhere));
+        let both = tokio::time::timeout(PATIENCE * 2, agreed.wait_for(|it| it.len() == 2));
+        assert!(both.await.is_ok());
+        assert_eq!(start.elapsed(), PATIENCE);
     }
 }
