@@ -22,6 +22,7 @@ mod explain;
 mod fetch_suites;
 mod fixtures;
 mod from_cel;
+mod guests;
 mod harness;
 mod helm;
 mod images;
