@@ -9,6 +9,7 @@ mod api_faults;
 mod broken_kinds;
 mod bursts;
 mod crashes;
+mod guests;
 mod hangs;
 mod hostile_text;
 mod lag;
