@@ -91,12 +91,21 @@ impl Replica {
 
     /// The most memory that it has held, in KiB.
     pub fn peak_memory_kib(&self) -> Result<u64> {
+        self.memory_kib("VmHWM:")
+    }
+
+    /// The memory that it holds now, in KiB.
+    pub fn resident_memory_kib(&self) -> Result<u64> {
+        self.memory_kib("VmRSS:")
+    }
+
+    fn memory_kib(&self, field: &str) -> Result<u64> {
         let status = read(format!("/proc/{}/status", self.pid()))?;
-        let peak = status
+        let size = status
             .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:"))
+            .find_map(|line| line.strip_prefix(field))
             .context("the process has ended")?;
-        Ok(peak.trim_end_matches("kB").trim().parse()?)
+        Ok(size.trim_end_matches("kB").trim().parse()?)
     }
 
     fn leave_service(&self) {

@@ -45,6 +45,16 @@ pub fn memory(measure: &str, kib: u64, most_mib: u64) {
     println!("| Peak memory, {measure} | {mib:.1} MiB | | | at most {most_mib} MiB{} |", mark(met));
 }
 
+/// What each of `count` things adds to a resident size.
+pub fn added_memory(measure: &str, before_kib: u64, after_kib: u64, count: usize, most_kib: u64) {
+    let each = after_kib.saturating_sub(before_kib) / count as u64;
+    let [before, after] = [before_kib, after_kib].map(|kib| kib as f64 / 1024.0);
+    println!(
+        "| Added memory, {measure} | {each} KiB | {before:.1} MiB before, {after:.1} MiB after | | at most {most_kib} KiB{} |",
+        mark(each <= most_kib)
+    );
+}
+
 fn mark(met: bool) -> &'static str {
     if met { "" } else { ", **missed**" }
 }

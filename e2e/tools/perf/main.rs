@@ -5,6 +5,7 @@ mod controllers;
 mod crowd;
 mod figure;
 mod files;
+mod guests;
 mod latency;
 mod lint;
 mod neighbour;
@@ -62,6 +63,8 @@ enum Part {
     Crowd,
     /// Pod creation beside a tenant whose policies are costly.
     Neighbour,
+    /// All controllers with 100 guests.
+    Guests,
 }
 
 fn main() -> Result<()> {
@@ -90,6 +93,7 @@ fn main() -> Result<()> {
             Part::Controllers => controllers::measure(&library)?,
             Part::Crowd => crowd::measure(&library)?,
             Part::Neighbour => neighbour::measure(&library)?,
+            Part::Guests => guests::measure(&library)?,
             Part::Large => controllers::measure_large(&library)?,
         }
     }

@@ -11,19 +11,20 @@ use crate::figure::{Goal, memory, percentile, ratio};
 use crate::rig::{self, GOVERNED, Server};
 use crate::workload::{Action, Language, Library, Pod, unrelated_policy};
 
+pub const AT_HOME: &str = "kyverno-resource-validating-webhook-cfg";
 const PODS: usize = 200;
 const CONNECTIONS: usize = 8;
 const ROUNDS: usize = 15;
 const PER_ROUND: usize = 1000;
 
 /// Reviews as they are sent, each with its Pod.
-type Reviews = Arc<[(String, Pod)]>;
+pub type Reviews = Arc<[(String, Pod)]>;
 
 /// A server under load.
 #[derive(Clone)]
-struct Target {
+pub struct Target {
     endpoint: Endpoint,
-    path: String,
+    pub path: String,
     pid: u32,
     reviews: Reviews,
     judges: bool,
@@ -74,7 +75,7 @@ pub fn measure(library: &Library) -> Result<Vec<(String, Duration)>> {
 }
 
 /// Pods as the API server completes them, with defaults and managed fields.
-fn reviews_of(cluster: &Cluster, containers: usize) -> Result<Reviews> {
+pub fn reviews_of(cluster: &Cluster, containers: usize) -> Result<Reviews> {
     let review = |number| {
         let pod = Pod::numbered(number, containers, GOVERNED);
         let object = cluster.post(&pod.object, "dryRun=All&fieldManager=deployer")?.json()?;
@@ -97,10 +98,19 @@ fn reviews_of(cluster: &Cluster, containers: usize) -> Result<Reviews> {
 fn webhook(kanon: &mut Kanon, policies: &[Value], reviews: &Reviews) -> Result<Target> {
     rig::run(kanon, Component::Webhook)?;
     rig::enact(kanon, policies)?;
+    rig::await_rest(kanon.replica(Component::Webhook)?.pid())?;
+    registered(kanon, kanon, AT_HOME, reviews)
+}
+
+/// The webhook, at the path that a cluster's configuration has for Pods.
+pub fn registered(
+    kanon: &Kanon,
+    caller: &Cluster,
+    name: &str,
+    reviews: &Reviews,
+) -> Result<Target> {
     let replica = kanon.replica(Component::Webhook)?;
-    rig::await_rest(replica.pid())?;
-    let registered =
-        kanon.get("ValidatingWebhookConfiguration", "kyverno-resource-validating-webhook-cfg")?;
+    let registered = caller.get("ValidatingWebhookConfiguration", name)?;
     let webhooks = registered.get("webhooks").and_then(Value::as_array).into_iter().flatten();
     let takes_pods =
         |it: &&Value| it.get("rules").is_some_and(|it| it.to_string().contains("\"pods\""));
@@ -113,7 +123,7 @@ fn webhook(kanon: &mut Kanon, policies: &[Value], reviews: &Reviews) -> Result<T
 }
 
 /// The median CPU per review of each, over rounds in which they take turns.
-fn interleave<const N: usize>(targets: [Target; N]) -> Result<[Duration; N]> {
+pub fn interleave<const N: usize>(targets: [Target; N]) -> Result<[Duration; N]> {
     let mut samples = [const { Vec::new() }; N];
     for _ in 0..ROUNDS {
         for (target, samples) in targets.iter().zip(&mut samples) {
@@ -134,7 +144,7 @@ impl Target {
     }
 
     /// Sends reviews over HTTP/1.1, one at a time on each connection, and checks every verdict.
-    fn load(&self, connections: usize, count: usize) -> Result<()> {
+    pub fn load(&self, connections: usize, count: usize) -> Result<()> {
         block_on(async {
             let each = count / connections;
             let mut senders: JoinSet<_> =
