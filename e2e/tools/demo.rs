@@ -1,9 +1,12 @@
 //! `cargo demo`: Kanon at work in a local cluster, through the commands that a user would type.
 
+mod fleet;
+
 use std::time::Duration;
 
 use e2e::{Kanon, Result, bail, program};
 
+use self::fleet::Fleet;
 use crate::script;
 
 #[derive(clap::Args)]
@@ -11,6 +14,9 @@ pub struct Options {
     /// Exit after the demonstration, instead of leaving the cluster up until Ctrl-C.
     #[arg(long)]
     once: bool,
+    /// Start this many more API servers, and show the one installation serving them instead.
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u8).range(1..=8))]
+    guests: Option<u8>,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -18,10 +24,15 @@ pub fn run(options: &Options) -> Result<()> {
         "Building Kanon and starting a local Kubernetes control plane. The first run takes a few minutes."
     );
     let mut kanon = Kanon::start("")?;
-    script::run(include_str!("demo.txt"), || kanon.command("sh"))?;
+    let fleet = options.guests.map(|count| Fleet::start(&kanon, count)).transpose()?;
+    match &fleet {
+        Some(fleet) => fleet.show(&kanon)?,
+        None => script::run(include_str!("demo/home.txt"), || kanon.command("sh"))?,
+    }
+    let kubeconfig = fleet.as_ref().map_or(kanon.kubeconfig(), |it| &it.kubeconfig).to_owned();
     kanon = kanon.quiet();
     script::heading("The cluster is yours. It has no nodes, so Pods stay Pending.");
-    println!("  export KUBECONFIG={}", kanon.kubeconfig().display());
+    println!("  export KUBECONFIG={}", kubeconfig.display());
     println!("  {} get clusterpolicies", program("kubectl")?.display());
     if options.once {
         println!("Stopping it now, because of --once.");

@@ -1,4 +1,4 @@
-//! Runs and shows kubectl commands, as a user would type them.
+//! Runs and shows kubectl and kanon commands, as a user would type them.
 //!
 //! A script is paragraphs of a heading and commands. After `$` a command must succeed, and after
 //! `!` be denied. `until TEXT:` repeats it until its output has that text, and `until no TEXT:`
@@ -9,7 +9,7 @@ use std::process::Command;
 
 use e2e::{Result, bail, ensure, eventually, output, program};
 
-/// `shell` gives an `sh` whose environment names the cluster.
+/// `shell` gives an `sh` whose environment names the cluster, and in `KANON` the command line if that is used.
 pub fn run(script: &str, shell: impl Fn() -> Command) -> Result<()> {
     for paragraph in script.split("\n\n") {
         let mut lines = paragraph.lines();
@@ -27,13 +27,18 @@ pub fn heading(text: &str) {
 }
 
 fn step(line: &str, shell: impl Fn() -> Command) -> Result<()> {
-    let Some((expectation, command)) = line.split_once(" kubectl ") else {
+    let start = [" kubectl ", " kanon "].iter().filter_map(|name| line.find(name)).min();
+    let Some((expectation, command)) = start.and_then(|it| line.split_at_checked(it)) else {
         bail!("not a step: {line}")
     };
     let run = || {
-        output(shell().args(["-c", &format!("\"$0\" {command} 2>&1")]).arg(program("kubectl")?), "")
+        let mut shell = shell();
+        let kubectl = "kubectl() { command \"$0\" \"$@\"; }";
+        let kanon = "kanon() { command \"$KANON\" \"$@\"; }";
+        shell.args(["-c", &format!("{kubectl}; {kanon}; {command} 2>&1")]);
+        output(shell.arg(program("kubectl")?), "")
     };
-    println!("$ kubectl {command}");
+    println!("${command}");
     let printed = match expectation.strip_prefix("until ").map(|text| text.trim_end_matches(':')) {
         Some(text) => eventually(|| {
             let printed = run()?;

@@ -45,3 +45,16 @@ impl Demo {
         })
     }
 }
+
+#[test]
+fn the_demo_serves_two_guests() -> Result<()> {
+    let group = ProcessGroup::new()?;
+    let mut command = group.command(env!("CARGO_BIN_EXE_kanon-e2e"));
+    command.args(["demo", "--guests", "2", "--once"]).env("KANON_BIN_DIR", binary_dir()?);
+    let shown = output(&mut command, "")?;
+    for part in ["denied the request", r#"{"nets":["192.0.2.7"],"ports":[443]}"#] {
+        assert_eq!(shown.matches(part).count(), 2, "{shown}");
+    }
+    assert_contains(&shown, "open-default-shop");
+    Ok(())
+}
