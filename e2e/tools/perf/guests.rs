@@ -11,7 +11,6 @@ use crate::reviews;
 use crate::rig::{self, GOVERNED};
 use crate::workload::{Action, Language, Library, Pod, merged};
 
-const GUESTS: usize = 100;
 const SERVERS: usize = 2;
 /// In each cluster, and so for each guest to scan.
 const PODS: usize = 20;
@@ -44,6 +43,11 @@ spec:
 ";
 
 pub fn measure(library: &Library) -> Result<()> {
+    let guests: usize = std::env::var("KANON_GUESTS").map_or(Ok(100), |it| it.parse())?;
+    ensure!(
+        guests > 0 && guests.is_multiple_of(SERVERS),
+        "KANON_GUESTS must be a multiple of {SERVERS}"
+    );
     let policies = library.policies(Language::ClusterPolicy, Action::Enforce);
     let alone = start(&policies)?;
     let host = start(&policies)?;
@@ -53,7 +57,7 @@ pub fn measure(library: &Library) -> Result<()> {
     let before = resident(&host)?;
 
     let address = host.replica(Component::Webhook)?.launch.webhook_address().to_string();
-    for number in 0..GUESTS {
+    for number in 0..guests {
         let server = server_of(number)?;
         let name = format!("guest-{number}");
         let metadata = json!({"name": name, "labels": {"kanon.io/cluster": name},
@@ -63,24 +67,24 @@ pub fn measure(library: &Library) -> Result<()> {
     }
     eventually_within(Duration::from_secs(900), || {
         std::thread::sleep(Duration::from_secs(2));
-        servers.iter().try_for_each(|server| is_served(server, GUESTS / SERVERS))
+        servers.iter().try_for_each(|server| is_served(server, guests / SERVERS))
     })?;
     // Each guest's first review loads whatever is loaded on demand.
     let target = |number: usize| {
         let configuration = format!("kanon-guest-{number}-validating");
         reviews::registered(&host, server_of(number)?, &configuration, &reviews)
     };
-    (0..GUESTS).try_for_each(|number| target(number)?.load(1, 20))?;
+    (0..guests).try_for_each(|number| target(number)?.load(1, 20))?;
     // Past a run of the cleanup policy.
     std::thread::sleep(Duration::from_secs(60));
     for ((component, before), after) in Component::ALL.into_iter().zip(before).zip(resident(&host)?)
     {
-        let name = format!("{}, for each of {GUESTS} guests", rig::title(component));
-        added_memory(&name, before, after, GUESTS, 1024);
+        let name = format!("{}, for each of {guests} guests", rig::title(component));
+        added_memory(&name, before, after, guests, 1024);
     }
 
     let at_home = || reviews::registered(&alone, &alone, reviews::AT_HOME, &reviews);
-    let both = || e2e::Result::<_>::Ok([at_home()?, target(GUESTS / 2)?]);
+    let both = || e2e::Result::<_>::Ok([at_home()?, target(guests / 2)?]);
     let [none, among_many] = eventually_within(Duration::from_secs(600), || {
         let targets = both()?;
         let times = reviews::interleave(targets.clone())?;
@@ -89,7 +93,7 @@ pub fn measure(library: &Library) -> Result<()> {
         ensure!(paths(targets) == paths(both()?), "the tokens were replaced meanwhile");
         Ok(times)
     })?;
-    let name = format!("CPU per review of one of {GUESTS} guests");
+    let name = format!("CPU per review of one of {guests} guests");
     ratio(&name, among_many, ("home, with none", none), Goal::Within(1.05));
     Ok(())
 }
