@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use cluster::{Catalog, Change, Context, Error, Policies, Resource, Scope, object, reports};
+use cluster::{Change, Context, Error, Policies, Resource, Scope, object, reports};
 use futures::{
     StreamExt,
     stream::{self, AbortHandle, BoxStream, SelectAll},
@@ -24,7 +24,7 @@ use crate::{
     index::Index,
     jobs::{Intake, Job, Task},
     plan::{Origin, Plan},
-    report::{self, Format},
+    report,
     rescans::{Rescan, Rescans},
     worker::{AFTER_ERROR, READ_BYTES, Worker},
 };
@@ -69,16 +69,8 @@ struct Feed {
 
 /// The leader's work. Dropping the future ends it all.
 pub async fn run(context: Context, flags: Arc<Flags>, mut policies: Policies) {
-    let format = if flags.openreports_enabled { Format::OpenReports } else { Format::WorkingGroup };
-    let mut workers = flags.workers();
-    if context.guest.is_some() {
-        workers = workers.min(GUEST_WORKERS);
-        let kinds = Scope::ALL.map(|scope| format.resource(scope));
-        let has_reports = |catalog: &Arc<Catalog>| {
-            kinds.iter().all(|it| catalog.by_kind(&it.api_version(), &it.kind).is_some())
-        };
-        drop(context.discovery.subscribe().wait_for(has_reports).await);
-    }
+    let format = flags.format();
+    let workers = if context.guest.is_some() { GUEST_WORKERS } else { flags.workers() };
     let (plan, current) = watch::channel(Arc::default());
     let (later, mut requeued) = mpsc::channel(MAX_REQUEUED);
     let worker = Arc::new(Worker {

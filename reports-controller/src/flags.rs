@@ -5,6 +5,8 @@ use std::time::Duration;
 use clap::Parser;
 use cluster::flags::{Shared, duration};
 
+use crate::report::Format;
+
 /// Kanon's reports controller. Flags take one dash or two.
 #[derive(Parser, Debug)]
 #[command(name = "kanon-reports-controller", version, rename_all = "camelCase")]
@@ -47,6 +49,10 @@ pub struct Flags {
 }
 
 impl Flags {
+    pub fn format(&self) -> Format {
+        if self.openreports_enabled { Format::OpenReports } else { Format::WorkingGroup }
+    }
+
     /// Kyverno has a pool for each of the two flags.
     pub fn workers(&self) -> usize {
         usize::from(self.aggregation_workers) + usize::from(self.background_scan_workers)

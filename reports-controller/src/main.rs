@@ -5,6 +5,7 @@
 
 mod feed;
 mod flags;
+mod guest;
 mod handover;
 mod index;
 mod jobs;
@@ -58,12 +59,17 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
     let Some(guests) = guests::follow(&context, Roster::Records).await else { return Ok(()) };
     context.readiness.set(true);
     let flags = Arc::new(flags);
-    let serve = |context: Context| {
-        let policies = policies.of(&context.cluster);
-        feed::run(context, flags.clone(), policies)
+    let serve_guest = |guest: Context| {
+        let flags = flags.clone();
+        let policies = policies.of(&guest.cluster);
+        async move {
+            let run = || feed::run(guest.clone(), flags.clone(), policies.clone());
+            guest::report(&guest, flags.format(), run).await
+        }
     };
     let lead = async |term: Context| {
-        tokio::join!(serve(term.clone()), guests::serve(&term, guests.clone(), serve));
+        let at_home = feed::run(term.clone(), flags.clone(), policies.of(&term.cluster));
+        tokio::join!(at_home, guests::serve(&term, guests.clone(), serve_guest));
     };
     cluster::lead(&context, "kyverno-reports-controller", lead).await;
     Ok(())

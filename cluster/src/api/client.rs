@@ -19,6 +19,7 @@ use tokio::{sync::watch, time::Instant};
 use super::{
     document::{Parser, Unparsed},
     error::{Error, Found},
+    multiplexed,
     paging::{MAX_REPLY, Paging},
     transport::{Pace, Transport},
 };
@@ -53,10 +54,10 @@ impl Client {
                 Error::Transport(cause.unwrap_or(&error).to_string())
             })?,
         };
-        Self::build(config).map(Self::over)
+        Self::tuned(config).try_into().map(Self::over).map_err(Error::transport)
     }
 
-    pub(crate) fn build(mut config: kube::Config) -> Result<kube::Client, Error> {
+    fn tuned(mut config: kube::Config) -> kube::Config {
         // An error means that a provider is installed already.
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         // Its retries would go on for minutes, past deadlines and past the end of a term as leader.
@@ -64,7 +65,15 @@ impl Client {
         config.connect_timeout = Some(Duration::from_secs(5));
         let agent = header::HeaderValue::from_static(concat!("kanon/", env!("CARGO_PKG_VERSION")));
         config.headers.push((header::USER_AGENT, agent));
-        config.try_into().map_err(Error::transport)
+        config
+    }
+
+    pub(crate) fn connection_to_guest(config: kube::Config) -> Result<kube::Client, Error> {
+        let config = Self::tuned(config);
+        match config.proxy_url {
+            Some(_) => config.try_into().map_err(Error::transport),
+            None => multiplexed::client(&config).map_err(Error::transport),
+        }
     }
 
     /// A connection on which every request fails for this reason.

@@ -12,6 +12,7 @@ mod discovery;
 mod document;
 mod error;
 mod lanes;
+mod multiplexed;
 mod paging;
 mod query;
 mod resource;

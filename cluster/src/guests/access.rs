@@ -212,7 +212,10 @@ impl Login {
         if config.accept_invalid_certs || config.cluster_url.scheme_str() != Some("https") {
             return Err(Refusal::Unverified);
         }
-        Ok((config.cluster_url.to_string(), Client::build(config).map_err(|it| unusable(&it))?))
+        Ok((
+            config.cluster_url.to_string(),
+            Client::connection_to_guest(config).map_err(|it| unusable(&it))?,
+        ))
     }
 }
 

@@ -11,11 +11,14 @@ use std::{
     time::Duration,
 };
 
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::ResourceExt;
 use policy_model::Cluster;
-use tokio::{sync::watch, time::timeout};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
 
 pub use self::{
     access::{Access, Refusal, connect, reread},
@@ -31,6 +34,9 @@ use crate::{
 pub const MAX_GUESTS: usize = 1000;
 /// How long a controller's start waits for the Secrets to be read.
 const FIRST_READ: Duration = Duration::from_secs(5);
+
+/// The time between the starts of guests' work. All at once could cost a new leader its Lease.
+const STAGGER: Duration = Duration::from_millis(20);
 
 /// The guests by name. A context is replaced when its guest's labels or annotations change.
 pub type Guests = watch::Receiver<Fleet>;
@@ -120,9 +126,12 @@ where
             task.abort();
             _ = task.await;
         }
+        let mut delay = Duration::ZERO;
         for (name, guest) in fleet {
             running.entry(name).or_insert_with(|| {
-                let task = home.tasks.scoped("a guest's work", work(guest.in_term_of(home)));
+                let work = work(guest.in_term_of(home));
+                let task = home.tasks.scoped("a guest's work", sleep(delay).then(|()| work));
+                delay += STAGGER;
                 (guest, task)
             });
         }

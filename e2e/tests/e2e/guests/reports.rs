@@ -46,6 +46,18 @@ impl Fleet {
         }
         self.edge.absent("PolicyReport", text(&unreported, "/metadata/uid"))?;
 
+        // A guest's own engine keeps its reports.
+        let kind = "ValidatingWebhookConfiguration";
+        let name = "kyverno-policy-validating-webhook-cfg";
+        self.edge.create(format!(
+            "{{apiVersion: admissionregistration.k8s.io/v1, kind: {kind}, metadata: {{name: {name}}}}}"
+        ))?;
+        std::thread::sleep(QUIET / 3);
+        let its_own = create(&self.edge, "audited-there")?;
+        consistently(QUIET, || self.edge.absent("PolicyReport", text(&its_own, "/metadata/uid")))?;
+        self.edge.delete(kind, name)?;
+        reported(&self.edge, &its_own, "fail")?;
+
         self.enact(AUDIT, "env=core")?;
         eventually(|| self.edge.absent("PolicyReport", text(&early, "/metadata/uid")))?;
         self.home.delete("ClusterPolicy", "owned")
