@@ -195,10 +195,12 @@ impl Pass<'_> {
                 let copies = Resource::holding(part).path(&controller.context.namespace, "");
                 unless_it_exists(controller.context.home.client.create(&copies, part).await)
             }
-            Write::Create { object, apply: false } => client
-                .create(&format!("{collection}?fieldManager={manager}"), object)
-                .await
-                .map(Some),
+            Write::Create { object, apply: false } => {
+                // It is the default, but a guest's webhook knows our writes only if they state it.
+                let stated =
+                    controller.context.guest.as_ref().map(|_| format!("?fieldManager={manager}"));
+                client.create(&(collection + &stated.unwrap_or_default()), object).await.map(Some)
+            }
             Write::Create { object, apply: true } => {
                 // An apply ignores the version if it creates, and otherwise fails on this one.
                 let mut object = object.clone();
