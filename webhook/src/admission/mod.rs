@@ -73,6 +73,15 @@ pub struct Posted {
     pub deadline: Instant,
 }
 
+/// Why a review gets no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum Unanswered {
+    #[error(transparent)]
+    Bad(#[from] BadReview),
+    #[error("it cannot be judged until this cluster has told Kanon its kinds")]
+    KindsUnknown,
+}
+
 /// Answers AdmissionReviews.
 pub struct Admission {
     context: Context,
@@ -134,12 +143,11 @@ impl Admission {
         }
     }
 
-    /// The answer, or why the body is no AdmissionReview.
     pub async fn review(
         self: &Arc<Self>,
         endpoint: Endpoint,
         posted: Posted,
-    ) -> Result<Vec<u8>, BadReview> {
+    ) -> Result<Vec<u8>, Unanswered> {
         let Posted { body, size, headers, caller, deadline } = posted;
         let start = Instant::now();
         let snapshot = self.policies.borrow().clone();
@@ -202,7 +210,7 @@ impl Admission {
         endpoint: &Endpoint,
         snapshot: &Snapshot,
         body: &[u8],
-    ) -> Result<Request, BadReview> {
+    ) -> Result<Request, Unanswered> {
         let mut lean = request::read(body)?;
         let request = &mut lean.request;
         if !request.sub_resource.is_empty() {
@@ -216,13 +224,13 @@ impl Admission {
         if (is_converted || !request.sub_resource.is_empty())
             && self.context.discovery.current().resources.is_empty()
         {
-            return Err(BadReview::KindsUnknown);
+            return Err(Unanswered::KindsUnknown);
         }
         let is_enough =
             matches!(endpoint, Endpoint::Resources(Route { phase: Phase::Validate, .. }))
                 && !self.flags.dump_payload
                 && !snapshot.set.validation_reads_managed_fields(request);
-        Ok(if is_enough { lean.request } else { lean.whole()? })
+        Ok(if is_enough { lean.request } else { lean.whole().map_err(BadReview::from)? })
     }
 
     /// Look-ups for a request, which fail once the deadline has passed.

@@ -13,8 +13,6 @@ pub enum BadReview {
     Json(#[from] serde_json::Error),
     #[error("not an AdmissionReview: the request needs a uid and a kind")]
     Incomplete,
-    #[error("it cannot be judged until this cluster has told Kanon its kinds")]
-    KindsUnknown,
 }
 
 pub fn read(body: &[u8]) -> Result<Lean<'_>, BadReview> {
