@@ -127,7 +127,7 @@ impl Ledgers {
 
     fn path(&self, policy: &PolicyId) -> String {
         Resource::config_maps()
-            .path(&self.context.namespace, &policy.ledger_in(self.context.cluster.guest()))
+            .path(&self.context.namespace, &policy.ledger(self.context.cluster.guest()))
     }
 
     async fn store(&self, ledger: &Ledger) -> Result<(), Error> {

@@ -159,7 +159,7 @@ fn put_back(installation: &Installation, mut saved: Value) -> Result<()> {
             .map(drop)
             .with_context(failed);
     };
-    let replaced = Saved::in_cluster(&current, "kanon restore", installation.guest());
+    let replaced = Saved::of(&current, "kanon restore", installation.guest());
     let home = &installation.home;
     for part in &replaced.parts {
         match home.wait(

@@ -45,7 +45,7 @@ impl Installation {
 
     pub fn ledger(&self, policy: &PolicyId) -> Result<Option<Ledger>> {
         Ok(self
-            .find_own("v1", "ConfigMap", &policy.ledger_in(self.guest()))?
+            .find_own("v1", "ConfigMap", &policy.ledger(self.guest()))?
             .as_ref()
             .and_then(Ledger::read))
     }

@@ -90,7 +90,7 @@ impl Background {
         if !policy.rules().iter().any(|rule| plan::is_background(rule.action())) {
             return;
         }
-        match self.ledgers.get(&PolicyId::from(policy.reference()).ledger_in(guest)) {
+        match self.ledgers.get(&PolicyId::from(policy.reference()).ledger(guest)) {
             _ if self.expiry().is_none() => state.lacking.push(
                 "the background controller, which carries out generate and mutate-existing rules, is not running; \
                  enable or repair it"

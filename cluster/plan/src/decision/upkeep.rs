@@ -205,7 +205,7 @@ impl Observation<'_> {
 
     /// A copy of the object, if its namespace has room for one.
     fn save_copy(&mut self, target: &ObjectRef, stored: &Value) -> Result<Saved, Failure> {
-        let copy = Saved::in_cluster(stored, &self.unit.rule.to_string(), self.guest);
+        let copy = Saved::of(stored, &self.unit.rule.to_string(), self.guest);
         let limit = self.copy_limit;
         match self.saved_copies(&target.namespace)?.reserve(&copy, limit) {
             true => Ok(copy),

@@ -29,13 +29,8 @@ impl From<&ObjectRef> for PolicyId {
 }
 
 impl PolicyId {
-    /// The name of its ledger.
-    pub fn ledger(&self) -> String {
-        self.ledger_in(None)
-    }
-
-    /// The same for a guest, if one is named.
-    pub fn ledger_in(&self, guest: Option<&str>) -> String {
+    /// The name of its ledger for a guest, or for home.
+    pub fn ledger(&self, guest: Option<&str>) -> String {
         stored_name(
             "kanon-ledger",
             guest,

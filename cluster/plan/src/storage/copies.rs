@@ -51,12 +51,7 @@ pub struct Saved {
 
 impl Saved {
     /// Copies of the same content have the same name, so a takeover that is retried saves one.
-    pub fn of(stored: &Value, saved_by: &str) -> Self {
-        Self::in_cluster(stored, saved_by, None)
-    }
-
-    /// The same for a guest's object, if one is named.
-    pub fn in_cluster(stored: &Value, saved_by: &str, guest: Option<&str>) -> Self {
+    pub fn of(stored: &Value, saved_by: &str, guest: Option<&str>) -> Self {
         let object = ObjectRef::of(stored);
         let is_secret = object.gvk().is_core("Secret");
         let text = manifest(stored).to_string();

@@ -113,7 +113,7 @@ impl Ledger {
 
     /// That of its ConfigMap.
     pub fn name(&self) -> String {
-        self.policy.ledger_in(self.cluster.as_deref())
+        self.policy.ledger(self.cluster.as_deref())
     }
 
     /// The ConfigMap that holds it.
@@ -139,8 +139,8 @@ mod tests {
         let text = r#"{"format":1,"kinds":[["v1","Secret"]],"policy":{"kind":"Policy","name":"p","namespace":"a"},
             "revision":"u/2","uid":"u","rules":{"r":{"deletesClones":false,"deletesData":true,
             "edited":{"services":9},"since":{"services":7},"sinceTime":"2030-01-01T00:00:00Z"}}}"#;
-        let name =
-            PolicyId { kind: "Policy".into(), namespace: "a".into(), name: "p".into() }.ledger();
+        let name = PolicyId { kind: "Policy".into(), namespace: "a".into(), name: "p".into() }
+            .ledger(None);
         let ledger =
             Ledger::read(&json!({ "metadata": { "name": name }, "data": { KEY: text } })).unwrap();
         assert_eq!(json!(ledger), serde_json::from_str::<Value>(text).unwrap());
