@@ -21,14 +21,14 @@ use std::{process::ExitCode, sync::Arc};
 use cluster::{
     Component, Context,
     guests::{self, Roster},
-    policies::Keep,
+    policies::{Freshness, Keep},
     reports::Reporter,
 };
 use policy_model::{Policy, PolicyKind};
 
 use crate::{
     flags::Flags,
-    state::{Controller, Sealing, backlog},
+    state::{Controller, Exceptions, Sealing, backlog},
 };
 
 fn main() -> ExitCode {
@@ -53,10 +53,13 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
     context.readiness.set(true);
     let lead = async |term: Context| {
         let sealing = Sealing::start(&term).await;
+        let freshness = Arc::new(Freshness::default());
         let serve = |context: Context, reporter| {
             let policies = policies.of(&context.cluster);
             let sealing = sealing.of(&context.cluster);
-            supervisor::run(Controller::new(context, flags.clone(), reporter, sealing), policies)
+            let exceptions = Exceptions { freshness: freshness.clone(), watched: policies.clone() };
+            let controller = Controller::new(context, flags.clone(), reporter, sealing, exceptions);
+            supervisor::run(controller, policies)
         };
         let in_guests = guests::serve(&term, guests.clone(), |guest| {
             let reporter = Reporter::start(&guest, flags.max_background_reports);

@@ -8,7 +8,7 @@ use futures::StreamExt;
 use plan::Key;
 use policy_model::{Evaluation, KindSelector, ObjectRef, Policy, Request, Rule, Verdict};
 
-use crate::exceptions::Freshness;
+use crate::exceptions::Exceptions;
 use crate::metrics::{Counters, DELETED, ERRORS};
 
 const ACTION: &str = "Resource Cleaned Up";
@@ -23,7 +23,7 @@ pub struct Run<'a> {
     policies: &'a Policies,
     spare_managed: bool,
     key: Key,
-    exceptions: Freshness,
+    exceptions: Exceptions,
     first_error: Option<String>,
     errors: usize,
 }
@@ -35,7 +35,7 @@ impl<'a> Run<'a> {
             policies,
             spare_managed,
             key: Key::default(),
-            exceptions: Freshness::default(),
+            exceptions: Exceptions::default(),
             first_error: None,
             errors: 0,
         }

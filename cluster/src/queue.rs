@@ -4,7 +4,7 @@
 //! being worked on. Namespaces take turns, and the last free worker is kept for one that has none.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     hash::Hash,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
@@ -30,12 +30,20 @@ pub struct Queue<K, W> {
 type Slot = (Instant, u64);
 
 struct State<K, W> {
-    waiting: HashMap<Arc<K>, (Slot, W)>,
-    running: HashSet<Arc<K>>,
+    waiting: HashMap<Arc<K>, Waiting<W>>,
+    /// With [`Waiting::added`].
+    running: HashMap<Arc<K>, Instant>,
     lanes: HashMap<Arc<str>, Lane<K>>,
     /// The lanes in which something waits, by their [`Lane::turn`].
     turns: BTreeMap<Slot, Arc<str>>,
     serial: u64,
+}
+
+struct Waiting<W> {
+    slot: Slot,
+    /// When the last of its work came.
+    added: Instant,
+    work: W,
 }
 
 /// One namespace's part.
@@ -79,7 +87,7 @@ impl<K: Hash + Eq, W> Queue<K, W> {
     pub fn new(workers: usize, namespace: fn(&K) -> &str, merge: fn(W, W) -> W) -> Self {
         let state = State {
             waiting: HashMap::new(),
-            running: HashSet::new(),
+            running: HashMap::new(),
             lanes: HashMap::new(),
             turns: BTreeMap::new(),
             serial: 0,
@@ -99,19 +107,20 @@ impl<K: Hash + Eq, W> Queue<K, W> {
     /// Adds work that is due later, or with the key's other work if that is due sooner.
     pub fn add_after(&self, key: Arc<K>, work: W, delay: Duration) {
         let mut state = self.state();
-        let slot = state.slot(Instant::now() + delay);
+        let added = Instant::now();
+        let slot = state.slot(added + delay);
         let (earlier, work) = match state.waiting.remove(&key) {
-            Some((earlier, before)) => (earlier, (self.merge)(before, work)),
+            Some(before) => (before.slot, (self.merge)(before.work, work)),
             None => (slot, work),
         };
         let slot = slot.min(earlier);
-        if !state.running.contains(&key) {
+        if !state.running.contains_key(&key) {
             state.edit((self.namespace)(&key), |lane| {
                 lane.order.remove(&earlier);
                 lane.order.insert(slot, key.clone());
             });
         }
-        state.waiting.insert(key, (slot, work));
+        state.waiting.insert(key, Waiting { slot, added, work });
         self.changed.notify_one();
     }
 
@@ -144,19 +153,24 @@ impl<K: Hash + Eq, W> Queue<K, W> {
             lane.served = Some(served);
             lane.order.pop_first()
         });
-        let (key, (_, work)) =
+        let (key, Waiting { added, work, .. }) =
             first.and_then(|(_, it)| state.waiting.remove_entry(&it)).ok_or(None)?;
-        state.running.insert(key.clone());
+        state.running.insert(key.clone(), added);
         // Another worker has to look at whatever is next.
         self.changed.notify_one();
         Ok((key, work))
+    }
+
+    /// When the last of the work came that a key was handed out with.
+    pub fn added(&self, key: &K) -> Instant {
+        self.state().running.get(key).copied().unwrap_or_else(Instant::now)
     }
 
     /// Lets the key be handed out again.
     pub fn finish(&self, key: &Arc<K>) {
         let mut state = self.state();
         state.running.remove(key);
-        let again = state.waiting.get(key).map(|(slot, _)| (*slot, key.clone()));
+        let again = state.waiting.get(key).map(|it| (it.slot, key.clone()));
         state.edit((self.namespace)(key), |lane| {
             lane.running = lane.running.saturating_sub(1);
             lane.order.extend(again);

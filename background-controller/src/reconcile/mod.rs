@@ -12,6 +12,7 @@ mod write;
 
 use std::{sync::Arc, time::Duration};
 
+use cluster::Snapshot;
 use plan::{Active, Demand, Failure, FailureKind, request::UpdateRequest};
 use policy_model::{ObjectRef, Served};
 use serde_json::Value;
@@ -32,7 +33,7 @@ pub async fn work(controller: Arc<Controller>) {
         let pass = Pass { controller: &controller, unit: &unit, cause, failures, is_steady: false };
         let rule = rules.active(&unit.rule).filter(|_| !edited);
         let result = match &rule {
-            Some(rule) => pass.run(rule).await,
+            Some(rule) => pass.run(rule, &rules.snapshot).await,
             None if rules.contains(&unit.rule) => {
                 pass.again(Duration::from_secs(1));
                 Ok(())
@@ -50,13 +51,18 @@ pub async fn work(controller: Arc<Controller>) {
 }
 
 impl Pass<'_> {
-    async fn run(&self, rule: &Active<'_>) -> Result<(), Failure> {
+    async fn run(&self, rule: &Active<'_>, snapshot: &Snapshot) -> Result<(), Failure> {
         let mut waiting = self.update_requests().await?;
         if !rule.is_due(self.cause, &self.memory())
             && waiting.iter().all(|it| it.request.is_record())
         {
             return Ok(());
         }
+        let Controller { context, exceptions, queue, .. } = self.controller;
+        let taken_up = (snapshot, rule.candidate.policy);
+        exceptions
+            .check(context, taken_up, &self.unit.trigger.namespace, queue.added(self.unit))
+            .await?;
         let reading = self.read_trigger(&mut waiting).await?;
         let served = self.serve(rule, waiting, &reading).await;
         let followed = match &reading.trigger {

@@ -15,8 +15,8 @@ use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
 use super::{
-    backlog, index::Index, ledger::Ledgers, problems::Problems, room::Room, rules::Rules,
-    sealing::Sealing,
+    backlog, exceptions::Exceptions, index::Index, ledger::Ledgers, problems::Problems, room::Room,
+    rules::Rules, sealing::Sealing,
 };
 use crate::flags::Flags;
 
@@ -33,6 +33,7 @@ pub struct Controller {
     pub rules: watch::Sender<Arc<Rules>>,
     /// Rules that must not act as they stand, since an edit is being taken up.
     pub edited: watch::Sender<HashSet<Arc<RuleId>>>,
+    pub exceptions: Exceptions,
     pub ledgers: Ledgers,
     pub sealing: Sealing,
     /// For each resource of triggers, whether its resourceVersions and those of UpdateRequests come from one counter.
@@ -56,6 +57,7 @@ impl Controller {
         flags: Arc<Flags>,
         reporter: Reporter,
         sealing: Sealing,
+        exceptions: Exceptions,
     ) -> Arc<Self> {
         let workers =
             if context.guest.is_some() { GUEST_WORKERS } else { flags.gen_workers.into() };
@@ -67,6 +69,7 @@ impl Controller {
             flags,
             reporter,
             sealing,
+            exceptions,
             shared_counters: Default::default(),
             problems: Problems::default(),
             backlog: backlog::Share::default(),

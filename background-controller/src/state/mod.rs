@@ -2,6 +2,7 @@
 
 pub mod backlog;
 mod controller;
+mod exceptions;
 mod index;
 mod ledger;
 pub mod problems;
@@ -11,6 +12,7 @@ mod sealing;
 
 pub use self::{
     controller::Controller,
+    exceptions::Exceptions,
     index::{Attempt, Facts, STORED},
     rules::Rules,
     sealing::Sealing,

@@ -1,20 +1,18 @@
 //! The stored policies and exceptions, compiled as they change.
 
 mod exceptions;
+mod freshness;
 mod native;
 pub mod permissions;
 mod snapshot;
 mod store;
 mod views;
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    time::Duration,
-};
+use std::time::Duration;
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use policy_model::{ObjectRef, Policy, PolicyKind};
+use policy_model::{Policy, PolicyKind};
 use tokio::{
     sync::watch,
     time::{Instant, sleep_until},
@@ -23,14 +21,12 @@ use tokio::{
 use self::store::Store;
 pub use self::{
     exceptions::StoredException,
+    freshness::{Doubt, Freshness},
     snapshot::{Snapshot, Stored},
     store::Keep,
     views::{AllPolicies, Policies},
 };
-use crate::{
-    api::{Error, Resource},
-    runtime::Context,
-};
+use crate::runtime::Context;
 
 /// The longest wait for an exception to expire, in case the clock is set meanwhile.
 const CLOCK_CHECK: Duration = Duration::from_secs(30);
@@ -85,27 +81,6 @@ pub async fn follow(
     });
     context.shutdown.run_until_cancelled(first.changed()).await?.ok()?;
     Some(all)
-}
-
-/// Lists the exceptions, and returns the namespaces of those that the snapshot lacks or has older.
-pub async fn unseen_exceptions(
-    context: &Context,
-    policies: &Policies,
-) -> Result<BTreeSet<String>, Error> {
-    let catalog = context.home.discovery.current();
-    let mut listed = Vec::new();
-    for resource in PolicyKind::EXCEPTIONS.iter().map(Resource::from) {
-        if catalog.by_kind(&resource.api_version(), &resource.kind).is_some() {
-            let exceptions = context.home.client.query(&resource).metadata_only().list();
-            let versions = exceptions.map_ok(|it| (ObjectRef::of(&it), plan::version(&it)));
-            listed.extend(versions.try_collect::<Vec<_>>().await?);
-        }
-    }
-    let snapshot = policies.borrow().clone();
-    let shown: HashMap<_, _> =
-        snapshot.all_exceptions.iter().map(|it| (&it.reference.uid, it.version)).collect();
-    listed.retain(|(exception, version)| shown.get(&exception.uid).is_none_or(|it| it < version));
-    Ok(listed.into_iter().map(|(exception, _)| exception.namespace).collect())
 }
 
 fn time_until(due: Timestamp) -> Duration {

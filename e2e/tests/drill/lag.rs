@@ -6,7 +6,7 @@ use Component::{Background, Cleanup};
 use e2e::*;
 
 use crate::proxy::Fault;
-use crate::stage::Stage;
+use crate::stage::{Stage, config_map};
 
 /// Stops the component's replica, and returns how to start it again.
 fn stop(stage: &mut Stage, component: Component) -> Result<Launch> {
@@ -82,6 +82,52 @@ fn a_later_request_is_fetched(stage: &mut Stage) -> Result<()> {
     Ok(())
 }
 
+fn a_new_exception_spares_its_trigger(stage: &mut Stage) -> Result<()> {
+    let rule = |name: &str, action: &str| {
+        format!(
+            "{{name: {name}, match: {{any: [resources: {{kinds: [ConfigMap], names: ['seed-*']}}]}}, {action}}}"
+        )
+    };
+    let generate =
+        "generate: {synchronize: true, apiVersion: v1, kind: ConfigMap, namespace: default,
+        name: 'of-{{ request.object.metadata.name }}', data: {data: {a: b}}}";
+    let mutate =
+        "mutate: {targets: [{apiVersion: v1, kind: ConfigMap, namespace: default, name: order}],
+        patchStrategicMerge: {data: {'{{ request.object.metadata.name }}': seen}}}";
+    stage.kanon.apply_policy(format!(
+        "{{apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {{name: sow}}, spec: {{rules: [{}, {}]}}}}",
+        rule("generate", generate),
+        rule("mutate", mutate),
+    ))?;
+    let launch = stop(stage, Background)?;
+    let launch = launch.flag("enablePolicyException", true).flag("exceptionNamespace", NAMESPACE);
+    start_holding(stage, &launch, "/policyexceptions?&watch")?;
+    stage.kanon.apply(
+        "{apiVersion: kyverno.io/v2, kind: PolicyException, metadata: {name: fallow, namespace: kyverno}, spec: {
+          exceptions: [{policyName: sow, ruleNames: ['*']}], match: {any: [resources: {names: [seed-spared]}]}}}",
+    )?;
+    let start = Instant::now();
+    for name in ["seed-spared", "seed-plain"] {
+        stage.kanon.create(config_map(name))?;
+    }
+    let is_spared = |stage: &Stage| {
+        consistently(Duration::from_secs(1), || {
+            let target = stage.kanon.get("ConfigMap", "order")?;
+            ensure!(target["data"]["seed-spared"].is_null(), "{target}");
+            stage.kanon.absent("ConfigMap", "of-seed-spared")
+        })
+    };
+    await_request(stage, &launch, "/policyexceptions?limit", start)?;
+    is_spared(stage)?;
+    stage.proxy(&launch).inject(Fault::None);
+    eventually(|| {
+        let target = stage.kanon.get("ConfigMap", "order")?;
+        ensure!(target["data"]["seed-plain"] == "seen", "{target}");
+        stage.kanon.get("ConfigMap", "of-seed-plain")
+    })?;
+    is_spared(stage)
+}
+
 fn give_lease(stage: &Stage, holder: &str) -> Result<Value> {
     let spec = json!({"spec": {"holderIdentity": holder, "leaseDurationSeconds": 600}});
     stage.kanon.patch("Lease", "kyverno/kyverno-cleanup-controller", spec)
@@ -147,6 +193,7 @@ fn no_controller_acts_on_what_it_has_only_partly_seen() -> Result<()> {
     let mut stage = Stage::start([1; 4])?;
     a_record_is_awaited(&mut stage)?;
     a_later_request_is_fetched(&mut stage)?;
+    a_new_exception_spares_its_trigger(&mut stage)?;
     a_deleted_cleanup_policy_deletes_nothing(&mut stage)?;
     a_new_exception_spares_its_object(&mut stage)?;
     stage.finish()
