@@ -4,6 +4,7 @@ mod clock;
 mod errors;
 mod exceptions;
 mod metrics;
+mod places;
 mod roles;
 mod run;
 mod schedules;

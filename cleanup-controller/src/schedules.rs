@@ -13,13 +13,12 @@ use tokio::time::timeout;
 
 use crate::clock;
 use crate::errors::Errors;
+use crate::places::Places;
 use crate::run::Run;
 
 /// Many policies fire on the same minute, and each run holds a page of objects.
 const CONCURRENT_RUNS: usize = 4;
 
-/// The same for all guests together, of which each has one at a time.
-const CONCURRENT_IN_GUESTS: usize = 8;
 /// A guest that takes longer to name its kinds misses the run, and takes no other's place.
 const GUEST_ANSWER: Duration = Duration::from_secs(10);
 
@@ -28,7 +27,7 @@ const GUEST_ANSWER: Duration = Duration::from_secs(10);
 pub struct Schedules {
     all: AllPolicies,
     errors: Errors,
-    runs_in_guests: Arc<Semaphore>,
+    runs_in_guests: Arc<Places>,
     spare_managed: bool,
 }
 
@@ -43,8 +42,7 @@ struct Scheduler {
 
 impl Schedules {
     pub fn new(all: AllPolicies, spare_managed: bool) -> Self {
-        let runs_in_guests = Semaphore::new(CONCURRENT_IN_GUESTS).into();
-        Self { all, errors: Errors::default(), runs_in_guests, spare_managed }
+        Self { all, errors: Errors::default(), runs_in_guests: Arc::default(), spare_managed }
     }
 
     /// Runs each policy at its times. Editing or deleting a policy ends its run at once.
@@ -111,17 +109,25 @@ impl Scheduler {
     async fn run(&self, stored: &Stored, policy: &Policy) -> Option<(Timestamp, Option<String>)> {
         let context = &self.context;
         let _own = self.runs.acquire().await;
-        let mut _among_guests = None;
-        if context.guest.is_some() {
-            let fault = match timeout(GUEST_ANSWER, context.discovery.refresh()).await {
-                Ok(answer) => answer.err().map(|error| error.to_string()),
-                Err(_) => Some("it does not answer".into()),
-            };
-            if fault.is_some() {
-                return Some((Timestamp::now(), fault));
-            }
-            _among_guests = Some(self.shared.runs_in_guests.acquire().await);
+        if context.guest.is_none() {
+            return self.run_now(stored, policy).await;
         }
+        let fault = match timeout(GUEST_ANSWER, context.discovery.refresh()).await {
+            Ok(answer) => answer.err().map(|error| error.to_string()),
+            Err(_) => Some("it does not answer".into()),
+        };
+        if fault.is_some() {
+            return Some((Timestamp::now(), fault));
+        }
+        self.shared.runs_in_guests.run(self.run_now(stored, policy)).await
+    }
+
+    async fn run_now(
+        &self,
+        stored: &Stored,
+        policy: &Policy,
+    ) -> Option<(Timestamp, Option<String>)> {
+        let context = &self.context;
         let is_current = self.is_current(stored).await.inspect_err(|error| {
             tracing::warn!(policy = stored.reference.name, %error, "cannot read the policy before its run; retrying");
         });
