@@ -22,7 +22,7 @@ use crate::{
     flags::Flags,
     handover,
     index::Index,
-    jobs::{Intake, Job, Task},
+    jobs::{Intake, Job, QUEUED_BYTES, QUEUED_OF_GUEST, Task},
     plan::{Origin, Plan},
     report,
     rescans::{Rescan, Rescans},
@@ -70,7 +70,10 @@ struct Feed {
 /// The leader's work. Dropping the future ends it all.
 pub async fn run(context: Context, flags: Arc<Flags>, mut policies: Policies) {
     let format = flags.format();
-    let workers = if context.guest.is_some() { GUEST_WORKERS } else { flags.workers() };
+    let (workers, queued_bytes) = match context.guest {
+        Some(_) => (GUEST_WORKERS, QUEUED_OF_GUEST),
+        None => (flags.workers(), QUEUED_BYTES),
+    };
     let (plan, current) = watch::channel(Arc::default());
     let (later, mut requeued) = mpsc::channel(MAX_REQUEUED);
     let worker = Arc::new(Worker {
@@ -82,7 +85,7 @@ pub async fn run(context: Context, flags: Arc<Flags>, mut policies: Policies) {
         plan: current,
         later,
     });
-    let intake = Intake::new(workers);
+    let intake = Intake::new(workers, queued_bytes);
     let start = |_| context.tasks.scoped("a worker", worker.clone().work(intake.jobs.clone()));
     let _workers: Vec<_> = (0..workers).map(start).collect();
     let mut feed = Feed {

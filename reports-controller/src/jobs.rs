@@ -11,7 +11,9 @@ use tokio::{
 };
 
 /// The memory that objects may take until they are scanned. A larger one waits alone.
-const QUEUED_BYTES: usize = 4 << 20;
+pub const QUEUED_BYTES: usize = 4 << 20;
+/// The same for a guest. A new leader scans them all at once, and the allocator keeps the peak.
+pub const QUEUED_OF_GUEST: usize = 64 << 10;
 /// A job that holds no object takes about 500 bytes.
 const MAX_JOBS: usize = 20_000;
 /// How long a list may wait for memory on average, for each object. Beyond that the object is let
@@ -63,12 +65,13 @@ pub struct Intake {
     places: Arc<Semaphore>,
     /// The bytes left for objects.
     room: Arc<Semaphore>,
+    capacity: usize,
     /// How long the next object may wait for them.
     patience: Duration,
 }
 
 impl Intake {
-    pub fn new(workers: usize) -> Self {
+    pub fn new(workers: usize, capacity: usize) -> Self {
         let jobs = Jobs::new(
             workers,
             |place| &place.namespace,
@@ -78,8 +81,8 @@ impl Intake {
                 jobs
             },
         );
-        let [places, room] = [MAX_JOBS, QUEUED_BYTES].map(|it| Semaphore::new(it).into());
-        Self { jobs: jobs.into(), places, room, patience: LONGEST_WAIT }
+        let [places, room] = [MAX_JOBS, capacity].map(|it| Semaphore::new(it).into());
+        Self { jobs: jobs.into(), places, room, capacity, patience: LONGEST_WAIT }
     }
 
     /// Waits while the queue is full.
@@ -93,7 +96,7 @@ impl Intake {
 
     pub async fn scan(&mut self, object: Value) {
         let resource = ObjectRef::of(&object);
-        let weight = object::weight(&object).min(QUEUED_BYTES) as u32;
+        let weight = object::weight(&object).min(self.capacity) as u32;
         let start = Instant::now();
         let task = match timeout(self.patience, self.room.clone().acquire_many_owned(weight)).await
         {
@@ -119,7 +122,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_slow_namespace_that_holds_all_the_memory_does_not_hold_the_list_up() {
-        let mut intake = Intake::new(3);
+        let mut intake = Intake::new(3, QUEUED_BYTES);
         let jobs = intake.jobs.clone();
         tokio::spawn(async move {
             loop {
@@ -141,7 +144,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn nothing_is_read_again_while_the_workers_keep_a_usual_pace() {
-        let mut intake = Intake::new(1);
+        let mut intake = Intake::new(1, QUEUED_BYTES);
         let jobs = intake.jobs.clone();
         let worker = tokio::spawn(async move {
             let mut scans = 0;
@@ -162,7 +165,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_change_is_evaluated_whatever_is_asked_after_it() {
-        let mut intake = Intake::new(1);
+        let mut intake = Intake::new(1, QUEUED_BYTES);
         intake.scan(large("a", 0)).await;
         intake.scan(large("a", 0)).await;
         for _ in 0..2 {
