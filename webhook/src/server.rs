@@ -172,8 +172,10 @@ impl Server {
         }
         let (token, path) = callers::split(request.uri().path());
         let (name, rest) = split_guest(path);
-        let is_open =
-            |it: &Endpoint| name.is_none() || matches!(it, Endpoint::Resources(_) | Endpoint::Ttl);
+        let is_open = |it: &Endpoint| {
+            name.is_none()
+                || matches!(it, Endpoint::Resources(_) | Endpoint::Ttl | Endpoint::Reserved)
+        };
         let Some(endpoint) = self.endpoints.of(rest).filter(is_open) else {
             return Ok(respond(StatusCode::NOT_FOUND, "text/plain", "no such webhook\n".into()));
         };

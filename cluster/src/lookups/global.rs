@@ -7,11 +7,11 @@ use std::{
 };
 
 use expr::Packed;
-use futures::StreamExt;
+use futures::{StreamExt, stream::BoxStream};
 use policy_model::{
     ApiCall, Privilege, ServiceCall,
     api::{self, Method, RepeatedApiCall},
-    object,
+    namespace_of_path, object,
 };
 use serde_json::Value;
 use tokio::{
@@ -142,6 +142,25 @@ impl Entries {
             Some(GlobalContext { name, generation, refreshed })
         };
         entries.iter().filter_map(state).collect()
+    }
+
+    /// The namespaces that the entries read, at first and after each change.
+    pub fn namespaces(&self) -> BoxStream<'static, Vec<String>> {
+        let mut listed = self.listed();
+        let read = |entry: &Arc<Entry>| {
+            let path = object::text(&entry.document, "/spec/apiCall/urlPath");
+            let watched = object::text(&entry.document, "/spec/kubernetesResource/namespace");
+            let mut named = [watched, namespace_of_path(path).unwrap_or_default()].into_iter();
+            named.find(|it| expr::cel::has_format("dns1123Label", it)).map(String::from)
+        };
+        Box::pin(async_stream::stream! {
+            drop(listed.wait_for(Option::is_some).await);
+            listed.mark_changed();
+            while listed.changed().await.is_ok() {
+                let entries = listed.borrow().clone().and_then(Result::ok).unwrap_or_default();
+                yield entries.values().filter_map(read).collect();
+            }
+        })
     }
 
     fn listed(&self) -> watch::Receiver<Listed> {

@@ -20,6 +20,7 @@ use std::{
     time::Duration,
 };
 
+use futures::stream::BoxStream;
 use images::Images;
 use policy_model::object;
 use serde_json::Value;
@@ -195,6 +196,11 @@ impl Sources {
     pub fn within(&self, time: Duration, namespace: &str) -> Session {
         let tenant = self.0.guest.as_ref().map_or(namespace, |it| &it.tenant);
         Session::new(self.0.clone(), tenant, Instant::now() + time)
+    }
+
+    /// The namespaces that GlobalContextEntries read, at first and after each change.
+    pub fn global_context_namespaces(&self) -> BoxStream<'static, Vec<String>> {
+        self.0.global.namespaces()
     }
 
     /// Loads every GlobalContextEntry ahead of its use, and returns their states once any has changed.

@@ -59,6 +59,7 @@ pub struct Context {
 pub struct Home {
     pub client: Client,
     pub discovery: Discovery,
+    pub sources: Sources,
 }
 
 /// What a guest's Secret says besides its name, labels and kubeconfig.

@@ -187,7 +187,11 @@ async fn start(
         identity: identity.into(),
         cluster: Arc::default(),
         guest: None,
-        home: Home { client: client.clone(), discovery: discovery.clone() },
+        home: Home {
+            client: client.clone(),
+            discovery: discovery.clone(),
+            sources: sources.clone(),
+        },
         client,
         discovery,
         sources,

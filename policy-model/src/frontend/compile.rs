@@ -107,6 +107,7 @@ pub(super) fn compile(
     policy.principal.registries = compiler.registries.into_iter().collect();
     policy.conditions = compiler.conditions;
     policy.declared = compiler.declared;
+    policy.namespaces_read = compiler.namespaces_read.into_iter().collect();
     Ok(Compiled { policy, uses: compiler.uses })
 }
 
@@ -151,6 +152,7 @@ fn without_rules(kind: &'static PolicyKind, form: Form, document: &Value) -> Pol
         rules: Vec::new(),
         conditions: Vec::new(),
         declared: Declared::default(),
+        namespaces_read: Box::default(),
         fault: None,
         named_in_exceptions: if form == Form::Rules {
             NamedBy::KeyAndRules

@@ -65,6 +65,7 @@ impl Exception {
             expiry: exception.expiry.into_iter().chain(ttl).min(),
             generation,
             needs: compiler.needs,
+            namespaces_read: compiler.namespaces_read.iter().cloned().collect(),
             paths: std::mem::take(&mut compiler.paths),
             ..exception
         })

@@ -44,6 +44,8 @@ pub(crate) struct Compiler {
     pub privilege: Privilege,
     /// See [`Self::name_registry`].
     pub registries: BTreeSet<String>,
+    /// See [`Self::read_namespace`].
+    pub namespaces_read: BTreeSet<String>,
     /// Whether any CEL so far reads `request` or `oldObject`.
     pub reads_request: bool,
     /// Whether CEL in the rule at hand reads `object`.
@@ -376,6 +378,13 @@ impl Compiler {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || ".-:[]".contains(c);
         if self.privilege == Privilege::Cluster && host.chars().all(is_plain) {
             self.registries.insert(host.into());
+        }
+    }
+
+    /// Notes the namespace of a look-up or a clone's source, unless a variable decides it.
+    pub fn read_namespace(&mut self, namespace: &str) {
+        if expr::cel::has_format("dns1123Label", namespace) {
+            self.namespaces_read.insert(namespace.into());
         }
     }
 

@@ -108,6 +108,7 @@ impl Binding {
             (None, Some(map), None, None, None) => c.at("configMap", |c| {
                 let name = c.required_text("name", Some(&map.name))?;
                 c.declare_right(Some(Right::new("get", "", "configmaps", &map.name)));
+                c.read_namespace(map.namespace.as_deref().unwrap_or_default());
                 let namespace = c.text("namespace", map.namespace.as_deref())?;
                 Ok(bind(Source::ConfigMap { namespace, name }, None, None))
             }),

@@ -72,7 +72,7 @@ fn is_watch(path_and_query: &str) -> bool {
 }
 
 /// The namespace that a path is certain to stay in, however a server decodes and cleans it.
-fn namespace_of(path_and_query: &str) -> Option<&str> {
+pub fn namespace_of(path_and_query: &str) -> Option<&str> {
     let path = path_and_query.split('?').next()?;
     let segments: Vec<&str> = path.strip_prefix('/').unwrap_or(path).split('/').collect();
     if segments.iter().any(|segment| check_segment(segment).is_err() || segment.contains('\\')) {

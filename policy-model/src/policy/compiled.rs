@@ -27,6 +27,7 @@ pub struct Policy {
     pub(crate) rules: Vec<Rule>,
     pub(crate) conditions: Vec<Arc<str>>,
     pub(crate) declared: Declared,
+    pub(crate) namespaces_read: Box<[String]>,
     pub(crate) named_in_exceptions: NamedBy,
     pub(crate) absent_user: AbsentUser,
     pub(crate) fault: Option<Invalid>,
@@ -65,6 +66,11 @@ impl Policy {
     /// The only namespace that it applies to, if it is namespaced.
     pub fn namespace(&self) -> Option<&str> {
         self.principal.namespace()
+    }
+
+    /// The namespaces that its look-ups and clones name outright.
+    pub fn namespaces_read(&self) -> &[String] {
+        &self.namespaces_read
     }
 
     /// `None` if it is cluster-wide, or was stored before authors were checked.

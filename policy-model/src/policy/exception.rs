@@ -41,6 +41,7 @@ pub struct Exception {
     pub(crate) tenant: Option<Tenant>,
     pub(crate) clusters: Clusters,
     pub(crate) needs: Needs,
+    pub(crate) namespaces_read: Box<[String]>,
     pub(crate) paths: Paths,
     /// If it allows anything that a rule reads, it excuses only that and not the whole rule.
     pub(crate) allowance: Allowance,
@@ -54,6 +55,11 @@ impl Exception {
     /// everywhere. That is `*` for every namespace, and empty for none.
     pub fn is_tenants(namespace: &str, configured: &str) -> bool {
         configured != "*" && configured != namespace
+    }
+
+    /// The namespaces that its look-ups name outright.
+    pub fn namespaces_read(&self) -> &[String] {
+        &self.namespaces_read
     }
 
     /// Its kind, namespace, name and UID.

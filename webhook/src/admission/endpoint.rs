@@ -19,6 +19,8 @@ pub enum Endpoint {
     Exceptions,
     GlobalContext,
     Ttl,
+    /// The creation of a namespace that policies read, by someone who must not choose their data.
+    Reserved,
     /// A path that a configuration left by Kyverno may still call, and that has nothing to decide.
     Idle,
 }
@@ -30,6 +32,7 @@ impl Endpoint {
             "/exceptionvalidate" | "/celexception/validate" => Self::Exceptions,
             "/globalcontextvalidate" => Self::GlobalContext,
             "/verifyttl" => Self::Ttl,
+            "/reserved" => Self::Reserved,
             "/policymutate" => Self::Authors,
             "/verifymutate" => Self::Idle,
             _ => Self::Resources(Route::parse(path)?),
@@ -49,6 +52,7 @@ impl Endpoint {
             Self::Exceptions => "/exceptionvalidate",
             Self::GlobalContext => "/globalcontextvalidate",
             Self::Ttl => "/verifyttl",
+            Self::Reserved => "/reserved",
             Self::Authors => "/policymutate",
             Self::Idle => "/verifymutate",
         }

@@ -63,6 +63,9 @@ const VERIFYING: usize = 400;
 /// The same for all guests together, of which each may take a sixteenth.
 const IN_GUESTS: usize = 1024;
 
+const RESERVED: &str = "policies read their data from the namespace of this name, so creating it \
+    takes the right to create ConfigMaps in every namespace";
+
 /// A request as it came in.
 pub struct Posted {
     pub body: Vec<u8>,
@@ -166,6 +169,7 @@ impl Admission {
                 self.resource(route, &request, snapshot, caller, deadline, size).await
             }
             Endpoint::Idle => Answer::default(),
+            Endpoint::Reserved => Answer::deny(RESERVED),
             _ if caller == Caller::Unknown => Answer::deny(Caller::REFUSAL),
             // Each connection keeps room for this future, so its rare parts are boxed.
             Endpoint::Authors => Box::pin(self.author(&request, deadline)).await,

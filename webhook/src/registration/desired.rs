@@ -1,6 +1,6 @@
 //! What the webhook configurations should hold. Every default is spelled out, so that stored ones compare equal.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use cluster::{Catalog, GlobalContext, Resource, WebhookSettings};
@@ -38,6 +38,8 @@ pub struct Plan<'a> {
     /// Whether one webhook is to serve every policy, since the API server has refused more.
     pub last_resort: bool,
     pub guest: Option<GuestPlan<'a>>,
+    /// The namespaces that not everyone may create in a guest.
+    pub reserved: &'a BTreeSet<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -53,8 +55,10 @@ pub struct GuestPlan<'a> {
 impl Plan<'_> {
     pub fn configurations(&self, members: &[Member]) -> Vec<Configuration> {
         let Some(guest) = self.guest else { return self.at_home(members) };
+        let mut validating = self.resource_webhooks(Phase::Validate, members);
+        validating.extend(self.reserving_webhook());
         let webhooks = [
-            self.resource_webhooks(Phase::Validate, members),
+            validating,
             self.pod_webhooks(members),
             guest.has_ttls.then(|| self.ttl_webhook()).into_iter().collect(),
             self.resource_webhooks(Phase::Mutate, members),

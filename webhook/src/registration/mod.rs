@@ -5,6 +5,7 @@ mod entry;
 mod layout;
 mod moves;
 mod native;
+mod reserved;
 mod rules;
 mod tenants;
 mod trials;
@@ -89,6 +90,11 @@ pub async fn maintain(
     let mut exported = natives.as_ref().map_or(stream::pending().boxed(), Natives::watch);
     let mut users =
         context.guest.as_ref().map_or(watch::channel(String::new()).1, |it| it.user.clone());
+    let mut entries = context
+        .guest
+        .as_ref()
+        .map_or(stream::empty().boxed(), |_| context.home.sources.global_context_namespaces());
+    let mut read_by_entries = entries.next().await.unwrap_or_default();
     let mut authorities = BTreeMap::new();
     let mut trials = Trials::default();
     let mut moves = Moves::default();
@@ -125,7 +131,12 @@ pub async fn maintain(
                 Some(guest) => shared.for_guest(&guest.secret_uid, shared.round),
                 None => shared,
             };
+            let reserved = context
+                .guest
+                .as_ref()
+                .map(|_| reserved::namespaces(&snapshot, &read_by_entries, &context.namespace));
             let plan = Plan {
+                reserved: &reserved.unwrap_or_default(),
                 keys: &signer,
                 flags,
                 namespace: &context.namespace,
@@ -185,6 +196,7 @@ pub async fn maintain(
             Ok(()) = keys.changed() => {}
             Some(change) = stored.next() => writer.observe(change),
             Ok(()) = users.changed() => {}
+            Some(names) = entries.next() => read_by_entries = names,
             Some(change) = exported.next() => if let Some(it) = &mut natives { it.observe(change) },
             () = sleep(wait) => {}
         }

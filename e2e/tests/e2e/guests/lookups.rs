@@ -105,6 +105,55 @@ impl Fleet {
         self.home.delete("ValidatingPolicy", "by-cel")
     }
 
+    pub fn no_tenant_can_create_a_namespace_that_rules_read(&self) -> Result<()> {
+        self.core.kubectl(&[
+            "create",
+            "clusterrole",
+            "founder",
+            "--verb=create,patch",
+            "--resource=namespaces",
+        ])?;
+        self.core.kubectl(&[
+            "create",
+            "clusterrolebinding",
+            "founder",
+            "--clusterrole=founder",
+            "--user=tenant",
+        ])?;
+        let namespace =
+            |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+        let create = |name, verb: &[&str]| {
+            let arguments = [verb, &["-f-", "--as=tenant", "--dry-run=server"]].concat();
+            self.core.kubectl_with_input(&arguments, &namespace(name).to_string())
+        };
+        eventually(|| create("platform", &["create"]))?;
+        self.enact(
+            &telling("allowed", "configMap: {namespace: platform, name: allowed}", ".data.a"),
+            "",
+        )?;
+        self.home.apply(
+            "{apiVersion: kyverno.io/v2, kind: GlobalContextEntry, metadata: {name: lists},
+              spec: {kubernetesResource: {version: v1, resource: configmaps, namespace: lists}}}",
+        )?;
+        for name in ["platform", "lists", NAMESPACE] {
+            for verb in [&["create"][..], &["apply", "--server-side"]] {
+                eventually(|| {
+                    let denial = create(name, verb).err().context("it is admitted")?.to_string();
+                    ensure!(
+                        denial.contains("policies read their data from the namespace"),
+                        "{denial}"
+                    );
+                    Ok(())
+                })?;
+            }
+            self.core.post(&namespace(name), "dryRun=All")?.text()?;
+        }
+        create("shop", &["create"])?;
+        self.home.delete("GlobalContextEntry", "lists")?;
+        self.home.delete("ClusterPolicy", "allowed")?;
+        eventually(|| create("platform", &["create"])).map(drop)
+    }
+
     pub fn rules_match_by_the_guests_namespaces_roles_and_kinds(&self) -> Result<()> {
         let labelled = "resources: {kinds: [ConfigMap], names: [by-label], namespaceSelector: {matchLabels: {place: edge}}}";
         let bound = "resources: {kinds: [ConfigMap], names: [by-role]}, clusterRoles: [view]";

@@ -134,6 +134,7 @@ impl Walk<'_> {
                 value
             }
             Node::Access(access) => self.access(access),
+            Node::Has(access) => self.pass([&access.operand]),
             Node::Logic { operands, .. } => self.pass(operands),
             Node::Equal { pair, .. } => self.pass([&pair.0, &pair.1]),
             Node::Conditional(parts) => {
@@ -156,16 +157,13 @@ impl Walk<'_> {
             }
             Node::Loop(repeat) => self.repeat(repeat),
             Node::Call(call) => self.call(call),
-            Node::Uint(_)
-            | Node::Bytes(_)
-            | Node::Type(_)
-            | Node::Root(_)
-            | Node::Has(_)
-            | Node::Fault(_) => Known::Nothing,
+            Node::Uint(_) | Node::Bytes(_) | Node::Type(_) | Node::Root(_) | Node::Fault(_) => {
+                Known::Nothing
+            }
         }
     }
 
-    /// Goes through operands only for what they generate.
+    /// Goes through operands only for what they look up and generate.
     fn pass<'n>(&mut self, operands: impl IntoIterator<Item = &'n Node>) -> Known {
         operands.into_iter().for_each(|operand| _ = self.node(operand));
         Known::Nothing
@@ -180,7 +178,7 @@ impl Walk<'_> {
                 Known::Objects(objects)
             }
             Node::Constant(Value::Number(_)) => operand.element(),
-            _ => Known::Nothing,
+            key => self.pass([key]),
         }
     }
 

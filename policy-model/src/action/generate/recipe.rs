@@ -126,6 +126,7 @@ impl Recipe {
             if let Some(from) = self.source_namespace() {
                 let listed = matches!(self.content, Content::CloneList { .. });
                 let namespace = fixed(from).filter(|it| !expr::wildcard::contains_wildcard(it));
+                c.read_namespace(namespace.as_deref().unwrap_or_default());
                 let place = Place { kinds: kinds.clone(), namespace, name: source_name.clone() };
                 c.sources.push(Access::at(place, Role::Source { listed }, Necessity::Presumed));
             }

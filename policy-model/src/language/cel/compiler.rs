@@ -1,6 +1,6 @@
 //! Compiles the CEL expressions of one rule.
 
-use expr::cel::{Env, Expect, Outliner, Program};
+use expr::cel::{Env, Expect, Outliner, Program, Sketch};
 
 use super::{Predicate, ROOTS, RuleCel};
 use crate::language::{access::Access, compiler::Compiler, invalid::Invalid};
@@ -8,8 +8,8 @@ use crate::language::{access::Access, compiler::Compiler, invalid::Invalid};
 /// Compiles the expressions of one rule.
 pub(crate) struct CelCompiler {
     env: Env,
-    /// Only a namespaced policy has one, since its look-ups must be declared.
-    outliner: Option<Outliner>,
+
+    outliner: Outliner,
     pub cel: RuleCel,
 }
 
@@ -36,9 +36,8 @@ impl CelCompiler {
             Ok(c.field())
         })?;
         let variables = env.variables().clone();
-        let outliner = c.namespaced.then(|| Outliner::new(&variables));
-        let read = outliner.iter().flat_map(Outliner::read);
-        c.declare_need(|it| it.reads.extend(read.filter_map(Access::source_of)));
+        let outliner = Outliner::new(&variables);
+        note_lookups(c, outliner.read());
         let cel =
             RuleCel { variables, variable_fields, privilege: c.privilege, ..RuleCel::default() };
         Ok(Self { cel, env, outliner })
@@ -54,8 +53,7 @@ impl CelCompiler {
         let program =
             c.at(field, |c| self.env.compile(source, expect).map_err(|error| c.malformed(error)))?;
         c.read_program(&program);
-        let read = self.outliner.iter().flat_map(|it| it.outline(&program).read);
-        c.declare_need(|it| it.reads.extend(read.filter_map(|it| Access::source_of(&it))));
+        note_lookups(c, &self.outliner.outline(&program).read);
         Ok(program)
     }
 
@@ -103,4 +101,9 @@ impl CelCompiler {
         })?;
         Ok(())
     }
+}
+
+fn note_lookups(c: &mut Compiler, read: &[Sketch]) {
+    c.declare_need(|it| it.reads.extend(read.iter().filter_map(Access::source_of)));
+    read.iter().filter_map(|it| it.namespace.as_deref()).for_each(|it| c.read_namespace(it));
 }

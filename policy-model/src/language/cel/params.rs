@@ -35,6 +35,7 @@ impl Params {
         reference: &api::ParamRef,
     ) -> Result<Self, Invalid> {
         c.needs.outside = true;
+        c.read_namespace(reference.namespace.as_deref().unwrap_or_default());
         let name = reference.name.clone().unwrap_or_default();
         c.at("paramRef", |c| {
             if name.is_empty() == reference.selector.is_none() {
