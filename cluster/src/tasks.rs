@@ -9,6 +9,7 @@ use tokio_util::{
     sync::{CancellationToken, DropGuard},
     task::AbortOnDropHandle,
 };
+use tracing::{Instrument, Span};
 
 /// A task that stops when this is dropped.
 pub type Task = AbortOnDropHandle<()>;
@@ -18,22 +19,28 @@ pub type Task = AbortOnDropHandle<()>;
 pub struct Tasks {
     lost: watch::Sender<Option<&'static str>>,
     end: CancellationToken,
+    /// What their log entries begin with.
+    span: Option<Span>,
 }
 
 impl Tasks {
     /// Starts a task that must run for as long as its owner does.
     pub fn spawn(&self, name: &'static str, work: impl Future<Output = ()> + Send + 'static) {
-        let Self { lost, end } = self.clone();
-        let work = AssertUnwindSafe(work).catch_unwind();
+        let Self { lost, end, .. } = self.clone();
+        let work = AssertUnwindSafe(work.instrument(self.span())).catch_unwind();
         tokio::spawn(
             end.run_until_cancelled_owned(work.map(move |_| lost.send_replace(Some(name)))),
         );
     }
 
     /// An owner whose lasting tasks are stopped when the guard is dropped.
-    pub(crate) fn child(&self) -> (Self, DropGuard) {
+    pub(crate) fn child(&self, span: Span) -> (Self, DropGuard) {
         let end = CancellationToken::new();
-        (Self { lost: self.lost.clone(), end: end.clone() }, end.drop_guard())
+        (Self { lost: self.lost.clone(), end: end.clone(), span: Some(span) }, end.drop_guard())
+    }
+
+    fn span(&self) -> Span {
+        self.span.clone().unwrap_or_else(Span::none)
     }
 
     /// Starts a task that may finish, or be dropped by the caller. Only a panic counts as its loss.
@@ -43,6 +50,7 @@ impl Tasks {
         work: impl Future<Output = ()> + Send + 'static,
     ) -> Task {
         let lost = self.lost.clone();
+        let work = work.instrument(self.span());
         Task::new(tokio::spawn(AssertUnwindSafe(work).catch_unwind().map(move |ended| {
             if ended.is_err() {
                 lost.send_replace(Some(name));

@@ -5,7 +5,7 @@ mod resync;
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
-use cluster::{Backoff, Change, Document, Error, Metadata, Resource};
+use cluster::{Backoff, Change, Document, Error, Metadata, Resource, object};
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use plan::{Cause, POLICY_NAME, RuleId, Sighting, key};
 use policy_model::{ObjectRef, Request};
@@ -170,6 +170,7 @@ pub async fn scan(
 async fn scan_once(controller: &Controller, id: &RuleId, cause: Cause) -> Result<(), Error> {
     let rules = controller.rules();
     let Some(rule) = rules.active(id) else { return Ok(()) };
+    let mut quota = controller.context.client.quota_for_list();
     for resource in rules
         .triggers(id)
         .iter()
@@ -178,6 +179,10 @@ async fn scan_once(controller: &Controller, id: &RuleId, cause: Cause) -> Result
         let mut triggers =
             controller.context.client.query(resource).namespace(&id.policy.namespace).list();
         while let Some(trigger) = triggers.try_next().await? {
+            if let Err(error) = quota.add(object::key(&trigger).len()) {
+                tracing::error!(rule = %id, %error, "the rest of a rule's triggers are left out");
+                return Ok(());
+            }
             nominate::trigger_seen(
                 controller,
                 &rule,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use policy_model::ObjectRef;
 use serde_json::Value;
 
-use super::{error::Error, resource::Resource};
+use super::{error::Error, quota::Share, resource::Resource};
 
 /// What happened to the selected objects.
 #[derive(Debug)]
@@ -17,6 +17,7 @@ pub enum Change<T = Value> {
     /// The stream has caught up, at first and again after a failure.
     Listed,
     /// A request failed and will be tried again. This says nothing about which objects exist.
+    /// After [`Error::TooMany`] changes still come, but not for every object.
     Failed(Error),
 }
 
@@ -45,6 +46,9 @@ pub fn key(object: &ObjectRef) -> String {
 pub(super) struct Known {
     resource: Resource,
     objects: HashMap<Box<str>, Seen>,
+    share: Share,
+    /// Whether one has been left out since the latest list began.
+    is_partial: bool,
     /// Counts the lists; an object that the latest did not hold has an older count.
     round: u32,
     caught_up: bool,
@@ -58,15 +62,25 @@ struct Seen {
 }
 
 impl Known {
-    pub fn new(resource: Resource) -> Self {
-        Self { resource, objects: HashMap::new(), round: 0, caught_up: false, has_failed: false }
+    pub fn new(resource: Resource, share: Share) -> Self {
+        Self {
+            resource,
+            objects: HashMap::new(),
+            share,
+            is_partial: false,
+            round: 0,
+            caught_up: false,
+            has_failed: false,
+        }
     }
 
     pub fn begin_list(&mut self) {
         self.round += 1;
+        self.is_partial = false;
     }
 
-    /// The deletion of another that had its name, and the object itself unless it is unchanged.
+    /// The deletion of another that had its name, and the object itself unless it is unchanged or
+    /// there is no room for it.
     pub fn apply<T>(
         &mut self,
         key: &str,
@@ -74,24 +88,48 @@ impl Known {
         version: u64,
         object: T,
     ) -> impl Iterator<Item = Change<T>> + use<T> {
-        let seen = Seen { uid: uid.into(), version, round: self.round };
-        let (replaced, changed) = match self.objects.insert(key.into(), seen) {
-            Some(old) if *old.uid != *uid => (Some(self.deletion(key, &old.uid)), true),
-            Some(old) => (None, old.version != version),
-            None => (None, true),
+        let mut replaced = None;
+        if let Some(old) = self.objects.get_mut(key) {
+            if *old.uid == *uid {
+                old.round = self.round;
+                let is_changed = std::mem::replace(&mut old.version, version) != version;
+                return replaced.into_iter().chain(is_changed.then_some(Change::Applied(object)));
+            }
+            let old_uid = old.uid.clone();
+            replaced = Some(self.delete(key, &old_uid));
+        }
+        let change = match self.share.add(key.len() + uid.len()) {
+            Ok(()) => {
+                self.objects
+                    .insert(key.into(), Seen { uid: uid.into(), version, round: self.round });
+                Some(Change::Applied(object))
+            }
+            Err(_) if self.is_partial => None,
+            Err(full) => {
+                self.is_partial = true;
+                self.fail(full)
+            }
         };
-        replaced.into_iter().chain(changed.then_some(Change::Applied(object)))
+        replaced.into_iter().chain(change)
     }
 
     pub fn delete<T>(&mut self, key: &str, uid: &str) -> Change<T> {
-        self.objects.remove(key);
+        if let Some(seen) = self.objects.remove(key) {
+            self.share.remove(key.len() + seen.uid.len());
+        }
         self.deletion(key, uid)
     }
 
     /// The deletion of each object that the list did not hold.
     pub fn end_list<T>(&mut self) -> Vec<Change<T>> {
         let missing: Vec<_> = self.objects.extract_if(|_, it| it.round != self.round).collect();
+        missing.iter().for_each(|(key, seen)| self.share.remove(key.len() + seen.uid.len()));
         missing.iter().map(|(key, seen)| self.deletion(key, &seen.uid)).collect()
+    }
+
+    /// Whether it takes another list to learn of every object.
+    pub fn is_partial(&self) -> bool {
+        self.is_partial
     }
 
     pub fn is_caught_up(&self) -> bool {
@@ -100,7 +138,8 @@ impl Known {
 
     /// [`Change::Listed`], unless the consumer knows that already.
     pub fn catch_up<T>(&mut self) -> Option<Change<T>> {
-        (!std::mem::replace(&mut self.caught_up, true)).then_some(Change::Listed)
+        (!self.is_partial && !std::mem::replace(&mut self.caught_up, true))
+            .then_some(Change::Listed)
     }
 
     /// Logs the first failure of an outage. An expired version is no failure.
@@ -145,7 +184,7 @@ pub(super) mod tests {
 
     #[test]
     fn a_second_list_yields_only_the_differences() {
-        let mut known = Known::new(Resource::namespaces());
+        let mut known = Known::new(Resource::namespaces(), Share::default());
         for name in ["same", "edited", "replaced", "deleted"] {
             assert_eq!(summary(known.apply(name, "a", 1, name)), format!("+{name}"));
         }

@@ -21,6 +21,7 @@ use super::{
     error::{Error, Found},
     multiplexed,
     paging::{MAX_REPLY, Paging},
+    quota::{Quota, Share},
     transport::{Pace, Transport},
 };
 use crate::config::env;
@@ -83,8 +84,18 @@ impl Client {
         kube::Client::new(tower::service_fn(fail), "default")
     }
 
-    pub(crate) fn for_guest(inner: kube::Client) -> Self {
-        Self(Transport { is_guest: true, ..Self::over(inner).0 })
+    pub(crate) fn for_guest(inner: kube::Client, quota: Option<Arc<Quota>>) -> Self {
+        Self(Transport { is_guest: true, quota, ..Self::over(inner).0 })
+    }
+
+    /// A new watch's part of the quota.
+    pub(super) fn share(&self) -> Share {
+        Share::of(self.0.quota.clone())
+    }
+
+    /// As much as all watches may follow, for a caller that keeps something of each object of a list.
+    pub fn quota_for_list(&self) -> Share {
+        Share::of(self.0.quota.as_deref().and_then(Quota::twin))
     }
 
     pub(super) fn is_guest(&self) -> bool {
@@ -100,6 +111,7 @@ impl Client {
         Self(Transport {
             inner: Arc::new(ArcSwap::from_pointee(inner)),
             is_guest: false,
+            quota: None,
             clock: Arc::default(),
             parser: Parser::new(0),
             lanes: Arc::default(),

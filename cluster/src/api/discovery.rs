@@ -58,7 +58,11 @@ impl Discovery {
         let own = discovery.clone();
         tasks.spawn("discovery", async move {
             let mut backoff = Backoff::default();
-            while own.refresh().await.is_err() {
+            let mut is_told = false;
+            while let Err(error) = own.refresh().await {
+                if !std::mem::replace(&mut is_told, true) {
+                    tracing::warn!(%error, "cannot learn a guest's kinds; retrying");
+                }
                 backoff.wait().await;
             }
             own.follow().await

@@ -24,6 +24,9 @@ pub enum Error {
     /// The object would take more than this many bytes of memory.
     #[error("an object may take at most {0} bytes once parsed; raise --maxLookupBytes")]
     TooHeavy(usize),
+    /// A watch leaves objects out, because of its [`Quota`](super::Quota).
+    #[error("the guest has more objects than can be followed in {0} bytes; raise --maxLookupBytes")]
+    TooMany(usize),
     /// Kanon held a write back, because of what is stored.
     #[error("{0}")]
     Withheld(String),

@@ -15,6 +15,7 @@ mod lanes;
 mod multiplexed;
 mod paging;
 mod query;
+mod quota;
 mod resource;
 mod server_clock;
 mod transport;
@@ -30,6 +31,7 @@ pub use self::{
     document::{Document, Metadata, Parser, pack},
     error::{Error, Found},
     query::{Query, WatchEvent},
+    quota::Quota,
     resource::{Resource, Scope},
     server_clock::micro_time,
     watch::Watch,

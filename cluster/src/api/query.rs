@@ -22,7 +22,7 @@ use super::{
     error::Error,
     paging::{MAX_REPLY, Paging},
     resource::Resource,
-    watch::{POLL, WATCH_SECONDS},
+    watch::{POLL, RELIST, WATCH_SECONDS},
 };
 
 /// How often in a row a list starts again without getting any further.
@@ -129,7 +129,7 @@ impl Query {
     /// Lists the objects and then follows them, for ever. Dropping the stream stops it.
     pub fn watch(self) -> BoxStream<'static, Change> {
         Box::pin(stream! {
-            let mut known = Known::new(self.resource.clone());
+            let mut known = Known::new(self.resource.clone(), self.client.share());
             let mut backoff = Backoff::default();
             let mut version = None;
             loop {
@@ -164,6 +164,8 @@ impl Query {
                     }
                 };
                 match failure {
+                    // There may be room for the rest by now.
+                    None if !listing && known.is_partial() && started.elapsed() >= RELIST => version = None,
                     None if listing || started.elapsed() >= Duration::from_secs(1) => {}
                     None => backoff.wait().await,
                     Some(error) if !listing && matches!(error.code(), 403 | 405) => {

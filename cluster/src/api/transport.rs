@@ -19,6 +19,7 @@ use super::{
     error::Error,
     lanes::{Lane, Lanes, Place, SMALL_REPLY},
     paging::{MAX_REPLY, Paging},
+    quota::Quota,
     server_clock::ServerClock,
 };
 use crate::telemetry::metrics::Counter;
@@ -35,6 +36,7 @@ pub struct Transport {
     /// A guest's is replaced when its credentials are.
     pub inner: Arc<ArcSwap<kube::Client>>,
     pub is_guest: bool,
+    pub quota: Option<Arc<Quota>>,
     pub clock: Arc<ServerClock>,
     pub parser: Parser,
     pub lanes: Arc<Lanes>,

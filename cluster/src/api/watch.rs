@@ -15,7 +15,10 @@ use kube::{
 };
 use policy_model::object;
 use serde::de::DeserializeOwned;
-use tokio::sync::watch;
+use tokio::{
+    sync::watch,
+    time::{Instant, timeout_at},
+};
 
 use super::{
     backoff::Backoff,
@@ -23,6 +26,7 @@ use super::{
     client::Client,
     document::{Document, Parser},
     error::Error,
+    quota::Share,
     resource::Resource,
 };
 
@@ -30,12 +34,15 @@ use super::{
 pub(super) const POLL: Duration = Duration::from_secs(3);
 /// How long one watch lasts, and so how long a connection that died silently can go unnoticed.
 pub(super) const WATCH_SECONDS: u32 = 60;
+/// The least time between two lists of a watch that has no room for every object.
+pub(super) const RELIST: Duration = Duration::from_secs(WATCH_SECONDS as u64 / 2);
 
 /// A selection of Kanon's own objects. Its streams never end; dropping one stops it.
 pub struct Watch<K> {
     api: Api<K>,
     resource: Resource,
     config: watcher::Config,
+    share: Share,
     is_listing: watch::Sender<bool>,
 }
 
@@ -45,7 +52,7 @@ impl Client {
     where
         K: kube::Resource<DynamicType = (), Scope = NamespaceResourceScope>,
     {
-        Watch::new(self.api(namespace), Resource::of::<K>())
+        Watch::new(self.api(namespace), Resource::of::<K>(), self.share())
     }
 
     /// Selects [`Document`]s or [`Metadata`](super::Metadata), in all namespaces if that is empty.
@@ -57,14 +64,14 @@ impl Client {
             "" => Api::all_with(self.kube(), resource),
             _ => Api::namespaced_with(self.kube(), namespace, resource),
         };
-        Watch::new(api, resource.clone())
+        Watch::new(api, resource.clone(), self.share())
     }
 }
 
 impl<K> Watch<K> {
-    fn new(api: Api<K>, resource: Resource) -> Self {
+    fn new(api: Api<K>, resource: Resource, share: Share) -> Self {
         let config = watcher::Config::default().timeout(WATCH_SECONDS).page_size(250);
-        Self { api, resource, config, is_listing: watch::Sender::default() }
+        Self { api, resource, config, share, is_listing: watch::Sender::default() }
     }
 
     /// Only objects that match a label selector such as `a=b,c`.
@@ -91,39 +98,60 @@ impl<K> Watch<K> {
 
 impl<K: kube::Resource + Clone + Debug + DeserializeOwned + Send + Sync + 'static> Watch<K> {
     /// Each change, without keeping the objects.
-    pub fn changes(self) -> BoxStream<'static, Change<K>> {
-        let mut known = Known::new(self.resource.clone());
-        let is_listing = self.is_listing.clone();
-        let changes = self.events().map(move |event| match event {
-            Ok(Event::Init) => {
-                is_listing.send_replace(true);
-                known.begin_list();
-                Vec::new()
+    pub fn changes(mut self) -> BoxStream<'static, Change<K>> {
+        let mut known = Known::new(self.resource.clone(), std::mem::take(&mut self.share));
+        Box::pin(stream! {
+            let mut events = self.events().boxed();
+            let mut listed = None;
+            loop {
+                let event = match listed.filter(|_| known.is_partial()) {
+                    Some(listed) => timeout_at(listed + RELIST, events.next()).await.ok().flatten(),
+                    None => events.next().await,
+                };
+                let changes = match event {
+                    // There may be room for the rest by now.
+                    None => {
+                        listed = None;
+                        events = self.events().boxed();
+                        continue;
+                    }
+                    Some(Ok(Event::Init)) => {
+                        listed = None;
+                        self.is_listing.send_replace(true);
+                        known.begin_list();
+                        continue;
+                    }
+                    Some(Ok(Event::InitApply(new) | Event::Apply(new))) => {
+                        let uid = new.uid().unwrap_or_default();
+                        let version = object::digest(new.resource_version().unwrap_or_default());
+                        known.apply(&key(new.meta()), &uid, version, new).collect()
+                    }
+                    Some(Ok(Event::Delete(old))) => {
+                        vec![known.delete(&key(old.meta()), &old.uid().unwrap_or_default())]
+                    }
+                    Some(Ok(Event::InitDone)) => {
+                        listed = Some(Instant::now());
+                        self.is_listing.send_replace(false);
+                        known.end_list().into_iter().chain(known.catch_up()).collect()
+                    }
+                    Some(Err(error)) => Vec::from_iter(known.fail(error)),
+                };
+                for change in changes {
+                    yield change;
+                }
             }
-            Ok(Event::InitApply(new) | Event::Apply(new)) => {
-                let uid = new.uid().unwrap_or_default();
-                let version = object::digest(new.resource_version().unwrap_or_default());
-                known.apply(&key(new.meta()), &uid, version, new).collect()
-            }
-            Ok(Event::Delete(old)) => {
-                vec![known.delete(&key(old.meta()), &old.uid().unwrap_or_default())]
-            }
-            Ok(Event::InitDone) => {
-                is_listing.send_replace(false);
-                known.end_list().into_iter().chain(known.catch_up()).collect()
-            }
-            Err(error) => known.fail(error).into_iter().collect(),
-        });
-        changes.flat_map(futures::stream::iter).boxed()
+        })
     }
 
     /// Starts over with a list after a failure. The watcher would go on from its resourceVersion,
     /// and if etcd was restored meanwhile, that is newer than the server's and the watch stays silent.
-    fn events(self) -> impl Stream<Item = Result<Event<K>, Error>> + Send {
+    fn events(&self) -> impl Stream<Item = Result<Event<K>, Error>> + Send + use<K> {
+        let api = self.api.clone();
+        let config = self.config.clone();
         stream! {
             let mut backoff = Backoff::default();
             loop {
-                for await event in watcher(self.api.clone(), self.config.clone()) {
+                for await event in watcher(api.clone(), config.clone()) {
                     match event {
                         Ok(event) => yield Ok(event),
                         // A broken connection: the watcher goes on where it was, and misses nothing.
@@ -152,7 +180,7 @@ where
 {
     /// The object of this name, or that there is none: at first, and whenever that may have changed.
     pub fn object(self, name: &str) -> BoxStream<'static, Option<Arc<K>>> {
-        let mut outages = Known::new(self.resource.clone());
+        let mut outages = Known::new(self.resource.clone(), Share::default());
         let (store, mut writer) = reflector::store();
         let states = self.named(name).events().filter_map(move |event| {
             ready(match event {
@@ -191,14 +219,18 @@ mod tests {
     use std::{io, sync::Mutex};
 
     use bytes::Bytes;
+    use futures::FutureExt;
     use http::{Request, Response};
     use http_body_util::StreamBody;
     use hyper::body::Frame;
     use k8s_openapi::api::core::v1::ConfigMap;
     use kube::client::Body;
-    use tokio::time::{Instant, sleep};
+    use tokio::time::sleep;
 
-    use super::{super::change::tests::summary, *};
+    use super::{
+        super::{Quota, change::tests::summary},
+        *,
+    };
 
     type Log = Arc<Mutex<Vec<&'static str>>>;
 
@@ -206,6 +238,8 @@ mod tests {
     const HANG: u16 = 0;
     /// In place of a status: the connection breaks once the answer has begun.
     const RESET: u16 = 1;
+    /// In place of a status: a watch ends after its time, without an event.
+    const QUIET: u16 = 2;
 
     /// Gives these answers in turn, and then empty ones. It notes whether it was asked to list or to watch.
     fn server(answers: Vec<(u16, String)>) -> (Client, Log) {
@@ -217,12 +251,15 @@ mod tests {
             asked.lock().unwrap().push(if is_watch { "watch" } else { "list" });
             let (status, body) = answers.next().unwrap_or((200, String::new()));
             async move {
+                let pause =
+                    Duration::from_secs(if status == QUIET { WATCH_SECONDS.into() } else { 0 });
                 let (status, frame) = match status {
                     HANG => std::future::pending().await,
                     RESET => (200, Err(io::Error::from(io::ErrorKind::ConnectionReset))),
+                    QUIET => (200, Ok(Frame::data(Bytes::new()))),
                     _ => (status, Ok(Frame::data(Bytes::from(body)))),
                 };
-                let body = StreamBody::new(futures::stream::iter([frame]));
+                let body = StreamBody::new(futures::stream::once(sleep(pause).map(|()| frame)));
                 Response::builder().status(status).body(body)
             }
         });
@@ -254,6 +291,33 @@ mod tests {
         let seen = by_name(first_changes(&client, 7).await);
         assert_eq!(seen, "+same +gone listed failed +new -gone/u listed");
         assert_eq!(*log.lock().unwrap(), ["list", "watch", "list"]);
+    }
+
+    /// A guest with room for 200 objects, which has 300 at first and then the last 100 of them.
+    fn crowded_guest() -> Client {
+        let items: Vec<_> = (100..400).map(|it| item(&it.to_string(), 1, "{}")).collect();
+        let quiet = || (QUIET, String::new());
+        let answers =
+            vec![list(&items), quiet(), list(&items[200..]), quiet(), list(&items[200..])];
+        Client::for_guest(server(answers).0.kube(), Quota::new(200 * 516))
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn objects_past_a_guests_quota_are_left_out_until_there_is_room() {
+        let namespaces = Resource::namespaces();
+        let by_kube = crowded_guest().watch_resource(&namespaces, "").json();
+        for changes in [by_kube, crowded_guest().query(&namespaces).watch()] {
+            let mut letters: Vec<(char, usize)> = Vec::new();
+            for change in changes.take(503).collect::<Vec<_>>().await {
+                let letter = by_name(vec![change]).remove(0);
+                match letters.last_mut() {
+                    Some((last, count)) if *last == letter => *count += 1,
+                    _ => letters.push((letter, 1)),
+                }
+            }
+            // The second list meets the new ones before it shows that the old ones have gone.
+            assert_eq!(letters, [('+', 200), ('f', 2), ('-', 200), ('+', 100), ('l', 1)]);
+        }
     }
 
     #[tokio::test(start_paused = true)]

@@ -83,7 +83,7 @@ pub async fn connect(
     let mut access = Access::read(&secret)?;
     access.follow_source(home).await?;
     let (_, inner) = access.login?.open().await?;
-    Ok((access.cluster, Client::for_guest(inner)))
+    Ok((access.cluster, Client::for_guest(inner, None)))
 }
 
 /// The cluster as an uncached read of its Secret shows it; `None` if it is no guest any more.

@@ -19,7 +19,7 @@ use super::{
     record::Record,
 };
 use crate::{
-    api::{Backoff, Client, Discovery, Error, Found, Metadata, Resource},
+    api::{Backoff, Client, Discovery, Error, Found, Metadata, Quota, Resource},
     runtime::{Context, Guest, Settings},
     tasks::Task,
 };
@@ -174,10 +174,10 @@ impl Link {
             return Self { login, ..old };
         }
         let flags = &home.flags;
-        let client = Client::for_guest(inner)
+        let client = Client::for_guest(inner, Quota::new(flags.lookups.max_lookup_bytes))
             .paced(flags.client_rate_limit_qps, flags.client_rate_limit_burst)
             .with_heaviest(flags.lookups.max_lookup_bytes / 2);
-        let (tasks, guard) = home.tasks.child();
+        let (tasks, guard) = home.tasks.child(tracing::error_span!(parent: None, "guest", name));
         let discovery = Discovery::in_background(&client, &tasks);
         let (logins, changed) = watch::channel(());
         let (told, user) = watch::channel(String::new());

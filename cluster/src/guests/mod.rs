@@ -130,7 +130,7 @@ where
         for (name, guest) in fleet {
             running.entry(name).or_insert_with(|| {
                 let work = work(guest.in_term_of(home));
-                let task = home.tasks.scoped("a guest's work", sleep(delay).then(|()| work));
+                let task = guest.tasks.scoped("a guest's work", sleep(delay).then(|()| work));
                 delay += STAGGER;
                 (guest, task)
             });

@@ -26,6 +26,8 @@ pub(super) struct Objects<T> {
     pub kept: HashMap<String, T>,
     /// The weights of those that did not fit.
     left_out: HashMap<String, usize>,
+    /// Whether the watch itself leaves some out.
+    is_partial: bool,
     room: usize,
     reduce: fn(Value) -> T,
     weigh: fn(&T) -> usize,
@@ -33,7 +35,7 @@ pub(super) struct Objects<T> {
 
 impl<T> Objects<T> {
     pub fn is_whole(&self) -> bool {
-        self.left_out.is_empty()
+        self.left_out.is_empty() && !self.is_partial
     }
 
     fn remove(&mut self, key: &str) {
@@ -72,8 +74,14 @@ impl<T: Send + Sync + 'static> Cache<T> {
         tasks: &Tasks,
     ) -> Self {
         let room = if limit == 0 { usize::MAX } else { limit };
-        let objects =
-            Objects { kept: HashMap::new(), left_out: HashMap::new(), room, reduce, weigh };
+        let objects = Objects {
+            kept: HashMap::new(),
+            left_out: HashMap::new(),
+            is_partial: false,
+            room,
+            reduce,
+            weigh,
+        };
         Self {
             query,
             tasks: tasks.clone(),
@@ -119,7 +127,10 @@ async fn follow<T>(
         match change {
             Change::Applied(new) => objects.send_modify(|all| all.insert(new)),
             Change::Deleted(old) => objects.send_modify(|all| all.remove(&key(&old))),
-            Change::Listed => _ = listed.send_replace(Some(Ok(()))),
+            end @ (Change::Listed | Change::Failed(Error::TooMany(_))) => {
+                objects.send_modify(|all| all.is_partial = !matches!(end, Change::Listed));
+                listed.send_modify(|first| *first = Some(Ok(())));
+            }
             Change::Failed(error) => listed.send_modify(|first| {
                 if !matches!(first, Some(Ok(()))) {
                     *first = Some(Err(error));

@@ -17,7 +17,7 @@ pub struct Lookups {
     /// Longest wait for an API or service call; 0 for no limit but the request's own
     #[arg(long, default_value = "30s", value_parser = duration)]
     pub api_call_timeout: Duration,
-    /// Most memory for the lists and replies that rules read, and again for GlobalContextEntries, in bytes; 0 for no limit
+    /// Most memory for the lists and replies that rules read, and again for GlobalContextEntries and for each guest's followed objects, in bytes; 0 for no limit
     #[arg(long, default_value_t = 64 << 20)]
     pub max_lookup_bytes: usize,
     /// Most GlobalContextEntries held; 0 for no limit

@@ -13,7 +13,7 @@ use super::{
     lists::ListError,
     memory::{Claim, Full},
 };
-use crate::api::{Change, Client, Resource, Scope, key, pack};
+use crate::api::{Change, Client, Error, Resource, Scope, key, pack};
 
 /// The wait before objects that did not fit are listed again.
 const AFTER_OVERFLOW: Duration = Duration::from_secs(30);
@@ -74,7 +74,8 @@ async fn watch(
             }
             Some(Change::Deleted(old)) => _ = objects.by_key.remove(&key(&old)),
             Some(Change::Listed) => is_complete = true,
-            Some(Change::Failed(error)) if !is_complete => {
+            Some(Change::Failed(error)) if !is_complete || matches!(error, Error::TooMany(_)) => {
+                is_complete = false;
                 publish(Err(Unavailable(format!("cannot list {resource}: {error}"))));
             }
             Some(Change::Failed(_)) => continue,

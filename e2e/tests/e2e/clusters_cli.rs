@@ -244,6 +244,18 @@ fn each_command_is_about_one_cluster() -> Result<()> {
     // The account may not write ConfigMaps yet, which is no fault at home.
     kanon.apply_policy(SETTINGS)?;
     admin.run("doctor --guest edge", 1, "permissions: ClusterPolicy settings")?;
+    // No trigger has shown that yet.
+    eventually(|| {
+        let policy = kanon.get("ClusterPolicy", "settings")?;
+        let told =
+            text(&policy, "/status/message").split_once("not in force in the cluster edge: ");
+        ensure!(
+            told.is_some_and(|(_, cause)| cause.contains("configmaps")),
+            "{}",
+            policy["status"]
+        );
+        Ok(())
+    })?;
     let clusters = [("home", &*kanon), ("edge", &guest)];
     let holds = |cluster: &Cluster, value: &str| {
         eventually(|| {

@@ -39,6 +39,7 @@ fn guests_are_admitted_by_their_own_state() -> Result<()> {
     fleet.kanons_own_names_are_not_exempt()?;
     fleet.violations_are_told_where_they_happen()?;
     fleet.look_ups_read_the_calling_cluster()?;
+    fleet.no_tenant_can_create_a_namespace_that_rules_read()?;
     fleet.rules_match_by_the_guests_namespaces_roles_and_kinds()?;
     fleet.a_pods_pull_secret_is_the_guests()?;
     fleet.selectors_follow_the_guests_labels()?;
@@ -59,6 +60,7 @@ fn stored_objects_of_guests_are_written_only_where_selected() -> Result<()> {
     fleet.requests_generate_and_mutate_in_their_guest()?;
     fleet.cleanup_and_ttls_need_an_invitation()?;
     fleet.reports_go_where_their_kinds_are()?;
+    fleet.a_guest_with_too_many_objects_takes_only_its_quota()?;
     fleet.a_firewall_rule_follows_its_service_in_each_guest()?;
     fleet.marks_of_one_guest_mean_nothing_in_another()?;
     fleet.no_orphan_outlasts_an_outage()?;
