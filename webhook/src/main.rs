@@ -37,14 +37,14 @@ use std::{process::ExitCode, sync::Arc};
 
 use cluster::{Component, Context, guests::Roster, policies::Keep};
 use policy_model::PolicyKind;
-use tokio::{sync::watch, time::timeout};
+use tokio::sync::watch;
 
 use crate::{
     admission::{Admission, Desks},
     callers::Callers,
     certificates::Certificates,
     flags::Flags,
-    guests::Fleet,
+    guests::{Fleet, removal::Removal},
     replicas::OwnLease,
     server::Server,
 };
@@ -142,15 +142,8 @@ async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
         );
     };
     let leading = cluster::lead(&context, "kyverno", lead);
-    let removal = {
-        let context = context.clone();
-        let guests = guests.clone();
-        async move { guests::removal::follow(&context, guests).await }
-    };
-    let removal = context.tasks.scoped("the removal of guests", removal);
+    let removal = Removal::start(&context, &guests);
     let result = tokio::join!(serving, readiness, leading).0;
-    if !guests.borrow().is_empty() {
-        drop(timeout(guests::removal::LAST_WAIT, removal).await);
-    }
+    removal.finish().await;
     result
 }

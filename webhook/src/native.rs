@@ -1,12 +1,14 @@
 //! Watches and writes the native admission policies and bindings that the webhook makes.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Duration};
 
 use cluster::{Catalog, Change, Client, Error, Resource, object};
 use futures::{StreamExt, stream::BoxStream};
 use serde_json::{Value, json};
 
 pub const GROUP: &str = "admissionregistration.k8s.io";
+/// The API server compiles its admission policies once a second, and a busy one later.
+pub const TAKE_UP: Duration = Duration::from_secs(3);
 
 /// The resources of a kind of native policy and of its bindings.
 pub fn resources<'c>(catalog: &'c Catalog, kind: &str) -> Option<[&'c Resource; 2]> {

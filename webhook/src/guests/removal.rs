@@ -4,13 +4,16 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use cluster::{
-    Backoff, Change, Context, Error, Found, Metadata, Resource,
+    Backoff, Change, Context, Error, Found, Metadata, Resource, Task,
     guests::{Access, Guests, Record},
 };
 use futures::{StreamExt, future::join_all};
 use k8s_openapi::api::{coordination::v1::Lease, core::v1::Secret, rbac::v1::ClusterRole};
 use serde_json::Value;
-use tokio::time::{sleep, timeout};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
 
 use crate::{
     configurations::{self, OF_GUEST},
@@ -19,17 +22,41 @@ use crate::{
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const PATIENCE_AT_SHUTDOWN: Duration = Duration::from_secs(5);
-/// How long the process waits for that once all else has ended. In a Pod it has had the shutdown delay too.
-pub const LAST_WAIT: Duration = Duration::from_secs(1);
+/// How long the process waits to learn of an uninstallation once all else has ended. In a Pod it has
+/// had the shutdown delay too.
+const LAST_WAIT: Duration = Duration::from_secs(1);
 /// A write that was under way has arrived by then.
 const SETTLE: Duration = Duration::from_secs(2);
 
-/// Returns only after an uninstallation.
-pub async fn follow(home: &Context, mut guests: Guests) {
-    tokio::select! {
-        () = follow_secrets(home, guests.clone()) => {}
-        () = uninstalled(home, &mut guests) => {}
+pub struct Removal {
+    task: Task,
+    guests: Guests,
+    is_uninstalled: watch::Receiver<bool>,
+}
+
+impl Removal {
+    pub fn start(home: &Context, guests: &Guests) -> Self {
+        let (told, is_uninstalled) = watch::channel(false);
+        let task =
+            home.tasks.scoped("the removal of guests", follow(home.clone(), guests.clone(), told));
+        Self { task, guests: guests.clone(), is_uninstalled }
     }
+
+    /// Waits for the configurations to be removed, if the process stops for an uninstallation.
+    pub async fn finish(mut self) {
+        let has_guests = !self.guests.borrow().is_empty();
+        if has_guests && timeout(LAST_WAIT, self.is_uninstalled.changed()).await.is_ok() {
+            _ = self.task.await;
+        }
+    }
+}
+
+async fn follow(home: Context, mut guests: Guests, is_uninstalled: watch::Sender<bool>) {
+    tokio::select! {
+        () = follow_secrets(&home, guests.clone()) => {}
+        () = uninstalled(&home, &mut guests) => {}
+    }
+    is_uninstalled.send_replace(true);
     let fleet = guests.borrow().clone();
     let removals = fleet.values().map(async |guest| {
         if !matches!(timeout(PATIENCE_AT_SHUTDOWN, delete_configurations(guest)).await, Ok(Ok(())))
@@ -64,7 +91,7 @@ async fn uninstalled(home: &Context, guests: &mut Guests) {
 
 async fn follow_secrets(home: &Context, mut guests: Guests) {
     let mut before = guests.borrow_and_update().clone();
-    let mut removals = HashMap::<Arc<str>, cluster::Task>::new();
+    let mut removals = HashMap::<Arc<str>, Task>::new();
     while guests.changed().await.is_ok() {
         let now = guests.borrow_and_update().clone();
         removals.retain(|name, task| !(now.contains_key(name) || task.is_finished()));

@@ -16,11 +16,9 @@ use tokio::time::Instant;
 
 use crate::{
     flags::Flags,
-    native::{self, Seen, Served},
+    native::{self, Seen, Served, TAKE_UP},
 };
 
-/// The API server compiles its admission policies once a second.
-const TAKE_UP: Duration = Duration::from_secs(3);
 const RETRY: Duration = Duration::from_secs(5);
 
 /// For each policy that asks, by its digest: what for, and why it was not done.

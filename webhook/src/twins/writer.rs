@@ -17,12 +17,10 @@ use tokio::time::Instant;
 
 use super::plan::{PolicyPlan, Wanted};
 use crate::{
-    native::{self, Seen},
+    native::{self, Seen, TAKE_UP},
     owner::Owner,
 };
 
-/// The API server compiles its admission policies once a second.
-const TAKE_UP: Duration = Duration::from_millis(1500);
 const RETRY: Duration = Duration::from_secs(1);
 /// Rules whose objects are written at once.
 const AT_ONCE: usize = 8;
