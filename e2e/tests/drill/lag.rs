@@ -101,7 +101,7 @@ fn a_new_exception_spares_its_trigger(stage: &mut Stage) -> Result<()> {
     ))?;
     let launch = stop(stage, Background)?;
     let launch = launch.flag("enablePolicyException", true).flag("exceptionNamespace", NAMESPACE);
-    start_holding(stage, &launch, "/policyexceptions?&watch")?;
+    start_holding(stage, &launch, "/kyverno.io/v2/policyexceptions?&watch")?;
     stage.kanon.apply(
         "{apiVersion: kyverno.io/v2, kind: PolicyException, metadata: {name: fallow, namespace: kyverno}, spec: {
           exceptions: [{policyName: sow, ruleNames: ['*']}], match: {any: [resources: {names: [seed-spared]}]}}}",
@@ -169,7 +169,7 @@ fn a_new_exception_spares_its_object(stage: &mut Stage) -> Result<()> {
     let status = json!({"lastExecutionTime": "2020-01-01T00:00:00Z"});
     stage.kanon.patch_status("DeletingPolicy", "sweep", status)?;
     give_lease(stage, "another")?;
-    start_holding(stage, &launch, "/policyexceptions?&watch")?;
+    start_holding(stage, &launch, "/policies.kyverno.io/v1beta1/policyexceptions?&watch")?;
     stage.kanon.apply(
         "{apiVersion: policies.kyverno.io/v1, kind: PolicyException, metadata: {name: keep, namespace: kyverno}, spec: {
           policyRefs: [{kind: DeletingPolicy, name: sweep}],

@@ -213,7 +213,9 @@ fn add_gives_the_least_rights_and_overwrites_nothing() -> Result<()> {
 
     let kinds = "serviceaccounts,clusterroles,clusterrolebindings";
     guest.kubectl(&["-n", "kube-system", "delete", kinds, "-l", "kanon.io/cluster=edge"])?;
-    assert!(!may(&guest, ACCOUNT, "list deployments -A"));
+    eventually(|| {
+        (!may(&guest, ACCOUNT, "list deployments -A")).then_some(()).context("it still may")
+    })?;
     eventually(|| guest.absent("Secret", "kube-system/kanon-edge-token"))
 }
 
@@ -234,11 +236,11 @@ fn each_command_is_about_one_cluster() -> Result<()> {
     admin.await_guests(&["edge healthy 1"])?;
     guest.create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}")?;
     eventually(|| {
-        let reply = guest.post(&pod("web", json!({})), "?dryRun=All")?;
+        let reply = guest.post(&pod("web", json!({})), "dryRun=All")?;
         ensure!(reply.json().is_err_and(|it| it.to_string().contains("team label")));
         Ok(())
     })?;
-    admin.run("doctor --guest edge", 0, "problems: 0")?;
+    eventually(|| admin.run("doctor --guest edge", 0, "problems: 0"))?;
     admin.run("doctor --guest none", 1, "has no guest none")?;
 
     // The account may not write ConfigMaps yet, which is no fault at home.

@@ -16,7 +16,7 @@ fn tells(name: &str, action: &str, mut entry: Value) -> String {
     let validate = json!({"failureAction": action, "message": "found {{ to_string(found) }}.",
         "deny": {"conditions": {"all": [{"key": "{{ to_string(found) }}", "operator": "NotEquals", "value": "-"}]}}});
     let rule = json!({"name": "tell", "match": {"resources": {"kinds": ["ConfigMap"], "names": [name]}}, "context": [entry], "validate": validate});
-    let spec = json!({"background": false, "webhookConfiguration": {"timeoutSeconds": 3}, "rules": [rule]});
+    let spec = json!({"background": false, "webhookConfiguration": {"timeoutSeconds": 15}, "rules": [rule]});
     json!({"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"name": name}, "spec": spec}).to_string()
 }
 

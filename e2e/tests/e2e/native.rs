@@ -52,11 +52,14 @@ fn a_policy_is_handed_to_the_api_server_and_taken_back_without_a_gap() -> Result
     eventually(|| {
         denial().contains("validate.kyverno.svc-fail").then_some(()).context("still native")
     })?;
-    kanon.absent("ValidatingAdmissionPolicy", "cpol-no-debug")?;
-    let status =
-        kanon.get("ClusterPolicy", "no-debug")?["status"]["validatingadmissionpolicy"].clone();
-    assert_contains(text(&status, "/message"), "it excludes by a selector");
-    Ok(())
+    eventually(|| {
+        assert_contains(denial(), "No debugging here");
+        kanon.absent("ValidatingAdmissionPolicy", "cpol-no-debug")?;
+        let policy = kanon.get("ClusterPolicy", "no-debug")?;
+        let message = text(&policy, "/status/validatingadmissionpolicy/message");
+        ensure!(message.contains("it excludes by a selector"), "{message}");
+        Ok(())
+    })
 }
 
 #[test]

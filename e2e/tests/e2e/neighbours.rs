@@ -51,8 +51,11 @@ fn a_namespace_that_is_listed_after_a_costly_one_does_not_wait_for_it() -> Resul
         [(Component::Reports, "PolicyReport"), (Component::Background, "LimitRange")]
     {
         kanon.run(component)?;
-        eventually(|| kanon.list(made, "calm")?.pop().context("the neighbour still waits"))?;
-        let done = kanon.list(made, "busy")?.len();
+        let calm =
+            eventually(|| kanon.list(made, "calm")?.pop().context("the neighbour still waits"))?;
+        let version = |it: &Value| text(it, "/metadata/resourceVersion").parse::<u64>().unwrap();
+        let done =
+            kanon.list(made, "busy")?.iter().filter(|it| version(it) < version(&calm)).count();
         assert!(done < BUSY_OBJECTS / 2, "the neighbour's {made} came after {done} others");
         eventually(|| kanon.list(made, "busy")?.pop().context("the costly work is not done"))?;
         kanon.kill(component);

@@ -51,6 +51,7 @@ fn configurations_follow_policies_and_settings_and_are_repaired_at_a_bounded_rat
             .context("not marked")
     })?;
 
+    let mark = kanon.audit_mark()?;
     let settings =
         json!({"resourceFilters": "[Pod,default,exempt-*]", "webhookLabels": r#"{"a": "b"}"#});
     kanon.patch("ConfigMap", "kyverno/kyverno", json!({"data": settings}))?;
@@ -61,13 +62,14 @@ fn configurations_follow_policies_and_settings_and_are_repaired_at_a_bounded_rat
             .context("no label")
     })?;
 
-    let mark = kanon.audit_mark()?;
+    let start = jiff::Timestamp::now();
     consistently(Duration::from_secs(4), || kanon.patch(KIND, RESOURCES, json!({"webhooks": []})))?;
-    let repairs = kanon
-        .writes_since(mark)?
-        .into_iter()
-        .filter(|write| write.is_by(Webhook) && write.name == RESOURCES && write.status < 300);
-    assert!((1..=4).contains(&repairs.count()));
+    let mut writes = kanon.writes_since(mark)?;
+    writes.retain(|write| write.is_by(Webhook) && write.status < 300);
+    let repairs = writes.iter().filter(|it| it.name == RESOURCES && it.time >= start).count();
+    // New tokens, as after a stall, are written at once and start the pauses anew.
+    let rotations = writes.iter().filter(|it| it.name == "kanon-webhook-callers").count();
+    assert!((1..=4 * (rotations + 1)).contains(&repairs), "{writes:#?}");
     assert_enforces_teams(&kanon)
 }
 

@@ -129,8 +129,13 @@ fn a_ttl_takes_the_right_to_delete_unless_a_policy_sets_it() -> Result<()> {
         Ok(())
     })?;
     kanon.kill(Component::Webhook);
+    // The API server's own copy of that configuration may be behind.
+    eventually(|| {
+        let refusal = write(&kanon, "owners", &maps("plain"), ttl("1h"))?;
+        ensure!(refusal.is_empty(), "{refusal}");
+        Ok(())
+    })?;
     assert_contains(write(&kanon, "others", &maps("plain"), ttl("1h"))?, "failed calling webhook");
-    assert_eq!(write(&kanon, "owners", &maps("plain"), ttl("1h"))?, "");
     assert_eq!(write(&kanon, "others", &maps("day"), json!({"labels": {"a": "b"}}))?, "");
     assert_eq!(write(&kanon, "others", &maps("day"), json!({"labels": {TTL: null}}))?, "");
     let background = "--as=system:serviceaccount:kyverno:kyverno-background-controller";

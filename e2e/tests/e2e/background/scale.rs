@@ -16,6 +16,7 @@ fn two_writes_for_each_object_and_none_at_rest() -> Result<()> {
         })
     };
     create(&kanon, 0..count / 2)?;
+    eventually(|| kanon.get("Secret", "kyverno/kanon-seal-key"))?;
     let mark = kanon.audit_mark()?;
     let generate = "generate: {synchronize: true, generateExisting: true, apiVersion: v1, kind: ResourceQuota, name: share, \
         namespace: '{{ request.object.metadata.name }}', data: {spec: {hard: {pods: 10, cpu: 2000m}}}}";

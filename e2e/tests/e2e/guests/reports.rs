@@ -52,7 +52,11 @@ impl Fleet {
         self.edge.create(format!(
             "{{apiVersion: admissionregistration.k8s.io/v1, kind: {kind}, metadata: {{name: {name}}}}}"
         ))?;
-        std::thread::sleep(QUIET / 3);
+        eventually(|| {
+            let log = self.home.logs(Component::Reports);
+            ensure!(log.contains("a guest's own engine keeps its reports"), "{log}");
+            Ok(())
+        })?;
         let its_own = create(&self.edge, "audited-there")?;
         consistently(QUIET, || self.edge.absent("PolicyReport", text(&its_own, "/metadata/uid")))?;
         self.edge.delete(kind, name)?;

@@ -109,11 +109,16 @@ impl Fleet {
         assert_contains(&metrics, r#"kyverno_cluster_up{cluster="edge"} 0"#);
         assert_contains(&metrics, r#"kyverno_cluster_up{cluster="core"} 1"#);
 
-        let meanwhile = self.enact(
+        self.enact(
             &policy("meanwhile", "resources: {kinds: [LimitRange]}", &denying("No limits.")),
             "",
         )?;
-        assert!(!text(&meanwhile, "/status/message").contains("core"), "{meanwhile}");
+        eventually(|| {
+            let policy = self.home.get("ClusterPolicy", "meanwhile")?;
+            let message = text(&policy, "/status/message");
+            ensure!(message.contains("edge") && !message.contains("core"), "{message}");
+            Ok(())
+        })?;
         let range =
             json!({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "small"}});
         denies(&self.core, &range, "No limits.")?;

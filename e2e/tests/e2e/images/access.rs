@@ -158,7 +158,8 @@ impl Story<'_> {
     }
 
     pub fn outages(&self) -> Result<()> {
-        const TIMEOUT: u64 = 4;
+        // The webhook leaves a tenth of it for the way there and back.
+        const TIMEOUT: u64 = 15;
         let (called, calls) = std::sync::mpsc::channel();
         let hung = serve(move |_, _, stream| {
             _ = called.send(());

@@ -8,6 +8,8 @@ use e2e::*;
 use super::blocks::{Step, steps};
 use super::demo::Demo;
 
+const DENIAL: &str = "denied the request";
+
 pub struct Terminal {
     group: ProcessGroup,
     demo: Option<Demo>,
@@ -30,6 +32,13 @@ impl Terminal {
                 // Reports and statuses follow a moment after the change, so a reader looks again.
                 _ if step.command.starts_with("kubectl get ") => {
                     eventually(|| self.run(&step, dir))
+                }
+                // A policy that was deleted a moment ago may still be the first to deny.
+                _ if step.shown.as_ref().is_some_and(|it| it.contains(DENIAL)) => {
+                    eventually(|| {
+                        self.run(&step, dir)
+                            .inspect_err(|it| assert_contains(it.to_string(), DENIAL))
+                    })
                 }
                 _ => self.run(&step, dir),
             };
