@@ -19,7 +19,7 @@ pub enum Endpoint {
     Exceptions,
     GlobalContext,
     Ttl,
-    /// The creation of a namespace that policies read, by someone who must not choose their data.
+    /// The creation of a namespace that policies read.
     Reserved,
     /// A path that a configuration left by Kyverno may still call, and that has nothing to decide.
     Idle,

@@ -16,6 +16,7 @@ mod places;
 mod policies;
 mod pruning;
 mod request;
+mod reserved;
 mod resources;
 mod rivals;
 mod routing;
@@ -62,9 +63,6 @@ const BLOCKING: usize = 128;
 const VERIFYING: usize = 400;
 /// The same for all guests together, of which each may take a sixteenth.
 const IN_GUESTS: usize = 1024;
-
-const RESERVED: &str = "policies read their data from the namespace of this name, so creating it \
-    takes the right to create ConfigMaps in every namespace";
 
 /// A request as it came in.
 pub struct Posted {
@@ -169,13 +167,14 @@ impl Admission {
                 self.resource(route, &request, snapshot, caller, deadline, size).await
             }
             Endpoint::Idle => Answer::default(),
-            Endpoint::Reserved => Answer::deny(RESERVED),
+
             _ if caller == Caller::Unknown => Answer::deny(Caller::REFUSAL),
             // Each connection keeps room for this future, so its rare parts are boxed.
             Endpoint::Authors => Box::pin(self.author(&request, deadline)).await,
             Endpoint::Policies => Box::pin(self.policy(&request, deadline)).await,
             Endpoint::Exceptions => Box::pin(self.exception(&request, deadline)).await,
             Endpoint::GlobalContext => policies::global_context(&request),
+            Endpoint::Reserved => Box::pin(self.reserved(&request, deadline)).await,
             Endpoint::Ttl => Box::pin(self.ttl(&request, deadline)).await,
         };
         let mutating = matches!(

@@ -85,12 +85,29 @@ mod tests {
             of_rule(json!({"validate": {"cel": params}})),
             of_rule(json!({"generate": clone})),
             of_cel("resource.Get('v1', 'configmaps', 'a', 'b')", "has(variables.v.data)"),
+            of_cel(
+                "['a']",
+                "variables.v.all(it, resource.Get('v1', 'configmaps', it, 'b') != null)",
+            ),
+            of_cel(
+                "has(object.data) ? 'a' : object.metadata.name",
+                "resource.Get(object.apiVersion, 'configmaps', variables.v, 'b') != null",
+            ),
+            of_cel("resource.Get('v1', 'namespaces', '', 'a')", "variables.v != null"),
+            of_cel("1", "{resource.Get('v1', 'configmaps', 'a', 'b').data.c: 1}.size() == 1"),
             of_cel("'a'", "has(resource.List('v1', 'configmaps', variables.v).items)"),
         ] {
             assert_eq!(found, "a entry own");
         }
         let relative = json!({"configMap": {"namespace": "{{ request.namespace }}", "name": "b"}});
         assert_eq!(of_entry(relative), "entry own");
+        assert_eq!(
+            of_cel(
+                "'a' + object.metadata.name",
+                "resource.Get('v1', 'configmaps', variables.v, 'b') != null"
+            ),
+            "entry own"
+        );
         assert_eq!(of_entry(json!({"variable": {"value": 1}})), "");
     }
 }

@@ -59,12 +59,15 @@ pub struct Outline {
     pub generated: Vec<(Option<Arc<str>>, Sketch)>,
     /// Those that it looks up itself, and not through a variable.
     pub read: Vec<Sketch>,
+    /// The namespaces that those look-ups may name, as far as they are constants.
+    pub namespaces: Vec<Arc<str>>,
 }
 
 /// Outlines the expressions that share some variables.
 pub struct Outliner {
     variables: Vec<(Known, Generated)>,
     read: Vec<Sketch>,
+    namespaces: Vec<Arc<str>>,
 }
 
 type Generated = Vec<(Option<Arc<str>>, Sketch)>;
@@ -74,6 +77,8 @@ enum Known {
     #[default]
     Nothing,
     Text(Arc<str>),
+    /// It may be one of these texts, or a list that holds them.
+    Texts(Vec<Arc<str>>),
     /// A map that may be an object's `metadata`.
     Names {
         namespace: Option<Arc<str>>,
@@ -88,29 +93,39 @@ enum Known {
 impl Outliner {
     /// Goes through each variable once.
     pub fn new(variables: &Variables) -> Self {
-        let mut outliner = Self { variables: Vec::new(), read: Vec::new() };
+        let mut outliner = Self { variables: Vec::new(), read: Vec::new(), namespaces: Vec::new() };
         for (_, program) in variables.0.iter() {
-            let (value, Walk { generated, read, .. }) = outliner.walk(program);
+            let (value, Walk { generated, read, namespaces, .. }) = outliner.walk(program);
             outliner.variables.push((value, generated));
             add(&mut outliner.read, read);
+            add(&mut outliner.namespaces, namespaces);
         }
         outliner
     }
 
     /// The objects of an expression that was compiled with these variables.
     pub fn outline(&self, program: &Program) -> Outline {
-        let (value, Walk { generated, read, .. }) = self.walk(program);
-        Outline { given: value.objects(), generated, read }
+        let (value, Walk { generated, read, namespaces, .. }) = self.walk(program);
+        Outline { given: value.objects(), generated, read, namespaces }
     }
 
-    /// The objects that the variables look up.
-    pub fn read(&self) -> &[Sketch] {
-        &self.read
+    /// What the variables look up.
+    pub fn of_variables(&self) -> Outline {
+        Outline {
+            read: self.read.clone(),
+            namespaces: self.namespaces.clone(),
+            ..Outline::default()
+        }
     }
 
     fn walk(&self, program: &Program) -> (Known, Walk<'_>) {
-        let mut walk =
-            Walk { outliner: self, locals: Vec::new(), generated: Vec::new(), read: Vec::new() };
+        let mut walk = Walk {
+            outliner: self,
+            locals: Vec::new(),
+            generated: Vec::new(),
+            read: Vec::new(),
+            namespaces: Vec::new(),
+        };
         (walk.node(&program.root), walk)
     }
 }
@@ -120,6 +135,7 @@ struct Walk<'a> {
     locals: Vec<Known>,
     generated: Generated,
     read: Vec<Sketch>,
+    namespaces: Vec<Arc<str>>,
 }
 
 impl Walk<'_> {
@@ -146,6 +162,7 @@ impl Walk<'_> {
             Node::List(entries) => Known::any_of(entries.iter().map(|it| self.node(&it.value))),
             Node::Map(entries) => Known::map(entries.iter().filter_map(|(key, entry)| {
                 let value = self.node(&entry.value);
+                self.node(key);
                 if let Node::Constant(key) = key { Some((key.as_str()?, value)) } else { None }
             })),
             Node::Bind(pair) | Node::Then { pair, .. } => {
@@ -199,6 +216,15 @@ impl Walk<'_> {
     }
 
     fn look_up(&mut self, arguments: &[Known], origin: Origin) -> Known {
+        let namespace = match (origin, arguments) {
+            (Origin::Get, [_, Known::Text(resource), _, name]) if &**resource == "namespaces" => {
+                Some(name)
+            }
+            (Origin::Get, [.., namespace, _]) => Some(namespace),
+            (_, [Known::Resource(..), rest @ ..] | [_, _, rest @ ..]) => rest.first(),
+            _ => None,
+        };
+        add(&mut self.namespaces, namespace.map(Known::texts).unwrap_or_default());
         let found = stored(arguments, origin);
         add(&mut self.read, found.clone().objects());
         found
@@ -207,6 +233,8 @@ impl Walk<'_> {
     fn call(&mut self, call: &Call) -> Known {
         let arguments: Vec<_> = call.arguments.iter().map(|it| self.node(it)).collect();
         match (call.overloads.first().map_or("", |it| it.name), arguments.as_slice()) {
+            // Two texts that are joined are neither of them.
+            ("_+_", [Known::Text(_), _] | [_, Known::Text(_)]) => Known::Nothing,
             ("_+_" | "flatten" | "optional.of", _) => Known::any_of(arguments),
             ("resource.ToGVR" | "resource.toGVR", [Known::Text(version), Known::Text(kind)]) => {
                 Known::Resource(version.clone(), kind.clone())
@@ -277,20 +305,33 @@ impl Known {
 
     fn any_of(values: impl IntoIterator<Item = Self>) -> Self {
         let mut objects = Vec::new();
-        values.into_iter().for_each(|value| add(&mut objects, value.objects()));
-        Self::Objects(objects)
+        let mut texts = Vec::new();
+        for value in values {
+            add(&mut texts, value.texts());
+            add(&mut objects, value.objects());
+        }
+        if objects.is_empty() { Self::Texts(texts) } else { Self::Objects(objects) }
     }
 
     /// Some element of a list. Among objects that differ, there is no telling which is picked.
     fn element(&self) -> Self {
         match self {
             Self::Objects(objects) if objects.len() == 1 => self.clone(),
+            Self::Texts(_) => self.clone(),
             _ => Self::Nothing,
         }
     }
 
     fn text(&self) -> Option<Arc<str>> {
         if let Self::Text(text) = self { (!text.is_empty()).then(|| text.clone()) } else { None }
+    }
+
+    fn texts(&self) -> Vec<Arc<str>> {
+        if let Self::Texts(texts) = self {
+            texts.clone()
+        } else {
+            self.text().into_iter().collect()
+        }
     }
 
     fn objects(self) -> Vec<Sketch> {

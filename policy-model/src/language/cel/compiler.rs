@@ -1,6 +1,6 @@
 //! Compiles the CEL expressions of one rule.
 
-use expr::cel::{Env, Expect, Outliner, Program, Sketch};
+use expr::cel::{Env, Expect, Outline, Outliner, Program};
 
 use super::{Predicate, ROOTS, RuleCel};
 use crate::language::{access::Access, compiler::Compiler, invalid::Invalid};
@@ -37,7 +37,7 @@ impl CelCompiler {
         })?;
         let variables = env.variables().clone();
         let outliner = Outliner::new(&variables);
-        note_lookups(c, outliner.read());
+        note_lookups(c, &outliner.of_variables());
         let cel =
             RuleCel { variables, variable_fields, privilege: c.privilege, ..RuleCel::default() };
         Ok(Self { cel, env, outliner })
@@ -53,7 +53,7 @@ impl CelCompiler {
         let program =
             c.at(field, |c| self.env.compile(source, expect).map_err(|error| c.malformed(error)))?;
         c.read_program(&program);
-        note_lookups(c, &self.outliner.outline(&program).read);
+        note_lookups(c, &self.outliner.outline(&program));
         Ok(program)
     }
 
@@ -103,7 +103,7 @@ impl CelCompiler {
     }
 }
 
-fn note_lookups(c: &mut Compiler, read: &[Sketch]) {
-    c.declare_need(|it| it.reads.extend(read.iter().filter_map(Access::source_of)));
-    read.iter().filter_map(|it| it.namespace.as_deref()).for_each(|it| c.read_namespace(it));
+fn note_lookups(c: &mut Compiler, outline: &Outline) {
+    c.declare_need(|it| it.reads.extend(outline.read.iter().filter_map(Access::source_of)));
+    outline.namespaces.iter().for_each(|it| c.read_namespace(it));
 }
