@@ -156,7 +156,7 @@ impl Feed {
             while let Some(change) = changes.next().await {
                 match change {
                     Change::Applied(report) => _ = self.worker.index.observe(&report),
-                    Change::Listed => break,
+                    Change::Listed | Change::Failed(Error::TooMany(_)) => break,
                     Change::Deleted(report) => _ = self.worker.index.forget(&report.name),
                     Change::Failed(_) => {}
                 }
@@ -193,8 +193,8 @@ impl Feed {
             }
             if !self.watches.contains_key(key) {
                 let changes = worker.context.client.query(&watched.resource).watch();
-                let changes = changes
-                    .skip_while(move |change| ready(!scans && !matches!(change, Change::Listed)));
+                let changes =
+                    changes.skip_while(move |change| ready(!scans && !change.ends_list()));
                 let handle = self.add(changes.map(Input::Resource));
                 self.watches.insert(key.clone(), handle);
             }

@@ -62,12 +62,13 @@ impl Subject {
 pub async fn follow(controller: Arc<Controller>, subject: Subject, listed: watch::Sender<bool>) {
     let mut changes = subject.changes(&controller);
     let mut seen = HashSet::new();
+    // Also true of a list that had more than fit, for which `listed` is not.
+    let mut live = false;
     let mut resync = interval(resync::PERIOD);
     loop {
         let change = tokio::select! {
             Some(change) = changes.next() => change,
             _ = resync.tick() => {
-                let live = *listed.borrow();
                 match &subject {
                     Subject::Triggers(kind) if live => resync::requeue_missing_triggers(&controller, kind, &seen),
                     Subject::Generated(kind) if live => resync::fetch_unseen(&controller, kind, &seen).await,
@@ -76,23 +77,14 @@ pub async fn follow(controller: Arc<Controller>, subject: Subject, listed: watch
                 continue;
             }
         };
-        let live = *listed.borrow();
+        if change.ends_list() {
+            live = true;
+            listed.send_replace(matches!(change, Change::Listed));
+            resync.reset_immediately();
+            list_ended(&controller, &subject, &change);
+        }
         match (&subject, change) {
-            (_, Change::Failed(_)) => {}
-            (Subject::Sources(resource), Change::Listed) => {
-                // A source may have changed between a render and the start of this watch.
-                let kind = ObjectRef {
-                    api_version: resource.api_version(),
-                    kind: resource.kind.clone(),
-                    ..ObjectRef::default()
-                };
-                nominate::source_changed(&controller, &kind, Cause::RENDER);
-                listed.send_replace(true);
-            }
-            (_, Change::Listed) => {
-                listed.send_replace(true);
-                resync.reset_immediately();
-            }
+            (_, Change::Listed | Change::Failed(_)) => {}
             (Subject::Triggers(resource), Change::Applied(trigger)) => {
                 seen.insert(key(&ObjectRef::of(&trigger)));
                 let rules = controller.rules();
@@ -147,6 +139,32 @@ pub async fn follow(controller: Arc<Controller>, subject: Subject, listed: watch
     }
 }
 
+/// A watch that leaves objects out comes here again every minute.
+fn list_ended(controller: &Controller, subject: &Subject, end: &Change) {
+    match subject {
+        // A source may have changed unseen since its render.
+        Subject::Sources(resource) => {
+            let kind = ObjectRef {
+                api_version: resource.api_version(),
+                kind: resource.kind.clone(),
+                ..ObjectRef::default()
+            };
+            nominate::source_changed(controller, &kind, Cause::RENDER);
+        }
+        Subject::Triggers(resource) => {
+            let cause = if let Change::Failed(full) = end { Some(full) } else { None };
+            let rules = controller.rules();
+            for rule in rules
+                .all_active()
+                .filter(|it| it.synchronizes() && rules.triggers(it.id).contains(resource))
+            {
+                controller.problems.set_left_out(rule.id, resource, cause);
+            }
+        }
+        _ => {}
+    }
+}
+
 /// Goes through a rule's stored triggers once, after the `lists` of generated objects are in.
 pub async fn scan(
     controller: Arc<Controller>,
@@ -180,7 +198,8 @@ async fn scan_once(controller: &Controller, id: &RuleId, cause: Cause) -> Result
             controller.context.client.query(resource).namespace(&id.policy.namespace).list();
         while let Some(trigger) = triggers.try_next().await? {
             if let Err(error) = quota.add(object::key(&trigger).len()) {
-                tracing::error!(rule = %id, %error, "the rest of a rule's triggers are left out");
+                tracing::warn!(rule = %id, %resource, "some triggers are left out: {error}");
+                controller.problems.set_left_out(rule.id, resource, Some(&error));
                 return Ok(());
             }
             nominate::trigger_seen(

@@ -1,11 +1,12 @@
 //! Keeps each ledger saying which of its policy's work keeps failing, for the policy's status.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
+use cluster::{Error, Resource};
 use plan::{Failure, FailureKind, PolicyId, RuleId, Unit};
 use tokio::{sync::Notify, time::sleep};
 
@@ -20,12 +21,33 @@ const LONGEST_MESSAGE: usize = 500;
 #[derive(Default)]
 pub struct Problems {
     of_units: Mutex<HashMap<Arc<Unit>, Failure>>,
+    /// The kinds of which a rule has more triggers than are followed, with the words for it.
+    left_out: Mutex<LeftOut>,
     changed: Notify,
 }
+
+type LeftOut = BTreeMap<(RuleId, String), String>;
 
 impl Problems {
     fn lock(&self) -> MutexGuard<'_, HashMap<Arc<Unit>, Failure>> {
         self.of_units.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn left_out(&self) -> MutexGuard<'_, LeftOut> {
+        self.left_out.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Notes why a rule does not see every trigger of a kind, or that it does.
+    pub fn set_left_out(&self, rule: &RuleId, triggers: &Resource, cause: Option<&Error>) {
+        let key = (rule.clone(), triggers.to_string());
+        let told = cause.map(|cause| format!("some {triggers} trigger nothing: {cause}"));
+        let earlier = match told.clone() {
+            Some(told) => self.left_out().insert(key, told),
+            None => self.left_out().remove(&key),
+        };
+        if earlier != told {
+            self.changed.notify_one();
+        }
     }
 
     /// Returns whether that is news.
@@ -45,6 +67,7 @@ impl Problems {
 
     /// Forgets the problems of rules that have been edited, and returns their units.
     pub fn take(&self, is_edited: impl Fn(&RuleId) -> bool) -> Vec<Arc<Unit>> {
+        self.left_out().retain(|(rule, _), _| !is_edited(rule));
         self.lock().extract_if(|unit, _| is_edited(&unit.rule)).map(|(unit, _)| unit).collect()
     }
 
@@ -63,7 +86,12 @@ impl Problems {
             let more = if count > 1 { format!(" (and {} more)", count - 1) } else { String::new() };
             (format!("{rule}for {trigger}: {message}{more}"), nature == FailureKind::Forbidden)
         };
-        worst.into_iter().map(|(policy, worst)| (policy.clone(), summary(worst))).collect()
+        let left_out = self.left_out();
+        let left_out =
+            left_out.iter().map(|((rule, _), told)| (rule.policy.clone(), (told.clone(), false)));
+        left_out
+            .chain(worst.into_iter().map(|(policy, worst)| (policy.clone(), summary(worst))))
+            .collect()
     }
 }
 

@@ -17,11 +17,16 @@ pub enum Change<T = Value> {
     /// The stream has caught up, at first and again after a failure.
     Listed,
     /// A request failed and will be tried again. This says nothing about which objects exist.
-    /// After [`Error::TooMany`] changes still come, but not for every object.
+    /// [`Error::TooMany`] comes in place of `Listed`, or later. Changes then go on, but not for every object.
     Failed(Error),
 }
 
 impl<T> Change<T> {
+    /// Whether the stream has caught up with as many objects as it has room for.
+    pub fn ends_list(&self) -> bool {
+        matches!(self, Self::Listed | Self::Failed(Error::TooMany(_)))
+    }
+
     /// The same change, with its object in another form.
     pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Change<U> {
         match self {
@@ -47,8 +52,9 @@ pub(super) struct Known {
     resource: Resource,
     objects: HashMap<Box<str>, Seen>,
     share: Share,
-    /// Whether one has been left out since the latest list began.
-    is_partial: bool,
+    /// Why one has been left out since the latest list began.
+    left_out: Option<Error>,
+    is_listing: bool,
     /// Counts the lists; an object that the latest did not hold has an older count.
     round: u32,
     caught_up: bool,
@@ -67,7 +73,8 @@ impl Known {
             resource,
             objects: HashMap::new(),
             share,
-            is_partial: false,
+            left_out: None,
+            is_listing: false,
             round: 0,
             caught_up: false,
             has_failed: false,
@@ -76,7 +83,8 @@ impl Known {
 
     pub fn begin_list(&mut self) {
         self.round += 1;
-        self.is_partial = false;
+        self.left_out = None;
+        self.is_listing = true;
     }
 
     /// The deletion of another that had its name, and the object itself unless it is unchanged or
@@ -104,10 +112,9 @@ impl Known {
                     .insert(key.into(), Seen { uid: uid.into(), version, round: self.round });
                 Some(Change::Applied(object))
             }
-            Err(_) if self.is_partial => None,
             Err(full) => {
-                self.is_partial = true;
-                self.fail(full)
+                let is_news = self.left_out.replace(full.clone()).is_none() && !self.is_listing;
+                is_news.then(|| self.overflow(full))
             }
         };
         replaced.into_iter().chain(change)
@@ -120,16 +127,24 @@ impl Known {
         self.deletion(key, uid)
     }
 
-    /// The deletion of each object that the list did not hold.
+    /// The deletion of each object that the list did not hold, and whether it had more than fit.
     pub fn end_list<T>(&mut self) -> Vec<Change<T>> {
         let missing: Vec<_> = self.objects.extract_if(|_, it| it.round != self.round).collect();
         missing.iter().for_each(|(key, seen)| self.share.remove(key.len() + seen.uid.len()));
-        missing.iter().map(|(key, seen)| self.deletion(key, &seen.uid)).collect()
+        self.is_listing = false;
+        let overflow = self.left_out.clone().map(|full| self.overflow(full));
+        missing.iter().map(|(key, seen)| self.deletion(key, &seen.uid)).chain(overflow).collect()
+    }
+
+    fn overflow<T>(&mut self, full: Error) -> Change<T> {
+        tracing::warn!(resource = %self.resource, "some objects are left out: {full}");
+        self.caught_up = false;
+        Change::Failed(full)
     }
 
     /// Whether it takes another list to learn of every object.
     pub fn is_partial(&self) -> bool {
-        self.is_partial
+        self.left_out.is_some()
     }
 
     pub fn is_caught_up(&self) -> bool {
@@ -138,7 +153,7 @@ impl Known {
 
     /// [`Change::Listed`], unless the consumer knows that already.
     pub fn catch_up<T>(&mut self) -> Option<Change<T>> {
-        (!self.is_partial && !std::mem::replace(&mut self.caught_up, true))
+        (!self.is_partial() && !std::mem::replace(&mut self.caught_up, true))
             .then_some(Change::Listed)
     }
 

@@ -316,7 +316,7 @@ mod tests {
                 }
             }
             // The second list meets the new ones before it shows that the old ones have gone.
-            assert_eq!(letters, [('+', 200), ('f', 2), ('-', 200), ('+', 100), ('l', 1)]);
+            assert_eq!(letters, [('+', 200), ('f', 1), ('-', 200), ('f', 1), ('+', 100), ('l', 1)]);
         }
     }
 

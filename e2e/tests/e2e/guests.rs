@@ -7,6 +7,7 @@ mod firewall;
 mod generation;
 mod images;
 mod lookups;
+mod quota;
 mod reports;
 mod secrets;
 mod selection;

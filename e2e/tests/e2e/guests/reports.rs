@@ -2,7 +2,7 @@
 
 use super::*;
 
-const AUDIT: &str = "
+pub const AUDIT: &str = "
 apiVersion: kyverno.io/v1
 kind: ClusterPolicy
 metadata: {name: owned}
@@ -13,7 +13,7 @@ spec:
     validate: {failureAction: Audit, message: 'Unowned in {{ cluster.name }}.', pattern: {data: {owner: '?*'}}}
 ";
 
-fn reported(cluster: &Cluster, object: &Value, result: &str) -> Result<Value> {
+pub fn reported(cluster: &Cluster, object: &Value, result: &str) -> Result<Value> {
     let name = text(object, "/metadata/uid");
     becomes(cluster, "PolicyReport", name, "/results/0/result", json!(result))
 }
@@ -64,43 +64,6 @@ impl Fleet {
 
         self.enact(AUDIT, "env=core")?;
         eventually(|| self.edge.absent("PolicyReport", text(&early, "/metadata/uid")))?;
-        self.home.delete("ClusterPolicy", "owned")
-    }
-
-    pub fn a_guest_with_too_many_objects_takes_only_its_quota(&mut self) -> Result<()> {
-        let usual = self.home.replica(Component::Reports)?.launch.clone();
-        self.home.stop(Component::Reports)?;
-        // Room for fewer than 1,300 objects of such long names. They are listed in the order of those.
-        let small = usual.clone().flag("maxLookupBytes", 1_000_000);
-        let create = |cluster: &Cluster, name: &str| {
-            let metadata = json!({"namespace": "default", "name": name});
-            cluster
-                .post(&json!({"apiVersion": "v1", "kind": "LimitRange", "metadata": metadata}), "")?
-                .json()
-        };
-        let first = create(&self.edge, "a")?;
-        (0..1300)
-            .try_for_each(|number| create(&self.edge, &format!("b{number:0250}")).map(drop))?;
-        let longest = "c".repeat(253);
-        let last = create(&self.edge, &longest)?;
-        let at_home = create(&self.home, &longest)?;
-        self.enact(
-            &AUDIT.replace("[ConfigMap], names: ['audited-*']", "[LimitRange], names: [a, 'c*']"),
-            "",
-        )?;
-        self.home.spawn(small)?;
-        reported(&self.edge, &first, "fail")?;
-        reported(&self.home, &at_home, "fail")?;
-        eventually(|| {
-            let log = self.home.logs(Component::Reports);
-            let told = log.lines().find(|it| it.contains("has more objects than can be followed"));
-            ensure!(told.is_some_and(|it| it.contains(r#"guest{name="edge"}"#)), "{log}");
-            Ok(())
-        })?;
-        self.edge.absent("PolicyReport", text(&last, "/metadata/uid"))?;
-        self.home.stop(Component::Reports)?;
-        self.home.spawn(usual)?;
-        reported(&self.edge, &last, "fail")?;
         self.home.delete("ClusterPolicy", "owned")
     }
 }
