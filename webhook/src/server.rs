@@ -19,7 +19,7 @@ use tokio::{
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
 use crate::{
-    admission::{Admission, Desks, Endpoint, Endpoints, Posted},
+    admission::{Admission, Desks, Endpoint, Endpoints, Posted, Unanswered},
     callers::{self, Caller, Callers},
     intake::{Intake, Refusal},
     route::split_guest,
@@ -236,10 +236,10 @@ impl Server {
         }
         let (body, share) = self.intake.read(part, body, deadline).await?;
         let posted = Posted { body, size: share.size, headers: head.headers, caller, deadline };
-        admission
-            .review(endpoint, posted)
-            .await
-            .map_err(|fault| (StatusCode::BAD_REQUEST, fault.to_string()))
+        admission.review(endpoint, posted).await.map_err(|fault| match fault {
+            Unanswered::Bad(_) => (StatusCode::BAD_REQUEST, fault.to_string()),
+            Unanswered::KindsUnknown => (StatusCode::SERVICE_UNAVAILABLE, fault.to_string()),
+        })
     }
 }
 
