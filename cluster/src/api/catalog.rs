@@ -5,7 +5,7 @@ mod documents;
 use std::collections::{BTreeSet, HashMap};
 
 use http::Method;
-use policy_model::{KindSelector, Served};
+use policy_model::{KindSelector, Served, object};
 
 use self::documents::{Room, versions, weight};
 use super::{client::Client, error::Error, resource::Resource};
@@ -26,6 +26,9 @@ pub struct Catalog {
     /// Positions in both, by each kind and plural name that selects them.
     by_name: HashMap<String, Vec<usize>>,
 }
+
+/// Those of the two discovery documents, if they say everything.
+pub(super) type Digests = Option<[u64; 2]>;
 
 impl Catalog {
     /// What a policy's kind stands for, in every version, each group's best first.
@@ -78,8 +81,14 @@ impl Catalog {
     }
 
     /// Asks the API server. A group that does not answer keeps what it had in `previous`.
-    pub async fn fetch(client: &Client, previous: &Self) -> Result<Self, Error> {
-        let core = versions(client, "/api").await?;
+    ///
+    /// `None` if the answers are those that `previous` was read from, which saves parsing them.
+    pub(super) async fn fetch(
+        client: &Client,
+        previous: &Self,
+        read_from: Digests,
+    ) -> Result<Option<(Self, Digests)>, Error> {
+        let core = documents::fetch(client, "/api").await?;
         // One that is starting answers without its CRDs, whose kinds would then lose their webhooks.
         // At first it refuses every path, so a refusal is taken as final only now that it has answered one.
         if let Err(error) = client.fetch(Method::GET, STARTED, "*/*", None, 1 << 20).await
@@ -87,15 +96,22 @@ impl Catalog {
         {
             return Err(Error::Transport(format!("the API server is not ready: {error}")));
         }
+        let groups = documents::fetch(client, "/apis").await?;
+        let digests = Some([&core, &groups].map(object::digest));
+        if digests == read_from {
+            return Ok(None);
+        }
+        let (core, has_core) = versions(client, "/api", &core).await?;
+        let (groups, has_groups) = versions(client, "/apis", &groups).await?;
         let mut catalog = Self::default();
         let mut room = Room::of(client);
-        for (api_version, resources) in core.into_iter().chain(versions(client, "/apis").await?) {
+        for (api_version, resources) in core.into_iter().chain(groups) {
             // What is kept from `previous` takes room too.
             let known = catalog.resources.len();
             catalog.add(api_version, resources, previous);
             room.take(catalog.resources.iter().skip(known).map(weight).sum())?;
         }
-        Ok(catalog)
+        Ok(Some((catalog, digests.filter(|_| has_core && has_groups))))
     }
 
     /// A catalog of these resources, each group's best version first.

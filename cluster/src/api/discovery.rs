@@ -14,7 +14,11 @@ use tokio::{
 };
 
 use super::{
-    backoff::Backoff, catalog::Catalog, change::Change, client::Client, error::Error,
+    backoff::Backoff,
+    catalog::{Catalog, Digests},
+    change::Change,
+    client::Client,
+    error::Error,
     resource::Resource,
 };
 use crate::{tasks::Tasks, weak_map::WeakMap};
@@ -24,16 +28,21 @@ use crate::{tasks::Tasks, weak_map::WeakMap};
 pub struct Discovery {
     client: Client,
     catalog: watch::Sender<Arc<Catalog>>,
-    /// When the latest fetch began.
-    fetched: Arc<Mutex<Instant>>,
+    /// When the latest fetch began, and what it found.
+    fetched: Arc<Mutex<(Instant, Digests)>>,
 }
 
 impl Discovery {
     /// Fetches the catalog once. It changes again only on [`Self::refresh`].
     pub async fn once(client: &Client) -> Result<Self, Error> {
-        let catalog =
-            watch::Sender::new(Arc::new(Catalog::fetch(client, &Catalog::default()).await?));
-        Ok(Self { client: client.clone(), catalog, fetched: Arc::new(Mutex::new(Instant::now())) })
+        let discovery = Self::empty(client);
+        discovery.refresh().await?;
+        Ok(discovery)
+    }
+
+    fn empty(client: &Client) -> Self {
+        let fetched = Arc::new(Mutex::new((Instant::now(), None)));
+        Self { client: client.clone(), catalog: watch::Sender::default(), fetched }
     }
 
     /// Waits for the first catalog, then keeps it current.
@@ -53,8 +62,7 @@ impl Discovery {
 
     /// Starts with an empty catalog, for a cluster that may be out of reach.
     pub(crate) fn in_background(client: &Client, tasks: &Tasks) -> Self {
-        let fetched = Arc::new(Mutex::new(Instant::now()));
-        let discovery = Self { client: client.clone(), catalog: watch::Sender::default(), fetched };
+        let discovery = Self::empty(client);
         let own = discovery.clone();
         tasks.spawn("discovery", async move {
             let mut backoff = Backoff::default();
@@ -107,14 +115,17 @@ impl Discovery {
     /// A catalog fetched after this call began. Callers that wait together share one fetch.
     pub async fn refresh(&self) -> Result<Arc<Catalog>, Error> {
         let asked = Instant::now();
-        let mut fetched = self.fetched.lock().await;
+        let (fetched, digests) = &mut *self.fetched.lock().await;
         if *fetched <= asked {
             let began = Instant::now();
             let previous = self.current();
-            let catalog = Catalog::fetch(&self.client, &previous).await?;
+            let news = Catalog::fetch(&self.client, &previous, *digests).await?;
             *fetched = began;
-            if catalog != *previous {
-                self.catalog.send_replace(shared(catalog));
+            if let Some((catalog, read_from)) = news {
+                *digests = read_from;
+                if catalog != *previous {
+                    self.catalog.send_replace(shared(catalog));
+                }
             }
         }
         Ok(self.current())

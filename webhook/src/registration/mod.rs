@@ -43,9 +43,11 @@ use crate::{
 const SETTLE: Duration = Duration::from_millis(100);
 /// How long an authority stays trusted after it has left the Secrets, for replicas that are slow to reload.
 const LINGER: Duration = Duration::from_secs(60);
+/// How often a guest's configurations are planned when nothing changes.
+const GUEST_AT_REST: Duration = Duration::from_secs(600);
 
 /// What the API server has been told.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Registered {
     /// The digests of the policies that the configurations were made for.
     pub policies: HashSet<u64>,
@@ -106,9 +108,10 @@ pub async fn maintain(
         let trusted = with_recent(&mut authorities, secrets.borrow_and_update().trusted());
         let user = users.borrow_and_update().clone();
         let guest = guest_plan(context, flags, &user, certificates);
-        let mut wait = LINGER;
+        let is_waiting = guest.is_err() || authorities.values().any(Option::is_some);
+        let mut wait = if is_waiting || context.guest.is_none() { LINGER } else { GUEST_AT_REST };
         if let Err(fault) = guest {
-            registered.send_modify(|it| it.get_or_insert_default().fault = Some(fault));
+            tell(&registered, Err(fault));
         } else if !trusted.is_empty() && !catalog.resources.is_empty() {
             let retry = trials.run(context, snapshot.set.policies()).await;
             let offloaded =
@@ -167,26 +170,21 @@ pub async fn maintain(
                 .flatten()
                 .min()
                 .unwrap_or(wait);
-            if pass.fault.is_none() {
-                published.send_replace(trusted);
+            if pass.fault.is_none() && published.send_replace(trusted.clone()) != trusted {
+                // For those who wait until every guest trusts a new authority.
+                registered.send_modify(|_| {});
             }
-            registered.send_modify(|registered| match pass.fault {
-                Some(fault) => registered.get_or_insert_default().fault = Some(fault),
-                None => {
-                    let placed = snapshot
-                        .stored
-                        .iter()
-                        .filter(|it| !moves.is_queued(&snapshot, &it.reference.uid));
-                    *registered = Some(Registered {
-                        policies: placed.map(|stored| stored.digest).collect(),
-                        refused: trials.refusals(&snapshot),
-                        followed: moves.followed(),
-                        exports,
-                        catalog,
-                        fault: None,
-                    });
-                }
-            });
+            let placed =
+                snapshot.stored.iter().filter(|it| !moves.is_queued(&snapshot, &it.reference.uid));
+            let written = Registered {
+                policies: placed.map(|stored| stored.digest).collect(),
+                refused: trials.refusals(&snapshot),
+                followed: moves.followed(),
+                exports,
+                catalog,
+                fault: None,
+            };
+            tell(&registered, pass.fault.map_or(Ok(written), Err));
         }
         tokio::select! {
             Ok(()) = policies.changed() => {}
@@ -208,6 +206,14 @@ pub async fn maintain(
             writer.observe(change);
         }
     }
+}
+
+/// Wakes the readers only for news, since each guest's has every policy's status looked at.
+fn tell(registered: &watch::Sender<Option<Registered>>, outcome: Result<Registered, String>) {
+    registered.send_if_modified(|old| match outcome {
+        Ok(new) => old.replace(new) != *old,
+        Err(fault) => old.get_or_insert_default().fault.replace(fault.clone()) != Some(fault),
+    });
 }
 
 /// `None` at home. An error is why a guest's calls would fail, so that it is not told to make any.
@@ -237,4 +243,22 @@ fn with_recent(known: &mut BTreeMap<String, Option<Instant>>, current: Vec<Strin
     });
     known.extend(current.into_iter().map(|pem| (pem, None)));
     known.keys().cloned().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_news_wakes_the_readers() {
+        let (registered, mut progress) = watch::channel(None);
+        let written = |digest| Ok(Registered { policies: [digest].into(), ..Default::default() });
+        let fault = || Err("refused".into());
+        let woken =
+            [written(1), written(1), fault(), fault(), written(1), written(2)].map(|outcome| {
+                tell(&registered, outcome);
+                progress.borrow_and_update().has_changed()
+            });
+        assert_eq!(woken, [true, false, true, false, true, true]);
+    }
 }

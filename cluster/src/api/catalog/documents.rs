@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures::{StreamExt, stream};
 use http::Method;
 use policy_model::{
@@ -60,15 +61,23 @@ pub fn weight(resource: &Resource) -> usize {
 /// An API version with its resources, or with `None` if it did not answer.
 pub type Version = (String, Option<Vec<Resource>>);
 
-pub async fn versions(client: &Client, root: &str) -> Result<Vec<Version>, Error> {
+pub async fn fetch(client: &Client, root: &str) -> Result<Bytes, Error> {
     let limit = if client.is_guest() { LARGEST_OF_GUEST } else { LARGEST };
-    let body = client.fetch(Method::GET, root, AGGREGATED, None, limit).await?;
-    let document = client.parse(&body)?;
+    client.fetch(Method::GET, root, AGGREGATED, None, limit).await
+}
+
+/// The versions beneath a root, and whether its document alone has told them.
+pub async fn versions(
+    client: &Client,
+    root: &str,
+    body: &[u8],
+) -> Result<(Vec<Version>, bool), Error> {
+    let document = client.parse(body)?;
     let room = &mut Room::of(client);
     if document.get("items").is_some() {
-        aggregated(&document, room)
+        Ok((aggregated(&document, room)?, true))
     } else {
-        group_by_group(client, root, &document, room).await
+        Ok((group_by_group(client, root, &document, room).await?, false))
     }
 }
 
