@@ -9,14 +9,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use e2e::*;
 
 use crate::load::{DENIAL, KITES, Load, kite};
+use crate::rotation::{self, AUTHORITY, SERVING};
 use crate::stage::{Stage, config_map, definition, forbidding, policy};
-use crate::tls;
 
 const PROMPTLY: Duration = Duration::from_secs(5);
-const SECRETS: [&str; 2] = [
-    "kyverno/kyverno-svc.kyverno.svc.kyverno-tls-ca",
-    "kyverno/kyverno-svc.kyverno.svc.kyverno-tls-pair",
-];
 /// More than may wait on look-ups at once.
 const HUNG_REVIEWS: usize = 160;
 /// With this many bytes each, they also take more than the memory for reviews of their size.
@@ -204,32 +200,10 @@ fn hung_look_ups_delay_nobody_else(home: &Kanon, path: &str, steady: &Guest) -> 
     })
 }
 
-/// An API server keeps its connections open, so the load alone would miss a bad certificate.
 fn rotate_authority(home: &Kanon, guest: &Guest) -> Result<()> {
     let bundle =
         || anyhow::Ok(BASE64_STANDARD.decode(text(&webhook(guest)?, "/clientConfig/caBundle"))?);
-    let shake_hands = || {
-        for replica in home.replicas(Webhook) {
-            let trusted = bundle()?;
-            let tls = tls::connector(&trusted, "http/1.1")?;
-            let shaken = block_on(tls::connect(&tls, replica.launch.webhook_address()));
-            if shaken.is_err() && bundle()? == trusted {
-                return shaken.map(drop);
-            }
-        }
-        Ok(())
-    };
-    let served = || anyhow::Ok(home.find("Secret", SECRETS[1])?.map(|it| it["data"].clone()));
-    let before = served()?;
-    SECRETS.iter().try_for_each(|secret| home.delete("Secret", secret))?;
-    eventually(|| match shake_hands() {
-        Ok(()) => served()?
-            .filter(|now| Some(now) != before.as_ref())
-            .map(|_| Ok(()))
-            .context("not replaced"),
-        failed => Ok(failed),
-    })??;
-    consistently(Duration::from_secs(2), shake_hands)
+    rotation::replace(home, &[AUTHORITY, SERVING], bundle, Duration::from_secs(2))
 }
 
 fn converges(guest: &Guest) -> Result<()> {

@@ -7,20 +7,40 @@ use e2e::*;
 
 use crate::{stage::Stage, tls};
 
-const AUTHORITY: &str = "kyverno/kyverno-svc.kyverno.svc.kyverno-tls-ca";
-const SERVING: &str = "kyverno/kyverno-svc.kyverno.svc.kyverno-tls-pair";
+pub const AUTHORITY: &str = "kyverno/kyverno-svc.kyverno.svc.kyverno-tls-ca";
+pub const SERVING: &str = "kyverno/kyverno-svc.kyverno.svc.kyverno-tls-pair";
 
-/// The API server keeps its connections open, so the load alone would miss a bad certificate.
-fn shake_hands(kanon: &Kanon) -> Result<()> {
-    for replica in kanon.replicas(Webhook) {
-        let bundle = tls::bundle(kanon)?;
-        let tls = tls::connector(&bundle, "http/1.1")?;
-        let shaken = block_on(tls::connect(&tls, replica.launch.webhook_address()));
-        if shaken.is_err() && tls::bundle(kanon)? == bundle {
-            return shaken.map(drop);
+/// Deletes these Secrets, and checks that each replica's certificate fits the bundle until there is
+/// a new one, and for some time after. An API server keeps its connections open, so the load alone
+/// would miss a bad certificate.
+pub fn replace(
+    kanon: &Kanon,
+    deleted: &[&str],
+    bundle: impl Fn() -> Result<Vec<u8>>,
+    after: Duration,
+) -> Result<()> {
+    let shake_hands = || {
+        for replica in kanon.replicas(Webhook) {
+            let trusted = bundle()?;
+            let tls = tls::connector(&trusted, "http/1.1")?;
+            let shaken = block_on(tls::connect(&tls, replica.launch.webhook_address()));
+            if shaken.is_err() && bundle()? == trusted {
+                return shaken.map(drop);
+            }
         }
-    }
-    Ok(())
+        Ok(())
+    };
+    let served = || anyhow::Ok(kanon.find("Secret", SERVING)?.map(|it| it["data"].clone()));
+    let before = served()?;
+    deleted.iter().try_for_each(|secret| kanon.delete("Secret", secret))?;
+    eventually(|| match shake_hands() {
+        Ok(()) => served()?
+            .filter(|now| Some(now) != before.as_ref())
+            .map(|_| Ok(()))
+            .context("not replaced"),
+        failed => Ok(failed),
+    })??;
+    consistently(after, shake_hands)
 }
 
 #[test]
@@ -28,17 +48,7 @@ fn no_handshake_fails_and_a_supplied_secret_is_never_written() -> Result<()> {
     let mut stage = Stage::start([2, 1, 1, 1])?;
     let kanon = &stage.kanon;
     for deleted in [&[SERVING][..], &[AUTHORITY], &[AUTHORITY, SERVING]] {
-        let served = || anyhow::Ok(kanon.find("Secret", SERVING)?.map(|it| it["data"].clone()));
-        let before = served()?;
-        deleted.iter().try_for_each(|secret| kanon.delete("Secret", secret))?;
-        eventually(|| match shake_hands(kanon) {
-            Ok(()) => served()?
-                .filter(|now| Some(now) != before.as_ref())
-                .map(|_| Ok(()))
-                .context("not replaced"),
-            failed => Ok(failed),
-        })??;
-        consistently(Duration::from_secs(1), || shake_hands(kanon))?;
+        replace(kanon, deleted, || tls::bundle(kanon), Duration::from_secs(1))?;
     }
 
     // Without our label they count as supplied, even though their keys are not of the kind now asked for.

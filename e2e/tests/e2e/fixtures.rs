@@ -24,19 +24,34 @@ pub fn pod(name: &str, labels: Value) -> Value {
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "namespace": "default", "labels": labels}, "spec": spec})
 }
 
-/// The AdmissionReview of a Pod's creation.
-pub fn review(pod: &Value) -> Value {
+/// The AdmissionReview of the creation of a Pod, or of a ConfigMap.
+pub fn review(object: &Value) -> Value {
+    let (kind, resource) = match text(object, "/kind") {
+        "ConfigMap" => ("ConfigMap", "configmaps"),
+        _ => ("Pod", "pods"),
+    };
     json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
         "uid": "1",
-        "kind": {"group": "", "version": "v1", "kind": "Pod"},
-        "resource": {"group": "", "version": "v1", "resource": "pods"},
+        "kind": {"group": "", "version": "v1", "kind": kind},
+        "resource": {"group": "", "version": "v1", "resource": resource},
         "namespace": "default",
-        "name": pod["metadata"]["name"],
+        "name": object["metadata"]["name"],
         "operation": "CREATE",
         "userInfo": {"username": "someone"},
-        "object": pod,
+        "object": object,
     }})
 }
+
+pub const LABEL_CONFIG_MAPS: &str = "
+apiVersion: kyverno.io/v1
+kind: ClusterPolicy
+metadata: {name: stamp}
+spec:
+  rules:
+  - name: stamp
+    match: {any: [resources: {kinds: [ConfigMap]}]}
+    mutate: {patchStrategicMerge: {metadata: {labels: {foo: bar}}}}
+";
 
 /// The CRDs in a folder of `../shared/schemas`, without the file formats of Kyverno's command line.
 pub fn shared_crds(folder: &str) -> Result<Vec<Value>> {

@@ -5,17 +5,6 @@ use e2e::*;
 
 use crate::fixtures::*;
 
-const LABEL_CONFIG_MAPS: &str = "
-apiVersion: kyverno.io/v1
-kind: ClusterPolicy
-metadata: {name: stamp}
-spec:
-  rules:
-  - name: stamp
-    match: {any: [resources: {kinds: [ConfigMap]}]}
-    mutate: {patchStrategicMerge: {metadata: {labels: {foo: bar}}}}
-";
-
 fn reachable_by_url(launch: Launch) -> Launch {
     let address = launch.webhook_address();
     launch.flag("serverIP", address)

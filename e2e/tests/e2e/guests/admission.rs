@@ -1,23 +1,13 @@
 //! Validation and mutation in a guest, and the traces that they leave.
 
 use super::*;
-use crate::fixtures::{example, pod};
+use crate::fixtures::{LABEL_CONFIG_MAPS, example, pod};
 
-const STAMP: &str = "
-apiVersion: kyverno.io/v1
-kind: ClusterPolicy
-metadata: {name: stamp}
-spec:
-  rules:
-  - name: stamp
-    match: {any: [resources: {kinds: [ConfigMap]}]}
-    mutate: {patchStrategicMerge: {metadata: {labels: {foo: bar}}}}
-";
 const DENIAL: &str = "Every Pod needs a team label";
 
 impl Fleet {
     pub fn without_guests_there_is_nothing_new(&self) -> Result<()> {
-        self.enact(STAMP, "")?;
+        self.enact(LABEL_CONFIG_MAPS, "")?;
         let kinds = "leases,configmaps,secrets,mutatingwebhookconfigurations,validatingwebhookconfigurations";
         let labelled =
             self.home.kubectl(&["get", kinds, "-A", "-l", "kanon.io/cluster", "-o", "name"])?;

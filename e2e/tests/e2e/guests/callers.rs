@@ -1,6 +1,7 @@
 //! A guest knows the tokens of its own paths, and they open no other cluster's.
 
 use super::*;
+use crate::fixtures::review;
 
 const REFUSAL: &str = "cannot tell that its caller is the API server";
 
@@ -10,20 +11,6 @@ fn path_of(guest: &Guest) -> Result<String> {
     let stored = guest.get("ValidatingWebhookConfiguration", &name)?;
     let url: http::Uri = text(&stored, "/webhooks/0/clientConfig/url").parse()?;
     Ok(url.path().into())
-}
-
-/// The review of a stored object's creation, which the store would bear out.
-fn review(object: &Value) -> Value {
-    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
-        "uid": "1",
-        "kind": {"group": "", "version": "v1", "kind": "ConfigMap"},
-        "resource": {"group": "", "version": "v1", "resource": "configmaps"},
-        "namespace": "default",
-        "name": object["metadata"]["name"],
-        "operation": "CREATE",
-        "userInfo": {"username": "someone"},
-        "object": object,
-    }})
 }
 
 impl Fleet {
