@@ -75,7 +75,7 @@ pub use lookup::{
     lookups::{ApiCall, Given, ListOrder, LookupError, Lookups, NoLookups, ServiceCall},
     privilege::Privilege,
     right::Right,
-    tenancy::namespace_of as namespace_of_path,
+    tenancy::namespace_read_by,
 };
 pub use policy::{
     compiled::Policy,

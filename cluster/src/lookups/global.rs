@@ -11,7 +11,7 @@ use futures::{StreamExt, stream::BoxStream};
 use policy_model::{
     ApiCall, Privilege, ServiceCall,
     api::{self, Method, RepeatedApiCall},
-    namespace_of_path, object,
+    namespace_read_by, object,
 };
 use serde_json::Value;
 use tokio::{
@@ -150,8 +150,8 @@ impl Entries {
         let read = |entry: &Arc<Entry>| {
             let path = object::text(&entry.document, "/spec/apiCall/urlPath");
             let watched = object::text(&entry.document, "/spec/kubernetesResource/namespace");
-            let mut named = [watched, namespace_of_path(path).unwrap_or_default()].into_iter();
-            named.find(|it| expr::cel::has_format("dns1123Label", it)).map(String::from)
+            let mut named = [watched.to_owned()].into_iter().chain(namespace_read_by(path));
+            named.find(|it| expr::cel::has_format("dns1123Label", it))
         };
         Box::pin(async_stream::stream! {
             drop(listed.wait_for(Option::is_some).await);

@@ -46,6 +46,8 @@ pub(crate) struct Compiler {
     pub registries: BTreeSet<String>,
     /// See [`Self::read_namespace`].
     pub namespaces_read: BTreeSet<String>,
+    /// The context variables so far whose value or default is a text, each with that text.
+    pub constants: Vec<(String, String)>,
     /// Whether any CEL so far reads `request` or `oldObject`.
     pub reads_request: bool,
     /// Whether CEL in the rule at hand reads `object`.
@@ -381,11 +383,14 @@ impl Compiler {
         }
     }
 
-    /// Notes the namespace of a look-up or a clone's source, unless a variable decides it.
+    /// Notes the namespace of a look-up or a clone's source, if the policy's text gives it.
     pub fn read_namespace(&mut self, namespace: &str) {
-        if expr::cel::has_format("dns1123Label", namespace) {
-            self.namespaces_read.insert(namespace.into());
-        }
+        let variable =
+            namespace.strip_prefix("{{").and_then(|it| it.strip_suffix("}}")).map(str::trim);
+        let constants = self.constants.iter().filter(|(name, _)| Some(&**name) == variable);
+        let names = constants.map(|(_, text)| &**text).chain([namespace]);
+        self.namespaces_read
+            .extend(names.filter(|it| expr::cel::has_format("dns1123Label", it)).map(String::from));
     }
 
     /// Whether a name is in scope.

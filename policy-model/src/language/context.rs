@@ -97,6 +97,9 @@ impl Binding {
         ) {
             (Some(variable), None, None, None, None) => c.at("variable", |c| {
                 let value = c.optional("value", variable.value.as_ref(), Compiler::json)?;
+                let texts =
+                    variable.value.iter().chain(&variable.default).filter_map(Value::as_str);
+                c.constants.extend(texts.map(|it| (entry.name.clone(), it.into())));
                 let input = if value.is_some() { QueryInput::Data } else { QueryInput::Variables };
                 let query = c.query("jmesPath", variable.jmes_path.as_deref(), input)?;
                 if value.is_none() && query.is_none() {

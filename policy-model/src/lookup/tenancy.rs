@@ -71,8 +71,18 @@ fn is_watch(path_and_query: &str) -> bool {
         || url::form_urlencoded::parse(query.as_bytes()).any(asks)
 }
 
+/// The namespace from which a call reads, by its path or its field selector.
+pub fn namespace_read_by(path_and_query: &str) -> Option<String> {
+    namespace_of(path_and_query).map(String::from).or_else(|| {
+        let mut query = url::form_urlencoded::parse(path_and_query.split_once('?')?.1.as_bytes());
+        let (_, selector) = query.find(|(key, _)| key == "fieldSelector")?;
+        let value = selector.split(',').find_map(|it| it.strip_prefix("metadata.namespace="))?;
+        Some(value.trim_start_matches('=').into())
+    })
+}
+
 /// The namespace that a path is certain to stay in, however a server decodes and cleans it.
-pub fn namespace_of(path_and_query: &str) -> Option<&str> {
+fn namespace_of(path_and_query: &str) -> Option<&str> {
     let path = path_and_query.split('?').next()?;
     let segments: Vec<&str> = path.strip_prefix('/').unwrap_or(path).split('/').collect();
     if segments.iter().any(|segment| check_segment(segment).is_err() || segment.contains('\\')) {

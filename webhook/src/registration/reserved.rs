@@ -64,6 +64,12 @@ mod tests {
             entry["name"] = "e".into();
             of_rule(json!({"context": [entry], "validate": {"deny": {}}}))
         };
+        let by_variable = |variable: Value, mut entry: Value| {
+            entry["name"] = "e".into();
+            of_rule(
+                json!({"context": [{"name": "n", "variable": variable}, entry], "validate": {"deny": {}}}),
+            )
+        };
         let of_cel = |variable: &str, expression: &str| {
             let rules = [
                 json!({"apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"], "operations": ["CREATE"]}),
@@ -84,6 +90,17 @@ mod tests {
             of_entry(json!({"apiCall": {"urlPath": "/api/v1/namespaces/a"}})),
             of_rule(json!({"validate": {"cel": params}})),
             of_rule(json!({"generate": clone})),
+            of_entry(
+                json!({"apiCall": {"urlPath": "/api/v1/secrets?limit=1&fieldSelector=type=b,metadata.namespace%3D%3Da"}}),
+            ),
+            by_variable(
+                json!({"value": "a"}),
+                json!({"configMap": {"namespace": "{{ n }}", "name": "b"}}),
+            ),
+            by_variable(
+                json!({"jmesPath": "request.name", "default": "a"}),
+                json!({"apiCall": {"urlPath": "/api/v1/namespaces/{{n}}/secrets"}}),
+            ),
             of_cel("resource.Get('v1', 'configmaps', 'a', 'b')", "has(variables.v.data)"),
             of_cel(
                 "['a']",

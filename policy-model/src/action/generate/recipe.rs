@@ -107,6 +107,11 @@ impl Recipe {
         let recipe = Self { namespace, content };
         c.needs.outside |= recipe.source_namespace().is_some();
         recipe.declare_accesses(c);
+        let cloned = source.clone.iter().map(|it| &it.namespace);
+        cloned
+            .chain(source.clone_list.iter().map(|it| &it.namespace))
+            .flatten()
+            .for_each(|it| c.read_namespace(it));
         let contents = recipe.kinds().into_iter().zip(&source.data);
         c.declare_need(|it| {
             it.contents.extend(contents.map(|(kinds, data)| (kinds, data.clone())))
@@ -126,7 +131,7 @@ impl Recipe {
             if let Some(from) = self.source_namespace() {
                 let listed = matches!(self.content, Content::CloneList { .. });
                 let namespace = fixed(from).filter(|it| !expr::wildcard::contains_wildcard(it));
-                c.read_namespace(namespace.as_deref().unwrap_or_default());
+
                 let place = Place { kinds: kinds.clone(), namespace, name: source_name.clone() };
                 c.sources.push(Access::at(place, Role::Source { listed }, Necessity::Presumed));
             }

@@ -57,7 +57,7 @@ impl Source {
         match (call.url_path.as_deref().filter(|path| !path.is_empty()), &call.service) {
             (Some(path), None) => {
                 c.declare_right(Right::of_call(path, body.is_some()));
-                c.read_namespace(tenancy::namespace_of(path).unwrap_or_default());
+                c.read_namespace(&tenancy::namespace_read_by(path).unwrap_or_default());
                 Ok(Self::Api { path: c.text("urlPath", Some(path))?, body })
             }
             (None, Some(service)) => c.at("service", |c| {
